@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo lab test lint bench generated constraints
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@
+
+demo: $(READY)
+	rm -rf .llmgate/demo
+	$(BIN)/llmgate-nb demo .llmgate/demo
+
+lab: $(READY)
+	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter lab notebooks/explore.ipynb --ServerApp.root_dir=.
+
+test: $(READY)
+	$(BIN)/python -m pytest -q
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# DATA is the folder of public data that docs/benchmarks.md describes.
+bench: $(READY)
+	$(if $(DATA),,$(error Name the data folder: make bench DATA=FOLDER))
+	$(BIN)/python -m venv --clear .venv-base
+	.venv-base/bin/python -m pip install --quiet -c constraints.txt .
+	$(BIN)/python benchmarks/structured_rag.py "$(DATA)" .venv-base/bin/llmgate-nb
+	$(BIN)/python benchmarks/speed.py .venv-base/bin/llmgate-nb
+	$(BIN)/python benchmarks/floors.py
+
+# Files that are made from the code. Tests fail when one is out of date.
+generated: demo
+	cp .llmgate/demo/exports/*.yaml exports/
+	$(BIN)/llmgate-nb schema > docs/gate.schema.json
+	$(BIN)/python scripts/reference.py > docs/reference.md
+
+constraints:
+	$(PYTHON) -m venv --clear .venv-lock
+	.venv-lock/bin/python -m pip install --quiet -e '.[dev]'
+	.venv-lock/bin/python -m pip freeze --exclude-editable > constraints.txt
+	rm -rf .venv-lock

@@ -1,0 +1,46 @@
+"""Judges advise; structure gates.
+
+The public names are those in `__all__` here, in `.checks` and in `.judges`. Each loads on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import checks as checks
+    from . import judges as judges
+    from .cases.case import Case
+    from .common.errors import LlmgateError
+    from .gate.run import run_gate
+    from .gate.verdict import Verdict
+    from .integrations.load import load
+    from .lab.plot import plot
+    from .study.study import Study
+
+__all__ = ["Case", "LlmgateError", "Study", "Verdict", "load", "plot", "run_gate"]
+
+_HOMES = {
+    "Case": "cases.case",
+    "LlmgateError": "common.errors",
+    "Study": "study.study",
+    "Verdict": "gate.verdict",
+    "load": "integrations.load",
+    "plot": "lab.plot",
+    "run_gate": "gate.run",
+}
+_PACKAGES = ["checks", "judges"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f".{name}", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .common.extras import needs
+
+    with needs("lab"):
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PACKAGES]

@@ -1,0 +1,1 @@
+"""The Case type and the readers of plain-text case files."""

@@ -1,0 +1,50 @@
+"""One output of the app."""
+
+from typing import Any
+
+from msgspec import Struct
+
+ROLES = ("id", "input", "output", "expected", "contexts", "tools", "label", "group")
+
+
+class Case(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
+    """One output of the app, with what it was asked and given.
+
+    An `output` of None means that the app crashed. Columns with no role are in `extra`.
+
+        Case(id="t-1", input="Where is my parcel?", output="It ships today.")
+    """
+
+    id: str = ""
+    input: Any = None
+    output: Any = None
+    expected: Any = None
+    contexts: list[str] = []
+    tools: Any = None
+    label: str | None = None
+    group: str | None = None
+    extra: dict[str, Any] = {}
+
+    def get(self, column: str) -> Any:
+        """The cell of a column, named in any letter case; None if the case has none."""
+        folded = column.casefold()
+        if folded in ROLES:
+            return getattr(self, folded)
+        if column in self.extra:
+            return self.extra[column]
+        return next((cell for name, cell in self.extra.items() if name.casefold() == folded), None)
+
+
+class RowNumber(str):
+    """The id of a case that has none of its own. It moves when rows do, so nothing may store it."""
+
+    __slots__ = ()
+
+
+def to_row(case: Case) -> dict[str, Any]:
+    """The case as a row of a file, without the roles that it leaves empty."""
+    row = {role: getattr(case, role) for role in ROLES} | {"id": str(case.id)}
+    kept = {role: cell for role, cell in row.items() if role == "output" or cell is not None}
+    if not case.contexts:
+        del kept["contexts"]
+    return kept | case.extra

@@ -1,0 +1,157 @@
+"""Which column plays which role, and how a row becomes a Case."""
+
+import ast
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..common.errors import LlmgateError, nearest, some
+from ..common.jsontext import NotJson, as_text, parse, show
+from .case import ROLES, Case, RowNumber
+
+ALIASES = {
+    "input": ("user_input", "inputs", "question", "query"),
+    "output": ("actual_output", "response", "outputs", "completion"),
+    "expected": ("expected_output", "reference", "ground_truth", "expected_response"),
+    "contexts": ("retrieved_contexts", "retrieval_context", "context"),
+}
+_LABELS = dict.fromkeys(("pass", "true", "yes", "good", "1", "1.0"), "pass") | dict.fromkeys(
+    ("fail", "false", "no", "bad", "0", "0.0"), "fail"
+)
+_MAX_LAYOUTS = 1000
+
+
+def fold(name: str) -> str:
+    return name.strip().casefold().replace(" ", "_")
+
+
+class Columns:
+    """The roles of one file's columns.
+
+    A role keeps its column for the whole file. Deciding row by row would take `response` for the
+    output of a row whose `output` is absent, and so hide a crash.
+    """
+
+    def __init__(self, mapped: Mapping[str, str], *, labels: bool) -> None:
+        for role in mapped:
+            if role not in ROLES:
+                raise LlmgateError(f"`columns` has no role `{role}`; {nearest(role, ROLES)}")
+        self._mapped = mapped
+        self._labels = labels
+        self._seen: dict[str, str] = {}
+        self._sources: dict[str, str] = {}
+        self._layouts: dict[tuple[str, ...], tuple[dict[str, str], dict[str, str]]] = {}
+
+    def names_output(self, cells: Iterable[str]) -> bool:
+        names = (
+            [self._mapped["output"]] if "output" in self._mapped else ["output", *ALIASES["output"]]
+        )
+        return not set(map(fold, names)).isdisjoint(map(fold, cells))
+
+    def case(self, row: dict[str, Any], number: str) -> Case:
+        roles, others = self._layouts.get(tuple(row)) or self._lay_out(tuple(row))
+        cells = {role: row[name] for role, name in roles.items()}
+        cells["id"] = _name(cells.get("id"), "id") or RowNumber(number)
+        for role, clean in _CLEANERS:
+            if role in cells:
+                cells[role] = clean(cells[role])
+        return Case(**cells, extra={kept: row[name] for kept, name in others.items()})
+
+    def finish(self) -> None:
+        """Refuse a file that never showed the columns that it needs."""
+        for role, name in self._mapped.items():
+            if fold(name) not in self._seen:
+                raise LlmgateError(f"no column `{name}` for {role}; {nearest(name, self._seen)}")
+        if "output" not in self._sources:
+            raise self.no_output(self._seen.values())
+
+    def no_output(self, found: Iterable[str]) -> LlmgateError:
+        return LlmgateError(
+            f"no `{self._mapped.get('output', 'output')}` column among {some(found, 12)}; "
+            "name yours with `columns: {output: NAME}`"
+        )
+
+    def _lay_out(self, names: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
+        folded = distinct(names)
+        self._seen |= folded
+        for role in ROLES:
+            if source := self._source(role):
+                earlier = self._sources.setdefault(role, source)
+                if earlier != source:
+                    raise _two(role, earlier, source)
+        roles = {role: folded[name] for role, name in self._sources.items() if name in folded}
+        others = {
+            f"original_{key}" if key in ROLES else name.strip(): name
+            for key, name in folded.items()
+            if name not in roles.values()
+        }
+        if not self._labels:
+            roles.pop("label", None)
+        if len(self._layouts) < _MAX_LAYOUTS:
+            self._layouts[names] = roles, others
+        return roles, others
+
+    def _source(self, role: str) -> str | None:
+        if role in self._mapped:
+            return fold(self._mapped[role])
+        taken = set(map(fold, self._mapped.values()))
+        found = [n for n in (role, *ALIASES.get(role, ())) if n in self._seen and n not in taken]
+        if len(found) > 1 and found[0] != role:
+            raise _two(role, self._seen[found[0]], self._seen[found[1]])
+        return found[0] if found else None
+
+
+def distinct(names: Iterable[str]) -> dict[str, str]:
+    """Each name under its folded form."""
+    folded: dict[str, str] = {}
+    for name in names:
+        if fold(name) in folded:
+            raise LlmgateError(
+                f"columns `{folded[fold(name)]}` and `{name}` have the same name; rename one"
+            )
+        folded[fold(name)] = name
+    return folded
+
+
+def read_label(cell: Any) -> str | None:
+    word = "" if cell is None else as_text(cell).strip().lower()
+    if word and word not in _LABELS:
+        raise LlmgateError(
+            f"the label {show(cell)} is neither pass nor fail; if the column holds the right "
+            "answers, map it with columns={'expected': 'label'}"
+        )
+    return _LABELS.get(word)
+
+
+def _two(role: str, first: str, second: str) -> LlmgateError:
+    return LlmgateError(
+        f"both `{first}` and `{second}` could be the {role}; choose with `columns: {{{role}: NAME}}`"
+    )
+
+
+def _name(cell: Any, role: str = "group") -> str | None:
+    if isinstance(cell, dict | list):
+        raise LlmgateError(f"the {role} must be text or a number, not {show(cell)}")
+    return None if cell is None else as_text(cell).strip() or None
+
+
+def _unpacked(cell: Any) -> Any:
+    """A list that a table holds as text: in JSON, or as pandas writes it."""
+    if not (isinstance(cell, str) and cell.lstrip().startswith("[")):
+        return None if cell == "" else cell
+    try:
+        return parse(cell)
+    except NotJson:
+        try:
+            return parse(as_text(ast.literal_eval(cell.strip())))
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return cell
+
+
+def _passages(cell: Any) -> list[str]:
+    cell = _unpacked(cell)
+    if cell is None:
+        return []
+    return [as_text(passage) for passage in cell] if isinstance(cell, list) else [as_text(cell)]
+
+
+_CLEANERS = (("contexts", _passages), ("tools", _unpacked), ("label", read_label), ("group", _name))

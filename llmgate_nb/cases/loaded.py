@@ -1,0 +1,41 @@
+"""Cases held in memory, with the files that they came from."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, overload
+
+from ..common.errors import count
+from ..common.table import Row, Table
+from .case import Case, to_row
+
+
+class Source(NamedTuple):
+    patterns: list[Path]  # Absolute; each may be a glob.
+    columns: Mapping[str, str]
+
+
+class Cases(Table, Sequence[Case]):
+    """A list of Case that shows as a table. `source` is set if a gate can read the same files."""
+
+    def __init__(self, cases: Iterable[Case], source: Source | None = None) -> None:
+        self._cases = list(cases)
+        self.source = source
+
+    @overload
+    def __getitem__(self, index: int) -> Case: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Cases": ...
+    def __getitem__(self, index: int | slice) -> "Case | Cases":
+        return Cases(self._cases[index]) if isinstance(index, slice) else self._cases[index]
+
+    def __len__(self) -> int:
+        return len(self._cases)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self._cases == list(other)
+
+    def _rows(self) -> list[Row]:
+        return [to_row(case) for case in self]
+
+    def _notes(self) -> list[str]:
+        return [count(len(self), "case")]

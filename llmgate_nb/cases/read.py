@@ -1,0 +1,82 @@
+"""Stream cases from files."""
+
+import glob
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from hashlib import blake2b
+from pathlib import Path
+
+from ..common.errors import LlmgateError
+from ..common.files import StrPath, naming, relative
+from ..common.jsontext import show
+from .case import Case, RowNumber
+from .columns import Columns
+from .rows import READERS, Reader, RowError, Rows
+
+
+def find_files(patterns: StrPath | Sequence[StrPath], folder: Path) -> dict[str, Path]:
+    """The files that paths and globs name, each under its name as seen from `folder`."""
+    files = {}
+    for pattern in map(str, patterns if isinstance(patterns, list | tuple) else [patterns]):
+        name = relative(pattern, folder) if Path(pattern).is_absolute() else pattern
+        with naming(name):
+            literal = (folder / pattern).exists()
+        found = [pattern] if literal else glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+        if not found:
+            problem = "no file matches" if glob.has_magic(pattern) else "no such file"
+            raise LlmgateError(f"{name}: {problem}")
+        for match in sorted(found):
+            files[relative(folder / match, folder)] = folder / match
+    if not files:
+        raise LlmgateError("no file of cases is named")
+    return files
+
+
+def read_cases(
+    files: Mapping[str, Path],
+    mapped: Mapping[str, str],
+    *,
+    labels: bool = False,
+    readers: Mapping[str, Reader] = READERS,
+) -> Iterator[Case]:
+    """The cases of all the files, in order. The gate leaves `labels` off, and so cannot read one."""
+    seen: set[int] = set()
+    for name, path in files.items():
+        reader = readers.get(path.suffix.lower())
+        if reader is None or path.is_dir():
+            raise LlmgateError(f"{name}: cases are read from {', '.join(readers)} files")
+        columns = Columns(mapped, labels=labels)
+        prefix = f"{name}:" if len(files) > 1 else ""
+        with naming(name):
+            yield from to_cases(reader(path, columns), columns, name, prefix=prefix, seen=seen)
+
+
+def to_cases(
+    rows: Rows | Iterable[tuple[int, dict[str, object]]],
+    columns: Columns,
+    name: str,
+    *,
+    prefix: str = "",
+    seen: set[int],
+) -> Iterator[Case]:
+    """Cases from the rows of one source. `seen` gathers a hash of each id."""
+    number = 0
+    try:
+        for number, (line, row) in enumerate(rows, 1):
+            try:
+                case = columns.case(row, f"{prefix}{number}")
+            except LlmgateError as error:
+                raise RowError(line, error) from None
+            mark = int.from_bytes(blake2b(case.id.encode(), digest_size=8).digest())
+            if mark in seen:
+                origin = ", this row's number," if isinstance(case.id, RowNumber) else ""
+                raise RowError(
+                    line, f"the id {show(str(case.id))}{origin} is repeated; give each case its own"
+                )
+            seen.add(mark)
+            yield case
+        if not number:
+            raise LlmgateError("there are no cases in it")
+        columns.finish()
+    except LlmgateError as error:
+        place = f"{name}:{error.line}" if isinstance(error, RowError) else name
+        raise LlmgateError(f"{place}: {error}") from None

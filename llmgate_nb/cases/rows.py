@@ -1,0 +1,184 @@
+"""Rows from JSON Lines, JSON, CSV and TSV files, one at a time, each with its line."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+from ..common.errors import LlmgateError, count
+from ..common.files import ENCODING
+from ..common.jsontext import MAX_DEPTH, NotJson, clip, parse, show
+from .columns import Columns, distinct
+
+Rows = Iterator[tuple[int, dict[str, Any]]]
+Reader = Callable[[Path, Columns], Rows]
+
+HEADER_WITHIN = 100
+_CHUNK = 1 << 16
+_SPACE = re.compile(r"[ \t\r\n]*")
+
+
+class RowError(LlmgateError):
+    def __init__(self, line: int, message: object) -> None:
+        super().__init__(str(message))
+        self.line = line
+
+
+def json_lines(path: Path, _: Columns) -> Rows:
+    with path.open(encoding=ENCODING) as file:
+        for line, text in enumerate(file, 1):
+            if not text.isspace():
+                # Files that were joined end to end keep their byte-order marks.
+                yield line, _object(text.removeprefix("\ufeff"), line)
+
+
+def json_list(path: Path, _: Columns) -> Rows:
+    with path.open(encoding=ENCODING) as file:
+        stream = _Stream(file)
+        if not stream.peek():
+            return
+        if not stream.take("["):
+            raise RowError(stream.line, "not a JSON list; name a file with one case a line .jsonl")
+        more = stream.peek() != "]"
+        while more:
+            stream.peek()
+            line = stream.line
+            yield line, _object(stream.value(), line)
+            more = stream.take(",")
+        if not stream.take("]") or stream.peek():
+            raise RowError(stream.line, "the list of cases does not end here as it should")
+
+
+def delimited(path: Path, columns: Columns) -> Rows:
+    csv.field_size_limit(2**31 - 1)
+    with path.open(encoding=ENCODING, newline="") as file:
+        head = list(islice(file, HEADER_WITHIN))
+        delimiters = "\t,;" if path.suffix.lower() == ".tsv" else ",;\t"
+        for skipped, text in enumerate(head):
+            for delimiter in delimiters:
+                # A header typed as `id, output` shows that the space belongs to the separator.
+                spaced = text.count(delimiter) == text.count(f"{delimiter} ") > 0
+                dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": spaced}
+                if columns.names_output(next(csv.reader([text], **dialect), [])):
+                    yield from table(_records(chain(head[skipped:], file), dialect, skipped))
+                    return
+    if first := next((text.strip() for text in head if text.strip()), None):
+        raise columns.no_output([clip(first, 200)])
+
+
+def table(records: Iterator[tuple[int, list[str]]]) -> Rows:
+    """Rows from records of text, the first of which is the header."""
+    line, header = next(records)
+    width = max(index for index, name in enumerate(header, 1) if name.strip())
+    names = [name if name.strip() else f"column {n}" for n, name in enumerate(header[:width], 1)]
+    try:
+        distinct(names)
+    except LlmgateError as error:
+        raise RowError(line, error) from None
+    for line, cells in records:
+        if len(cells) > width and any(cell.strip() for cell in cells[width:]):
+            raise RowError(
+                line,
+                f"{count(len(cells), 'cell')} under {count(width, 'heading')}; "
+                "quote each cell that holds the separator",
+            )
+        # In a table of outputs alone, a lone empty cell is an empty output.
+        if any(cell.strip() for cell in cells) or (width == len(cells) == 1):
+            yield line, dict(zip(names, cells, strict=False))
+
+
+def _records(
+    lines: Iterable[str], dialect: dict[str, Any], skipped: int
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines, strict=True, **dialect)
+    line = skipped + 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise RowError(
+            line,
+            f"a quote in this row is not closed where its cell ends ({error}); double quotes inside a cell",
+        ) from None
+
+
+def _object(text: str, line: int) -> dict[str, Any]:
+    try:
+        row = parse(text)
+    except NotJson as error:
+        raise RowError(line, f"not valid JSON: {_cause(text, error)}") from None
+    except LlmgateError as error:
+        raise RowError(line, error) from None
+    if not isinstance(row, dict):
+        raise RowError(line, f'a case is an object such as {{"output": "…"}}, not {show(row)}')
+    return row
+
+
+def _cause(text: str, error: NotJson) -> str:
+    if text.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        return "a merge conflict is unresolved"
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return f"{error}, in {clip(text.strip(), 80)}"
+    return "it holds NaN, Infinity, a number out of range or half of a \\u surrogate pair"
+
+
+class _Stream:
+    """A JSON file read a value at a time, so that a long list is never held whole."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+        self._text = ""
+        self._at = 0
+        self._decode = json.JSONDecoder().raw_decode
+        self.line = 1
+
+    def peek(self) -> str:
+        """The next character that is not white space, or "" at the end."""
+        while True:
+            self._advance(_SPACE.match(self._text, self._at).end())  # type: ignore[union-attr]
+            if self._at < len(self._text) or not self._fill():
+                return self._text[self._at : self._at + 1]
+
+    def take(self, mark: str) -> bool:
+        found = self.peek() == mark
+        self._at += found
+        return found
+
+    def value(self) -> str:
+        while True:
+            try:
+                return self._advance(self._decode(self._text, self._at)[1])
+            except json.JSONDecodeError as error:
+                line = self.line + self._text.count("\n", self._at, error.pos)
+                if not self._fill():
+                    raise RowError(line, f"not valid JSON: {error.msg}") from None
+            except (RecursionError, ValueError):
+                raise RowError(
+                    self.line,
+                    f"JSON holds a huge number or is nested more than {MAX_DEPTH} levels deep",
+                ) from None
+
+    def _advance(self, end: int) -> str:
+        passed, self._at = self._text[self._at : end], end
+        self.line += passed.count("\n")
+        return passed
+
+    def _fill(self) -> bool:
+        more = self._file.read(max(_CHUNK, len(self._text) - self._at))
+        self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)
+
+
+READERS: dict[str, Reader] = {
+    ".jsonl": json_lines,
+    ".ndjson": json_lines,
+    ".json": json_list,
+    ".csv": delimited,
+    ".tsv": delimited,
+}

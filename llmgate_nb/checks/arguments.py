@@ -1,0 +1,82 @@
+"""A check's argument from a file or from a case's cell."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import inspect as types
+from msgspec.structs import replace
+
+from ..common.errors import FieldError, LlmgateError
+from ..common.files import read_text, relative
+from ..common.jsontext import NotJson, as_text, parse
+from ..common.spec import complaint, fields
+from ..common.yaml_nodes import compose
+from .base import Check, ValueCheck
+
+
+def with_file_read(check: Check, folder: Path) -> Check:
+    """The check with the content of its `value_file`, if it has one, as its `value`."""
+    if not isinstance(check, ValueCheck) or check.value_file is None:
+        return check
+    path = folder / check.value_file
+    name = relative(path, folder)
+    try:
+        text = read_text(path, name)
+        shape = _shape(type(check))
+        value: Any
+        if shape != "text" and path.suffix.lower() in (".json", ".yaml", ".yml"):
+            node = compose(text, name)
+            if shape == "texts" and isinstance(node.value, list):
+                value = [item.value for item in node.value]
+            elif shape == "list" and isinstance(node.value, list):
+                value = [item.as_written() for item in node.value]
+            else:
+                value = node.json()
+        elif shape in ("list", "texts"):
+            value = [line.strip() for line in text.split("\n") if line.strip()]
+        else:
+            # Editors end a file with a line break that the author never meant to search for.
+            value = text.rstrip("\n")
+        return replace(check, value=value, value_file=None)
+    except FieldError as error:
+        raise FieldError("value_file", f"{name} {error.args[1]}") from None
+    except LlmgateError as error:
+        raise FieldError("value_file", str(error)) from None
+
+
+def from_cell(kind: type[Check], cell: Any) -> Any:
+    """The argument that a cell spells. A table holds a list or a schema as JSON text."""
+    if cell is None or cell in ("", []):
+        raise LlmgateError("is empty")
+    shape = _shape(kind)
+    if shape == "text":
+        cell = as_text(cell)
+    elif shape != "any" and isinstance(cell, str):
+        try:
+            cell = parse(cell)
+        except NotJson as error:
+            raise LlmgateError(
+                f"is not a JSON {'schema' if shape == 'schema' else 'list'}: {error}"
+            ) from None
+    if shape == "texts" and isinstance(cell, list) and None not in cell:
+        cell = [as_text(item) for item in cell]
+    try:
+        return msgspec.convert(cell, fields(kind)["value"].type)
+    except msgspec.ValidationError as error:
+        raise LlmgateError(complaint(error)) from None
+
+
+@cache
+def _shape(kind: type[Check]) -> str:
+    """What `value` holds: text, texts, a list of anything, a schema, or any one value."""
+    info = types.type_info(fields(kind)["value"].type)
+    match info:
+        case types.StrType():
+            return "text"
+        case types.ListType():
+            return "texts" if isinstance(info.item_type, types.StrType) else "list"
+        case types.AnyType():
+            return "any"
+    return "schema"

@@ -1,0 +1,135 @@
+"""The keys that every check takes."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta
+from msgspec.structs import force_setattr
+
+from ..common.errors import FieldError, LlmgateError
+from ..common.spec import Spec, Word, fields, to_keys, type_name
+from .paths import compile_path
+from .view import View
+
+Ask = Callable[[View], bool]
+
+
+def doc(text: str, **limits: Any) -> Meta:
+    """A key's meaning, for the JSON Schema and the reference page."""
+    return Meta(description=text, **limits)
+
+
+Column = Annotated[str, Meta(min_length=1)]
+
+
+class Check(Spec, frozen=True, kw_only=True, tag_field="type"):
+    """The base of all checks. Use one of its subclasses."""
+
+    id: Annotated[str, doc("Its unique name. Default: its type.")] = ""
+    column: Annotated[Column, doc("The column that it looks at.")] = "output"
+    path: Annotated[Word | None, doc("An RFC 9535 JSONPath into that column.")] = None
+    negate: Annotated[bool, doc("Swaps yes and no.")] = False
+    when: Annotated[
+        Annotated[dict[Column, str | Annotated[list[str], Meta(min_length=1)]], Meta(min_length=1)]
+        | None,
+        doc("The cases that it applies to: a column and its value or values, compared as text."),
+    ] = None
+    min_cases: Annotated[int, doc("The fewest cases that it may apply to.", ge=1)] = 1
+    min_pass_rate: Annotated[float, doc("The share of cases that must pass.", gt=0, le=1)] = 1
+    per: Annotated[Column | None, doc("Holds `min_pass_rate` for each value of this column.")] = (
+        None
+    )
+    known_failures: Annotated[list[Word], doc("Ids or groups that may fail.")] = []
+    leak: Annotated[
+        bool, doc("Marks a check for secrets: it gets no floor, and its reasons quote nothing.")
+    ] = False
+    why: Annotated[str, doc("The reason that it exists.")] = ""
+    examples: Annotated[
+        dict[Literal["pass", "fail"], list[Any]],
+        doc("Outputs, or whole cases, that it must pass and fail. Tried on each load."),
+    ] = {}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.id:
+            force_setattr(self, "id", type_name(type(self)))
+        for key, column in self._columns():
+            if column.casefold() == "label":
+                raise FieldError(key, "names `label`, which a gate never reads")
+        if self.min_pass_rate < 1 and self.known_failures:
+            raise FieldError(
+                "known_failures", "stands instead of `min_pass_rate`; keep one of them"
+            )
+        if self.min_pass_rate < 1 and self.leak:
+            raise FieldError("min_pass_rate", "would let leaks through; a leak gets no floor")
+        if self.path is not None:
+            try:
+                compile_path(self.path)
+            except LlmgateError as error:
+                raise FieldError("path", str(error)) from None
+
+    def _columns(self) -> list[tuple[str, str]]:
+        """Each column that the check reads, with the key that names it."""
+        named = [("column", self.column), *(("when", column) for column in self.when or ())]
+        return [*named, ("per", self.per)] if self.per else named
+
+    @abstractmethod
+    def _ask(self, value: Any) -> Ask:
+        """The yes-or-no question, given the check's argument. Raises LlmgateError for a bad one."""
+
+    @abstractmethod
+    def _reason(self, view: View, value: Any) -> str:
+        """Why a view failed: it answered no, or under `negate`, yes."""
+
+
+class ValueCheck(Check, frozen=True, kw_only=True):
+    """A check with an argument. Each subclass declares `value` with its own type."""
+
+    value_from: Annotated[
+        Column | None, doc("Takes the argument from this column of each case.")
+    ] = None
+    value_file: Annotated[Word | None, doc("Takes the argument from this file.")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        value = inline_value(self)
+        given = (value is not UNSET) + bool(self.value_from) + bool(self.value_file)
+        if given > 1:
+            raise FieldError(
+                "value", "has two sources; keep one of `value`, `value_from` and `value_file`"
+            )
+        if not given and self._needs_value():
+            raise FieldError("value", "is missing; give `value`, `value_from` or `value_file`")
+        if value is not UNSET:
+            try:
+                self._ask(value)
+            except LlmgateError as error:
+                raise FieldError("value", str(error)) from None
+
+    def _needs_value(self) -> bool:
+        return True
+
+    def _columns(self) -> list[tuple[str, str]]:
+        named = super()._columns()
+        return [*named, ("value_from", self.value_from)] if self.value_from else named
+
+
+def inline_value(check: Check) -> Any:
+    return getattr(check, "value", UNSET)
+
+
+def check_keys(check: Check) -> dict[str, Any]:
+    """The check as it stands in a file: what it looks at, what it asks, then how strictly."""
+    common = tuple(key for key in fields(Check) if key not in ("id", "column", "path"))
+    keys = to_keys(check, last=common)
+    return {key: keys[key] for key in ("id", "type", "column", "path") if key in keys} | keys
+
+
+@cache
+def check_types() -> dict[str, type[Check]]:
+    from .. import checks
+
+    classes = (getattr(checks, name) for name in checks.__all__)
+    return {type_name(kind): kind for kind in classes if kind is not Check}

@@ -1,0 +1,122 @@
+"""Put checks to one case."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from ..cases.case import Case
+from ..common.errors import LlmgateError
+from ..common.jsontext import NotJson, encode, parse
+from . import guard
+from .arguments import from_cell
+from .base import Ask, Check, inline_value
+from .paths import compile_path
+from .view import Unreadable, View
+
+Views = dict[tuple[str, str | None], list[View]]
+
+
+class Miss(NamedTuple):
+    """How a case did not pass: a wrong answer, none, no output to ask about, or a fault in the check."""
+
+    kind: Literal["wrong", "unreadable", "crash", "error"]
+    reason: str
+
+
+CRASH = Miss("crash", "there is no output: the app crashed")
+
+
+class Evaluator:
+    """A check made ready to run on many cases. Its `value_file` must have been read."""
+
+    def __init__(self, check: Check) -> None:
+        guard.install()
+        self.check = check
+        self._place = check.column.casefold(), check.path
+        self._source: str | None = getattr(check, "value_from", None)
+        if self._source is None:
+            self._fixed = inline_value(check), check._ask(inline_value(check))
+        else:
+            self._for_cell = lru_cache(maxsize=256)(self._argument)
+
+    def miss(self, case: Case, views: Views) -> Miss | None:
+        check = self.check
+        try:
+            value, ask = (
+                self._fixed
+                if self._source is None
+                else self._for_cell(encode(case.get(self._source)))
+            )
+            for view in views.get(self._place) or _select(case, *self._place, views):
+                if ask(view) == check.negate:
+                    return self._miss("wrong", check._reason(view, value))
+        except Unreadable as error:
+            return self._miss("unreadable", str(error))
+        except LlmgateError as error:
+            return Miss("error", str(error))
+        except (Exception, SystemExit) as error:
+            return Miss("error", f"the check crashed with {type(error).__name__}: {error}")
+        return None
+
+    def _miss(self, kind: Literal["wrong", "unreadable"], reason: str) -> Miss:
+        if self.check.leak:
+            problem = "holds a leak" if kind == "wrong" else "could not be read"
+            reason = f"{self.check.path or self.check.column} {problem} (not shown)"
+        return Miss(kind, reason)
+
+    def _argument(self, cell: bytes) -> tuple[Any, Ask]:
+        try:
+            value = from_cell(type(self.check), parse(cell.decode()))
+            return value, self.check._ask(value)
+        except LlmgateError as error:
+            raise LlmgateError(
+                f"its `{self._source}` cell, named by `value_from`, {error}"
+            ) from None
+
+
+def misses(evaluators: Iterable[Evaluator], case: Case) -> dict[Evaluator, Miss]:
+    """The checks that the case does not pass. The caller has dealt with `when`."""
+    if case.output is None:
+        return dict.fromkeys(evaluators, CRASH)
+    found = {}
+    views: Views = {}
+    attempts: list[str] = []
+    token = guard.attempts.set(attempts)
+    try:
+        for evaluator in evaluators:
+            miss = evaluator.miss(case, views)
+            if attempts:
+                miss = Miss("error", attempts[0])
+                attempts.clear()
+            if miss:
+                found[evaluator] = miss
+    finally:
+        guard.attempts.reset(token)
+    # What one check found to be a leak, another must not quote.
+    if found and any(e.check.leak and miss.kind == "wrong" for e, miss in found.items()):
+        hidden = "failed; not shown, as the case holds a leak"
+        return {e: m if e.check.leak else m._replace(reason=hidden) for e, m in found.items()}
+    return found
+
+
+def miss(check: Check, case: Case) -> Miss | None:
+    return next(iter(misses([Evaluator(check)], case).values()), None)
+
+
+def _select(case: Case, column: str, path: str | None, views: Views) -> list[View]:
+    if path is None:
+        cell = case.get(column)
+        if cell is None:
+            raise Unreadable(f"the case has no `{column}`")
+        found = [View(case, column, cell)]
+    else:
+        [whole] = views.get((column, None)) or _select(case, column, None, views)
+        try:
+            selected = compile_path(path)(whole.parsed())
+        except NotJson as error:
+            raise Unreadable(str(error)) from None
+        if not selected:
+            raise Unreadable(f"{path} selects nothing in {whole.quoted()}")
+        found = [View(case, place, value, selected=True) for place, value in selected]
+    views[column, path] = found
+    return found

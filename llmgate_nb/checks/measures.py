@@ -1,0 +1,138 @@
+"""Checks that hold a number within bounds."""
+
+import re
+from abc import abstractmethod
+from decimal import Decimal
+from typing import Annotated, Any
+
+from msgspec import UNSET, Meta, UnsetType
+
+from ..common.errors import FieldError, count
+from ..common.jsontext import clip, show
+from .base import Ask, Check, ValueCheck, doc
+from .view import Unreadable, View
+
+__all__ = ["Length", "Levenshtein", "Number", "WordCount"]
+
+Count = Annotated[int, Meta(ge=0)]
+Finite = int | Annotated[float, Meta(ge=-1e308, le=1e308)]
+_DECIMAL = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,4})?")
+
+
+class Counted(Check, frozen=True, kw_only=True):
+    min: Annotated[Count | None, doc("The least, inclusive.")] = None
+    max: Annotated[Count | None, doc("The most, inclusive.")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ordered(self.min, self.max)
+        if not self.min and self.max is None:
+            raise FieldError("min", "above 0, or `max`, is needed: without one every case passes")
+
+    @abstractmethod
+    def _count(self, view: View) -> int: ...
+
+    def _ask(self, value: Any) -> Ask:
+        return lambda view: _within(self._count(view), self.min, self.max)
+
+    def _reason(self, view: View, value: Any) -> str:
+        found = count(self._count(view), self._unit(view))
+        return (
+            f"{view.name} has {found}, {_wanted(self.min, self.max, self.negate)}: {view.quoted()}"
+        )
+
+    @abstractmethod
+    def _unit(self, view: View) -> str: ...
+
+
+class Length(Counted, frozen=True, kw_only=True, tag="length"):
+    """The text's code points, or a list's or object's items, number from `min` to `max`."""
+
+    def _count(self, view: View) -> int:
+        return len(view.value if _has_items(view) else view.read())
+
+    def _unit(self, view: View) -> str:
+        return "item" if _has_items(view) else "character"
+
+
+class WordCount(Counted, frozen=True, kw_only=True, tag="word-count"):
+    """The text's words, as white space parts them, number from `min` to `max`."""
+
+    def _count(self, view: View) -> int:
+        return len(view.read().split())
+
+    def _unit(self, view: View) -> str:
+        return "word"
+
+
+class Number(Check, frozen=True, kw_only=True, tag="number"):
+    """It is a number from `min` to `max`."""
+
+    min: Annotated[Finite | None, doc("The least, inclusive.")] = None
+    max: Annotated[Finite | None, doc("The most, inclusive.")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ordered(self.min, self.max)
+
+    def _ask(self, value: Any) -> Ask:
+        low, high = (
+            None if bound is None else Decimal(repr(bound)) for bound in (self.min, self.max)
+        )
+        return lambda view: _within(_number(view), low, high)
+
+    def _reason(self, view: View, value: Any) -> str:
+        return f"{view.name} is {clip(str(_number(view)), 40)}, {_wanted(self.min, self.max, self.negate)}"
+
+
+class Levenshtein(ValueCheck, frozen=True, kw_only=True, tag="levenshtein"):
+    """The text is at most `max` edits of one code point away from `value`."""
+
+    value: str | UnsetType = UNSET
+    max: Annotated[Count, doc("The most edits, inclusive.")]
+    ignore_case: Annotated[bool, doc("Ignores letter case.")] = False
+
+    def _ask(self, value: str) -> Ask:
+        from rapidfuzz.distance.Levenshtein import distance
+
+        fold = str.casefold if self.ignore_case else str
+        wanted, most = fold(value), self.max
+        return lambda view: distance(fold(view.read()), wanted, score_cutoff=most) <= most
+
+    def _reason(self, view: View, value: str) -> str:
+        how = "at most" if self.negate else "more than"
+        return f"{view.name} is {how} {count(self.max, 'edit')} from {show(value)}: {view.quoted()}"
+
+
+def _has_items(view: View) -> bool:
+    """An output that is a list is judged as its JSON text, so that both forms give one result."""
+    return isinstance(view.value, list | dict) and (
+        view.selected or view.name not in ("input", "output")
+    )
+
+
+def _number(view: View) -> Decimal:
+    if view.selected:
+        if type(view.value) in (int, float):
+            return Decimal(repr(view.value))
+    elif _DECIMAL.fullmatch(text := view.read().strip()):
+        return Decimal(text)
+    raise Unreadable(f"{view.name} is {view.quoted()}, not a number such as 1250.5")
+
+
+def _within(found: Any, low: Any, high: Any) -> bool:
+    return (low is None or low <= found) and (high is None or found <= high)
+
+
+def _ordered(low: float | None, high: float | None) -> None:
+    if low is not None and high is not None and low > high:
+        raise FieldError("min", f"is {low}, above `max` at {high}")
+
+
+def _wanted(low: float | None, high: float | None, negate: bool) -> str:
+    bounds = [
+        f"{word} {bound}"
+        for word, bound in (("at least", low), ("at most", high))
+        if bound is not None
+    ]
+    return f"but must {'not ' if negate else ''}be {' and '.join(bounds) or 'a number'}"

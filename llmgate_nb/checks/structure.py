@@ -1,0 +1,105 @@
+"""Checks on JSON. For these, text that does not parse is a plain no."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated, Any
+
+from msgspec import UNSET, UnsetType
+
+from ..common.errors import LlmgateError
+from ..common.jsontext import MAX_DEPTH, NotJson, parse
+from .base import Ask, Check, ValueCheck, doc
+from .schemas import compile_schema
+from .view import View
+
+__all__ = ["ContainsJson", "IsJson", "JsonSchema"]
+
+MAX_FALSE_STARTS = 1000
+_START = re.compile(r'\{\s*["}]|\[\s*(?:[-0-9"\[\]{]|true|false|null)')
+_scan = json.JSONDecoder().raw_decode
+
+
+class IsJson(Check, frozen=True, kw_only=True, tag="is-json"):
+    """The whole text is one JSON value, with no code fence or words around it."""
+
+    def _ask(self, value: Any) -> Ask:
+        return lambda view: not _parse_fault(view)
+
+    def _reason(self, view: View, value: Any) -> str:
+        return _parse_fault(view) or f"{view.name} is JSON: {view.quoted()}"
+
+
+class SchemaCheck(ValueCheck, frozen=True, kw_only=True):
+    value: dict[str, Any] | bool | UnsetType = UNSET
+    strict: Annotated[
+        bool, doc("Refuses unknown keywords and formats, and a root `required` with no `type`.")
+    ] = True
+
+
+class JsonSchema(SchemaCheck, frozen=True, kw_only=True, tag="json-schema"):
+    """It is JSON that fits the schema `value`, with `format` asserted."""
+
+    def _ask(self, value: Any) -> Ask:
+        accepts = compile_schema(value, self.strict).accepts
+
+        def ask(view: View) -> bool:
+            try:
+                return accepts(view.json())
+            except NotJson:
+                return False
+
+        return ask
+
+    def _reason(self, view: View, value: Any) -> str:
+        if self.negate:
+            return f"{view.name} fits the forbidden schema: {view.quoted()}"
+        if not view.selected and (fault := _parse_fault(view)):
+            return fault
+        return compile_schema(value, self.strict).objection(
+            view.json(), view.name if view.selected else "$"
+        )
+
+
+class ContainsJson(SchemaCheck, frozen=True, kw_only=True, tag="contains-json"):
+    """The text holds a whole JSON object or list; with a `value`, one that fits that schema."""
+
+    def _needs_value(self) -> bool:
+        return False
+
+    def _ask(self, value: Any) -> Ask:
+        accepts = compile_schema(True if value is UNSET else value, self.strict).accepts
+        return lambda view: any(map(accepts, _embedded(view.read())))
+
+    def _reason(self, view: View, value: Any) -> str:
+        fitting = "" if value is UNSET else " that fits the schema"
+        return f"{view.name} holds {'' if self.negate else 'no '}JSON{fitting}: {view.quoted()}"
+
+
+def _parse_fault(view: View) -> str | None:
+    try:
+        view.parsed()
+    except NotJson as error:
+        return str(error)
+    return None
+
+
+def _embedded(text: str) -> Iterator[Any]:
+    """The outermost objects and lists. The whole parts of one that is cut off do not count."""
+    at = false_starts = 0
+    while start := _START.search(text, at):
+        try:
+            at = _scan(text, start.start())[1]
+        except json.JSONDecodeError as error:
+            at = max(error.pos, start.start() + 1)
+            false_starts += 1
+            if false_starts > MAX_FALSE_STARTS:
+                raise LlmgateError(
+                    f"JSON starts and breaks off more than {MAX_FALSE_STARTS:,} times"
+                ) from None
+        except RecursionError:
+            raise LlmgateError(f"JSON is nested more than {MAX_DEPTH} levels deep") from None
+        else:
+            with suppress(NotJson):
+                yield parse(text[start.start() : at])

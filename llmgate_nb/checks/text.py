@@ -1,0 +1,212 @@
+"""Checks that compare or search text."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from msgspec import UNSET, Meta, UnsetType
+
+from ..common.errors import LlmgateError
+from ..common.jsontext import NotJson, as_text, parse, same, show
+from ..common.spec import Word
+from .base import Ask, ValueCheck, doc
+from .patterns import searcher
+from .view import View
+
+__all__ = [
+    "Contains",
+    "ContainsAll",
+    "ContainsAny",
+    "EndsWith",
+    "Equals",
+    "OneOf",
+    "Regex",
+    "StartsWith",
+]
+
+Words = Annotated[list[Word], Meta(min_length=1)]
+
+
+class TextCheck(ValueCheck, frozen=True, kw_only=True):
+    ignore_case: Annotated[bool, doc("Ignores letter case.")] = False
+
+    def _folder(self) -> Callable[[str], str]:
+        return str.casefold if self.ignore_case else str
+
+
+class Search(TextCheck, frozen=True, kw_only=True):
+    """Looks for something anywhere in the text. Negated, it also looks behind JSON's escapes."""
+
+    def _any_of(self, needles: list[str]) -> Ask:
+        fold, negate = self._folder(), self.negate
+        needles = [fold(needle) for needle in needles]
+
+        def ask(view: View) -> bool:
+            text = view.read()
+            # Without a backslash, every decoded string is already part of the text.
+            for part in view.decoded() if negate and "\\" in text else (text,):
+                folded = fold(part)
+                for needle in needles:
+                    if needle in folded:
+                        return True
+            return False
+
+        return ask
+
+    def _say(self, view: View, needles: list[str]) -> str:
+        """Names the needles that made it fail."""
+        guilty = [n for n in needles if self._any_of([n])(view) == self.negate]
+        verb = "contains" if self.negate else "lacks"
+        return (
+            f"{view.name} {verb} {show(guilty[0] if len(guilty) == 1 else guilty)}: {view.quoted()}"
+        )
+
+
+class Contains(Search, frozen=True, kw_only=True, tag="contains"):
+    """The text contains `value`."""
+
+    value: Word | UnsetType = UNSET
+
+    def _ask(self, value: str) -> Ask:
+        return self._any_of([value])
+
+    def _reason(self, view: View, value: str) -> str:
+        return self._say(view, [value])
+
+
+class ContainsAny(Search, frozen=True, kw_only=True, tag="contains-any"):
+    """The text contains at least one item of `value`."""
+
+    value: Words | UnsetType = UNSET
+
+    def _ask(self, value: list[str]) -> Ask:
+        return self._any_of(value)
+
+    def _reason(self, view: View, value: list[str]) -> str:
+        return self._say(view, value)
+
+
+class ContainsAll(Search, frozen=True, kw_only=True, tag="contains-all"):
+    """The text contains every item of `value`."""
+
+    value: Words | UnsetType = UNSET
+
+    def _ask(self, value: list[str]) -> Ask:
+        asks = [self._any_of([needle]) for needle in value]
+        return lambda view: all(ask(view) for ask in asks)
+
+    def _reason(self, view: View, value: list[str]) -> str:
+        return self._say(view, value)
+
+
+class Regex(Search, frozen=True, kw_only=True, tag="regex"):
+    """The regular expression `value` matches somewhere in the text."""
+
+    value: Word | UnsetType = UNSET
+
+    def _ask(self, value: str) -> Ask:
+        search = searcher(f"(?i){value}" if self.ignore_case else value)
+        if self.negate:
+            return lambda view: any(map(search, view.decoded()))
+        return lambda view: search(view.read())
+
+    def _reason(self, view: View, value: str) -> str:
+        return f"{view.name} {'matches' if self.negate else 'does not match'} /{value}/: {view.quoted()}"
+
+
+class StartsWith(TextCheck, frozen=True, kw_only=True, tag="starts-with"):
+    """The text starts with `value`."""
+
+    value: Word | UnsetType = UNSET
+
+    def _ask(self, value: str) -> Ask:
+        fold = self._folder()
+        start = fold(value)
+        return lambda view: fold(view.read()).startswith(start)
+
+    def _reason(self, view: View, value: str) -> str:
+        return f"{view.name} {'starts' if self.negate else 'does not start'} with {show(value)}: {view.quoted()}"
+
+
+class EndsWith(TextCheck, frozen=True, kw_only=True, tag="ends-with"):
+    """The text ends with `value`."""
+
+    value: Word | UnsetType = UNSET
+
+    def _ask(self, value: str) -> Ask:
+        fold = self._folder()
+        end = fold(value)
+        return lambda view: fold(view.read()).endswith(end)
+
+    def _reason(self, view: View, value: str) -> str:
+        return f"{view.name} {'ends' if self.negate else 'does not end'} with {show(value)}: {view.quoted()}"
+
+
+class Choice(TextCheck, frozen=True, kw_only=True):
+    """Compares with whole values: text as text, and JSON as JSON."""
+
+    def _among(self, options: list[Any]) -> Ask:
+        fold = self._folder()
+        # A table's cells have no types, so one that spells 3 stands for the number as well.
+        untyped = self.value_from is not None
+        spelt = {fold(as_text(option)) for option in options}
+        texts = spelt if untyped else {fold(o) for o in options if isinstance(o, str)}
+        values = [_typed(o) if untyped else o for o in options]
+        values = [value for value in values if not isinstance(value, str)]
+        nested = [value for value in values if isinstance(value, dict | list)]
+
+        def ask(view: View) -> bool:
+            if view.selected:
+                if view.text is not None:
+                    return fold(view.text) in texts
+                return any(same(view.value, value) for value in values)
+            if fold(view.read()) in spelt:
+                return True
+            try:
+                return any(same(view.parsed(), value) for value in nested)
+            except NotJson:
+                return False
+
+        return ask
+
+
+class Equals(Choice, frozen=True, kw_only=True, tag="equals"):
+    """It equals `value`: text exactly, and an object or a list as JSON."""
+
+    value: Any = UNSET
+
+    def _ask(self, value: Any) -> Ask:
+        return self._among([_plain(value)])
+
+    def _reason(self, view: View, value: Any) -> str:
+        return f"{view.name} is {view.quoted()}, " + (
+            "which is forbidden" if self.negate else f"not {show(value)}"
+        )
+
+
+class OneOf(Choice, frozen=True, kw_only=True, tag="one-of"):
+    """It equals one item of `value`."""
+
+    value: Annotated[list[Any], Meta(min_length=1)] | UnsetType = UNSET
+
+    def _ask(self, value: list[Any]) -> Ask:
+        return self._among(_plain(value))
+
+    def _reason(self, view: View, value: list[Any]) -> str:
+        return f"{view.name} is {view.quoted()}, " + (
+            "which is forbidden" if self.negate else f"not one of {show(value)}"
+        )
+
+
+def _typed(cell: Any) -> Any:
+    try:
+        return parse(cell) if isinstance(cell, str) else cell
+    except NotJson:
+        return cell
+
+
+def _plain(value: Any) -> Any:
+    """A Python value as a gate file would hold it, with tuples as lists."""
+    try:
+        return value if isinstance(value, str) else parse(as_text(value))
+    except TypeError as error:
+        raise LlmgateError(f"is not JSON: {error}") from None

@@ -1,0 +1,1 @@
+"""The llmgate-nb command, a file for each subcommand."""

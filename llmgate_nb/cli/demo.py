@@ -1,0 +1,23 @@
+"""Run the demo: judge, see the flips, export a gate, and run it green and red."""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        type=Path,
+        default=Path("llmgate-demo"),
+        metavar="DIR",
+        help="where the notebooks are copied and run (default: llmgate-demo); files already there are kept",
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    from ..common.extras import needs
+
+    with needs("lab"):
+        from .tour import tour
+    return tour(options.folder)

@@ -1,0 +1,35 @@
+"""Run gates. Exit 0: every check held. 1: the outputs broke a check. 2: no answer."""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("gates", nargs="+", type=Path, metavar="GATE", help="a gate file")
+    parser.add_argument("--cases", metavar="FILE", help="cases to check instead of the gate's own")
+    parser.add_argument(
+        "--json", type=Path, metavar="FILE", help="write each verdict as a line of JSON"
+    )
+    parser.add_argument(
+        "--failures", type=Path, metavar="FILE", help="write every failure as JSON Lines"
+    )
+    notebook = parser.add_mutually_exclusive_group()
+    notebook.add_argument(
+        "--save-notebook",
+        type=Path,
+        metavar="FILE",
+        help="where the executed notebook goes (default: under .llmgate/)",
+    )
+    notebook.add_argument("--no-notebook", action="store_true", help="run without papermill")
+
+
+def run(options: argparse.Namespace) -> int:
+    from .gating import run_gates
+
+    return run_gates(
+        options.gates,
+        cases=options.cases,
+        json=options.json,
+        failures=options.failures,
+        notebook=options.save_notebook or not options.no_notebook,
+    )

@@ -1,0 +1,43 @@
+"""The one exception family, and the wording that its messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class LlmgateError(Exception):
+    """Bad input or set-up. The message names the cause and what to do."""
+
+
+class FieldError(LlmgateError):
+    """A fault in one key of a record, so that a reader can point at that key's line."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(key, message)
+        self.key = key
+
+    def __str__(self) -> str:
+        return f"`{self.key}` {self.args[1]}"
+
+
+def nearest(word: str, valid: Iterable[str]) -> str:
+    """Advice that names the closest valid word, or all of them."""
+    words = sorted(valid)
+    close = get_close_matches(word.lower(), words, n=1)
+    return f"did you mean `{close[0]}`?" if close else f"use one of: {some(words, 30)}"
+
+
+def some(items: Iterable[str], most: int = 5) -> str:
+    """The first few items, and how many are left out."""
+    listed = list(items)
+    more = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + more
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def one_line(text: str) -> str:
+    """Text that can neither start a new line nor steer a terminal."""
+    # Joiners are not printable, but Indic scripts, Persian and emoji need them.
+    return "".join(c if c.isprintable() or c in "\u200c\u200d" else ascii(c)[1:-1] for c in text)

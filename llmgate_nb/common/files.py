@@ -1,0 +1,62 @@
+"""Reading and writing files, with errors that name the file."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import LlmgateError
+
+StrPath = str | os.PathLike[str]
+ENCODING = "utf-8-sig"
+
+
+@contextmanager
+def naming(name: StrPath) -> Iterator[None]:
+    """Report the system's errors, and text that is not UTF-8, under a file's name."""
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise LlmgateError(f"{name}: not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise LlmgateError(f"{name}: {error.strerror or error}") from None
+
+
+def read_text(path: Path, name: StrPath) -> str:
+    with naming(name):
+        return path.read_text(encoding=ENCODING)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Replace `path` whole, or leave it as it was."""
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+    with naming(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                file.write(text.encode())
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def relative(path: StrPath, folder: StrPath = ".") -> str:
+    """`path` as seen from `folder`, spelt alike on every system."""
+    try:
+        return Path(os.path.relpath(Path(path).resolve(), Path(folder).resolve())).as_posix()
+    except ValueError:  # Another drive.
+        return Path(path).as_posix()
+
+
+def notebooks_folder() -> Path:
+    """The shipped notebooks: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return (
+        package / "notebooks" if (package / "notebooks").is_dir() else package.parent / "notebooks"
+    )

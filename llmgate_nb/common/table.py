@@ -1,0 +1,84 @@
+"""Results that show as a table, in a notebook and in a terminal."""
+
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from .errors import count, one_line
+from .extras import needs
+from .jsontext import as_text, clip
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Row = dict[str, Any]
+_ENDS = 5
+_CELL = 'style="text-align: left; vertical-align: top"'
+
+
+class Table:
+    """A subclass gives `_rows` for the frame, and may give shorter `_shown` rows and `_notes`."""
+
+    _most_shown = 2 * _ENDS
+
+    def _rows(self) -> list[Row]:
+        raise NotImplementedError
+
+    def _shown(self) -> list[Row]:
+        return self._rows()
+
+    def _notes(self) -> list[str]:
+        return []
+
+    def to_frame(self) -> "pd.DataFrame":
+        """All the rows, as a pandas DataFrame."""
+        with needs("lab"):
+            import pandas as pd
+        return pd.DataFrame(self._rows())
+
+    def _grid(self, width: int) -> list[list[str]]:
+        rows = self._shown()
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        if len(rows) > self._most_shown:
+            rows = [*rows[:_ENDS], dict.fromkeys(names, "…"), *rows[-_ENDS:]]
+        cells = [[clip(_text(row.get(name)), width) for name in names] for row in rows]
+        return [names, *cells] if rows else []
+
+    def __repr__(self) -> str:
+        grid = [[one_line(cell) for cell in row] for row in self._grid(60)]
+        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in grid]
+        return "\n".join([*lines, *map(one_line, self._notes())])
+
+    def _repr_html_(self) -> str:
+        def line(row: list[str], tag: str) -> str:
+            return (
+                "<tr>"
+                + "".join(f'<{tag} dir="auto" {_CELL}>{escape(c)}</{tag}>' for c in row)
+                + "</tr>"
+            )
+
+        grid = self._grid(240)
+        head, body = (
+            "".join(line(r, "th") for r in grid[:1]),
+            "".join(line(r, "td") for r in grid[1:]),
+        )
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
+        # These classes keep MathJax from reading `$6 or $60` as a formula.
+        table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}{notes}</div>'
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.3g}" if abs(cell) < 100 else f"{cell:,.0f}"
+    return "" if cell is None else as_text(cell) if isinstance(cell, list | dict) else str(cell)
+
+
+class Rows(Table, list[Row]):
+    """A plain list of dicts that shows as a table."""
+
+    def _rows(self) -> list[Row]:
+        return self
+
+    def _notes(self) -> list[str]:
+        return [count(len(self), "row")]

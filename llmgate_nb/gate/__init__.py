@@ -1,0 +1,1 @@
+"""The gate file, the engine that runs it, and its verdict."""

@@ -1,0 +1,60 @@
+"""From a gate file to its verdict."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..cases.read import find_files, read_cases
+from ..common.errors import LlmgateError
+from ..common.files import StrPath, naming
+from ..common.jsontext import encode
+from .engine import OnFailure, decide
+from .file import Header, read_gate, stem
+from .verdict import Verdict
+
+
+def run_gate(
+    gate: StrPath, *, cases: StrPath | None = None, failures: StrPath | None = None
+) -> Verdict:
+    """Run a gate file and return its Verdict. Bad input is a verdict too, with the status "error".
+
+    `cases` stands in for the gate's own; every failure is written to `failures` as JSON Lines.
+
+        assert run_gate("exports/support.gate.yaml")
+    """
+    if not gate or not isinstance(gate, str | os.PathLike):
+        return Verdict(gate="", status="error", error="name the gate file to run")
+    path = Path(gate)
+    name = stem(path)
+    try:
+        with _failure_log(failures) as on_failure:
+            name, folder, header, checks = read_gate(path)
+            stream = read_cases(case_files(header, folder, cases), header.columns)
+            verdict = decide(
+                name, checks, stream, min_cases=header.min_cases, on_failure=on_failure
+            )
+    except LlmgateError as error:
+        return Verdict(gate=name, status="error", error=str(error))
+    return replace(verdict, remarks=[*verdict.remarks, "freshness not checked"])
+
+
+def case_files(header: Header, folder: Path, instead: StrPath | None) -> dict[str, Path]:
+    if instead is not None:
+        return find_files(instead, Path())
+    if header.cases is None:
+        raise LlmgateError("the gate names no `cases`; add the key, or pass --cases")
+    return find_files(header.cases, folder)
+
+
+@contextmanager
+def _failure_log(path: StrPath | None) -> Iterator[OnFailure | None]:
+    if path is None:
+        yield None
+        return
+    with naming(path), Path(path).open("wb") as file:
+        yield lambda check, failure: file.write(
+            encode({"check": check, "case": failure.case, "reason": failure.reason}) + b"\n"
+        )

@@ -1,0 +1,66 @@
+"""Which checks apply to a case."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ..cases.case import Case
+from ..checks.base import Check
+from ..checks.evaluate import Evaluator, Miss
+from ..common.jsontext import as_text
+
+
+def when_values(check: Check) -> dict[str, set[str]]:
+    return {
+        column: {v} if isinstance(v, str) else set(v) for column, v in (check.when or {}).items()
+    }
+
+
+def cell_text(case: Case, column: str) -> str | None:
+    """A cell as `when` and `per` compare it; None if it is not one plain value."""
+    cell = case.get(column)
+    return None if cell is None or isinstance(cell, list | dict) else str(as_text(cell))
+
+
+def unusable(column: str, key: str) -> Miss:
+    return Miss("error", f"its `{column}` cell, named by `{key}`, is absent or not one plain value")
+
+
+class Scope:
+    """Finds a case's checks through an index, so that a check for each case costs no more."""
+
+    def __init__(self, evaluators: Sequence[Evaluator]) -> None:
+        self.always = [e for e in evaluators if not e.check.when]
+        self._when = {e: when_values(e.check) for e in evaluators if e.check.when}
+        self._readers: dict[str, list[Evaluator]] = defaultdict(list)
+        self._index: dict[tuple[str, str | None], list[Evaluator]] = defaultdict(list)
+        for evaluator, when in self._when.items():
+            for column in when:
+                self._readers[column].append(evaluator)
+            column = "id" if "id" in when else next(iter(when))
+            for value in when[column]:
+                self._index[column, value].append(evaluator)
+
+    def find(self, case: Case) -> tuple[list[Evaluator], dict[Evaluator, Miss]]:
+        """The checks that apply, and those for which the case cannot tell."""
+        if not self._when:
+            return self.always, {}
+        cells = {column: cell_text(case, column) for column in self._readers}
+        unclear = {
+            evaluator: unusable(column, "when")
+            for column, cell in cells.items()
+            if cell is None
+            for evaluator in self._readers[column]
+            if self._allows(evaluator, cells)
+        }
+        chosen = [
+            evaluator
+            for key in cells.items()
+            for evaluator in self._index.get(key, ())
+            if evaluator not in unclear and self._allows(evaluator, cells)
+        ]
+        return self.always + chosen, unclear
+
+    def _allows(self, evaluator: Evaluator, cells: dict[str, str | None]) -> bool:
+        return all(
+            cells[c] is None or cells[c] in values for c, values in self._when[evaluator].items()
+        )

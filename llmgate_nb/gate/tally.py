@@ -1,0 +1,131 @@
+"""One check's running counts, and the status that they add up to."""
+
+from bisect import insort
+from collections import Counter
+from fractions import Fraction
+
+from ..cases.case import Case, RowNumber
+from ..checks.base import Check
+from ..checks.evaluate import Miss
+from ..common.errors import count, some
+from ..common.jsontext import show
+from .scope import cell_text, unusable, when_values
+from .verdict import CheckResult, Failure, Status
+
+LISTED_FAILURES = 100
+
+
+class Tally:
+    def __init__(self, check: Check) -> None:
+        self.check = check
+        self.applied = 0
+        self._failed = self._errors = self._known = 0
+        self._failures: list[Failure] = []
+        self._crashes: list[str] = []
+        self._crashed = 0
+        self._first_error: Failure | None = None
+        self._excusable = set(check.known_failures)
+        self._listed_cases = 0
+        self._listed_failing: dict[str, bool] = {}
+        self._unmatched = {
+            (column, v) for column, values in when_values(check).items() for v in values
+        }
+        self._class_sizes: Counter[str] = Counter()
+        self._class_failures: Counter[str] = Counter()
+        # Most checks learn nothing from a pass but that there was one.
+        self.watches_passes = bool(check.when or check.per or check.known_failures)
+
+    def add(self, case: Case, miss: Miss | None) -> Failure | None:
+        """Count a case. Returns its failure, unless it passed or is a known one."""
+        check = self.check
+        self.applied += 1
+        if self._unmatched:
+            self._unmatched -= {(column, cell_text(case, column)) for column in check.when or ()}
+        if check.per:
+            name = cell_text(case, check.per)
+            if name is not None:
+                self._class_sizes[name] += 1
+                self._class_failures[name] += miss is not None
+            elif case.output is not None:
+                miss = unusable(check.per, "per")
+        listed = self._excusable.intersection((case.id, case.group))
+        if case.id in listed and isinstance(case.id, RowNumber):
+            miss = Miss(
+                "error", "`known_failures` names a row number, which moves; give the cases an `id`"
+            )
+        self._listed_cases += bool(listed)
+        for name in listed:
+            self._listed_failing[name] = self._listed_failing.get(name, False) or miss is not None
+        return self._count(str(case.id), miss, bool(listed)) if miss else None
+
+    def _count(self, case: str, miss: Miss, listed: bool) -> Failure | None:
+        if miss.kind == "error":
+            self._errors += 1
+            self._first_error = min(filter(None, (self._first_error, Failure(case, miss.reason))))
+            failure = Failure(case, f"error: {miss.reason}")
+        else:
+            self._failed += 1
+            if miss.kind == "crash":
+                self._crashed += 1
+                self._crashes = sorted([*self._crashes, case])[:3]
+            elif listed:
+                self._known += 1
+                return None
+            failure = Failure(case, miss.reason)
+        insort(self._failures, failure)
+        del self._failures[LISTED_FAILURES:]
+        return failure
+
+    def error(self) -> str | None:
+        """Why the check has no answer, if it has none."""
+        if self._first_error:
+            return f"case {self._first_error.case}: {self._first_error.reason}"
+        if self._unmatched:
+            values = some(f"{column} = {show(value)}" for column, value in sorted(self._unmatched))
+            return f"`when` matches no case with {values}"
+        if self.applied < self.check.min_cases:
+            return f"it applies to {count(self.applied, 'case')}, fewer than its min_cases of {self.check.min_cases:,}"
+        if self._listed_cases == self.applied:
+            return "`known_failures` lists every case that it applies to, so it checks nothing"
+        return None
+
+    def result(self) -> CheckResult:
+        check = self.check
+        floor = Fraction(repr(check.min_pass_rate))
+        low_classes = [
+            f"{check.per} = {show(name)} passed {size - self._class_failures[name]:,} of {size:,}"
+            for name, size in sorted(self._class_sizes.items())
+            if floor < 1 and size - self._class_failures[name] < floor * size
+        ]
+        too_many = self.applied - (self._failed - self._known) < floor * self.applied
+        status: Status = "fail" if self._crashed or low_classes or too_many else "pass"
+        mended = sorted(name for name, failing in self._listed_failing.items() if not failing)
+        remarks = [f"below the floor: {some(low_classes)}"] if low_classes else []
+        if self._crashed and (floor < 1 or self._excusable):
+            remarks.append(
+                f"nothing excuses {count(self._crashed, 'case')} with no output, such as {some(self._crashes)}"
+            )
+        if mended:
+            remarks.append(f"mended, so take off known_failures: {some(mended)}")
+        if absent := sorted(self._excusable - set(self._listed_failing)):
+            remarks.append(f"in known_failures but not among its cases: {some(absent)}")
+        return CheckResult(
+            id=check.id,
+            status="error" if self.error() else status,
+            passed=self.applied - self._failed - self._errors,
+            failed=self._failed,
+            errors=self._errors,
+            known=self._known,
+            mended=mended,
+            failures=self._failures,
+            rule=self._rule(),
+            remarks=remarks,
+        )
+
+    def _rule(self) -> str:
+        check = self.check
+        if check.known_failures:
+            return f"all but {self._known:,} known"
+        if check.min_pass_rate < 1:
+            return f"{check.min_pass_rate * 100:.10g}%" + (f" per {check.per}" if check.per else "")
+        return "all"

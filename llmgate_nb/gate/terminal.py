@@ -1,0 +1,83 @@
+"""A verdict as text for the author of a change."""
+
+from ..common.errors import count, one_line
+from .verdict import CheckResult, Verdict
+
+SHOWN_FAILURES = 5
+SHOWN_CHECKS = 40
+
+
+def report(verdict: Verdict) -> str:
+    """Every line starts with our own words, so that no case can pass for a command to CI."""
+    if not verdict.checks:
+        return error_line(verdict)
+    checks = verdict.checks
+    if len(checks) > SHOWN_CHECKS:
+        checks = [check for check in checks if check.status != "pass" or check.remarks][
+            :SHOWN_CHECKS
+        ]
+    lines = [
+        f"Gate {verdict.gate}: {count(verdict.cases, 'case')}, {count(len(verdict.checks), 'check')}",
+        "",
+    ]
+    lines += _table(checks)
+    if len(checks) < len(verdict.checks):
+        lines.append(
+            f"  and {count(len(verdict.checks) - len(checks), 'other check')}; --json lists them all"
+        )
+    for check in checks:
+        lines += _details(check)
+    lines += ["", *(f"Note: {remark}." for remark in verdict.remarks)]
+    return "\n".join([*map(one_line, lines), _conclusion(verdict)])
+
+
+def error_line(verdict: Verdict) -> str:
+    return one_line(f"ERROR {verdict.gate}: {verdict.error}")
+
+
+def _table(checks: list[CheckResult]) -> list[str]:
+    rows = [("status", "check", "passed", "failed", "errors", "must pass")]
+    for check in checks:
+        total = check.passed + check.failed + check.errors
+        rate = f" ({check.passed * 1000 // total / 10:.1f}%)" if total else ""
+        status = "pass" if check.status == "pass" else check.status.upper()
+        rows.append(
+            (
+                status,
+                one_line(check.id),
+                f"{check.passed:,}{rate}",
+                f"{check.failed:,}",
+                f"{check.errors:,}",
+                check.rule,
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  "
+        + "  ".join(
+            f"{cell:{side}{width}}" for cell, side, width in zip(row, "<<>>><", widths, strict=True)
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _details(check: CheckResult) -> list[str]:
+    lines = [f"  note: {remark}" for remark in check.remarks]
+    if check.status != "pass":
+        shown = check.failures[:SHOWN_FAILURES]
+        lines += [f"  case {failure.case}: {failure.reason}" for failure in shown]
+        if more := check.failed - check.known + check.errors - len(shown):
+            lines.append(f"  and {more:,} more; --failures FILE lists them all")
+    return ["", f"Check {check.id}", *lines] if lines else []
+
+
+def _conclusion(verdict: Verdict) -> str:
+    if verdict.status == "error":
+        return error_line(verdict)
+    if verdict.status == "pass":
+        return one_line(f"PASS {verdict.gate}: every check held.")
+    broken = sum(check.status != "pass" for check in verdict.checks)
+    return one_line(
+        f"FAIL {verdict.gate}: the outputs broke {count(broken, 'check')}. "
+        "A retry gives the same answer: mend the app and record again."
+    )

@@ -1,0 +1,1 @@
+"""Cases from workbooks, Parquet files and DataFrames."""

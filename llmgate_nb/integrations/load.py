@@ -1,0 +1,60 @@
+"""`lg.load`: cases from wherever they are."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..cases.case import Case, RowNumber, to_row
+from ..cases.columns import Columns
+from ..cases.loaded import Cases, Source
+from ..cases.read import find_files, read_cases, to_cases
+from ..cases.rows import READERS
+from ..common.errors import LlmgateError
+from ..common.files import naming
+from . import tables
+
+ALL_READERS = READERS | {".xlsx": tables.workbook, ".parquet": tables.parquet}
+
+
+def load(source: Any, *, columns: Mapping[str, str] | None = None) -> Cases:
+    """Return the cases in a file, a glob, a list of those, a DataFrame, or a list of dicts or Cases.
+
+    The result is a sequence of Case with `.to_frame()`. `columns` names your column for a role.
+
+        cases = load("recordings/*.csv", columns={"output": "answer"})
+    """
+    mapped = dict(columns or {})
+    if isinstance(source, Cases) and not mapped:
+        return source
+    if hasattr(source, "to_dict") and hasattr(source, "index") and hasattr(source, "columns"):
+        return _in_memory(tables.frame(source), mapped, "DataFrame")
+    if isinstance(source, str | os.PathLike):
+        source = [source]
+    if isinstance(source, Mapping) or not isinstance(source, Iterable):
+        raise LlmgateError(
+            f"cases come from a path, a DataFrame or a list, not a {type(source).__name__}"
+        )
+    items = list(source)
+    if items and all(isinstance(item, str | os.PathLike) for item in items):
+        patterns = [Path(item).expanduser() for item in items]
+        files = find_files(patterns, Path())
+        cases = read_cases(files, mapped, labels=True, readers=ALL_READERS)
+        gate_reads = all(path.suffix.lower() in READERS for path in files.values())
+        return Cases(
+            cases, Source([p.absolute() for p in patterns], mapped) if gate_reads else None
+        )
+    return _in_memory(enumerate(map(_row, items), 1), mapped, "list")
+
+
+def _in_memory(rows: Iterable[tuple[int, Any]], mapped: dict[str, str], name: str) -> Cases:
+    with naming(name):
+        return Cases(to_cases(rows, Columns(mapped, labels=True), name, seen=set()))
+
+
+def _row(item: Any) -> Any:
+    if isinstance(item, Case):
+        item = to_row(item) | ({"id": None} if isinstance(item.id, RowNumber) else {})
+    if not isinstance(item, Mapping):
+        raise LlmgateError(f"a case is a Case or a dict, not a {type(item).__name__}")
+    return tables.plain(item)

@@ -1,0 +1,137 @@
+"""Rows from workbooks, Parquet files and DataFrames."""
+
+import datetime
+import math
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+
+from ..cases.columns import Columns, distinct
+from ..cases.rows import HEADER_WITHIN, RowError, Rows, table
+from ..common.errors import LlmgateError, some
+from ..common.extras import needs
+from ..common.jsontext import as_text
+
+
+def workbook(path: Path, columns: Columns) -> Rows:
+    """The one visible sheet that names the output column. Cells become text, as in a CSV file."""
+    with needs("lab"):
+        import openpyxl
+    try:
+        values, formulas = (openpyxl.load_workbook(path, data_only=only) for only in (True, False))
+    except (BadZipFile, KeyError, ParseError, ValueError):
+        raise LlmgateError(
+            "not an Excel workbook, or one with a password; save it as plain .xlsx"
+        ) from None
+    headers = {}
+    for sheet in values.worksheets:
+        for line, row in enumerate(islice(sheet.values, HEADER_WITHIN), 1):
+            if sheet.sheet_state == "visible" and columns.names_output(map(_text, row)):
+                headers[sheet.title] = line
+                break
+    if not headers:
+        first = next((row for row in values.worksheets[0].values if any(row)), ())
+        raise columns.no_output(
+            [_text(cell) for cell in first if cell is not None] or ["empty cells"]
+        )
+    if len(headers) > 1:
+        raise LlmgateError(
+            f"the sheets {some(headers)} all hold cases; keep one, or load a DataFrame"
+        )
+    [(title, start)] = headers.items()
+
+    def records() -> Iterator[tuple[int, list[str]]]:
+        rows = zip(
+            *(book[title].iter_rows(min_row=start) for book in (values, formulas)), strict=True
+        )
+        for line, (cells, written) in enumerate(rows, start):
+            for cell, source in zip(cells, written, strict=True):
+                if cell.data_type == "e" or (
+                    source.data_type == "f" and cell.value is None and cell.data_type == "n"
+                ):
+                    raise RowError(
+                        line,
+                        f"cell {cell.coordinate} holds an error or a formula with no saved result; "
+                        "format it as text, or save the workbook from a spreadsheet program",
+                    )
+            yield line, [_text(cell.value) for cell in cells]
+
+    yield from table(records())
+
+
+def parquet(path: Path, _: Columns) -> Rows:
+    with needs("lab"):
+        import pyarrow
+        import pyarrow.parquet
+    try:
+        data = pyarrow.parquet.read_table(path).to_pandas(
+            integer_object_nulls=True, maps_as_pydicts="strict"
+        )
+    except pyarrow.ArrowException as error:
+        raise LlmgateError(
+            f"not a readable Parquet file: {str(error).rpartition(': ')[2]}"
+        ) from None
+    yield from frame(data)
+
+
+def frame(data: Any) -> Rows:
+    """A named index is a column too."""
+    if any(name is not None and name not in data.columns for name in data.index.names):
+        data = data.reset_index()
+    distinct(map(str, data.columns))
+    # pandas turns whole numbers into floats when one is missing; 7 must not become "7.0".
+    gappy = [name for name in data.columns if data[name].dtype.kind == "f" and data[name].hasnans]
+    data = data.astype(
+        {
+            name: "Int64"
+            for name in gappy
+            if (data[name].dropna() % 1 == 0).all() and data[name].abs().max() < 2**53
+        }
+    )
+    yield from enumerate(map(plain, data.to_dict("records")), 1)
+
+
+def plain(value: Any) -> Any:
+    """A cell as JSON data, with every spelling of "missing" as None."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, str):
+        return _whole(value)
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None if math.isnan(value) else str(value)
+    if isinstance(value, int):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, bytes):
+        return value.decode()
+    if hasattr(value, "model_dump"):  # A pydantic model, as SDKs return for messages.
+        return plain(value.model_dump())
+    if " at 0x" in str(value):
+        raise LlmgateError(
+            f"a cell holds a {type(value).__name__}; turn it into text, a list or a dict"
+        )
+    return _text(value)
+
+
+def _whole(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise LlmgateError(
+            f"{text[:40]!a} holds half of a surrogate pair, so it was cut mid-character"
+        ) from None
+    return text
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        return cell.date().isoformat()
+    return "" if cell is None else as_text(cell) if isinstance(cell, bool) else str(cell)

@@ -1,0 +1,157 @@
+"""What the judges that ask a chat model share."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Annotated, Any, ClassVar
+from urllib.parse import urlsplit
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from ..cases.case import Case
+from ..cases.messages import transcript
+from ..common.errors import FieldError, LlmgateError
+from ..common.jsontext import parse, show
+from ..common.spec import Word
+from ..endpoint.client import CallFailed, Client, Reply
+from .base import Asker, Judgement, NamedJudge
+
+_FENCED = re.compile(r"```(?:json)?\s*(\{.*\})\s*```\Z", re.DOTALL)
+
+
+class BadReply(LlmgateError):
+    """The model answered, but not as it was asked to."""
+
+
+class ChatJudge(NamedJudge, frozen=True, kw_only=True):
+    model: Word
+    base_url: Word | None = None
+    api_key_env: Word = "OPENAI_API_KEY"
+    temperature: Annotated[float, Meta(ge=0, le=100)] | None = None
+    max_tokens: Annotated[int, Meta(ge=1)] | None = None
+    seed: int | None = None
+    structured: bool = False
+    options: dict[str, Any] = {}
+    timeout: Annotated[float, Meta(gt=0)] = 60
+
+    _unkeyed: ClassVar[tuple[str, ...]] = (*NamedJudge._unkeyed, "api_key_env", "timeout")
+    _concurrency: ClassVar[int] = 8
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # These fields are written to the study and to the advisory file.
+        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
+            raise FieldError(
+                "api_key_env", "is the NAME of an environment variable, not the key itself"
+            )
+        if self.base_url:
+            address = urlsplit(self.base_url)
+            if address.scheme not in ("http", "https") or "@" in address.netloc or address.query:
+                raise FieldError(
+                    "base_url", "must be an http or https address with no password or query"
+                )
+        for key in self.options:
+            if re.search(r"(?i)api.?key|authorization|^(model|messages|stream|n)$", key):
+                raise FieldError("options", f"may not hold `{key}`")
+
+    @abstractmethod
+    def _messages(self, case: Case, variant: str) -> list[dict[str, str]]:
+        """Stored judgements answer this prompt: a change to its wording needs a new key."""
+
+    @abstractmethod
+    def _reply_keys(self) -> dict[str, Any]:
+        """The JSON Schema of each key of the reply, in the order in which it is to be written."""
+
+    @abstractmethod
+    def _read(self, answer: dict[str, Any], reply: Reply, case: Case, variant: str) -> Judgement:
+        """Raises BadReply."""
+
+    @contextmanager
+    def _open(self) -> Iterator[Asker]:
+        client = Client(
+            model=self.model,
+            base_url=self.base_url,
+            api_key_env=self.api_key_env,
+            timeout=self.timeout,
+        )
+        with closing(client):
+            yield lambda case, repeat, variant: self._ask(client, case, repeat, variant)
+
+    def _ask(self, client: Client, case: Case, repeat: int, variant: str) -> Judgement:
+        prompt = self._messages(case, variant)
+        try:
+            reply = client.chat(prompt, self._options(repeat))
+        except CallFailed as error:
+            return Judgement(status="error", reason=str(error), prompt=prompt)
+        return replace(
+            self._judgement(reply, case, variant),
+            prompt=prompt,
+            reply=reply.text,
+            model=reply.model,
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+        )
+
+    def _options(self, repeat: int) -> dict[str, Any]:
+        # One seed for every repeat would make them copies, and hide each flip.
+        seed = None if self.seed is None else self.seed + repeat
+        options: dict[str, Any] = {
+            "temperature": self.temperature,
+            "max_tokens": self.max_tokens,
+            "seed": seed,
+        }
+        if self.structured:
+            schema = {
+                "name": "judgement",
+                "strict": True,
+                "schema": object_schema(self._reply_keys()),
+            }
+            options["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return {key: value for key, value in options.items() if value is not None} | self.options
+
+    def _judgement(self, reply: Reply, case: Case, variant: str) -> Judgement:
+        if reply.refusal or reply.finish_reason == "content_filter":
+            return Judgement(
+                status="refused", reason=reply.refusal or "stopped by a content filter"
+            )
+        if reply.finish_reason == "length":
+            return Judgement(status="cut-off", reason="the reply was cut off; raise max_tokens")
+        try:
+            return self._read(_answer(reply.text), reply, case, variant)
+        except BadReply as error:
+            return Judgement(status="unreadable", reason=str(error))
+
+
+def object_schema(keys: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": keys,
+        "required": list(keys),
+        "additionalProperties": False,
+    }
+
+
+def fenced(title: str, cell: Any) -> str:
+    """A case's text inside a fence longer than any that it holds, so that it cannot break out."""
+    text = transcript(cell)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{title}:\n{fence}\n{text}\n{fence}"
+
+
+def _answer(text: str | None) -> dict[str, Any]:
+    """The reply's object: all of it, or a code block that ends it. Not one quoted amid prose."""
+    if not text:
+        raise BadReply("the reply is empty")
+    text = text.strip()
+    if not text.startswith("{"):
+        text = text.rpartition("</think>")[2].strip()
+        text = block[1] if (block := _FENCED.search(text)) else text
+    try:
+        answer = parse(text)
+    except LlmgateError:
+        answer = None
+    if not isinstance(answer, dict):
+        raise BadReply(f"the reply is not a JSON object: {show(text)}")
+    return answer

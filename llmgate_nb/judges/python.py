@@ -1,0 +1,146 @@
+"""Any Python function of a case as a judge."""
+
+import asyncio
+import inspect
+import math
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from importlib import import_module
+from importlib.util import find_spec
+from numbers import Real
+from typing import Any, overload
+
+from msgspec.structs import replace
+
+from ..cases.case import Case, to_row
+from ..common.errors import LlmgateError
+from ..common.jsontext import clip
+from ..common.spec import Word
+from .base import Asker, Judge, Judgement, NamedJudge
+from .versions import version_of
+
+
+class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
+    """A function, named as `module:name`. Made by `function`."""
+
+    value: Word
+    version: Word
+
+    def __call__(self, case: Case) -> Any:
+        return self._function()(case)
+
+    def _content(self, case: Case) -> Any:
+        return {key: cell for key, cell in to_row(case).items() if key not in ("id", "label")}
+
+    def _importable(self) -> bool:
+        module, _, name = self.value.partition(":")
+        try:
+            return module != "__main__" and name.isidentifier() and find_spec(module) is not None
+        except (ImportError, ValueError):
+            return False
+
+    def _function(self) -> Callable[[Case], Any]:
+        found = vars(self).get("function")
+        if found is None and self._importable():
+            module, _, name = self.value.partition(":")
+            found = getattr(import_module(module), name, None)
+        if not callable(found):
+            raise LlmgateError(f"judge {self.id}: {self.value} cannot be imported")
+        return found  # type: ignore[no-any-return]
+
+    @contextmanager
+    def _open(self) -> Iterator[Asker]:
+        call = self._function()
+
+        def ask(case: Case, repeat: int, variant: str) -> Judgement:
+            # A copy, so that the function can neither see the label nor change the study's case.
+            copy = deepcopy(replace(case, label=None))
+            try:
+                result = call(copy)
+                return _judgement(
+                    asyncio.run(_awaited(result)) if inspect.isawaitable(result) else result
+                )
+            except (Exception, SystemExit) as error:
+                return Judgement(
+                    status="error", reason=clip(f"{type(error).__name__}: {error}", 400)
+                )
+
+        yield ask
+
+
+class External(NamedJudge, frozen=True, kw_only=True, tag="external"):
+    """A judge that only its author can run."""
+
+    value: Word
+    version: Word
+
+    def _content(self, case: Case) -> Any:
+        raise LlmgateError(f"judge {self.id} is external and cannot be run")
+
+    def _open(self) -> Any:
+        raise LlmgateError(f"judge {self.id} is external and cannot be run")
+
+
+@overload
+def function(
+    call: Callable[[Case], Any],
+    /,
+    *,
+    id: str | None = ...,
+    version: str | None = ...,
+    threshold: float = ...,
+    why: str = ...,
+) -> Judge: ...
+@overload
+def function(
+    *, id: str | None = ..., version: str | None = ..., threshold: float = ..., why: str = ...
+) -> Callable[[Callable[[Case], Any]], Judge]: ...
+def function(
+    call: Callable[[Case], Any] | None = None,
+    /,
+    *,
+    id: str | None = None,
+    version: str | None = None,
+    threshold: float = 0.5,
+    why: str = "",
+) -> Any:
+    """Make a judge of a function, sync or async, that returns a score or a (score, reason) pair.
+
+    True scores 1 and False 0. Stored judgements are reused until `version` changes; by default that
+    is a hash of the function's code.
+
+        @function(threshold=0.8)
+        def brief(case):
+            return min(1, 200 / len(case.output))
+    """
+
+    def decorate(call: Callable[[Case], Any]) -> Judge:
+        name = getattr(call, "__qualname__", type(call).__qualname__)
+        judge = Function(
+            id or name.rpartition(".")[2],
+            value=f"{getattr(call, '__module__', '__main__')}:{name}",
+            version=version_of(call) if version is None else str(version),
+            threshold=threshold,
+            why=why,
+        )
+        vars(judge)["function"] = call
+        return judge
+
+    return decorate if call is None else decorate(call)
+
+
+async def _awaited(result: Awaitable[Any]) -> Any:
+    return await result
+
+
+def _judgement(result: Any) -> Judgement:
+    score, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
+    if getattr(score, "ndim", None) == 0:  # numpy's and torch's scalars.
+        score = score.item()
+    if not isinstance(score, Real) or not math.isfinite(score):
+        return Judgement(
+            status="unreadable",
+            reason=f"the function returned {clip(repr(result), 80)}, not a score",
+        )
+    return Judgement(score=float(score), reason=str(reason))

@@ -1,0 +1,32 @@
+"""Judges by their `type`, as the advisory file and the study hold them."""
+
+from typing import Any
+
+import msgspec
+
+from ..common.errors import LlmgateError
+from ..common.spec import to_keys, type_name
+from .base import NamedJudge
+from .python import External, Function
+from .rubric import Rubric
+
+JUDGE_TYPES: dict[str, type[NamedJudge]] = {
+    type_name(kind): kind for kind in (Rubric, Function, External)
+}
+
+
+def judge_keys(judge: NamedJudge) -> dict[str, Any]:
+    """The judge as it stands in a file."""
+    keys = to_keys(judge)
+    keys.pop("why", None)
+    keys.pop("threshold", None)
+    return keys | {"threshold": judge.threshold} | ({"why": judge.why} if judge.why else {})
+
+
+def from_keys(keys: dict[str, Any]) -> NamedJudge:
+    try:
+        return msgspec.convert(keys, JUDGE_TYPES[keys["type"]])
+    except (KeyError, msgspec.ValidationError):
+        raise LlmgateError(
+            f"judge {keys.get('id')} was stored by a newer release; upgrade llmgate-nb"
+        ) from None

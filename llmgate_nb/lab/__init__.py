@@ -1,0 +1,1 @@
+"""Charts. This layer draws and computes nothing."""

@@ -1,0 +1,57 @@
+"""`lg.plot`: the chart for each kind of result."""
+
+from collections.abc import Callable
+from typing import Any
+
+import altair as alt
+
+from ..common.errors import LlmgateError
+from ..gate.verdict import Verdict
+from ..study.export.report import Export
+from ..study.stability import Stability
+from . import gate_charts, judge_charts
+
+_CHARTS: dict[type, Callable[[Any], list[Any]]] = {
+    Stability: judge_charts.stability,
+    Verdict: gate_charts.verdict,
+    Export: lambda export: gate_charts.verdict(export.verdict),
+}
+
+
+class Chart(alt.VConcatChart):
+    """Shows as a picture, since altair's own display loads its scripts from the internet."""
+
+    def _repr_mimebundle_(self, *args: Any, **options: Any) -> dict[str, str]:
+        import vl_convert
+
+        return {
+            "image/svg+xml": vl_convert.vegalite_to_svg(self.to_dict()),
+            "text/plain": "<chart>",
+        }
+
+
+def plot(result: object) -> alt.VConcatChart:
+    """Return the altair chart of a result or a Verdict. It shows offline.
+
+    plot(study.stability()).save("stability.png")
+    """
+    if type(result) not in _CHARTS:
+        kinds = ", ".join(kind.__name__ for kind in _CHARTS)
+        raise LlmgateError(f"there is no chart for a {type(result).__name__}; there is for {kinds}")
+    chart = Chart(vconcat=_CHARTS[type(result)](result), spacing=28, padding=12, background="white")
+    styled: alt.VConcatChart = (
+        chart.resolve_scale(color="independent")
+        .configure_view(stroke=None)
+        .configure_title(
+            anchor="start", fontSize=14, subtitleColor="#555", subtitleFontSize=12, offset=10
+        )
+        .configure_axis(
+            labelFontSize=12,
+            titleFontSize=12,
+            titleFontWeight="normal",
+            gridColor="#eee",
+            labelLimit=220,
+        )
+        .configure_legend(labelFontSize=12, title=None, orient="bottom")
+    )
+    return styled

@@ -1,0 +1,1 @@
+"""Judgements, labels, statistics and export."""

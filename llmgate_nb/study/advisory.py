@@ -1,0 +1,47 @@
+"""NAME.advisory.yaml: the judges and demoted checks that report and never block."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final, Literal, NamedTuple
+
+from ..checks.base import Check, check_keys
+from ..common import yaml_read
+from ..common.files import read_text
+from ..common.spec import Spec, Word, to_keys
+from ..common.yaml_nodes import compose
+from ..common.yaml_write import dump
+from ..gate.file import read_checks
+from ..judges.base import NamedJudge
+from ..judges.registry import JUDGE_TYPES, judge_keys
+
+FORMAT: Final = 1
+
+
+class Header(Spec, frozen=True, kw_only=True):
+    format: Literal[1]
+    name: Word
+    gate: Word
+
+
+class Advisory(NamedTuple):
+    header: Header
+    judges: Sequence[NamedJudge]
+    checks: Sequence[Check]
+
+
+def advisory_text(advisory: Advisory) -> str:
+    judges, checks = map(judge_keys, advisory.judges), map(check_keys, advisory.checks)
+    return dump(to_keys(advisory.header) | {"judges": list(judges), "checks": list(checks)})
+
+
+def read_advisory(path: Path) -> Advisory:
+    root = compose(read_text(path, path.name), path.name)
+    yaml_read.require_format(root, FORMAT)
+    header = yaml_read.build(root, Header, "an advisory file", skip=("judges", "checks"))
+    keys = yaml_read.mapping(root, "an advisory file")
+    judges: dict[str, NamedJudge] = {}
+    for node in yaml_read.items(keys.get("judges"), "judges"):
+        judge = yaml_read.build_typed(node, JUDGE_TYPES, "a judge")
+        if judges.setdefault(judge.id, judge) is not judge:
+            raise node.error(f"`id` {judge.id} is repeated; give each judge its own")
+    return Advisory(header, list(judges.values()), read_checks(keys.get("checks"), path.parent))

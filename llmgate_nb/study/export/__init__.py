@@ -1,0 +1,1 @@
+"""From chosen checks to a gate file and its advisory file."""

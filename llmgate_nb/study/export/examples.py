@@ -1,0 +1,95 @@
+"""Short examples for each check. They get committed, so they must hold no secret."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from ...cases.case import Case
+from ...checks.base import Check
+from ...checks.evaluate import miss
+from ...checks.examples import example_case
+from ...checks.text import Search
+from ...common.jsontext import as_text
+from .outcomes import Outcome
+
+MAX_LENGTH = 240
+_MAX_TRIES = 5000
+
+
+def with_examples(checks: Sequence[Check], outcomes: Mapping[str, list[Outcome]]) -> list[Check]:
+    """Each check with one passing and one failing example, unless it brings its own."""
+    unsafe = {
+        o.case.id for check in checks if _forbids(check) for o in outcomes[check.id] if o.miss
+    }
+    return [
+        replace(check, examples=_examples(check, outcomes[check.id], unsafe) | check.examples)
+        for check in checks
+    ]
+
+
+def _forbids(check: Check) -> bool:
+    """Any search for what must not be there may be a search for a secret."""
+    return check.leak or (check.negate and isinstance(check, Search))
+
+
+def _examples(check: Check, outcomes: list[Outcome], unsafe: set[str]) -> dict[Any, list[Any]]:
+    found = {}
+    for side, kinds in (("pass", ["pass"]), ("fail", ["wrong", "unreadable"])):
+        made_up = check.leak or (_forbids(check) and side == "fail")
+        candidates = [
+            (kind == "unreadable", len(as_text(example)), case.id, example)
+            for case, result in outcomes
+            if (kind := result.kind if result else "pass") in kinds
+            and (made_up or case.id not in unsafe)
+            if (example := _as_example(check, case)) is not None
+            and (made_up or len(as_text(example)) <= MAX_LENGTH)
+        ]
+        if candidates:
+            example = min(candidates)[-1]
+            example = _made_up(check, example) if made_up else example
+            if example is not None:
+                found[side] = [example]
+    return found
+
+
+def _as_example(check: Check, case: Case) -> Any:
+    """The cell that the check reads; a whole case only where that would not do."""
+    cell = case.get(check.column)
+    source = getattr(check, "value_from", None)
+    if source is None and not (isinstance(cell, dict) and "output" in cell):
+        return cell
+    columns = [check.column, source] if source else [check.column]
+    return {"output": ""} | {column.casefold(): case.get(column) for column in columns}
+
+
+def _made_up(check: Check, example: Any) -> str | None:
+    """Text that the check treats as it does the example, with only what the check itself demands."""
+    if getattr(check, "value_from", None) or not isinstance(example, str):
+        return None
+
+    def kind(text: str) -> str | None:
+        found = miss(check, example_case(check, text))
+        return found and found.kind
+
+    wanted = kind(example)
+    text = _shrunk(example, lambda shorter: kind(shorter) == wanted)
+    if len(text) > MAX_LENGTH:
+        return None
+    for at in range(len(text)):
+        swaps = (text[:at] + letter + text[at + 1 :] for letter in "x0aAX1")
+        text = next((swap for swap in swaps if kind(swap) == wanted), text)
+    return text
+
+
+def _shrunk(text: str, holds: Callable[[str], bool]) -> str:
+    """Cut ever smaller pieces out for as long as `holds` is true of the rest."""
+    tries = 0
+    piece = len(text)
+    while piece > 1:
+        piece, at = (piece + 1) // 2, 0
+        while at < len(text) and tries < _MAX_TRIES:
+            tries += 1
+            rest = text[:at] + text[at + piece :]
+            text, at = (rest, at) if rest and holds(rest) else (text, at + piece)
+    return text

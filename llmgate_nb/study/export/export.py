@@ -1,0 +1,140 @@
+"""The steps of an export, in order. Nothing is written until all have passed."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from ...cases.loaded import Cases
+from ...checks.arguments import with_file_read
+from ...checks.base import Check
+from ...checks.examples import try_examples
+from ...common.errors import LlmgateError, count, some
+from ...common.files import StrPath, read_text, relative, write_atomically
+from ...gate import file as gate_file
+from ...gate.engine import decide
+from ...judges.base import NamedJudge
+from ...judges.python import External, Function
+from .. import advisory
+from ..scores import Scores
+from ..stability import judge_stability
+from . import recording, twice
+from .examples import with_examples
+from .outcomes import outcomes
+from .report import Export
+from .settle import Choice, require_valid, settle
+
+
+def export(
+    path: Path,
+    offered: Iterable[Check],
+    loaded: Cases,
+    corrected: Cases,
+    judged: Sequence[Scores],
+    *,
+    cases: StrPath | None,
+    on_failures: Choice | Mapping[str, Choice] | None,
+) -> Export:
+    if path.suffix not in (".yaml", ".yml") or path.stem.endswith(".advisory"):
+        raise LlmgateError(f"{path}: name the gate file NAME.gate.yaml")
+    name = gate_file.stem(path)
+    given = _only_checks(offered)
+    require_valid(on_failures, given)
+    checks = [with_file_read(check, Path()) for check in given]
+    for check in checks:
+        try_examples(check)
+    source = recording.choose(path, loaded, corrected, cases)
+
+    flipped = twice.flips(checks, source.cases)
+    demoted = [replace(c, why=_demotion(c, flipped[c.id])) for c in checks if c.id in flipped]
+    kept = [check for check in checks if check.id not in flipped]
+    if not kept:
+        raise LlmgateError(
+            f"no gate was written: every check flipped between two runs ({some(sorted(flipped))})"
+        )
+    today = decide(name, kept, source.cases)
+    if today.error:
+        raise LlmgateError(f"no gate was written: {today.error}")
+
+    results = outcomes(checks, source.cases)
+    kept = [check for check in with_examples(checks, results) if check.id not in flipped]
+    kept = [
+        replace(c, min_cases=len(results[c.id])) if c.when and c.min_cases == 1 else c for c in kept
+    ]
+    settled = settle(kept, results, {r.id for r in today.checks if r.status != "pass"}, on_failures)
+    final = [entry.check for entry in settled]
+    verdict = decide(name, final, source.cases)
+    if verdict.error:
+        raise LlmgateError(f"no gate was written: {verdict.error}")
+
+    header = gate_file.Header(
+        format=gate_file.FORMAT,
+        name=name,
+        cases=source.patterns[0] if len(source.patterns) == 1 else source.patterns,
+        columns=dict(source.columns),
+        min_cases=len(source.cases),
+    )
+    judges = [_advising(scores) for scores in judged]
+    advice = advisory.Advisory(
+        advisory.Header(format=advisory.FORMAT, name=name, gate=path.name),
+        judges,
+        _filed(demoted, given, path),
+    )
+    advisory_path = path.with_name(f"{name}.advisory.yaml")
+    text = gate_file.gate_text(header, _filed(final, given, path))
+    before = read_text(path, path) if path.exists() else None
+    if source.to_write:
+        write_atomically(source.to_write, recording.json_lines(source.cases))
+    write_atomically(advisory_path, advisory.advisory_text(advice))
+    write_atomically(path, text)
+    result = Export(path, advisory_path, verdict, settled, advice, source.notes, before, text)
+    print(result._summary())
+    return result
+
+
+def _only_checks(offered: Iterable[Check]) -> list[Check]:
+    checks: list[object] = list(offered) if isinstance(offered, Iterable) else [offered]
+    for check in checks:
+        if isinstance(check, NamedJudge):
+            raise LlmgateError(
+                f"`{check.id}` is a judge, and no judge gates, however stable. Run it with study.judge(…), "
+                "and it goes into the advisory file; gate on lg.checks that catch what it objects to"
+            )
+        if not isinstance(check, Check):
+            raise LlmgateError(f"{check!r} is not a check; make one from a class in lg.checks")
+    if not checks:
+        raise LlmgateError("there are no checks to export; a gate that checks nothing cannot pass")
+    only = [check for check in checks if isinstance(check, Check)]
+    if repeated := [name for name, n in Counter(check.id for check in only).items() if n > 1]:
+        raise LlmgateError(
+            f"the check id {some(repeated)} is repeated; give each check its own `id`"
+        )
+    return only
+
+
+def _demotion(check: Check, cases: list[str]) -> str:
+    where = f"{count(len(cases), 'case')} between two runs ({some(cases, 3)})"
+    return f"Demoted: it flipped on {where}. {check.why}".strip()
+
+
+def _filed(checks: Sequence[Check], given: Sequence[Check], gate: Path) -> list[Check]:
+    """Checks that came with a `value_file` name it again, now as seen from the gate."""
+    files = {check.id: getattr(check, "value_file", None) for check in given}
+    return [
+        replace(check, value=UNSET, value_file=relative(file, gate.parent))
+        if (file := files[check.id])
+        else check
+        for check in checks
+    ]
+
+
+def _advising(scores: Scores) -> NamedJudge:
+    judge = scores.judge
+    why = f"{judge.why} {judge_stability(scores)}".strip()
+    if isinstance(judge, Function) and not judge._importable():
+        return External(
+            judge.id, value=judge.value, version=judge.version, threshold=judge.threshold, why=why
+        )
+    return replace(judge, why=why)

@@ -1,0 +1,123 @@
+"""What an export decided, for the person who commits it."""
+
+import shlex
+from collections.abc import Sequence
+from difflib import unified_diff
+from pathlib import Path
+
+from ...common.errors import count, one_line, some
+from ...common.files import relative
+from ...common.jsontext import encode
+from ...common.table import Row, Table
+from ...gate.verdict import Verdict
+from ...judges.python import External
+from ..advisory import Advisory
+from .settle import Settled
+
+
+class Export(Table):
+    """A row for each check. `path` and `advisory` are the files; `verdict` is the gate's today."""
+
+    _most_shown = 100
+
+    def __init__(
+        self,
+        path: Path,
+        advisory: Path,
+        verdict: Verdict,
+        settled: Sequence[Settled],
+        advice: Advisory,
+        notes: list[str],
+        before: str | None,
+        after: str,
+    ) -> None:
+        self.path = path
+        self.advisory = advisory
+        self.verdict = verdict
+        self._settled = settled
+        self._advice = advice
+        self._remarks = notes
+        self._before = before
+        self._after = after
+
+    def _rows(self) -> list[Row]:
+        rows: list[Row] = [
+            {
+                "check": check.id,
+                "settled": how,
+                "status": result.status,
+                "passed": result.passed,
+                "failed": result.failed,
+                "min_pass_rate": check.min_pass_rate,
+                "catches_failure_rate": caught_from,
+            }
+            for (check, how, caught_from), result in zip(
+                self._settled, self.verdict.checks, strict=True
+            )
+        ]
+        return rows + [{"check": check.id, "settled": "demoted"} for check in self._advice.checks]
+
+    def _summary(self) -> str:
+        judges = self._advice.judges
+        lines = [
+            f"Wrote {relative(self.path)}: {count(len(self._settled), 'check')} on "
+            f"{count(self.verdict.cases, 'case')}, with no flip seen in 2 runs.",
+            f"Wrote {relative(self.advisory)}: {count(len(judges), 'judge')}.",
+            *self._remarks,
+            *(f"Check {check.id}: {check.why}" for check in self._advice.checks),
+            *(
+                f"Warning: judge {judge.id} cannot be imported, so it is listed as external and only you can run it. "
+                "Define it in a module."
+                for judge in judges
+                if isinstance(judge, External)
+            ),
+            *self._examples(),
+            *self._floors(),
+            *self._changes(),
+            "",
+        ]
+        if red := [check.id for check in self.verdict.checks if check.status != "pass"]:
+            lines.append(f"The gate is red until the app passes {some(red)}.")
+        lines.append(f"Next: llmgate-nb gate {shlex.quote(relative(self.path))}")
+        return "\n".join(map(one_line, lines))
+
+    def _examples(self) -> list[str]:
+        lines = [
+            f"  {entry.check.id} must {side}: {example if isinstance(example, str) else encode(example).decode()}"
+            for entry in self._settled
+            for side, examples in entry.check.examples.items()
+            for example in examples
+        ]
+        return (
+            ["", "These examples are in the gate file and get committed:", *lines] if lines else []
+        )
+
+    def _floors(self) -> list[str]:
+        lines = [
+            f"  {check.id} fails {result.failed:,} of {result.passed + result.failed:,} today. Its floor of "
+            f"{result.rule} catches a rise to {caught_from:.1%} failing, 4 times in 5."
+            for (check, _, caught_from), result in zip(
+                self._settled, self.verdict.checks, strict=True
+            )
+            if caught_from is not None
+        ]
+        if not lines:
+            return []
+        promise = "Together these floors trip on an unchanged app at most once in 100 recordings:"
+        others = [entry.check.id for entry in self._settled if entry.how != "floor"]
+        outside = (
+            [f"Strict and other checks lie outside this promise: {some(others)}."] if others else []
+        )
+        return ["", promise, *lines, *outside]
+
+    def _changes(self) -> list[str]:
+        if self._before is None:
+            return []
+        diff = list(
+            unified_diff(self._before.splitlines(), self._after.splitlines(), lineterm="", n=2)
+        )[2:]
+        return (
+            ["", "What changed in the gate file:", *(f"  {line}" for line in diff)]
+            if diff
+            else ["", "The gate file is unchanged."]
+        )

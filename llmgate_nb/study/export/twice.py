@@ -1,0 +1,72 @@
+"""Run checks in two fresh processes that differ in all that must not matter."""
+
+import os
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from ...cases.case import Case
+from ...checks.base import Check
+from ...common.errors import LlmgateError
+from ...common.jsontext import parse
+from ...gate.file import FORMAT, Header, gate_text
+from .recording import json_lines
+
+_SETTINGS = (
+    {"PYTHONHASHSEED": "1", "TZ": "UTC0", "LC_ALL": "C.UTF-8"},
+    {"PYTHONHASHSEED": "2", "TZ": "FAR-13:45", "LC_ALL": "C", "PYTHONUTF8": "0"},
+)
+
+
+def flips(checks: Sequence[Check], cases: Sequence[Case]) -> dict[str, list[str]]:
+    """By check id, the cases whose result differs between the two runs."""
+    bare = [replace(check, known_failures=[], examples={}) for check in checks]
+    first, second = (
+        _run(bare, order, s) for order, s in zip((cases, cases[::-1]), _SETTINGS, strict=True)
+    )
+    differing = defaultdict(set)
+    for check, case, _ in first ^ second:
+        differing[check].add(case)
+    return {check: sorted(names) for check, names in differing.items()}
+
+
+def _run(
+    checks: Sequence[Check], cases: Sequence[Case], settings: dict[str, str]
+) -> set[tuple[str, str, bool]]:
+    with TemporaryDirectory() as scratch:
+        gate, verdict, failures = (
+            Path(scratch, name) for name in ("trial.yaml", "verdict", "failures")
+        )
+        gate.write_bytes(gate_text(Header(format=FORMAT, cases="cases.jsonl"), checks).encode())
+        Path(scratch, "cases.jsonl").write_bytes(json_lines(cases).encode())
+        command = [
+            "-P",
+            "-m",
+            "llmgate_nb",
+            "gate",
+            str(gate),
+            "--no-notebook",
+            f"--json={verdict}",
+            f"--failures={failures}",
+        ]
+        run = subprocess.run(
+            [sys.executable, *command],
+            env=os.environ | settings | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            capture_output=True,
+        )
+        # Two runs that both broke off would otherwise seem to agree.
+        if not (
+            verdict.exists()
+            and verdict.stat().st_size
+            and parse(verdict.read_bytes().decode())["digest"]
+        ):
+            raise LlmgateError(
+                f"the gate's trial run gave no verdict: {run.stderr.decode(errors='replace').strip()}"
+            )
+        rows = (parse(line.decode()) for line in failures.read_bytes().splitlines())
+        return {(row["check"], row["case"], row["reason"].startswith("error: ")) for row in rows}

@@ -1,0 +1,118 @@
+"""A study's judgements, in SQLite."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..common.errors import LlmgateError
+from ..common.jsontext import as_text, encode, fingerprint, parse
+from ..judges.base import Judgement, NamedJudge
+from ..judges.registry import from_keys, judge_keys
+
+FORMAT = 1
+
+_TABLES = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS judges (id TEXT PRIMARY KEY, definition TEXT NOT NULL);
+-- Repeats share a prompt, which is most of a judgement's size.
+CREATE TABLE IF NOT EXISTS prompts (hash TEXT PRIMARY KEY, prompt TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS judgements (
+    judge TEXT, content TEXT, repeat INTEGER, variant TEXT, run TEXT,
+    status TEXT NOT NULL, score REAL, choice TEXT, reason TEXT NOT NULL, details TEXT,
+    prompt TEXT, reply TEXT, model TEXT, input_tokens INTEGER, output_tokens INTEGER,
+    PRIMARY KEY (judge, content, repeat, variant, run)
+) WITHOUT ROWID;
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+_FIELDS = Judgement.__struct_fields__
+
+
+class Key(NamedTuple):
+    judge: str
+    content: str
+    repeat: int
+    variant: str = ""
+    run: str = ""
+
+
+class Store:
+    """Holds no connection between calls, so threads and other notebooks can share the file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._connect() as db:
+            [version] = db.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT:
+                raise LlmgateError(
+                    f"{path}: format {version} is newer than this llmgate-nb reads; upgrade llmgate-nb"
+                )
+            if version == 0:
+                db.executescript(_TABLES)
+
+    def judges(self) -> dict[str, NamedJudge]:
+        """The latest definition under each id."""
+        with self._connect() as db:
+            rows = db.execute("SELECT id, definition FROM judges ORDER BY id").fetchall()
+        return {name: from_keys(parse(definition)) for name, definition in rows}
+
+    def define(self, judge: NamedJudge) -> None:
+        row = judge.id, as_text(judge_keys(judge))
+        with self._connect() as db:
+            # Reading a study must not write to it: it may be committed, or read-only.
+            if not db.execute(
+                "SELECT 1 FROM judges WHERE id = ? AND definition = ?", row
+            ).fetchone():
+                db.execute("INSERT OR REPLACE INTO judges VALUES (?, ?)", row)
+
+    def read(self, judge: str, *, whole: bool = False) -> dict[Key, Judgement]:
+        """A judge's judgements; with their prompts and replies only if `whole`."""
+        texts = (
+            {"prompt": "p.prompt", "reply": "reply"}
+            if whole
+            else {"prompt": "NULL", "reply": "NULL"}
+        )
+        query = (
+            f"SELECT {', '.join(Key._fields)}, {', '.join(texts.get(name, name) for name in _FIELDS)} "
+            "FROM judgements j LEFT JOIN prompts p ON p.hash = j.prompt WHERE judge = ?"
+        )
+        with self._connect() as db:
+            return {Key(*row[:5]): _judgement(row[5:]) for row in db.execute(query, [judge])}
+
+    def write(self, judgements: Iterable[tuple[Key, Judgement]]) -> None:
+        """Store them in one transaction. Only a failure is ever replaced."""
+        insert = (
+            f"INSERT INTO judgements VALUES ({', '.join('?' * (len(Key._fields) + len(_FIELDS)))}) "
+            f"ON CONFLICT DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _FIELDS)} "
+            "WHERE status != 'ok'"
+        )
+        with self._connect() as db:
+            for key, judgement in judgements:
+                row = {name: getattr(judgement, name) for name in _FIELDS}
+                row["reason"] = judgement.reason.encode(errors="replace").decode()
+                if judgement.details is not None:
+                    row["details"] = encode(judgement.details).decode()
+                if judgement.prompt is not None:
+                    row["prompt"] = fingerprint(judgement.prompt)
+                    db.execute(
+                        "INSERT OR IGNORE INTO prompts VALUES (?, ?)",
+                        (row["prompt"], encode(judgement.prompt).decode()),
+                    )
+                db.execute(insert, [*key, *row.values()])
+
+    @contextmanager
+    def _connect(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self.path, timeout=60)) as db, db:
+                yield db
+        except sqlite3.Error as error:
+            raise LlmgateError(f"{self.path}: {error}") from None
+
+
+def _judgement(row: tuple[Any, ...]) -> Judgement:
+    cells = dict(zip(_FIELDS, row, strict=True))
+    for name in ("details", "prompt"):
+        cells[name] = cells[name] and parse(cells[name])
+    return Judgement(**cells)

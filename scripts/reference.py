@@ -1,0 +1,66 @@
+"""Print docs/reference.md from the code."""
+
+import inspect
+from typing import Any
+
+from llmgate_nb.checks.base import Check, check_types
+from llmgate_nb.cli.main import parser
+from llmgate_nb.common.spec import fields
+from llmgate_nb.gate.file import json_schema
+
+SHARED = {*fields(Check), "type", "value_from", "value_file"}
+
+
+def meanings(properties: dict[str, Any]) -> list[str]:
+    rows = [
+        f"| `{key}` | {about['description']} |"
+        for key, about in properties.items()
+        if "description" in about
+    ]
+    return ["| Key | Meaning |", "|---|---|", *rows, ""]
+
+
+def main() -> None:
+    schema = json_schema()
+    lines = [
+        "# Reference",
+        "",
+        "Made from the code by `make generated`.",
+        "",
+        "## Keys of a gate",
+        "",
+    ]
+    lines += meanings(schema["properties"])
+    lines += [
+        "## Keys of every check",
+        "",
+        "`value_from` and `value_file` go with the types that take a `value`.",
+        "",
+    ]
+    lines += meanings(
+        {k: v for k, v in schema["$defs"]["Equals"]["properties"].items() if k in SHARED}
+    )
+    lines += [
+        "## Check types",
+        "",
+        "| Type | Class in `lg.checks` | Answers yes when | Own keys |",
+        "|---|---|---|---|",
+    ]
+    for name, kind in check_types().items():
+        own = ", ".join(f"`{key}`" for key in sorted(set(fields(kind)) - SHARED))
+        lines.append(f"| `{name}` | `{kind.__name__}` | {inspect.getdoc(kind)} | {own} |")
+    lines += ["", "## Commands"]
+    [commands] = (action.choices for action in parser()._actions if action.choices)
+    for name, command in commands.items():
+        lines += ["", f"### llmgate-nb {name}", "", command.description]
+        options = [action for action in command._actions if action.dest != "help"]
+        lines += ["", "| Argument | Meaning |", "|---|---|"] if options else []
+        for action in options:
+            lines.append(
+                f"| `{' '.join(filter(None, [*action.option_strings, action.metavar]))}` | {action.help} |"
+            )
+    print("\n".join(lines))
+
+
+if __name__ == "__main__":
+    main()
