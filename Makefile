@@ -2,12 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo lab test lint bench generated constraints
+.PHONY: demo lab test test-models lint bench bench-local generated constraints
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@
+
+.venv/models: $(READY)
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[local]' gguf
 	touch $@
 
 demo: $(READY)
@@ -19,6 +23,10 @@ lab: $(READY)
 
 test: $(READY)
 	$(BIN)/python -m pytest -q
+
+# Needs llama.cpp's llama-server on PATH.
+test-models: .venv/models
+	$(BIN)/python -m pytest -q -m models
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -33,7 +41,14 @@ bench: $(READY)
 	.venv-base/bin/python -m pip install --quiet -c constraints.txt .
 	$(BIN)/python benchmarks/structured_rag.py "$(DATA)" .venv-base/bin/llmgate-nb
 	$(BIN)/python benchmarks/speed.py .venv-base/bin/llmgate-nb
-	$(BIN)/python benchmarks/floors.py
+	$(BIN)/python benchmarks/false_alarms.py
+	$(BIN)/python benchmarks/published_judges.py "$(DATA)"
+	$(BIN)/python benchmarks/interval_coverage.py
+	$(BIN)/python benchmarks/judging_speed.py
+
+bench-local: .venv/models
+	$(if $(DATA),,$(error Name the data folder: make bench-local DATA=FOLDER))
+	$(BIN)/python benchmarks/local_faithfulness.py "$(DATA)"
 
 # Files that are made from the code. Tests fail when one is out of date.
 generated: demo
@@ -43,6 +58,6 @@ generated: demo
 
 constraints:
 	$(PYTHON) -m venv --clear .venv-lock
-	.venv-lock/bin/python -m pip install --quiet -e '.[dev]'
-	.venv-lock/bin/python -m pip freeze --exclude-editable > constraints.txt
+	.venv-lock/bin/python -m pip install --quiet -e '.[dev,local]' gguf
+	.venv-lock/bin/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
 	rm -rf .venv-lock

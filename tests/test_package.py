@@ -22,7 +22,17 @@ def python(*arguments):
 
 def test_the_public_names_are_pinned():
     assert lg.__all__ == ["Case", "LlmgateError", "Study", "Verdict", "load", "plot", "run_gate"]
-    assert sorted(lg.judges.__all__) == ["Judge", "Rubric", "function"]
+    assert sorted(lg.judges.__all__) == [
+        "Correctness",
+        "Faithfulness",
+        "Judge",
+        "LocalFaithfulness",
+        "LocalRelevance",
+        "Pairwise",
+        "Relevance",
+        "Rubric",
+        "function",
+    ]
     assert " ".join(sorted(lg.checks.__all__)) == (
         "Check Contains ContainsAll ContainsAny ContainsJson EndsWith Equals IsJson JsonSchema "
         "Length Levenshtein Number OneOf Regex StartsWith WordCount"

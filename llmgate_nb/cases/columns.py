@@ -1,7 +1,8 @@
 """Which column plays which role, and how a row becomes a Case."""
 
 import ast
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..common.errors import LlmgateError, nearest, some
@@ -18,6 +19,7 @@ _LABELS = dict.fromkeys(("pass", "true", "yes", "good", "1", "1.0"), "pass") | d
     ("fail", "false", "no", "bad", "0", "0.0"), "fail"
 )
 _MAX_LAYOUTS = 1000
+_QUOTED_THEN_SPACE = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(\s+(?=['"]))?""")
 
 
 def fold(name: str) -> str:
@@ -28,15 +30,23 @@ class Columns:
     """The roles of one file's columns.
 
     A role keeps its column for the whole file. Deciding row by row would take `response` for the
-    output of a row whose `output` is absent, and so hide a crash.
+    output of a row whose `output` is absent, and so hide a crash. Where rows can differ in their
+    keys, `survey` gives those of all rows; it is called only before an alias is taken.
     """
 
-    def __init__(self, mapped: Mapping[str, str], *, labels: bool) -> None:
+    def __init__(
+        self,
+        mapped: Mapping[str, str],
+        *,
+        labels: bool,
+        survey: Callable[[], Iterable[str]] | None = None,
+    ) -> None:
         for role in mapped:
             if role not in ROLES:
                 raise LlmgateError(f"`columns` has no role `{role}`; {nearest(role, ROLES)}")
         self._mapped = mapped
         self._labels = labels
+        self._survey = survey
         self._seen: dict[str, str] = {}
         self._sources: dict[str, str] = {}
         self._layouts: dict[tuple[str, ...], tuple[dict[str, str], dict[str, str]]] = {}
@@ -73,11 +83,11 @@ class Columns:
     def _lay_out(self, names: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
         folded = distinct(names)
         self._seen |= folded
-        for role in ROLES:
-            if source := self._source(role):
-                earlier = self._sources.setdefault(role, source)
-                if earlier != source:
-                    raise _two(role, earlier, source)
+        unnamed = (role for role in ALIASES if role not in self._seen and role not in self._mapped)
+        if self._survey and any(alias in folded for role in unnamed for alias in ALIASES[role]):
+            self._seen |= {fold(name): name for name in sorted(self._survey())}
+            self._survey = None
+        self._sources = {role: source for role in ROLES if (source := self._source(role))}
         roles = {role: folded[name] for role, name in self._sources.items() if name in folded}
         others = {
             f"original_{key}" if key in ROLES else name.strip(): name
@@ -142,7 +152,9 @@ def _unpacked(cell: Any) -> Any:
         return parse(cell)
     except NotJson:
         try:
-            return parse(as_text(ast.literal_eval(cell.strip())))
+            # numpy parts its items by spaces alone, which Python would read as one joined text.
+            spelt = _QUOTED_THEN_SPACE.sub(lambda m: m[1] + ("," if m[2] else ""), cell.strip())
+            return parse(as_text(ast.literal_eval(spelt)))
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             return cell
 

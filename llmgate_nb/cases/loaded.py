@@ -10,7 +10,8 @@ from .case import Case, to_row
 
 
 class Source(NamedTuple):
-    patterns: list[Path]  # Absolute; each may be a glob.
+    folder: Path
+    patterns: list[Path]  # Each may be a glob.
     columns: Mapping[str, str]
 
 

@@ -1,29 +1,44 @@
 """Conversations, in OpenAI's and Anthropic's shapes."""
 
+from contextlib import suppress
 from typing import Any
 
-from ..common.jsontext import as_text
+from ..common.errors import LlmgateError
+from ..common.jsontext import as_text, parse
 
 _SPEAKERS = ("system", "developer", "user", "assistant", "tool", "function")
 
 
 def is_conversation(cell: Any) -> bool:
+    """A list of messages, perhaps with items such as function calls between them."""
     return (
         isinstance(cell, list)
-        and bool(cell)
         and all(
-            isinstance(message, dict)
-            and message.get("role") in _SPEAKERS
-            and ("content" in message or "tool_calls" in message)
-            for message in cell
+            isinstance(m, dict) and (m["role"] in _SPEAKERS if "role" in m else "type" in m)
+            for m in cell
         )
+        and any("role" in m and ("content" in m or "tool_calls" in m) for m in cell)
     )
 
 
+def from_text(cell: str) -> Any:
+    """A table's cell: the conversation that it holds as JSON, or else its text."""
+    if cell.startswith("[") and '"role"' in cell:
+        with suppress(LlmgateError):
+            if is_conversation(messages := parse(cell)):
+                return messages
+    return cell
+
+
 def last_text(messages: list[dict[str, Any]], speaker: str) -> str | None:
-    """What `speaker` said last: "" for a turn of tool calls alone, None if they never spoke."""
+    """What `speaker` said last: "" for a turn of tool calls alone, None if there is nothing."""
     for message in reversed(messages):
-        if message["role"] == speaker:
+        if message.get("role") == speaker:
+            if all(
+                message.get(key) is None
+                for key in ("content", "refusal", "tool_calls", "function_call")
+            ):
+                return None
             return "".join(_words(block) or "" for block in _blocks(message))
     return None
 
@@ -33,9 +48,9 @@ def transcript(cell: Any) -> str:
     if not is_conversation(cell):
         return as_text(cell)
     return "\n".join(
-        f"{message['role']}: {_words(part) or as_text(part)}"
+        f"{message.get('role') or message['type']}: {_words(part) or as_text(part)}"
         for message in cell
-        for part in [*_blocks(message), *(message.get("tool_calls") or ())]
+        for part in [*_blocks(message), *(message.get("tool_calls") or ())] or [message]
     )
 
 

@@ -2,6 +2,8 @@
 
 import glob
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from hashlib import blake2b
 from pathlib import Path
 
@@ -10,10 +12,12 @@ from ..common.files import StrPath, naming, relative
 from ..common.jsontext import show
 from .case import Case, RowNumber
 from .columns import Columns
-from .rows import READERS, Reader, RowError, Rows
+from .rows import READERS, Reader, RowError, Rows, json_lines, json_list
+
+Patterns = StrPath | Sequence[StrPath]
 
 
-def find_files(patterns: StrPath | Sequence[StrPath], folder: Path) -> dict[str, Path]:
+def find_files(patterns: Patterns, folder: Path) -> dict[str, Path]:
     """The files that paths and globs name, each under its name as seen from `folder`."""
     files = {}
     for pattern in map(str, patterns if isinstance(patterns, list | tuple) else [patterns]):
@@ -44,7 +48,8 @@ def read_cases(
         reader = readers.get(path.suffix.lower())
         if reader is None or path.is_dir():
             raise LlmgateError(f"{name}: cases are read from {', '.join(readers)} files")
-        columns = Columns(mapped, labels=labels)
+        survey = partial(_names, reader, path) if reader in (json_lines, json_list) else None
+        columns = Columns(mapped, labels=labels, survey=survey)
         prefix = f"{name}:" if len(files) > 1 else ""
         with naming(name):
             yield from to_cases(reader(path, columns), columns, name, prefix=prefix, seen=seen)
@@ -80,3 +85,12 @@ def to_cases(
     except LlmgateError as error:
         place = f"{name}:{error.line}" if isinstance(error, RowError) else name
         raise LlmgateError(f"{place}: {error}") from None
+
+
+def _names(reader: Reader, path: Path) -> set[str]:
+    """Every key in a file. A bad row is for the real reading to report."""
+    names: set[str] = set()
+    with suppress(LlmgateError):
+        for _, row in reader(path, Columns({}, labels=False)):
+            names.update(row)
+    return names

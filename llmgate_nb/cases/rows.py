@@ -12,6 +12,7 @@ from ..common.errors import LlmgateError, count
 from ..common.files import ENCODING
 from ..common.jsontext import MAX_DEPTH, NotJson, clip, parse, show
 from .columns import Columns, distinct
+from .messages import from_text
 
 Rows = Iterator[tuple[int, dict[str, Any]]]
 Reader = Callable[[Path, Columns], Rows]
@@ -79,15 +80,16 @@ def table(records: Iterator[tuple[int, list[str]]]) -> Rows:
     except LlmgateError as error:
         raise RowError(line, error) from None
     for line, cells in records:
-        if len(cells) > width and any(cell.strip() for cell in cells[width:]):
+        # In a table of outputs alone, a lone empty cell is an empty output.
+        if not any(cell.strip() for cell in cells) and not width == len(cells) == 1:
+            continue
+        if len(cells) > len(header) or any(cell.strip() for cell in cells[width:]):
             raise RowError(
                 line,
                 f"{count(len(cells), 'cell')} under {count(width, 'heading')}; "
                 "quote each cell that holds the separator",
             )
-        # In a table of outputs alone, a lone empty cell is an empty output.
-        if any(cell.strip() for cell in cells) or (width == len(cells) == 1):
-            yield line, dict(zip(names, cells, strict=False))
+        yield line, dict(zip(names, map(from_text, cells), strict=False))
 
 
 def _records(

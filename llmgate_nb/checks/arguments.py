@@ -39,6 +39,10 @@ def with_file_read(check: Check, folder: Path) -> Check:
         else:
             # Editors end a file with a line break that the author never meant to search for.
             value = text.rstrip("\n")
+            if check.negate and shape == "text" and "\n" in value and not value.startswith("(?x"):
+                raise LlmgateError(
+                    f"{name} has several lines, which would be sought as one; use contains-any"
+                )
         return replace(check, value=value, value_file=None)
     except FieldError as error:
         raise FieldError("value_file", f"{name} {error.args[1]}") from None

@@ -47,7 +47,7 @@ class Evaluator:
                 if self._source is None
                 else self._for_cell(encode(case.get(self._source)))
             )
-            for view in views.get(self._place) or _select(case, *self._place, views):
+            for view in views.get(self._place) or select(case, *self._place, views):
                 if ask(view) == check.negate:
                     return self._miss("wrong", check._reason(view, value))
         except Unreadable as error:
@@ -93,8 +93,8 @@ def misses(evaluators: Iterable[Evaluator], case: Case) -> dict[Evaluator, Miss]
     finally:
         guard.attempts.reset(token)
     # What one check found to be a leak, another must not quote.
-    if found and any(e.check.leak and miss.kind == "wrong" for e, miss in found.items()):
-        hidden = "failed; not shown, as the case holds a leak"
+    if found and any(evaluator.check.leak for evaluator in found):
+        hidden = "failed; not shown, as the case may hold a leak"
         return {e: m if e.check.leak else m._replace(reason=hidden) for e, m in found.items()}
     return found
 
@@ -103,14 +103,15 @@ def miss(check: Check, case: Case) -> Miss | None:
     return next(iter(misses([Evaluator(check)], case).values()), None)
 
 
-def _select(case: Case, column: str, path: str | None, views: Views) -> list[View]:
+def select(case: Case, column: str, path: str | None, views: Views) -> list[View]:
+    """The values at a place in the case; raises Unreadable. `views` keeps them for the next check."""
     if path is None:
         cell = case.get(column)
         if cell is None:
             raise Unreadable(f"the case has no `{column}`")
         found = [View(case, column, cell)]
     else:
-        [whole] = views.get((column, None)) or _select(case, column, None, views)
+        [whole] = views.get((column, None)) or select(case, column, None, views)
         try:
             selected = compile_path(path)(whole.parsed())
         except NotJson as error:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..cases.case import Case
+from ..cases.case import ROLES, Case
 from ..cases.columns import Columns
 from ..common.errors import FieldError
 from ..common.jsontext import show
@@ -14,7 +14,8 @@ def example_case(check: Check, example: Any) -> Case:
     """An example with an `output` key is a whole case; any other is the cell that the check reads."""
     if not (isinstance(example, dict) and "output" in example):
         example = {"output": ""} | {check.column.casefold(): example}
-    return Columns({}, labels=False).case(example, "example")
+    # Naming each role's own column turns the aliases off: `reference` may be a column of its own.
+    return Columns({role: role for role in ROLES}, labels=False).case(example, "example")
 
 
 def try_examples(check: Check) -> None:

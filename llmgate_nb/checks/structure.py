@@ -86,9 +86,11 @@ def _parse_fault(view: View) -> str | None:
 
 
 def _embedded(text: str) -> Iterator[Any]:
-    """The outermost objects and lists. The whole parts of one that is cut off do not count."""
-    at = false_starts = 0
+    """The outermost objects and lists. The whole parts of a broken one do not count."""
+    at = counted = unclosed = false_starts = 0
     while start := _START.search(text, at):
+        gap, counted = text[counted : start.start()], start.start()
+        unclosed = max(0, unclosed + gap.count("{") - gap.count("}"))
         try:
             at = _scan(text, start.start())[1]
         except json.JSONDecodeError as error:
@@ -101,5 +103,7 @@ def _embedded(text: str) -> Iterator[Any]:
         except RecursionError:
             raise LlmgateError(f"JSON is nested more than {MAX_DEPTH} levels deep") from None
         else:
-            with suppress(NotJson):
-                yield parse(text[start.start() : at])
+            counted = at
+            if not (unclosed and gap.rstrip().endswith((":", ",", "["))):
+                with suppress(NotJson):
+                    yield parse(text[start.start() : at])

@@ -8,6 +8,7 @@ from msgspec import UNSET, Meta, UnsetType
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, as_text, parse, same, show
 from ..common.spec import Word
+from ..common.yaml_nodes import Node
 from .base import Ask, ValueCheck, doc
 from .patterns import searcher
 from .view import View
@@ -36,9 +37,24 @@ class TextCheck(ValueCheck, frozen=True, kw_only=True):
 class Search(TextCheck, frozen=True, kw_only=True):
     """Looks for something anywhere in the text. Negated, it also looks behind JSON's escapes."""
 
+    def _meant(self, needle: str) -> str:
+        """What YAML does to a needle can make a negated search pass everything."""
+        if "\b" in needle:
+            raise LlmgateError(
+                "holds a backspace; put a pattern with \\b in single quotes, or r'…' in Python"
+            )
+        if (
+            self.negate
+            and needle.endswith("\n")
+            and needle.strip()
+            and not needle.startswith("(?x")
+        ):
+            raise LlmgateError("ends with a line break; start a YAML block with `|-` or `>-`")
+        return needle
+
     def _any_of(self, needles: list[str]) -> Ask:
         fold, negate = self._folder(), self.negate
-        needles = [fold(needle) for needle in needles]
+        needles = [fold(self._meant(needle)) for needle in needles]
 
         def ask(view: View) -> bool:
             text = view.read()
@@ -104,7 +120,7 @@ class Regex(Search, frozen=True, kw_only=True, tag="regex"):
     value: Word | UnsetType = UNSET
 
     def _ask(self, value: str) -> Ask:
-        search = searcher(f"(?i){value}" if self.ignore_case else value)
+        search = searcher("(?i)" * self.ignore_case + self._meant(value))
         if self.negate:
             return lambda view: any(map(search, view.decoded()))
         return lambda view: search(view.read())
@@ -150,7 +166,7 @@ class Choice(TextCheck, frozen=True, kw_only=True):
         untyped = self.value_from is not None
         spelt = {fold(as_text(option)) for option in options}
         texts = spelt if untyped else {fold(o) for o in options if isinstance(o, str)}
-        values = [_typed(o) if untyped else o for o in options]
+        values = [_typed(o) if untyped else _respelt(o) for o in options]
         values = [value for value in values if not isinstance(value, str)]
         nested = [value for value in values if isinstance(value, dict | list)]
 
@@ -195,6 +211,14 @@ class OneOf(Choice, frozen=True, kw_only=True, tag="one-of"):
         return f"{view.name} is {view.quoted()}, " + (
             "which is forbidden" if self.negate else f"not one of {show(value)}"
         )
+
+
+def _respelt(option: Any) -> Any:
+    """`9.90` and `True` stay text in a gate file, yet under a path they must also find 9.9 and true."""
+    if not isinstance(option, str) or option in ("", "~"):
+        return option
+    value = Node("", 0, option, plain=True).json()
+    return option if as_text(value) == option else value
 
 
 def _typed(cell: Any) -> Any:

@@ -6,13 +6,19 @@ from pathlib import Path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("gates", nargs="+", type=Path, metavar="GATE", help="a gate file")
-    parser.add_argument("--cases", metavar="FILE", help="cases to check instead of the gate's own")
+    parser.add_argument(
+        "--cases",
+        action="append",
+        metavar="FILE",
+        help="cases to check instead of the gate's own; may be repeated",
+    )
     parser.add_argument(
         "--json", type=Path, metavar="FILE", help="write each verdict as a line of JSON"
     )
     parser.add_argument(
         "--failures", type=Path, metavar="FILE", help="write every failure as JSON Lines"
     )
+    parser.set_defaults(abandon=abandon)
     notebook = parser.add_mutually_exclusive_group()
     notebook.add_argument(
         "--save-notebook",
@@ -33,3 +39,10 @@ def run(options: argparse.Namespace) -> int:
         failures=options.failures,
         notebook=options.save_notebook or not options.no_notebook,
     )
+
+
+def abandon(options: argparse.Namespace) -> None:
+    """The command line is wrong, and an earlier run's reports must not stand for this one."""
+    from ..gate.reports import clear
+
+    clear([path for path in (options.json, options.failures) if path], options.gates, options.cases)

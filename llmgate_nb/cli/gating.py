@@ -1,18 +1,16 @@
 """Run gates for a command: through the notebook, to the terminal and to files."""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..cases.read import find_files
 from ..common.errors import LlmgateError
 from ..common.files import naming, notebooks_folder
 from ..common.jsontext import encode
-from ..common.yaml_read import items, mapping
-from ..gate.file import read_header, stem
-from ..gate.run import case_files, run_gate
+from ..gate.file import stem
+from ..gate.reports import clear
+from ..gate.run import run_gate
 from ..gate.verdict import Verdict
 
 RECORDS = Path(".llmgate")
@@ -21,14 +19,14 @@ RECORDS = Path(".llmgate")
 def run_gates(
     gates: list[Path],
     *,
-    cases: str | None = None,
+    cases: list[str] | None = None,
     json: Path | None = None,
     failures: Path | None = None,
     notebook: Path | bool = True,
 ) -> int:
     """The highest exit code. `notebook` says whether to use papermill, or where to save its record."""
     saved = notebook if isinstance(notebook, Path) else None
-    _clear([path for path in (json, failures, saved) if path], gates, cases)
+    clear([path for path in (json, failures, saved) if path], gates, cases)
     codes, records = [], []
     with TemporaryDirectory() as scratch:
         for number, gate in enumerate(gates):
@@ -66,49 +64,6 @@ def _verdict(gate: Path, parameters: dict[str, Any], through_notebook: bool) -> 
     except Exception as error:  # --json must still get its line.
         problem = f"unexpected {type(error).__name__}: {error}"
     return Verdict(gate=stem(gate), status="error", error=problem), record
-
-
-def _clear(targets: list[Path], gates: list[Path], cases: str | None) -> None:
-    """Empty the files that this run writes, so that an earlier run's cannot pass for its own."""
-    taken = {gate.resolve() for gate in gates}
-    if any(target.is_file() for target in targets):
-        taken |= {path.resolve() for path in _inputs(gates, cases)}
-    problems = []
-    for target in targets:
-        try:
-            if target.is_file() and target.resolve() in taken:
-                raise LlmgateError(
-                    f"{target}: this run reads or already writes that file; name another"
-                )
-            taken.add(target.resolve())
-            with naming(target):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(b"")
-        except LlmgateError as error:
-            problems.append(error)
-    if problems:
-        raise problems[0]
-
-
-def _inputs(gates: list[Path], cases: str | None) -> list[Path]:
-    """Those that can be found. What is wrong with the rest is for the run to report."""
-    found: list[Path] = []
-    with suppress(LlmgateError):
-        found += find_files(cases, Path()).values() if cases else ()
-    for gate in gates:
-        with suppress(LlmgateError):
-            root, header = read_header(gate)
-            checks = [
-                mapping(node, "a check")
-                for node in items(mapping(root, "a gate").get("checks"), "checks")
-            ]
-            found += [
-                gate.parent / str(keys["value_file"].value)
-                for keys in checks
-                if "value_file" in keys
-            ]
-            found += case_files(header, gate.parent, None).values()
-    return found
 
 
 def _append_failures(log: Path, target: Path, gate: str | None) -> None:

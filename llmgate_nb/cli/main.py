@@ -13,8 +13,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    options = parser().parse_args(arguments)
+    options, unknown = parser().parse_known_args(arguments)
     try:
+        if unknown:
+            if "abandon" in options:
+                options.abandon(options)
+            raise LlmgateError(f"unknown arguments: {' '.join(unknown)}; see --help")
         return int(options.run(options))
     except LlmgateError as error:
         problem = str(error)

@@ -38,7 +38,7 @@ def tour(folder: Path) -> int:
     green = run_gates([gate], notebook=folder / "executed" / "gate-green.ipynb")
     _step(4, "Run it on the outputs of a worse prompt")
     worse = str(data / "support-regressed.jsonl")
-    red = run_gates([gate], cases=worse, notebook=folder / "executed" / "gate-red.ipynb")
+    red = run_gates([gate], cases=[worse], notebook=folder / "executed" / "gate-red.ipynb")
     if (green, red) != (0, 1):
         raise LlmgateError(
             f"the gates exited {green} and {red}, not 0 and 1; run the demo in an empty folder"

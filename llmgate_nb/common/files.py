@@ -49,7 +49,11 @@ def write_atomically(path: Path, text: str) -> None:
 def relative(path: StrPath, folder: StrPath = ".") -> str:
     """`path` as seen from `folder`, spelt alike on every system."""
     try:
-        return Path(os.path.relpath(Path(path).resolve(), Path(folder).resolve())).as_posix()
+        # A link such as latest.jsonl must stay a link, unless `..` would then lead elsewhere.
+        name = os.path.relpath(path, folder)
+        if Path(folder, name).resolve() != Path(path).resolve():
+            name = os.path.relpath(Path(path).resolve(), Path(folder).resolve())
+        return Path(name).as_posix()
     except ValueError:  # Another drive.
         return Path(path).as_posix()
 

@@ -23,11 +23,20 @@ class Spec(
             if value is field.default:
                 continue
             try:
-                value = msgspec.convert(value, field.type)
+                value = msgspec.convert(_ordinary(value), field.type)
             except msgspec.ValidationError as error:
                 raise FieldError(name, complaint(error)) from None
             # msgspec knows a default by identity, and spelling one out must change no key or digest.
             force_setattr(self, name, field.default if value == field.default else value)
+
+
+def _ordinary(value: Any) -> Any:
+    """numpy's numbers and arrays as Python's, and a set in an order that no hash seed changes."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=repr)
+    return [_ordinary(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 @cache

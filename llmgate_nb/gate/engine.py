@@ -83,7 +83,7 @@ def decide(
 
 def _error(tally: Tally, unseen: set[str]) -> str | None:
     absent = (
-        f"`{key}` names `{column}`, which no case has"
+        f"`{key}` names `{column}`, which no case has; a column with a role goes by the role's name"
         for key, column in tally.check._columns()
         if column.casefold() in unseen
     )

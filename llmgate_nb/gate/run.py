@@ -7,17 +7,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..cases.read import find_files, read_cases
+from ..cases.read import Patterns, find_files, read_cases
 from ..common.errors import LlmgateError
 from ..common.files import StrPath, naming
 from ..common.jsontext import encode
 from .engine import OnFailure, decide
 from .file import Header, read_gate, stem
+from .reports import clear
 from .verdict import Verdict
 
 
 def run_gate(
-    gate: StrPath, *, cases: StrPath | None = None, failures: StrPath | None = None
+    gate: StrPath, *, cases: Patterns | None = None, failures: StrPath | None = None
 ) -> Verdict:
     """Run a gate file and return its Verdict. Bad input is a verdict too, with the status "error".
 
@@ -30,9 +31,10 @@ def run_gate(
     path = Path(gate)
     name = stem(path)
     try:
+        clear([Path(failures)] if failures else [], [path], cases)
         with _failure_log(failures) as on_failure:
             name, folder, header, checks = read_gate(path)
-            stream = read_cases(case_files(header, folder, cases), header.columns)
+            stream = read_cases(_case_files(header, folder, cases), header.columns)
             verdict = decide(
                 name, checks, stream, min_cases=header.min_cases, on_failure=on_failure
             )
@@ -41,7 +43,7 @@ def run_gate(
     return replace(verdict, remarks=[*verdict.remarks, "freshness not checked"])
 
 
-def case_files(header: Header, folder: Path, instead: StrPath | None) -> dict[str, Path]:
+def _case_files(header: Header, folder: Path, instead: Patterns | None) -> dict[str, Path]:
     if instead is not None:
         return find_files(instead, Path())
     if header.cases is None:

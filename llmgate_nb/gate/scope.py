@@ -18,11 +18,13 @@ def when_values(check: Check) -> dict[str, set[str]]:
 def cell_text(case: Case, column: str) -> str | None:
     """A cell as `when` and `per` compare it; None if it is not one plain value."""
     cell = case.get(column)
-    return None if cell is None or isinstance(cell, list | dict) else str(as_text(cell))
+    return (
+        None if cell is None or cell == "" or isinstance(cell, list | dict) else str(as_text(cell))
+    )
 
 
 def unusable(column: str, key: str) -> Miss:
-    return Miss("error", f"its `{column}` cell, named by `{key}`, is absent or not one plain value")
+    return Miss("error", f"its `{column}` cell, named by `{key}`, is empty or not one plain value")
 
 
 class Scope:

@@ -26,6 +26,7 @@ class Tally:
         self._first_error: Failure | None = None
         self._excusable = set(check.known_failures)
         self._listed_cases = 0
+        self._listed_as: tuple[set[str], set[str]] = set(), set()  # An id alone; a group alone.
         self._listed_failing: dict[str, bool] = {}
         self._unmatched = {
             (column, v) for column, values in when_values(check).items() for v in values
@@ -55,6 +56,8 @@ class Tally:
             )
         self._listed_cases += bool(listed)
         for name in listed:
+            if case.id != case.group:
+                self._listed_as[name == case.group].add(name)
             self._listed_failing[name] = self._listed_failing.get(name, False) or miss is not None
         return self._count(str(case.id), miss, bool(listed)) if miss else None
 
@@ -85,6 +88,8 @@ class Tally:
             return f"`when` matches no case with {values}"
         if self.applied < self.check.min_cases:
             return f"it applies to {count(self.applied, 'case')}, fewer than its min_cases of {self.check.min_cases:,}"
+        if both := sorted(set.intersection(*self._listed_as)):
+            return f"`known_failures` lists {some(both)}, which is both a case and another's group; rename one"
         if self._listed_cases == self.applied:
             return "`known_failures` lists every case that it applies to, so it checks nothing"
         return None

@@ -1,7 +1,7 @@
 """`lg.load`: cases from wherever they are."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,14 +24,18 @@ def load(source: Any, *, columns: Mapping[str, str] | None = None) -> Cases:
 
         cases = load("recordings/*.csv", columns={"output": "answer"})
     """
-    mapped = dict(columns or {})
+    mapped = {role: str(name) for role, name in (columns or {}).items()}
     if isinstance(source, Cases) and not mapped:
         return source
-    if hasattr(source, "to_dict") and hasattr(source, "index") and hasattr(source, "columns"):
+    if tables.is_frame(source):
         return _in_memory(tables.frame(source), mapped, "DataFrame")
     if isinstance(source, str | os.PathLike):
         source = [source]
-    if isinstance(source, Mapping) or not isinstance(source, Iterable):
+    if (
+        isinstance(source, Mapping)
+        or (hasattr(source, "to_frame") and not isinstance(source, Sequence))
+        or not isinstance(source, Iterable)
+    ):
         raise LlmgateError(
             f"cases come from a path, a DataFrame or a list, not a {type(source).__name__}"
         )
@@ -41,15 +45,17 @@ def load(source: Any, *, columns: Mapping[str, str] | None = None) -> Cases:
         files = find_files(patterns, Path())
         cases = read_cases(files, mapped, labels=True, readers=ALL_READERS)
         gate_reads = all(path.suffix.lower() in READERS for path in files.values())
-        return Cases(
-            cases, Source([p.absolute() for p in patterns], mapped) if gate_reads else None
-        )
+        return Cases(cases, Source(Path.cwd(), patterns, mapped) if gate_reads else None)
     return _in_memory(enumerate(map(_row, items), 1), mapped, "list")
 
 
 def _in_memory(rows: Iterable[tuple[int, Any]], mapped: dict[str, str], name: str) -> Cases:
     with naming(name):
-        return Cases(to_cases(rows, Columns(mapped, labels=True), name, seen=set()))
+        listed = list(rows)
+        columns = Columns(
+            mapped, labels=True, survey=lambda: {key for _, row in listed for key in row}
+        )
+        return Cases(to_cases(listed, columns, name, seen=set()))
 
 
 def _row(item: Any) -> Any:

@@ -77,6 +77,10 @@ def parquet(path: Path, _: Columns) -> Rows:
     yield from frame(data)
 
 
+def is_frame(source: object) -> bool:
+    return all(hasattr(source, name) for name in ("to_dict", "index", "columns"))
+
+
 def frame(data: Any) -> Rows:
     """A named index is a column too."""
     if any(name is not None and name not in data.columns for name in data.index.names):

@@ -14,6 +14,10 @@ from ..common.spec import Spec, Word, to_keys
 Finite = Annotated[float, Meta(ge=-1e308, le=1e308)]
 
 
+Share = Annotated[float, Meta(gt=0, le=1)]
+STATUSES = ("ok", "error", "refused", "cut-off", "unreadable")
+
+
 class Judgement(Struct, frozen=True, kw_only=True):
     """One answer of a judge. Any status but "ok" is a failure, which has no score."""
 
@@ -42,17 +46,28 @@ class Judge(Spec, frozen=True, kw_only=True, tag_field="type"):
     # Fields that cannot change an answer, and so are not part of its key.
     _unkeyed: ClassVar[tuple[str, ...]] = ("id", "threshold", "why")
     _concurrency: ClassVar[int] = 1
+    _variants: ClassVar[tuple[str, ...]] = ("",)
 
     def _key(self) -> str:
         """Defaults are left out, so that a new optional field keeps stored judgements valid."""
         return fingerprint({k: v for k, v in to_keys(self).items() if k not in self._unkeyed})
+
+    def _needs(self) -> tuple[str, ...]:
+        """The columns without which it cannot judge a case."""
+        return ("output",)
+
+    def _lacks(self, case: Case) -> bool:
+        """An empty output is an output, but an empty cell of any other column is a missing one."""
+        return case.output is None or any(
+            case.get(c) in (None, "", []) for c in self._needs() if c != "output"
+        )
 
     @abstractmethod
     def _content(self, case: Case) -> Any:
         """All that the judge sees of a case."""
 
     @abstractmethod
-    def _open(self) -> AbstractContextManager[Asker]:
+    def _open(self, may_retry: Callable[[], bool]) -> AbstractContextManager[Asker]:
         """Gets ready to judge. Not called when every judgement is stored, so those need no key."""
 
 

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from ..cases.case import Case
 from ..cases.messages import transcript
-from ..common.errors import FieldError, LlmgateError
-from ..common.jsontext import parse, show
+from ..common.errors import FieldError, LlmgateError, some
+from ..common.jsontext import as_text, parse, show, strings
 from ..common.spec import Word
 from ..endpoint.client import CallFailed, Client, Reply
 from .base import Asker, Judgement, NamedJudge
@@ -35,8 +35,14 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
     structured: bool = False
     options: dict[str, Any] = {}
     timeout: Annotated[float, Meta(gt=0)] = 60
+    retries: Annotated[int, Meta(ge=0)] = 3
 
-    _unkeyed: ClassVar[tuple[str, ...]] = (*NamedJudge._unkeyed, "api_key_env", "timeout")
+    _unkeyed: ClassVar[tuple[str, ...]] = (
+        *NamedJudge._unkeyed,
+        "api_key_env",
+        "timeout",
+        "retries",
+    )
     _concurrency: ClassVar[int] = 8
 
     def __post_init__(self) -> None:
@@ -52,16 +58,19 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
                 raise FieldError(
                     "base_url", "must be an http or https address with no password or query"
                 )
-        for key in self.options:
-            if re.search(r"(?i)api.?key|authorization|^(model|messages|stream|n)$", key):
-                raise FieldError("options", f"may not hold `{key}`")
+        if reserved := {"model", "messages", "stream", "n"} & set(self.options):
+            raise FieldError("options", f"may not hold `{min(reserved)}`")
+        if any(
+            re.search(r"(?i)api.?key|authorization|headers", text) for text in strings(self.options)
+        ):
+            raise FieldError("options", "is the request's body, and may hold no key or header")
 
     @abstractmethod
     def _messages(self, case: Case, variant: str) -> list[dict[str, str]]:
         """Stored judgements answer this prompt: a change to its wording needs a new key."""
 
     @abstractmethod
-    def _reply_keys(self) -> dict[str, Any]:
+    def _reply_keys(self, case: Case) -> dict[str, Any]:
         """The JSON Schema of each key of the reply, in the order in which it is to be written."""
 
     @abstractmethod
@@ -69,12 +78,14 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
         """Raises BadReply."""
 
     @contextmanager
-    def _open(self) -> Iterator[Asker]:
+    def _open(self, may_retry: Callable[[], bool]) -> Iterator[Asker]:
         client = Client(
             model=self.model,
             base_url=self.base_url,
             api_key_env=self.api_key_env,
             timeout=self.timeout,
+            retries=self.retries,
+            may_retry=may_retry,
         )
         with closing(client):
             yield lambda case, repeat, variant: self._ask(client, case, repeat, variant)
@@ -82,7 +93,7 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
     def _ask(self, client: Client, case: Case, repeat: int, variant: str) -> Judgement:
         prompt = self._messages(case, variant)
         try:
-            reply = client.chat(prompt, self._options(repeat))
+            reply = client.chat(prompt, self._options(case, repeat))
         except CallFailed as error:
             return Judgement(status="error", reason=str(error), prompt=prompt)
         return replace(
@@ -94,7 +105,7 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
             output_tokens=reply.output_tokens,
         )
 
-    def _options(self, repeat: int) -> dict[str, Any]:
+    def _options(self, case: Case, repeat: int) -> dict[str, Any]:
         # One seed for every repeat would make them copies, and hide each flip.
         seed = None if self.seed is None else self.seed + repeat
         options: dict[str, Any] = {
@@ -106,7 +117,7 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
             schema = {
                 "name": "judgement",
                 "strict": True,
-                "schema": object_schema(self._reply_keys()),
+                "schema": object_schema(self._reply_keys(case)),
             }
             options["response_format"] = {"type": "json_schema", "json_schema": schema}
         return {key: value for key, value in options.items() if value is not None} | self.options
@@ -131,6 +142,29 @@ def object_schema(keys: dict[str, Any]) -> dict[str, Any]:
         "required": list(keys),
         "additionalProperties": False,
     }
+
+
+def visible(key: str, columns: Iterable[str]) -> None:
+    if {"label", "id", "output"} & {column.casefold() for column in columns}:
+        raise FieldError(key, "may not name `id`, `label` or `output`")
+
+
+def shown_columns(case: Case, columns: Iterable[str]) -> list[str]:
+    parts = []
+    for column in columns:
+        if column.casefold() == "contexts":
+            parts += [fenced(f"Passage {n}", text) for n, text in enumerate(case.contexts, 1)]
+        elif case.get(column) is not None:
+            parts.append(fenced(column.capitalize(), case.get(column)))
+    return parts
+
+
+def chosen(answer: dict[str, Any], key: str, choices: Collection[str]) -> str:
+    """The answer under `key`, in lower case, if it is one of those offered."""
+    choice = as_text(answer.get(key)).strip().lower().removesuffix(".0")
+    if choice not in choices:
+        raise BadReply(f"`{key}` is {show(answer.get(key))}, not one of {some(choices, 11)}")
+    return choice
 
 
 def fenced(title: str, cell: Any) -> str:

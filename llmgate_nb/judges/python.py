@@ -3,6 +3,8 @@
 import asyncio
 import inspect
 import math
+import os
+import re
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -50,7 +52,7 @@ class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
         return found  # type: ignore[no-any-return]
 
     @contextmanager
-    def _open(self) -> Iterator[Asker]:
+    def _open(self, may_retry: Callable[[], bool]) -> Iterator[Asker]:
         call = self._function()
 
         def ask(case: Case, repeat: int, variant: str) -> Judgement:
@@ -63,22 +65,23 @@ class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
                 )
             except (Exception, SystemExit) as error:
                 return Judgement(
-                    status="error", reason=clip(f"{type(error).__name__}: {error}", 400)
+                    status="error", reason=clip(_keyless(f"{type(error).__name__}: {error}"), 400)
                 )
 
         yield ask
 
 
 class External(NamedJudge, frozen=True, kw_only=True, tag="external"):
-    """A judge that only its author can run."""
+    """A judge that cannot be run from here: imported judgements, or a function in no module."""
 
     value: Word
-    version: Word
+    version: Word | None = None
 
     def _content(self, case: Case) -> Any:
-        raise LlmgateError(f"judge {self.id} is external and cannot be run")
+        """What it saw is unknown, so its judgements go with the id and what a label goes with."""
+        return [str(case.id), case.input, case.output, case.contexts, case.tools]
 
-    def _open(self) -> Any:
+    def _open(self, may_retry: Callable[[], bool]) -> Any:
         raise LlmgateError(f"judge {self.id} is external and cannot be run")
 
 
@@ -144,3 +147,11 @@ def _judgement(result: Any) -> Judgement:
             reason=f"the function returned {clip(repr(result), 80)}, not a score",
         )
     return Judgement(score=float(score), reason=str(reason))
+
+
+def _keyless(text: str) -> str:
+    """An HTTP library's error may quote the key that it sent, and reasons are stored."""
+    for name, value in os.environ.items():
+        if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD", name.upper()):
+            text = text.replace(value, f"[{name}]")
+    return text

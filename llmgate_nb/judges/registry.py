@@ -7,11 +7,25 @@ import msgspec
 from ..common.errors import LlmgateError
 from ..common.spec import to_keys, type_name
 from .base import NamedJudge
+from .faithfulness import Faithfulness
+from .local import LocalFaithfulness, LocalRelevance
+from .pairwise import Pairwise
 from .python import External, Function
-from .rubric import Rubric
+from .rubric import Correctness, Relevance, Rubric
 
 JUDGE_TYPES: dict[str, type[NamedJudge]] = {
-    type_name(kind): kind for kind in (Rubric, Function, External)
+    type_name(kind): kind
+    for kind in (
+        Rubric,
+        Correctness,
+        Relevance,
+        Faithfulness,
+        Pairwise,
+        LocalFaithfulness,
+        LocalRelevance,
+        Function,
+        External,
+    )
 }
 
 

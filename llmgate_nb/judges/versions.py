@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 import textwrap
 from types import CodeType, FunctionType
 from typing import Any
@@ -30,24 +31,21 @@ def _describe(call: FunctionType, seen: set[FunctionType]) -> list[Any]:
     for name, value in sorted(used.items()):
         if isinstance(value, FunctionType) and value.__module__ == call.__module__:
             parts += [] if value in seen else [_describe(value, seen)]
-        elif (constant := _constant(value, name)) is not None:
+        elif (constant := _constant(value)) is not None:
             parts.append([name, constant])
     return parts
 
 
-def _constant(value: Any, name: str) -> str | None:
-    """A list or dict may be a log or a cache, so it counts only under a CONSTANT's name."""
+def _constant(value: Any, depth: int = 0) -> str | None:
     if isinstance(value, str | int | float):
         return repr(value)
-    if isinstance(value, tuple | frozenset) or (
-        isinstance(value, list | set | dict) and name.isupper()
-    ):
+    if isinstance(value, tuple | list | set | frozenset | dict) and depth < 20:
         items = [
-            str(_constant(item, name))
+            str(_constant(item, depth + 1))
             for item in (value.items() if isinstance(value, dict) else value)
         ]
-        return repr(sorted(items) if isinstance(value, set | frozenset) else items)
-    return getattr(value, "pattern", None) if type(value).__name__ == "Pattern" else None
+        return fingerprint(sorted(items) if isinstance(value, set | frozenset) else items)
+    return repr((value.pattern, value.flags)) if isinstance(value, re.Pattern) else None
 
 
 def _names(code: CodeType) -> set[str]:
@@ -70,7 +68,5 @@ def _source(call: FunctionType) -> Any:
 
 
 def _bytecode(code: CodeType) -> list[Any]:
-    constants = [
-        _bytecode(c) if isinstance(c, CodeType) else _constant(c, "") for c in code.co_consts
-    ]
+    constants = [_bytecode(c) if isinstance(c, CodeType) else _constant(c) for c in code.co_consts]
     return [code.co_code.hex(), code.co_names, constants]

@@ -6,7 +6,7 @@ import altair as alt
 
 from ..common.errors import LlmgateError, count
 from ..gate.verdict import Verdict
-from .marks import BAD, GOOD, UNSURE, WIDTH, chart
+from .marks import BAD, GOOD, UNSURE, WIDTH, chart, names
 
 
 def verdict(result: Verdict) -> list[Any]:
@@ -22,9 +22,7 @@ def verdict(result: Verdict) -> list[Any]:
         for check in result.checks
         for total in [check.passed + check.failed + check.errors]
     ]
-    base = chart(rows).encode(
-        y=alt.Y("check:N", title=None, sort=None, axis=alt.Axis(ticks=False, domain=False))
-    )
+    base = chart(rows).encode(y=names("check"))
     bars = base.mark_bar(height=16).encode(
         x=alt.X(
             "share:Q",

@@ -5,31 +5,94 @@ from typing import Any
 
 import altair as alt
 
-from ..common.errors import LlmgateError
-from ..study.stability import JudgeStability, Stability
-from .marks import BAD, GOOD, UNSURE, WIDTH, chart, intervals
+from ..study.statistics.agreement import Agreement
+from ..study.statistics.queue_risk import QueueRisk
+from ..study.statistics.stability import JudgeStability, Stability
+from .marks import BAD, GOOD, NEUTRAL, UNSURE, WIDTH, chart, intervals, matrix
 
 
 def stability(result: Stability) -> list[Any]:
-    if not result:
-        raise LlmgateError("there is nothing to plot yet; call study.judge(…, repeats=5) first")
-    rows = [
-        {
-            "name": r.judge,
-            "value": r.flipped.value,
-            "low": r.flipped.low,
-            "high": r.flipped.high,
-            "text": f"{r.ruling}: {r.flipped.count:,} of {r.flipped.total:,}"
-            if r.cases
-            else r.ruling,
-        }
-        for r in result
-    ]
-    title = "Which judges change their mind?"
+    rows = []
+    for r in result:
+        seen = "flips" if r.flipped.count else "no flip seen"
+        rows.append(
+            (
+                r.judge,
+                r.flipped,
+                f"{seen}: {r.flipped.count:,} of {r.flipped.total:,}" if r.cases else "not tested",
+            )
+        )
+        if order := r.order_flipped:
+            rows.append((f"{r.judge}, by order", order, f"{order.count:,} of {order.total:,}"))
     overview = intervals(
-        rows, title, "The same output, judged again. Lines are 95% intervals.", "cases that flip"
+        rows, "Which judges change their mind?", "The same output, judged again.", "cases that flip"
     )
     return [overview, *(_splits(r) for r in result if r.flipped.count)]
+
+
+def queue_risk(result: QueueRisk) -> list[Any]:
+    rows = result._rows()
+    x = alt.X(
+        "threshold:Q",
+        title=f"threshold on the mean score of {result.judge}",
+        scale=alt.Scale(zero=False, nice=False),
+        axis=alt.Axis(tickCount=6),
+    )
+    y = alt.Y(
+        "blocked_low:Q",
+        title="unchanged commits blocked",
+        scale=alt.Scale(domain=[0, 1]),
+        axis=alt.Axis(format="%", tickCount=5),
+    )
+    band = chart(rows).mark_area(color=BAD, opacity=0.15).encode(x=x, y=y, y2="blocked_high:Q")
+    line = chart(rows).mark_line(color=BAD).encode(x=x, y="blocked:Q")
+    chosen = chart([{"threshold": result.threshold, "blocked": result.risk.value}]).encode(x=x)
+    mark = chosen.mark_rule(strokeDash=[4, 3]) + chosen.mark_circle(
+        color=BAD, size=90, opacity=1
+    ).encode(y="blocked:Q")
+    runs = (
+        chart([{"threshold": mean} for mean in result.run_means])
+        .mark_point(shape="triangle-up", filled=True, color=NEUTRAL, size=60)
+        .encode(x=x, y=alt.value(214))
+    )
+    title = alt.Title(
+        f"At {result.threshold:g}, an unchanged commit is blocked {result.risk.value:.0%} of the time",
+        subtitle="The band is a 95% interval. Triangles mark the mean score of each run so far.",
+    )
+    return [(band + line + mark + runs).properties(title=title, width=WIDTH, height=220)]
+
+
+def agreement(result: Agreement) -> list[Any]:
+    rows = [
+        (f"{r.judge} {what}", share, str(share))
+        for r in result
+        for what, share in (
+            ("passes good", r.true_positive_rate),
+            ("fails bad", r.true_negative_rate),
+        )
+    ]
+    sides = ["pass", "fail"]
+    tables = [
+        matrix(
+            [
+                {"row": "pass", "column": "pass", "cases": r.true_positives},
+                {"row": "pass", "column": "fail", "cases": r.false_negatives},
+                {"row": "fail", "column": "pass", "cases": r.false_positives},
+                {"row": "fail", "column": "fail", "cases": r.true_negatives},
+            ],
+            sides,
+            sides,
+            (r.judge + ("" if r.kappa is None else f", kappa {r.kappa:.2f}"), "label", "judge"),
+        )
+        for r in result
+    ]
+    overview = intervals(
+        rows,
+        "Do the judges agree with the labels?",
+        "A useful judge is far right on both.",
+        "share of labelled outputs",
+    )
+    return [overview, alt.concat(*tables, columns=3, spacing=40)]
 
 
 def _splits(result: JudgeStability) -> Any:
@@ -38,11 +101,11 @@ def _splits(result: JudgeStability) -> Any:
     for row in result.cases:
         step = round(steps * row["passes"] / (row["passes"] + row["fails"]))
         kind = (
-            "always fails"
-            if not row["passes"]
+            "flips"
+            if row["flips"]
             else "always passes"
-            if not row["fails"]
-            else "flips"
+            if row["passes"] >= row["fails"]
+            else "always fails"
         )
         bars[min(max(step, 1), steps - 1) if kind == "flips" else step, kind] += 1
     rows = [

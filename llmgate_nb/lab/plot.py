@@ -7,12 +7,23 @@ import altair as alt
 
 from ..common.errors import LlmgateError
 from ..gate.verdict import Verdict
+from ..study.by_judge import ByJudge
 from ..study.export.report import Export
-from ..study.stability import Stability
-from . import gate_charts, judge_charts
+from ..study.statistics.accuracy import Accuracy
+from ..study.statistics.agreement import Agreement
+from ..study.statistics.compare import Comparison
+from ..study.statistics.failure_rate import FailureRate
+from ..study.statistics.queue_risk import QueueRisk
+from ..study.statistics.stability import Stability
+from . import app_charts, gate_charts, judge_charts
 
 _CHARTS: dict[type, Callable[[Any], list[Any]]] = {
     Stability: judge_charts.stability,
+    QueueRisk: judge_charts.queue_risk,
+    Agreement: judge_charts.agreement,
+    FailureRate: app_charts.failure_rate,
+    Accuracy: app_charts.accuracy,
+    Comparison: app_charts.comparison,
     Verdict: gate_charts.verdict,
     Export: lambda export: gate_charts.verdict(export.verdict),
 }
@@ -38,6 +49,8 @@ def plot(result: object) -> alt.VConcatChart:
     if type(result) not in _CHARTS:
         kinds = ", ".join(kind.__name__ for kind in _CHARTS)
         raise LlmgateError(f"there is no chart for a {type(result).__name__}; there is for {kinds}")
+    if isinstance(result, ByJudge) and not result:
+        raise LlmgateError("there is nothing to plot yet; call study.judge(…, repeats=5) first")
     chart = Chart(vconcat=_CHARTS[type(result)](result), spacing=28, padding=12, background="white")
     styled: alt.VConcatChart = (
         chart.resolve_scale(color="independent")

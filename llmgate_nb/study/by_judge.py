@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import Generic, Protocol, TypeVar
 
 from ..common.errors import LlmgateError, nearest
-from ..common.table import Table
+from ..common.table import Row
+from .statistics.result import Result
 
 
 class _Entry(Protocol):
@@ -15,22 +16,26 @@ class _Entry(Protocol):
 E = TypeVar("E", bound=_Entry)
 
 
-class ByJudge(Table, Generic[E]):
-    _most_shown = 100
-
+class ByJudge(Result, Generic[E]):
     def __init__(self, entries: Iterable[E]) -> None:
-        self._entries = {entry.judge: entry for entry in entries}
+        self._results = {entry.judge: entry for entry in entries}
 
     def __getitem__(self, judge: str) -> E:
-        if judge not in self._entries:
-            raise LlmgateError(f"no judge `{judge}`; {nearest(str(judge), self._entries)}")
-        return self._entries[judge]
+        if judge not in self._results:
+            raise LlmgateError(f"no judge `{judge}`; {nearest(str(judge), self._results)}")
+        return self._results[judge]
 
     def __iter__(self) -> Iterator[E]:
-        return iter(self._entries.values())
+        return iter(self._results.values())
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self._results)
+
+    def _entry(self, result: E) -> Row:
+        raise NotImplementedError
+
+    def _entries(self) -> list[Row]:
+        return [self._entry(result) for result in self]
 
     def _notes(self) -> list[str]:
-        return [] if self._entries else ["No judge has run yet: call study.judge(…, repeats=5)."]
+        return [] if self._results else ["No judge has run yet: call study.judge(…, repeats=5)."]

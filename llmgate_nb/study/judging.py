@@ -1,52 +1,190 @@
-"""Make the judgements that a study lacks."""
+"""Make the judgements that a study lacks: say how many, ask for them, and total what they took."""
 
-from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from itertools import islice
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from numbers import Integral
+
+from msgspec import Struct
 
 from ..cases.case import Case
+from ..common.errors import LlmgateError, count, one_line, some
 from ..common.jsontext import fingerprint
-from ..judges.base import Asker, Judgement, NamedJudge
+from ..common.table import Row
+from ..judges.base import Judgement, NamedJudge
+from .by_judge import ByJudge
+from .calls import Budget, call_all
 from .store import Key, Store
+
+Prices = Mapping[str, Sequence[float]]
+
+
+class JudgeRun(Struct, frozen=True, kw_only=True):
+    judge: str
+    stored: int  # Found in the study, and not asked again.
+    new: int  # Asked in this run, `failed` among them.
+    failed: int
+    left: int  # Not asked, because of max_calls.
+    skipped_cases: int  # They lack the output, or a column that the judge needs.
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    notes: list[str]
+
+
+class Judging(ByJudge[JudgeRun]):
+    """A row for each judge: what was stored, what was asked, and what that took."""
+
+    def _entry(self, result: JudgeRun) -> Row:
+        return {name: getattr(result, name) for name in result.__struct_fields__ if name != "notes"}
+
+    def _notes(self) -> list[str]:
+        return [f"{run.judge}: {note}" for run in self for note in run.notes]
 
 
 def content_key(judge: NamedJudge, case: Case) -> str:
     return fingerprint(judge._content(case))
 
 
+def only_judges(offered: Sequence[object]) -> list[NamedJudge]:
+    judges: dict[str, NamedJudge] = {}
+    for judge in (
+        j for item in offered for j in (item if isinstance(item, list | tuple) else [item])
+    ):
+        if not isinstance(judge, NamedJudge):
+            raise LlmgateError(
+                f"{judge!r} is not a judge; a function becomes one with @lg.judges.function"
+            )
+        if judges.setdefault(judge.id, judge) != judge:
+            raise LlmgateError(f"two judges have the id {judge.id}; give each its own")
+    if not judges:
+        raise LlmgateError("name at least one judge, such as lg.judges.Rubric(…)")
+    return list(judges.values())
+
+
 def judge_cases(
-    store: Store, judge: NamedJudge, cases: Sequence[Case], repeats: int, concurrency: int
-) -> None:
+    store: Store,
+    judges: Sequence[NamedJudge],
+    cases: Sequence[Case],
+    *,
+    repeats: int,
+    concurrency: int | None,
+    max_calls: int | None,
+    prices: Prices,
+) -> Judging:
+    numbers = (
+        ("repeats", repeats, 1),
+        ("concurrency", concurrency, 1),
+        ("max_calls", max_calls, 0),
+    )
+    for name, number, least in numbers:
+        if number is not None and (not isinstance(number, Integral) or number < least):
+            raise LlmgateError(
+                f"`{name}` must be a whole number of {least} or more, not {number!r}"
+            )
+    _require_prices(prices, judges)
+    plans = [(judge, _wanted(judge, cases, repeats)) for judge in judges]
+    for judge, wanted in plans:
+        new = len(_missing(store, judge, wanted))
+        print(
+            one_line(f"{judge.id}: {count(new, 'new call')}, {len(wanted) - new:,} stored"),
+            flush=True,
+        )
+    budget = Budget(max_calls)
+    runs = []
+    for judge, wanted in plans:
+        calls = _missing(store, judge, wanted)
+        made: list[Judgement] = []
+        if not calls or budget.spent:
+            store.define(judge)
+        else:
+            with store.turn(judge):
+                # Another notebook may have made some while this one waited.
+                calls = _missing(store, judge, wanted)
+                with judge._open(budget.take) if calls else nullcontext() as ask:
+                    store.define(judge)
+                    if ask:
+                        workers = concurrency or judge._concurrency
+                        made = call_all(
+                            store,
+                            judge,
+                            ask,
+                            calls,
+                            workers,
+                            budget,
+                            probe=len(calls) == len(wanted),
+                        )
+        skipped = sum(bool(judge._lacks(case)) for case in cases)
+        runs.append(
+            _total(judge, len(wanted) - len(calls), made, len(calls) - len(made), skipped, prices)
+        )
+    return Judging(runs)
+
+
+def _wanted(judge: NamedJudge, cases: Sequence[Case], repeats: int) -> dict[Key, Case]:
+    """Repeat by repeat, so that a run cut short covers as many cases as it can."""
+    contents = {content_key(judge, case): case for case in cases if not judge._lacks(case)}
+    if not contents:
+        raise LlmgateError(
+            f"judge {judge.id} needs {' and '.join(f'`{c}`' for c in judge._needs())}, which no case has"
+        )
     name = judge._key()
-    done = {key for key, judgement in store.read(name).items() if judgement.status == "ok"}
-    contents = {content_key(judge, case): case for case in cases if case.output is not None}
-    wanted = {
-        Key(name, content, repeat): case
+    return {
+        Key(name, content, repeat, variant): case
         for repeat in range(repeats)
         for content, case in contents.items()
+        for variant in judge._variants
     }
-    calls = {key: case for key, case in wanted.items() if key not in done}
-    if calls:
-        with judge._open() as ask:
-            _call(store, ask, calls, concurrency)
 
 
-def _call(store: Store, ask: Asker, calls: dict[Key, Case], concurrency: int) -> None:
-    waiting = iter(calls.items())
-    running: dict[Future[Judgement], Key] = {}
-    with ThreadPoolExecutor(concurrency) as pool:
-        try:
-            while True:
-                for key, case in islice(waiting, concurrency - len(running)):
-                    running[pool.submit(ask, case, key.repeat, key.variant)] = key
-                if not running:
-                    break
-                finished = wait(running, return_when=FIRST_COMPLETED).done
-                store.write((running[future], future.result()) for future in finished)
-                for future in finished:
-                    del running[future]
-        finally:
-            # Calls in flight are paid for, so an interrupt or a fatal reply waits and keeps them.
-            store.write(
-                (key, future.result()) for future, key in running.items() if not future.exception()
+def _missing(store: Store, judge: NamedJudge, wanted: dict[Key, Case]) -> dict[Key, Case]:
+    done = store.answered(judge._key())
+    return {key: case for key, case in wanted.items() if key not in done}
+
+
+def _require_prices(prices: Prices, judges: Sequence[NamedJudge]) -> None:
+    models = {str(getattr(judge, "model", "")) for judge in judges} - {""}
+    for model, pair in prices.items():
+        if not (
+            isinstance(pair, tuple | list)
+            and len(pair) == 2
+            and all(isinstance(p, int | float) for p in pair)
+        ):
+            raise LlmgateError(
+                f"prices are for a million tokens in and out, such as {{{model!r}: (0.4, 1.6)}}"
             )
+    if prices and models and not models & set(prices):
+        raise LlmgateError(f"prices names none of the judges' models: {some(sorted(models))}")
+
+
+def _total(
+    judge: NamedJudge, stored: int, made: list[Judgement], left: int, skipped: int, prices: Prices
+) -> JudgeRun:
+    failed = [judgement for judgement in made if judgement.status != "ok"]
+    tokens = sum(j.input_tokens or 0 for j in made), sum(j.output_tokens or 0 for j in made)
+    price = prices.get(getattr(judge, "model", ""))
+    uncounted = sum(j.reply is not None and j.input_tokens is None for j in made)
+    unweighted = sum(
+        isinstance(j.details, dict) and j.details.get("weighted") is False for j in made
+    )
+    notes = [
+        failed
+        and f"{count(len(failed), 'judgement')} failed and will be asked again. The first: {failed[0].reason}",
+        left
+        and f"max_calls stopped the run with {count(left, 'call')} left; run it again to go on.",
+        uncounted
+        and f"the endpoint gave no token counts for {count(uncounted, 'call')}, so the totals are too low.",
+        unweighted
+        and f"{count(unweighted, 'score')} came without log-probabilities, and so without weighting.",
+    ]
+    return JudgeRun(
+        judge=judge.id,
+        stored=stored,
+        new=len(made),
+        failed=len(failed),
+        left=left,
+        skipped_cases=skipped,
+        input_tokens=tokens[0],
+        output_tokens=tokens[1],
+        cost=(tokens[0] * price[0] + tokens[1] * price[1]) / 1e6 if price else None,
+        notes=[note for note in notes if isinstance(note, str)],
+    )

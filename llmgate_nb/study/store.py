@@ -6,7 +6,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..common.errors import LlmgateError
+from filelock import FileLock, Timeout
+
+from ..common.errors import LlmgateError, one_line
+from ..common.files import naming, write_atomically
 from ..common.jsontext import as_text, encode, fingerprint, parse
 from ..judges.base import Judgement, NamedJudge
 from ..judges.registry import from_keys, judge_keys
@@ -81,12 +84,40 @@ class Store:
         with self._connect() as db:
             return {Key(*row[:5]): _judgement(row[5:]) for row in db.execute(query, [judge])}
 
-    def write(self, judgements: Iterable[tuple[Key, Judgement]]) -> None:
-        """Store them in one transaction. Only a failure is ever replaced."""
+    def answered(self, judge: str) -> set[Key]:
+        query = f"SELECT {', '.join(Key._fields)} FROM judgements WHERE judge = ? AND status = 'ok'"
+        with self._connect() as db:
+            return {Key(*row) for row in db.execute(query, [judge])}
+
+    @contextmanager
+    def turn(self, judge: NamedJudge) -> Iterator[None]:
+        """Notebooks take turns with a judge, so that no call is paid for by both."""
+        folder = self.path.with_name(".locks")
+        if not folder.exists():
+            write_atomically(folder / ".gitignore", "*\n")
+        lock = FileLock(folder / judge._key())
+        with naming(folder):
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                print(
+                    one_line(f"{judge.id}: waiting for another notebook that is running it"),
+                    flush=True,
+                )
+                lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def write(
+        self, judgements: Iterable[tuple[Key, Judgement]], *, overwrite: bool = False
+    ) -> None:
+        """Store them in one transaction. Only a failure is replaced, unless `overwrite`."""
         insert = (
             f"INSERT INTO judgements VALUES ({', '.join('?' * (len(Key._fields) + len(_FIELDS)))}) "
             f"ON CONFLICT DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _FIELDS)} "
-            "WHERE status != 'ok'"
+            f"WHERE {overwrite:d} OR status != 'ok'"
         )
         with self._connect() as db:
             for key, judgement in judgements:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from ..cases.case import Case
 from ..cases.columns import read_label
 from ..cases.loaded import Cases
+from ..checks.arguments import with_file_read
 from ..checks.base import Check
 from ..common.errors import LlmgateError, count, nearest
 from ..common.files import StrPath, naming, write_atomically
@@ -18,9 +19,18 @@ from . import labels
 from .export.export import export
 from .export.report import Export
 from .export.settle import Choice
-from .judging import judge_cases
+from .importing import add_judgements
+from .judging import Judging, Prices, judge_cases, only_judges
+from .labels import Label
+from .outcomes import only_checks
 from .scores import Scores, read_scores
-from .stability import Stability, stability
+from .statistics import compare
+from .statistics.accuracy import Accuracy
+from .statistics.agreement import Agreement, agreement, column_ratings
+from .statistics.compare import Comparison
+from .statistics.failure_rate import FailureRate, failure_rate
+from .statistics.queue_risk import QueueRisk
+from .statistics.stability import Stability, stability
 from .store import Store
 
 
@@ -55,19 +65,48 @@ class Study:
         """The cases, with the latest labels and corrected answers in place."""
         return Cases(labels.applied(self._loaded, labels.read(self._labels)))
 
-    def judge(self, *judges: Judge, repeats: int = 1, concurrency: int | None = None) -> None:
-        """Have each judge answer each case `repeats` times. Only what is not stored yet is asked."""
-        for name, number in (("repeats", repeats), ("concurrency", concurrency)):
-            if number is not None and (type(number) is not int or number < 1):
-                raise LlmgateError(f"`{name}` must be a whole number of 1 or more, not {number!r}")
-        for judge in judges:
-            if not isinstance(judge, NamedJudge):
-                raise LlmgateError(
-                    f"{judge!r} is not a judge; a function becomes one with @lg.judges.function"
-                )
-            self._store.define(judge)
-            self._own_judges[judge.id] = judge
-            judge_cases(self._store, judge, self.cases, repeats, concurrency or judge._concurrency)
+    def judge(
+        self,
+        *judges: Judge,
+        repeats: int = 1,
+        concurrency: int | None = None,
+        max_calls: int | None = None,
+        prices: Prices | None = None,
+    ) -> Judging:
+        """Have each judge answer each case `repeats` times, and return what that took.
+
+        Only what is not stored yet is asked. `max_calls` caps the requests, retries among them.
+        `prices` gives a model's price for a million tokens in and out.
+
+            study.judge(helpful, repeats=5, max_calls=2000, prices={"gpt-4.1-mini": (0.4, 1.6)})
+        """
+        named = only_judges(judges)
+        self._own_judges |= {judge.id: judge for judge in named}
+        return judge_cases(
+            self._store,
+            named,
+            self.cases,
+            repeats=repeats,
+            concurrency=concurrency,
+            max_calls=max_calls,
+            prices=prices or {},
+        )
+
+    def add_judgements(
+        self, source: Any, *, threshold: float | Mapping[str, float] | None = None
+    ) -> Rows:
+        """Store judgements made elsewhere, from a file or a DataFrame, and return a row for each judge.
+
+        The columns are `id`, `judge`, `repeat` and `score`, and optionally `variant`, `choice`,
+        `status` and `reason`. `threshold` is the lowest passing score, for all or by judge.
+
+            study.add_judgements("scores.csv", threshold=4)
+        """
+        judges, summary = add_judgements(
+            self._store, self._judges(), self._by_id, source, threshold
+        )
+        self._own_judges |= {judge.id: judge for judge in judges}
+        return summary
 
     def judgements(self, *, judge: Judge | str | None = None, case: str | None = None) -> Rows:
         """A row for each judgement, failed ones too, with its exact prompt and reply."""
@@ -112,6 +151,60 @@ class Study:
         """
         return stability(self._all_scores())
 
+    def queue_risk(self, judge: Judge | str, threshold: float) -> QueueRisk:
+        """How often a gate on this judge's mean score would block an unchanged commit.
+
+        study.queue_risk("helpful", 0.85).risk
+        """
+        return QueueRisk(read_scores(self._store, self._judge(judge), self.cases), threshold)
+
+    def agreement(self, *, score_column: str | None = None) -> Agreement:
+        """Each judge against the labels, and against their scores or those in `score_column`.
+
+        study.agreement()["helpful"].true_negative_rate
+        """
+        cases = self.cases
+        ratings = column_ratings(cases, score_column) if score_column else {}
+        ratings |= {
+            name: label.score for name, label in self._current().items() if label.score is not None
+        }
+        return agreement(self._all_scores(), cases, ratings)
+
+    def failure_rate(self, *, assume_random: bool = False) -> FailureRate:
+        """The share of bad outputs: each judge's count, corrected by labels that were drawn at random.
+
+        study.failure_rate()["helpful"].estimate
+        """
+        drawn = {name: label.drawn for name, label in self._current().items()}
+        return failure_rate(self._all_scores(), drawn, assume_random)
+
+    def accuracy(self, path: str | None = None) -> Accuracy:
+        """The output, or its value at a JSONPath, against `expected`: precision and recall by class.
+
+        study.accuracy("$.category").confusion
+        """
+        return Accuracy(self.cases, path)
+
+    def compare(self, other: Any, *, checks: Iterable[Check] = ()) -> Comparison:
+        """How pass rates change from this study to `other`, by each judge, each check and the labels.
+
+        `other` is a Study, or cases whose judgements are in this study's folder.
+
+            study.compare(lg.load("recordings/new.jsonl"), checks=checks).changed
+        """
+        other = other if isinstance(other, Study) else Study(self._folder, other)
+        before, after = self.cases, other.cases
+        measures = [
+            compare.by_judge(
+                read_scores(self._store, judge, before), read_scores(other._store, judge, after)
+            )
+            for judge in (other._judges() | self._judges()).values()
+        ]
+        measures += compare.by_checks(
+            [with_file_read(c, Path()) for c in only_checks(checks)], before, after
+        )
+        return Comparison(before, after, [*measures, compare.by_labels(before, after)])
+
     def export(
         self,
         path: StrPath,
@@ -141,6 +234,9 @@ class Study:
         if str(name) not in self._by_id:
             raise LlmgateError(f"no case has the id {name!r}")
         return self._by_id[str(name)]
+
+    def _current(self) -> dict[str, Label]:
+        return labels.current(self._loaded, labels.read(self._labels))
 
     def _judges(self) -> dict[str, NamedJudge]:
         return dict(sorted((self._store.judges() | self._own_judges).items()))

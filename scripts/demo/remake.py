@@ -25,7 +25,6 @@ NOTEBOOKS = HERE.parents[1] / "notebooks"
 DATA = NOTEBOOKS / "data"
 MODEL = "SmolLM2-1.7B-Instruct"
 SLOTS = 8
-REPEATS = 5
 
 
 def explore_setup() -> dict[str, Any]:
@@ -41,13 +40,13 @@ def explore_setup() -> dict[str, Any]:
     return names
 
 
-def judge(cases: Any, judges: list[Any]) -> None:
+def judge(cases: Any, judges: list[Any], repeats: int) -> None:
     # A few cases at a time, so that the server reads each prompt once for all its repeats.
     for start in range(0, len(cases), SLOTS):
-        lg.Study(DATA / "study", cases[start : start + SLOTS]).judge(*judges, repeats=REPEATS)
+        lg.Study(DATA / "study", cases[start : start + SLOTS]).judge(*judges, repeats=repeats)
     study = lg.Study(DATA / "study", cases)
     for _ in range(3):  # The notebook must find no failed judgement to ask for again.
-        study.judge(*judges, repeats=REPEATS)
+        study.judge(*judges, repeats=repeats)
 
 
 def label(study: lg.Study) -> None:
@@ -80,7 +79,8 @@ def main() -> None:
             record(base_url, MODEL, DATA, slots=SLOTS)
         os.environ.update(OPENAI_BASE_URL=base_url, OPENAI_API_KEY="none")
         setup = explore_setup()
-        judge(setup["cases"], setup["judges"])
+        judge(setup["study"].cases, setup["judges"], 5)
+        judge(setup["other"].cases, setup["judges"], 1)
     label(setup["study"])
 
 

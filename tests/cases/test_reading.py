@@ -78,11 +78,8 @@ def test_a_file_as_people_save_it_gives_the_clean_cases(name, text):
             '{"response": "a", "actual_output": "b"}',
             "both `actual_output` and `response`",
         ),
-        (
-            "a.jsonl",
-            '{"response": "a"}\n{"output": "b", "response": "a"}',
-            "both `response` and `output`",
-        ),
+        ("a.jsonl", '{"response": "a"}\n{"completion": "b"}', "both `response` and `completion`"),
+        ("a.csv", "id,output,notes\n1,Sorry, as an AI,\n", "a.csv:2: 4 cells under 3 headings"),
         ("a.json", '{"output": "a"}\n{"output": "b"}', "one case a line .jsonl"),
         ("a.json", '[\n{"output": "a"},\n{"output": }]', "a.json:3: not valid JSON"),
         ("a.json", '[{"output": "a"}', "does not end"),
@@ -134,7 +131,7 @@ def test_cases_without_ids_are_numbered_by_data_row():
     ]
 
 
-@pytest.mark.parametrize("cell", ['"[""a"", ""b, c""]"', "\"['a', 'b, c']\""])
+@pytest.mark.parametrize("cell", ['"[""a"", ""b, c""]"', "\"['a', 'b, c']\"", "\"['a'\n 'b, c']\""])
 def test_passages_in_a_cell_become_a_list(cell):
     assert lg.load(write("a.csv", f"output,contexts\nx,{cell}\n"))[0].contexts == ["a", "b, c"]
 
@@ -163,3 +160,15 @@ def test_a_json_list_longer_than_one_read_comes_whole():
     assert cells(write("a.json", json.dumps(rows, ensure_ascii=False))) == [
         (r["id"], None, r["output"]) for r in rows
     ]
+
+
+def test_the_output_column_does_not_depend_on_the_order_of_the_rows():
+    rows = [{"response": "c"}, {"output": "a", "response": "b"}]
+    for source in (rows, write_cases(rows)):
+        assert [case.output for case in lg.load(source)] == [None, "a"]
+
+
+def test_a_conversation_in_a_cell_is_a_conversation():
+    chat = [{"role": "user", "content": "Refund?"}, {"role": "assistant", "content": "No."}]
+    cell = json.dumps(chat).replace('"', '""')
+    assert lg.load(write("a.csv", f'output\n"{cell}"\n'))[0].output == chat

@@ -160,3 +160,33 @@ def test_plain_papermill_exits_0_only_on_a_pass(output, parameters, passes):
     assert ("PASS app" if passes else "SystemExit") in str(
         [c.get("outputs") for c in nbformat.read("out.ipynb", 4).cells]
     )
+
+
+def test_json_taken_for_a_flag_skips_no_gate():
+    red = Path(write_gate(OK | {"negate": True}, numbered("ok"), name="red.gate.yaml"))
+    before = red.read_bytes()
+    assert main(["gate", "--json", str(red), write_gate(OK)]) == 2
+    assert red.read_bytes() == before
+
+
+def test_every_file_of_cases_counts():
+    write_cases([{"output": "no"}], "bad.jsonl")
+    assert (
+        main(
+            [
+                "gate",
+                write_gate(OK, numbered("ok")),
+                "--cases",
+                "bad.jsonl",
+                "--cases",
+                "cases.jsonl",
+            ]
+        )
+        == 1
+    )
+
+
+def test_a_mistyped_option_leaves_no_earlier_report_standing():
+    write("v.json", '{"status": "pass"}')
+    assert main(["gate", write_gate(OK, numbered("ok")), "--json", "v.json", "--no-notebok"]) == 2
+    assert read_lines("v.json") == []

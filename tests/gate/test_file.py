@@ -30,6 +30,9 @@ ROWS = numbered("a", "b")
         ("type: contains\n  value: a\n  value: b", ":6: `value` is repeated; it is also on line 5"),
         ("type: contains\n  value: a\nnegate: true", ":6: unknown key `negate` for a gate"),
         ("type: contains", ":4: `value` is missing"),
+        ('type: regex\n  value: "\\bword\\b"', "holds a backspace"),
+        ("type: contains\n  negate: true\n  value: >\n    word\n  id: x", "ends with a line break"),
+        ("type: contains\n  negate: true\n  value_file: cases.jsonl", "use contains-any"),
         ("type: contains\n  value: ''", ":5: `value` is empty"),
         ("type: contains\n  value: #tag", ":5: `value` is empty"),
         ("type: contains\n  value: [a]", ":5: `value` must be text"),
@@ -176,7 +179,7 @@ def test_a_gate_survives_being_written_and_read(value, text):
     checks = [
         lg.checks.Equals(id="a", value=value, why=text),
         lg.checks.OneOf(id="b", value=[value, text], known_failures=[text]),
-        lg.checks.ContainsAny(id="c", value=[text], when={"lang": text}, min_pass_rate=0.00001),
+        lg.checks.StartsWith(id="c", value=text, when={"lang": text}, min_pass_rate=0.00001),
     ]
     path = write("app.gate.yaml", gate_text(Header(format=1), checks))
     assert repr(read_gate(Path(path)).checks) == repr(checks)

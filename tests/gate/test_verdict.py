@@ -208,3 +208,30 @@ def test_cases_are_streamed(name):
     tracemalloc.stop()
     assert verdict.checks[0].failed == 1000
     assert peak < 3_000_000
+
+
+def test_an_empty_when_cell_is_as_unusable_as_an_absent_one():
+    rows = [{"output": "ok", "kind": "a"}, {"output": "no", "kind": ""}]
+    assert "named by `when`, is empty" in gate(OK | {"when": {"kind": "a"}}, rows).error
+
+
+def test_a_known_failure_that_is_both_an_id_and_a_group_is_an_error():
+    rows = [
+        {"id": 1, "group": 0, "output": "no"},
+        {"id": 2, "group": 1, "output": "no"},
+        {"id": 3, "output": "ok"},
+    ]
+    assert "both a case and another's group" in gate(OK | {"known_failures": ["1"]}, rows).error
+
+
+def test_a_leak_in_an_unreadable_output_is_quoted_by_no_check():
+    leak = {"type": "contains", "value": "sk-", "path": "$.a", "negate": True, "leak": True}
+    assert "hunter2" not in gate([OK, leak], numbered('{"a": "sk-hunter2')).to_json()
+
+
+def test_failures_are_never_written_over_the_cases_even_of_a_faulty_gate():
+    verdict = lg.run_gate(
+        write_gate(OK, numbered("ok"), head="min_case: 1\n"), failures="cases.jsonl"
+    )
+    assert "name another" in verdict.error
+    assert read_lines("cases.jsonl") == numbered("ok")

@@ -80,3 +80,21 @@ def test_editing_a_function_or_what_it_uses_gives_fresh_judgements():
 def test_a_function_without_the_decorator_is_refused():
     with pytest.raises(lg.LlmgateError, match=r"@lg\.judges\.function"):
         lg.Study("study", ROWS).judge(len)
+
+
+def test_a_key_in_an_exception_is_not_stored(monkeypatch):
+    monkeypatch.setenv("SOME_API_KEY", "sk-live-secret")
+
+    def calls_out(case):
+        raise OSError("403 for /?key=sk-live-secret")
+
+    assert (
+        judged(lg.judges.function(calls_out))["reason"] == "OSError: 403 for /?key=[SOME_API_KEY]"
+    )
+
+
+def test_a_list_that_a_function_reads_is_part_of_its_version():
+    def banning(words):
+        return lg.judges.function(lambda case: case.output not in words)
+
+    assert [judged(banning(words))["score"] for words in (["Hello"], ["Bye"])] == [0, 1]

@@ -129,7 +129,7 @@ def test_the_key_is_sent_but_written_nowhere(endpoint, monkeypatch):
     [
         {"base_url": "http://me:secret@127.0.0.1/v1"},
         {"api_key_env": "sk-secret"},
-        {"options": {"api_key": "secret"}},
+        {"options": {"extra": {"Authorization": "secret"}}},
         {"columns": ["label"]},
     ],
 )

@@ -244,3 +244,47 @@ def test_a_failed_write_leaves_the_old_gate_whole(monkeypatch):
     with pytest.raises(lg.LlmgateError, match="No space left"):
         subject.export(GATE, [Length(min=1)])
     assert {path: path.read_bytes() for path in Path("exports").iterdir()} == before
+
+
+def test_outputs_in_an_earlier_copy_are_not_lost_and_another_file_is_pointed_out(capsys):
+    subject = lg.Study("study", numbered("ok"))
+    subject.export(GATE, [OK])
+    write_cases(numbered("newer"), "exports/app.cases.jsonl")
+    subject.export(GATE, [OK], cases="exports/app.cases.jsonl", on_failures="strict")
+    assert "lacks 1 of the study's 1 case" in capsys.readouterr().out
+    subject.export(GATE, [OK])
+    assert read_lines("exports/app.cases.jsonl.bak") == numbered("newer")
+    assert "held other cases" in capsys.readouterr().out
+
+
+def test_a_link_to_the_latest_recording_stays_a_link(monkeypatch):
+    write_cases(numbered("ok"), "run[1]/first.jsonl")
+    monkeypatch.chdir("run[1]")
+    Path("latest.jsonl").symlink_to("first.jsonl")
+    for pattern in ("latest.jsonl", "f*.jsonl"):
+        lg.Study("study", lg.load(pattern)).export(GATE, [OK])
+        assert written()["cases"] == f"../{pattern}"
+
+
+def test_a_secret_from_a_file_stays_out_of_the_gate():
+    leak = Contains(value_file=write("secret.txt", "hunter2"), negate=True, leak=True)
+    study(numbered("ok", "it is hunter2")).export(GATE, [leak], on_failures="strict")
+    assert "hunter2" not in Path(GATE).read_text()
+
+
+def test_an_example_keeps_a_column_that_has_an_alias_for_a_name():
+    study([{"id": "a", "output": "x", "expected": "y", "reference": "x"}]).export(
+        GATE, [Equals(value_from="reference")]
+    )
+    assert lg.run_gate(GATE)
+
+
+def test_values_from_pandas_and_sets_are_written_plainly():
+    column = pd.Series(["ok", "ok"])
+    checks = [lg.checks.OneOf(value={"ok", "b", "a"}), Length(max=column.str.len().max())]
+    study(numbered("ok")).export(GATE, [*checks, lg.checks.ContainsAny(value=column.unique())])
+    assert [check.get("value", check.get("max")) for check in written()["checks"]] == [
+        ["a", "b", "ok"],
+        2,
+        ["ok"],
+    ]

@@ -11,21 +11,26 @@ from ...checks.evaluate import miss
 from ...checks.examples import example_case
 from ...checks.text import Search
 from ...common.jsontext import as_text
-from .outcomes import Outcome
+from ..outcomes import Outcome
 
 MAX_LENGTH = 240
 _MAX_TRIES = 5000
 
 
-def with_examples(checks: Sequence[Check], outcomes: Mapping[str, list[Outcome]]) -> list[Check]:
+def with_examples(
+    checks: Sequence[Check], outcomes: Mapping[str, list[Outcome]], from_files: set[str]
+) -> list[Check]:
     """Each check with one passing and one failing example, unless it brings its own."""
     unsafe = {
         o.case.id for check in checks if _forbids(check) for o in outcomes[check.id] if o.miss
     }
-    return [
-        replace(check, examples=_examples(check, outcomes[check.id], unsafe) | check.examples)
-        for check in checks
-    ]
+    done = []
+    for check in checks:
+        examples = _examples(check, outcomes[check.id], unsafe)
+        if _forbids(check) and check.id in from_files:
+            examples.pop("fail", None)  # Even a made-up one would spell out a secret from the file.
+        done.append(replace(check, examples=examples | check.examples))
+    return done
 
 
 def _forbids(check: Check) -> bool:

@@ -1,6 +1,5 @@
 """The steps of an export, in order. Nothing is written until all have passed."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -18,11 +17,11 @@ from ...gate.engine import decide
 from ...judges.base import NamedJudge
 from ...judges.python import External, Function
 from .. import advisory
+from ..outcomes import only_checks, outcomes
 from ..scores import Scores
-from ..stability import judge_stability
+from ..statistics.stability import judge_stability
 from . import recording, twice
 from .examples import with_examples
-from .outcomes import outcomes
 from .report import Export
 from .settle import Choice, require_valid, settle
 
@@ -40,7 +39,9 @@ def export(
     if path.suffix not in (".yaml", ".yml") or path.stem.endswith(".advisory"):
         raise LlmgateError(f"{path}: name the gate file NAME.gate.yaml")
     name = gate_file.stem(path)
-    given = _only_checks(offered)
+    given = only_checks(offered)
+    if not given:
+        raise LlmgateError("there are no checks to export; a gate that checks nothing cannot pass")
     require_valid(on_failures, given)
     checks = [with_file_read(check, Path()) for check in given]
     for check in checks:
@@ -58,13 +59,21 @@ def export(
     if today.error:
         raise LlmgateError(f"no gate was written: {today.error}")
 
+    from_files = {check.id for check in given if getattr(check, "value_file", None)}
     results = outcomes(checks, source.cases)
-    kept = [check for check in with_examples(checks, results) if check.id not in flipped]
     kept = [
-        replace(c, min_cases=len(results[c.id])) if c.when and c.min_cases == 1 else c for c in kept
+        check for check in with_examples(checks, results, from_files) if check.id not in flipped
+    ]
+    kept = [
+        replace(c, min_cases=max(1, sum(case.output is not None for case, _ in results[c.id])))
+        if c.when and c.min_cases == 1
+        else c
+        for c in kept
     ]
     settled = settle(kept, results, {r.id for r in today.checks if r.status != "pass"}, on_failures)
     final = [entry.check for entry in settled]
+    for check in final:
+        try_examples(check)
     verdict = decide(name, final, source.cases)
     if verdict.error:
         raise LlmgateError(f"no gate was written: {verdict.error}")
@@ -85,33 +94,12 @@ def export(
     advisory_path = path.with_name(f"{name}.advisory.yaml")
     text = gate_file.gate_text(header, _filed(final, given, path))
     before = read_text(path, path) if path.exists() else None
-    if source.to_write:
-        write_atomically(source.to_write, recording.json_lines(source.cases))
+    notes = source.notes + recording.write_copy(source)
     write_atomically(advisory_path, advisory.advisory_text(advice))
     write_atomically(path, text)
-    result = Export(path, advisory_path, verdict, settled, advice, source.notes, before, text)
+    result = Export(path, advisory_path, verdict, settled, advice, notes, before, text)
     print(result._summary())
     return result
-
-
-def _only_checks(offered: Iterable[Check]) -> list[Check]:
-    checks: list[object] = list(offered) if isinstance(offered, Iterable) else [offered]
-    for check in checks:
-        if isinstance(check, NamedJudge):
-            raise LlmgateError(
-                f"`{check.id}` is a judge, and no judge gates, however stable. Run it with study.judge(…), "
-                "and it goes into the advisory file; gate on lg.checks that catch what it objects to"
-            )
-        if not isinstance(check, Check):
-            raise LlmgateError(f"{check!r} is not a check; make one from a class in lg.checks")
-    if not checks:
-        raise LlmgateError("there are no checks to export; a gate that checks nothing cannot pass")
-    only = [check for check in checks if isinstance(check, Check)]
-    if repeated := [name for name, n in Counter(check.id for check in only).items() if n > 1]:
-        raise LlmgateError(
-            f"the check id {some(repeated)} is repeated; give each check its own `id`"
-        )
-    return only
 
 
 def _demotion(check: Check, cases: list[str]) -> str:

@@ -11,7 +11,7 @@ from ...cases.case import Case, RowNumber, to_row
 from ...cases.loaded import Cases, Source
 from ...cases.read import find_files, read_cases
 from ...common.errors import LlmgateError, count
-from ...common.files import StrPath, relative
+from ...common.files import StrPath, read_text, relative, write_atomically
 from ...common.jsontext import as_text, fingerprint
 from ...gate.file import stem
 
@@ -30,15 +30,15 @@ def choose(gate: Path, loaded: Cases, corrected: Cases, named: StrPath | None) -
     if named is not None and (
         Path(named).exists() or Path(named).suffix != ".jsonl" or "*" in str(named)
     ):
-        same = source and find_files(named, Path()) == find_files(source.patterns, Path())
+        other = Source(Path(), [Path(named)], {})
         return _existing(
-            gate, Source([Path(named)], source.columns if source and same else {}), corrected
+            gate, source if source and _files(source) == _files(other) else other, corrected
         )
     if named is None and source and not any(isinstance(case.id, RowNumber) for case in loaded):
         recording = _existing(gate, source, corrected)
         if recording.cases != [replace(case, label=None) for case in loaded]:
             raise LlmgateError(
-                f"{relative(source.patterns[0])} has changed since it was loaded; load it again"
+                f"{source.patterns[0]} has changed since it was loaded; load it again"
             )
         return recording
     target = gate.with_name(f"{stem(gate)}.cases.jsonl") if named is None else Path(named)
@@ -46,24 +46,42 @@ def choose(gate: Path, loaded: Cases, corrected: Cases, named: StrPath | None) -
     return Recording(_with_ids(corrected), [relative(target, gate.parent)], {}, target, [note])
 
 
+def write_copy(recording: Recording) -> list[str]:
+    """Returns notes. The old copy may hold outputs that are nowhere else, so it is kept."""
+    target, text, notes = recording.to_write, json_lines(recording.cases), []
+    if target is None:
+        return []
+    if target.exists() and (old := read_text(target, target)) != text:
+        write_atomically(kept := target.with_suffix(".jsonl.bak"), old)
+        notes.append(f"Warning: that file held other cases, which are now in {relative(kept)}.")
+    write_atomically(target, text)
+    return notes
+
+
 def json_lines(cases: Sequence[Case]) -> str:
-    return "".join(as_text(to_row(case)) + "\n" for case in cases)
+    return "".join(as_text(to_row(replace(case, label=None))) + "\n" for case in cases)
+
+
+def _files(source: Source) -> set[Path]:
+    return {path.resolve() for path in find_files(source.patterns, source.folder).values()}
 
 
 def _existing(gate: Path, source: Source, corrected: Cases) -> Recording:
-    cases = list(read_cases(find_files(source.patterns, Path()), source.columns))
-    right = {case.id: case for case in corrected}
-    outdated = sum(
-        case.id in right
-        and case.input == right[case.id].input
-        and case.expected != right[case.id].expected
-        for case in cases
-    )
-    notes = [
-        f"The gate reads `expected` from its file, which lacks the study's correction of {count(outdated, 'case')}."
-    ]
-    patterns = [relative(pattern, gate.parent) for pattern in source.patterns]
-    return Recording(cases, patterns, source.columns, None, notes if outdated else [])
+    cases = list(read_cases(find_files(source.patterns, source.folder), source.columns))
+    filed = {fingerprint([case.input, case.output]): case for case in cases}
+    pairs = [(case, filed.get(fingerprint([case.input, case.output]))) for case in corrected]
+    notes = []
+    if absent := sum(twin is None for _, twin in pairs):
+        notes.append(
+            f"Warning: {source.patterns[0]} lacks {absent:,} of the study's {count(len(pairs), 'case')}. "
+            "The gate and all figures here go by that file."
+        )
+    if outdated := sum(twin is not None and twin.expected != case.expected for case, twin in pairs):
+        notes.append(
+            f"Warning: the gate reads `expected` from its file, where it differs for {count(outdated, 'case')}."
+        )
+    patterns = [relative(source.folder / pattern, gate.parent) for pattern in source.patterns]
+    return Recording(cases, patterns, source.columns, None, notes)
 
 
 def _with_ids(cases: Cases) -> list[Case]:

@@ -66,8 +66,7 @@ class Export(Table):
             *self._remarks,
             *(f"Check {check.id}: {check.why}" for check in self._advice.checks),
             *(
-                f"Warning: judge {judge.id} cannot be imported, so it is listed as external and only you can run it. "
-                "Define it in a module."
+                f"Warning: judge {judge.id} cannot be imported, so it is listed as external and only you can run it."
                 for judge in judges
                 if isinstance(judge, External)
             ),

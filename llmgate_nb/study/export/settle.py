@@ -10,8 +10,8 @@ from ...cases.case import RowNumber
 from ...checks.base import Check
 from ...common.errors import LlmgateError, count, nearest, some
 from ...gate.scope import cell_text
+from ..outcomes import Outcome
 from . import floors
-from .outcomes import Outcome
 
 Choice = Literal["known", "floor", "strict"]
 

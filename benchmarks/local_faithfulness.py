@@ -1,0 +1,65 @@
+"""The local faithfulness judge on RAGTruth's answers, beside a count of words that the passages lack.
+
+python benchmarks/local_faithfulness.py DATA_FOLDER
+"""
+
+import re
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+import llmgate_nb as lg
+
+RESAMPLES = 2000
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+def main(data: Path) -> None:
+    # The study is kept, so that a run which was interrupted goes on.
+    study = lg.Study(".llmgate/ragtruth", lg.load(data / "ragtruth_qa.jsonl"))
+    run = study.judge(lg.judges.LocalFaithfulness("faithful"))["faithful"]
+    if run.failed or run.skipped_cases:
+        sys.exit(f"Not every case was judged: {run}")
+    cases, judged = study.cases, study.judgements(judge="faithful")
+    bad = np.array([case.label == "fail" for case in cases])
+    absent = [
+        [word not in known for word in words(case.output)]
+        for case in cases
+        for known in [set(words(" ".join([case.input, *case.contexts])))]
+    ]
+    signals = {
+        "the judge's score (share of sentences supported)": [-row["score"] for row in judged],
+        "its number of unsupported sentences": [
+            sum(claim["passage"] is None for claim in row["details"]["claims"]) for row in judged
+        ],
+        "baseline: share of words absent from passages and input": [np.mean(row) for row in absent],
+        "baseline: number of such words": [sum(row) for row in absent],
+    }
+    groups = defaultdict(list)
+    for index, case in enumerate(cases):
+        groups[case.group].append(index)
+    clusters = list(groups.values())
+    picks = np.random.default_rng(1).integers(len(clusters), size=(RESAMPLES, len(clusters)))
+    samples = [np.concatenate([clusters[n] for n in pick]) for pick in picks]
+    print(
+        f"AUROC on {len(cases)} answers, {bad.sum()} with a hallucination; bootstrap over {len(clusters)} questions"
+    )
+    for name, values in signals.items():
+        signal = np.array(values)
+        low, high = np.quantile(
+            [roc_auc_score(bad[rows], signal[rows]) for rows in samples], [0.025, 0.975]
+        )
+        print(f"  {name}: {roc_auc_score(bad, signal):.3f} ({low:.3f} to {high:.3f})")
+    agreement = study.agreement()["faithful"]
+    print(f"  At the default threshold, bad answers failed: {agreement.true_negative_rate}")
+    print(f"  Good answers passed: {agreement.true_positive_rate}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

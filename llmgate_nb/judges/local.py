@@ -1,0 +1,164 @@
+"""Judges that run on this machine, on sentence-transformers, with no key."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..cases.case import Case
+from ..cases.messages import transcript
+from ..checks.evaluate import select
+from ..checks.paths import compile_path
+from ..common.errors import FieldError, LlmgateError
+from ..common.extras import needs
+from ..common.jsontext import as_text, clip
+from ..common.spec import Word
+from .base import Asker, Judgement, NamedJudge, Share
+from .faithfulness import Claim, from_claims
+
+_SENTENCE_END = re.compile(r"(?<=[.!?।])\s+|(?<=[。！？])|\n")
+_PIECE_CHARACTERS = 1200  # With a claim, about what fits in 512 tokens.
+
+Scorer = Callable[[str, Case], Judgement]
+
+
+class LocalJudge(NamedJudge, frozen=True, kw_only=True):
+    model: Word
+    path: Word | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            compile_path(self.path or "$")
+        except LlmgateError as error:
+            raise FieldError("path", str(error)) from None
+
+    @abstractmethod
+    def _scorer(self, library: Any) -> Scorer:
+        """Loads the model."""
+
+    @contextmanager
+    def _open(self, may_retry: Callable[[], bool]) -> Iterator[Asker]:
+        with needs("local"):
+            import sentence_transformers
+        try:
+            score = self._scorer(sentence_transformers)
+        except (OSError, ValueError) as error:
+            raise LlmgateError(
+                f"judge {self.id}: {self.model} cannot be loaded: {clip(str(error), 300)}"
+            ) from None
+
+        def ask(case: Case, repeat: int, variant: str) -> Judgement:
+            try:
+                views = select(case, "output", self.path, {})
+                text = "\n".join(view.read() for view in views)
+            except LlmgateError as error:
+                return Judgement(status="unreadable", reason=str(error))
+            return replace(score(text, case), model=self.model)
+
+        yield ask
+
+
+class LocalFaithfulness(LocalJudge, frozen=True, kw_only=True, tag="local-faithfulness"):
+    """Scores the share of the output's sentences that an NLI model finds entailed by a passage.
+
+    `model` is a name or a folder; `path` picks the text out of a JSON output.
+
+        LocalFaithfulness("faithful", path="$.reply")
+    """
+
+    model: Word = "cross-encoder/nli-deberta-v3-xsmall"
+    entailment: Share = 0.5
+    threshold: Share = 1.0
+
+    def _needs(self) -> tuple[str, ...]:
+        return ("output", "contexts")
+
+    def _content(self, case: Case) -> Any:
+        return [case.output, case.contexts]
+
+    def _scorer(self, library: Any) -> Scorer:
+        model = library.CrossEncoder(self.model)
+        labels = {name.lower(): index for index, name in model.model.config.id2label.items()}
+        if "entailment" not in labels:
+            raise LlmgateError(
+                f"judge {self.id}: {self.model} is no NLI model; its labels are {as_text([*labels])}"
+            )
+
+        def entailed(premise: str, claim: str) -> float:
+            [chances] = model.predict(
+                [(premise, claim)], apply_softmax=True, show_progress_bar=False
+            )
+            return float(chances[labels["entailment"]])
+
+        def score(text: str, case: Case) -> Judgement:
+            pieces = [
+                (n, piece)
+                for n, passage in enumerate(case.contexts, 1)
+                for piece in _pieces(passage)
+            ]
+            return from_claims(
+                [self._support(claim, pieces, entailed) for claim in sentences(text)]
+            )
+
+        return score
+
+    def _support(
+        self, claim: str, pieces: list[tuple[int, str]], entailed: Callable[[str, str], float]
+    ) -> Claim:
+        """Pieces that share most words with the claim go first, since the search stops at a hit."""
+        best, words = 0.0, _words(claim)
+        for number, piece in sorted(pieces, key=lambda pair: -len(words & _words(pair[1]))):
+            best = max(best, entailed(piece, claim))
+            if best >= self.entailment:
+                return Claim(claim, number, f"Entailed with probability {best:.2f}.")
+        return Claim(claim, None, f"Entailed with probability {best:.2f} at most.")
+
+
+class LocalRelevance(LocalJudge, frozen=True, kw_only=True, tag="local-relevance"):
+    """Scores the cosine similarity of the input's and the output's embeddings.
+
+    LocalRelevance("relevant", threshold=0.4)
+    """
+
+    model: Word = "sentence-transformers/all-MiniLM-L6-v2"
+
+    def _needs(self) -> tuple[str, ...]:
+        return ("output", "input")
+
+    def _content(self, case: Case) -> Any:
+        return [case.output, case.input]
+
+    def _scorer(self, library: Any) -> Scorer:
+        model = library.SentenceTransformer(self.model)
+
+        def score(text: str, case: Case) -> Judgement:
+            asked, said = model.encode(
+                [transcript(case.input), text], normalize_embeddings=True, show_progress_bar=False
+            )
+            similarity = float(asked @ said)
+            return Judgement(score=similarity, reason=f"Cosine similarity {similarity:.2f}.")
+
+        return score
+
+
+def sentences(text: str) -> list[str]:
+    """Those with a letter in them, so that the `1.` of a list is none; else the text as one."""
+    parts = [part.strip() for part in _SENTENCE_END.split(text)]
+    return [part for part in parts if any(map(str.isalpha, part))] or [text.strip()] * bool(
+        text.strip()
+    )
+
+
+def _pieces(passage: str) -> list[str]:
+    """A long passage in overlapping pieces, so that the model cuts nothing off."""
+    step = _PIECE_CHARACTERS * 3 // 4
+    starts = range(0, max(len(passage) - _PIECE_CHARACTERS, 0) + step, step)
+    return [passage[start : start + _PIECE_CHARACTERS] for start in starts]
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))

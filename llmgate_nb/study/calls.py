@@ -1,0 +1,113 @@
+"""Ask a judge many times at once, storing each answer as it comes."""
+
+import sys
+import threading
+import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor, wait
+
+from tqdm.auto import tqdm
+
+from ..cases.case import Case
+from ..judges.base import Asker, Judgement, NamedJudge
+from .store import Key, Store
+
+# Answers that took less than this in all are cheaper to make again than to commit one by one.
+_WORTH_A_COMMIT = 0.001
+
+
+class Budget:
+    """The calls that a run may still make. A retry is a call too."""
+
+    def __init__(self, calls: int | None) -> None:
+        self._left = calls
+        self._lock = threading.Lock()
+
+    @property
+    def spent(self) -> bool:
+        return self._left == 0
+
+    def take(self) -> bool:
+        with self._lock:
+            if self._left is None:
+                return True
+            allowed = self._left > 0
+            self._left -= allowed
+            return allowed
+
+
+def call_all(
+    store: Store,
+    judge: NamedJudge,
+    ask: Asker,
+    calls: dict[Key, Case],
+    workers: int,
+    budget: Budget,
+    *,
+    probe: bool,
+) -> list[Judgement]:
+    """The judgements made. With `probe` the first call goes alone, so a wrong key costs one call.
+
+    Threads, unlike asyncio, work the same inside Jupyter's event loop and outside it.
+    """
+    run = _Run(store, ask, calls, budget)
+    bar = tqdm(total=len(calls), desc=judge.id, unit="call", leave=False, mininterval=0.5)
+    # Leaving the pool waits for the calls in flight: they are paid for, so they get stored.
+    with bar, ThreadPoolExecutor(workers) as pool:
+        try:
+            for limits in ([1] * probe, [len(calls)] * workers):
+                tasks = [pool.submit(run.work, limit) for limit in limits]
+                while wait(tasks, timeout=0.1).not_done:
+                    if more := len(run.made) - bar.n:
+                        bar.update(more)
+                for task in tasks:
+                    task.result()
+        except KeyboardInterrupt:
+            run.stop.set()
+            print("\nStopping once the calls in flight are stored.", file=sys.stderr, flush=True)
+            raise
+        finally:
+            run.stop.set()
+    return run.made
+
+
+class _Run:
+    def __init__(self, store: Store, ask: Asker, calls: dict[Key, Case], budget: Budget) -> None:
+        self._store = store
+        self._ask = ask
+        self._waiting = deque(calls.items())
+        self._budget = budget
+        self._unsaved: deque[tuple[Key, Judgement]] = deque()
+        self._taking = threading.Lock()
+        self._saving = threading.Lock()
+        self.stop = threading.Event()
+        self.made: list[Judgement] = []
+
+    def work(self, limit: int) -> None:
+        saved_at = time.monotonic()
+        try:
+            for _ in range(limit):
+                with self._taking:
+                    if self.stop.is_set() or not self._waiting or not self._budget.take():
+                        return
+                    key, case = self._waiting.popleft()
+                self._unsaved.append((key, self._ask(case, key.repeat, key.variant)))
+                if time.monotonic() - saved_at > _WORTH_A_COMMIT:
+                    self._save()
+                    saved_at = time.monotonic()
+        except BaseException:
+            self.stop.set()
+            raise
+        finally:
+            self._save()
+
+    def _save(self) -> None:
+        """One commit takes all the answers that came in while the last was being written."""
+        with self._saving:
+            if batch := [self._unsaved.popleft() for _ in range(len(self._unsaved))]:
+                try:
+                    self._store.write(batch)
+                except BaseException:
+                    self._unsaved.extend(batch)
+                    raise
+                self.made += [judgement for _, judgement in batch]

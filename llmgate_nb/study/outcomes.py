@@ -1,0 +1,46 @@
+"""How each case does on each check."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ..cases.case import Case
+from ..checks.base import Check
+from ..checks.evaluate import Miss
+from ..common.errors import LlmgateError, some
+from ..gate.engine import Engine
+from ..judges.base import NamedJudge
+
+
+class Outcome(NamedTuple):
+    case: Case
+    miss: Miss | None
+
+
+def outcomes(checks: Sequence[Check], cases: Sequence[Case]) -> dict[str, list[Outcome]]:
+    """By check id, for the cases that the check applies to."""
+    engine = Engine(checks)
+    found: dict[str, list[Outcome]] = {check.id: [] for check in checks}
+    for case in cases:
+        applied, misses = engine.results(case)
+        for evaluator in applied:
+            found[evaluator.check.id].append(Outcome(case, misses.get(evaluator)))
+    return found
+
+
+def only_checks(offered: Iterable[Check]) -> list[Check]:
+    checks: list[object] = list(offered) if isinstance(offered, Iterable) else [offered]
+    for check in checks:
+        if isinstance(check, NamedJudge):
+            raise LlmgateError(
+                f"`{check.id}` is a judge, and no judge gates, however stable. Run it with study.judge(…), "
+                "and it goes into the advisory file; gate on lg.checks that catch what it objects to"
+            )
+        if not isinstance(check, Check):
+            raise LlmgateError(f"{check!r} is not a check; make one from a class in lg.checks")
+    only = [check for check in checks if isinstance(check, Check)]
+    if repeated := [name for name, n in Counter(check.id for check in only).items() if n > 1]:
+        raise LlmgateError(
+            f"the check id {some(repeated)} is repeated; give each check its own `id`"
+        )
+    return only

@@ -1,0 +1,1 @@
+"""What the judgements and labels show. A file for each question."""
