@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from .errors import LlmgateError
+from .errors import LlmgateError, one_line
 
 MAX_DEPTH = 200
 
@@ -66,6 +66,8 @@ def strings(value: Any) -> Iterator[str]:
 
 def show(value: Any, width: int = 80) -> str:
     """A value as a short quotation for a message."""
+    if isinstance(value, str) and '"' in value:
+        return clip(f"'{one_line(clip(value, 4 * width))}'", width)  # JSON reads better unescaped.
     return clip(encode(value).decode(), width)
 
 

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 _ENDS = 5
-_CELL = 'style="text-align: left; vertical-align: top"'
 
 
 class Table:
@@ -37,7 +36,7 @@ class Table:
 
     def _grid(self, width: int) -> list[list[str]]:
         rows = self._shown()
-        names = list(dict.fromkeys(name for row in rows for name in row))
+        names = list(dict.fromkeys(name for row in rows for name in row if row[name] is not None))
         if len(rows) > self._most_shown:
             rows = [*rows[:_ENDS], dict.fromkeys(names, "…"), *rows[-_ENDS:]]
         cells = [[clip(_text(row.get(name)), width) for name in names] for row in rows]
@@ -51,11 +50,7 @@ class Table:
 
     def _repr_html_(self) -> str:
         def line(row: list[str], tag: str) -> str:
-            return (
-                "<tr>"
-                + "".join(f'<{tag} dir="auto" {_CELL}>{escape(c)}</{tag}>' for c in row)
-                + "</tr>"
-            )
+            return f"<tr>{''.join(_html_cell(cell, tag) for cell in row)}</tr>"
 
         grid = self._grid(240)
         head, body = (
@@ -66,6 +61,12 @@ class Table:
         # These classes keep MathJax from reading `$6 or $60` as a formula.
         table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}{notes}</div>'
+
+
+def _html_cell(text: str, tag: str) -> str:
+    wrap = "pre" if len(text) < 16 and tag == "td" else "pre-wrap"
+    style = f"text-align: left; vertical-align: top; white-space: {wrap}"
+    return f'<{tag} dir="auto" style="{style}">{escape(text)}</{tag}>'
 
 
 def _text(cell: Any) -> str:

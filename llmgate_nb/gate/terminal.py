@@ -1,7 +1,7 @@
 """A verdict as text for the author of a change."""
 
 from ..common.errors import count, one_line
-from .verdict import CheckResult, Verdict
+from .verdict import CheckResult, Failure, Verdict
 
 SHOWN_FAILURES = 5
 SHOWN_CHECKS = 40
@@ -25,8 +25,9 @@ def report(verdict: Verdict) -> str:
         lines.append(
             f"  and {count(len(verdict.checks) - len(checks), 'other check')}; --json lists them all"
         )
+    said: set[Failure] = set()
     for check in checks:
-        lines += _details(check)
+        lines += _details(check, said)
     lines += ["", *(f"Note: {remark}." for remark in verdict.remarks)]
     return "\n".join([*map(one_line, lines), _conclusion(verdict)])
 
@@ -61,10 +62,14 @@ def _table(checks: list[CheckResult]) -> list[str]:
     ]
 
 
-def _details(check: CheckResult) -> list[str]:
+def _details(check: CheckResult, said: set[Failure]) -> list[str]:
     lines = [f"  note: {remark}" for remark in check.remarks]
     if check.status != "pass":
-        shown = check.failures[:SHOWN_FAILURES]
+        # Broken JSON fails every check for one reason, which would crowd out each check's own.
+        shown = ([f for f in check.failures if f not in said] or check.failures[:1])[
+            :SHOWN_FAILURES
+        ]
+        said.update(check.failures)
         lines += [f"  case {failure.case}: {failure.reason}" for failure in shown]
         if more := check.failed - check.known + check.errors - len(shown):
             lines.append(f"  and {more:,} more; --failures FILE lists them all")

@@ -88,34 +88,42 @@ class LocalFaithfulness(LocalJudge, frozen=True, kw_only=True, tag="local-faithf
                 f"judge {self.id}: {self.model} is no NLI model; its labels are {as_text([*labels])}"
             )
 
-        def entailed(premise: str, claim: str) -> float:
-            [chances] = model.predict(
-                [(premise, claim)], apply_softmax=True, show_progress_bar=False
+        def entailed(pairs: list[tuple[str, str]]) -> list[float]:
+            chances = model.predict(pairs, apply_softmax=True, show_progress_bar=False)
+            return [float(row[labels["entailment"]]) for row in chances]
+
+        return lambda text, case: from_claims(
+            self._claims(sentences(text), case.contexts, entailed)
+        )
+
+    def _claims(
+        self,
+        claims: list[str],
+        passages: list[str],
+        entailed: Callable[[list[tuple[str, str]]], list[float]],
+    ) -> list[Claim]:
+        """In each round, every claim still unsupported meets its next piece, the likeliest first."""
+        pieces = [(n, piece) for n, passage in enumerate(passages, 1) for piece in _pieces(passage)]
+        orders = [
+            sorted(pieces, key=lambda pair: -len(_words(claim) & _words(pair[1])))
+            for claim in claims
+        ]
+        best = [(0.0, 0)] * len(claims)
+        for turn in range(len(pieces)):
+            unsupported = [n for n, (chance, _) in enumerate(best) if chance < self.entailment]
+            if not unsupported:
+                break
+            chances = entailed([(orders[n][turn][1], claims[n]) for n in unsupported])
+            for n, chance in zip(unsupported, chances, strict=True):
+                best[n] = max(best[n], (chance, orders[n][turn][0]))
+        return [
+            Claim(
+                claim,
+                passage if chance >= self.entailment else None,
+                f"Entailed with probability {chance:.2f}.",
             )
-            return float(chances[labels["entailment"]])
-
-        def score(text: str, case: Case) -> Judgement:
-            pieces = [
-                (n, piece)
-                for n, passage in enumerate(case.contexts, 1)
-                for piece in _pieces(passage)
-            ]
-            return from_claims(
-                [self._support(claim, pieces, entailed) for claim in sentences(text)]
-            )
-
-        return score
-
-    def _support(
-        self, claim: str, pieces: list[tuple[int, str]], entailed: Callable[[str, str], float]
-    ) -> Claim:
-        """Pieces that share most words with the claim go first, since the search stops at a hit."""
-        best, words = 0.0, _words(claim)
-        for number, piece in sorted(pieces, key=lambda pair: -len(words & _words(pair[1]))):
-            best = max(best, entailed(piece, claim))
-            if best >= self.entailment:
-                return Claim(claim, number, f"Entailed with probability {best:.2f}.")
-        return Claim(claim, None, f"Entailed with probability {best:.2f} at most.")
+            for claim, (chance, passage) in zip(claims, best, strict=True)
+        ]
 
 
 class LocalRelevance(LocalJudge, frozen=True, kw_only=True, tag="local-relevance"):

@@ -235,3 +235,10 @@ def test_failures_are_never_written_over_the_cases_even_of_a_faulty_gate():
     )
     assert "name another" in verdict.error
     assert read_lines("cases.jsonl") == numbered("ok")
+
+
+def test_the_report_does_not_repeat_one_cause_under_every_check():
+    checks = [{"type": "is-json"}, {"type": "number", "path": "$.a"}]
+    report = str(gate(checks, numbered(*["{"] * 6, '{"a": "x"}')))
+    assert report.count("case c1:") == 1
+    assert 'case c7: $.a is "x", not a number' in report

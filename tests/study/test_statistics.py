@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from scipy.stats import binom, binomtest
 
@@ -47,7 +48,7 @@ def test_alpha_copes_with_scores_that_are_all_different():
 
 
 def test_the_queue_risk_of_one_flipping_case_is_its_chance_of_failing():
-    risk = study_of([[1] * 5] * 9 + [[1, 1, 1, 0, 0]]).queue_risk("j", 0.95)
+    risk = study_of([[1] * 5] * 9 + [[1, 1, 1, 0, 0]]).queue_risk("j", np.float64(0.95))
     assert risk.risk.value == pytest.approx(0.4, abs=0.02)
     assert risk.risk.low < 0.4 < risk.risk.high
     assert [risk.at(threshold).value for threshold in (0.9, 1.01)] == [0, 1]
@@ -209,3 +210,13 @@ def test_no_change_seen_still_has_an_interval_and_a_crash_counts():
     assert study.compare([{"id": 0}, *rows[1:]])["j"].after == 0.95
     with pytest.raises(lg.LlmgateError, match="nothing to pair"):
         study.compare([row | {"input": "another"} for row in rows])
+
+
+def test_labels_are_compared_only_once_changed_outputs_have_them():
+    before = [{"id": 1, "output": "a", "label": "pass"}, {"id": 2, "output": "b", "label": "pass"}]
+    study = lg.Study("study", before)
+    with pytest.raises(lg.LlmgateError, match="nothing measures"):
+        study.compare([before[0], {"id": 2, "output": "c"}])
+    assert (
+        study.compare([before[0], {"id": 2, "output": "c", "label": "fail"}])["labels"].after == 0.5
+    )

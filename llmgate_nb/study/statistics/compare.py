@@ -137,7 +137,10 @@ def by_labels(before: Sequence[Case], after: Sequence[Case]) -> Measure:
     first, second = (
         {c.id: float(c.label == "pass") for c in cases if c.label} for cases in (before, after)
     )
-    return Measure("labels", "labels", first, second)
+    outputs = {case.id: case.output for case in before}
+    # A label carries over to an unchanged output, and such pairs alone would only say "no change".
+    relabelled = any(c.id in first and c.label and c.output != outputs[c.id] for c in after)
+    return Measure("labels", "labels", first, second if relabelled else {})
 
 
 def by_checks(

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from numbers import Real
 from statistics import fmean, harmonic_mean
 
 import numpy as np
@@ -86,11 +87,7 @@ class QueueRisk(Result):
     _most_shown = 20
 
     def __init__(self, scores: Scores, threshold: float) -> None:
-        if (
-            isinstance(threshold, bool)
-            or not isinstance(threshold, int | float)
-            or not math.isfinite(threshold)
-        ):
+        if not isinstance(threshold, Real) or not math.isfinite(threshold):
             raise LlmgateError(f"the threshold must be a number, not {threshold!r}")
         repeats = [found for found in map(_by_repeat, scores.cases) if found]
         repeated = sum(len(found) > 1 for found in repeats)
@@ -100,14 +97,14 @@ class QueueRisk(Result):
                 "call study.judge(…, repeats=5) first"
             )
         self.judge = scores.judge.id
-        self.threshold = threshold
+        self.threshold = float(threshold)
         self.failed = scores.failed
         self._cases = len(repeats)
         self._short = len(scores.cases) - repeated
         self._runs = Runs(repeats)
         self.mean = self._runs.mean
         self.run_means = self._runs.observed
-        self.risk = self.at(threshold)
+        self.risk = self.at(self.threshold)
 
     def at(self, threshold: float) -> Estimate:
         """The risk at any other threshold."""

@@ -32,7 +32,9 @@ class JudgeStability(Struct, frozen=True, kw_only=True):
 
     @property
     def flips(self) -> Rows:
-        return Rows(row for row in self.cases if row["flips"])
+        return Rows(
+            {k: v for k, v in row.items() if k != "flips"} for row in self.cases if row["flips"]
+        )
 
     def __str__(self) -> str:
         runs, cases = count(self.repeats, "run"), count(self.flipped.total, "case")

@@ -1,0 +1,49 @@
+import re
+import shutil
+from pathlib import Path
+
+import nbformat
+
+from llmgate_nb.cli.main import main
+from llmgate_nb.runner.kernel import run_on_kernel
+
+from support import ROOT, write
+
+
+def test_the_demo_runs_its_notebooks_and_exports_the_committed_gate(capsys):
+    assert main(["demo", "tour"]) == 0
+    printed = capsys.readouterr().out
+    for text in (
+        "helpful: Flipped on",
+        "- id: helpful",
+        "PASS support",
+        "FAIL support",
+        "make lab",
+    ):
+        assert text in printed
+    exported = {path.name: path.read_bytes() for path in Path("tour/exports").iterdir()}
+    assert exported == {path.name: path.read_bytes() for path in (ROOT / "exports").iterdir()}, (
+        "make generated"
+    )
+    for name in ("explore", "export"):
+        cells = nbformat.read(f"tour/executed/{name}.ipynb", as_version=4).cells
+        outputs = [output for cell in cells for output in cell.get("outputs", ())]
+        assert any("image/svg+xml" in output.get("data", ()) for output in outputs)
+        assert "<script" not in str(outputs)
+        assert not [output.text for output in outputs if output.get("name") == "stderr"]
+    for path in (ROOT / "notebooks/data/study").iterdir():
+        assert Path("tour/notebooks/data/study", path.name).read_bytes() == path.read_bytes()
+
+
+def test_explore_runs_on_a_users_own_cases_when_only_the_marked_cell_changes(endpoint):
+    shutil.copy(ROOT / "notebooks/support_judges.py", ".")
+    write("mine.csv", "question,response\nWhy?,Because.\nHow?,Like so.\n")
+    notebook = nbformat.read(ROOT / "notebooks/explore.ipynb", as_version=4)
+    [cell] = (cell for cell in notebook.cells if "your-data" in cell.metadata.get("tags", ()))
+    cell.source = cell.source.replace("data/support.jsonl", "mine.csv")
+    cell.source = re.sub(r"other = .*", "other = None", cell.source)
+    cell.source = re.sub(r"# base_url=.*", f"base_url='{endpoint.url}',", cell.source)
+    nbformat.write(notebook, "mine.ipynb")
+    executed = run_on_kernel(Path("mine.ipynb"), Path("out.ipynb"))
+    assert len(endpoint.requests) == 10
+    assert "no flip seen: 0 of 2" in str(executed.cells)
