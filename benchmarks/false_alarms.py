@@ -47,7 +47,7 @@ def false_alarms(sizes: list[int], correlation: float, rate: float, checks: int)
     today, later = failures(sizes, correlation, rate, (2, TRIALS, checks)).tolist()
     trips = 0
     for seen, new in zip(today, later, strict=True):
-        risk = floors.FALSE_ALARMS / max(1, sum(map(bool, seen)))
+        risk = floors.risk_each(sum(map(bool, seen)))
         trips += any(
             before and (total - after) / total < floor(floors.Sample(before / total, size), risk)
             for before, after in zip(seen, new, strict=True)
@@ -66,7 +66,7 @@ def main() -> bool:
         print(f"  {name}: 1 check {cells[0]:.2%}, 8 checks {cells[1]:.2%}")
         worst = max(worst, *cells)
     seen = floors.Sample(4 / 200, 200)
-    lowest = floors.floor(seen, floors.FALSE_ALARMS / 8)
+    lowest = floors.floor(seen, floors.risk_each(8))
     rate = floors.caught_from(seen, lowest)
     caught = np.mean((200 - rng.binomial(200, rate, TRIALS)) / 200 < lowest)
     print(

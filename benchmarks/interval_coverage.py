@@ -84,7 +84,7 @@ def queue_risk() -> Cells:
         truths = [np.mean(means < threshold - 1e-9) for threshold in thresholds]
         hits = []
         for _ in range(TRIALS):
-            runs = Runs((rng.random((100, repeats)) < chances[:, None]).astype(float).tolist())
+            runs = Runs((rng.random((100, repeats)) < chances[:, None]).astype(float).tolist(), 100)
 
             hits.append(list(map(covers, map(runs.risk, thresholds), truths)))
         yield (

@@ -12,7 +12,7 @@ from ..common.jsontext import clip
 # How servers word a 400 or a 429 that every other call would get too.
 _HOPELESS = re.compile(
     r"(?i)insufficient_quota|unsupported.(parameter|value)|unknown (name|parameter|model)|unrecognized request"
-    r"|(invalid|incorrect|valid).(api.key|model)|model.{0,80}(not.found|not exist)"
+    r"|(invalid|incorrect|valid).(api.key|model)|model.{0,80}(not.found|not exist|not.supported)"
 )
 
 
@@ -112,7 +112,7 @@ class Client:
 
     def _status_error(self, status: int, body: str) -> LlmgateError:
         problem = self._safe(f"HTTP {status}: {body}")
-        if status in (401, 403):
+        if status == 401 or (status == 403 and not re.search("(?i)moderat|flagged", body)):
             return EndpointUnusable(f"the key in {self._key_name} was refused ({problem})")
         if status == 404:
             return EndpointUnusable(f"there is no model {self._model} at this base_url ({problem})")

@@ -5,6 +5,7 @@ import inspect
 import math
 import os
 import re
+import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -21,6 +22,9 @@ from ..common.jsontext import clip
 from ..common.spec import Word
 from .base import Asker, Judge, Judgement, NamedJudge
 from .versions import version_of
+
+_STARTING = threading.Lock()
+_LOOPS: list[asyncio.AbstractEventLoop] = []
 
 
 class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
@@ -43,7 +47,7 @@ class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
             return False
 
     def _function(self) -> Callable[[Case], Any]:
-        found = vars(self).get("function")
+        found = vars(self).get("__wrapped__")
         if found is None and self._importable():
             module, _, name = self.value.partition(":")
             found = getattr(import_module(module), name, None)
@@ -61,7 +65,9 @@ class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
             try:
                 result = call(copy)
                 return _judgement(
-                    asyncio.run(_awaited(result)) if inspect.isawaitable(result) else result
+                    asyncio.run_coroutine_threadsafe(_awaited(result), _loop()).result()
+                    if inspect.isawaitable(result)
+                    else result
                 )
             except (Exception, SystemExit) as error:
                 return Judgement(
@@ -127,14 +133,26 @@ def function(
             threshold=threshold,
             why=why,
         )
-        vars(judge)["function"] = call
+        vars(judge)["__wrapped__"] = call
         return judge
 
     return decorate if call is None else decorate(call)
 
 
+def _loop() -> asyncio.AbstractEventLoop:
+    """One loop for all async judges: a client that they share is bound to the loop that first used it."""
+    with _STARTING:
+        if not _LOOPS:
+            _LOOPS.append(asyncio.new_event_loop())
+            threading.Thread(target=_LOOPS[0].run_forever, daemon=True).start()
+    return _LOOPS[0]
+
+
 async def _awaited(result: Awaitable[Any]) -> Any:
-    return await result
+    try:
+        return await result
+    except SystemExit as error:  # It would stop the loop.
+        raise RuntimeError(f"the function called sys.exit({error})") from None
 
 
 def _judgement(result: Any) -> Judgement:

@@ -1,5 +1,6 @@
 """A chat model's grade of an output: pass or fail, or a point on a scale."""
 
+import math
 from abc import abstractmethod
 from typing import Any
 
@@ -10,7 +11,7 @@ from ..common.errors import FieldError
 from ..common.jsontext import as_text, show
 from ..common.spec import Word
 from ..endpoint.client import Reply
-from .base import Judgement
+from .base import Finite, Judgement
 from .chat import BadReply, ChatJudge, chosen, fenced, shown_columns, visible
 from .weighting import probabilities
 
@@ -24,15 +25,17 @@ _VERDICTS = {"pass": 1, "fail": 0}
 class Graded(ChatJudge, frozen=True, kw_only=True):
     scale: tuple[int, ...] | None = None
     logprobs: bool = False
+    threshold: Finite = math.nan  # The middle of the scale, unless given.
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.scale is not None:
-            if len(self.scale) != 2 or not 0 < self.scale[1] - self.scale[0] <= 100:
-                raise FieldError("scale", "is the lowest and the highest score, such as (1, 5)")
-            if self.threshold == 0.5:
-                force_setattr(self, "threshold", sum(self.scale) / 2)
+        if self.scale is not None and not (
+            len(self.scale) == 2 and 0 < self.scale[1] - self.scale[0] <= 100
+        ):
+            raise FieldError("scale", "is the lowest and the highest score, such as (1, 5)")
         low, high = self.scale or (0, 1)
+        if math.isnan(self.threshold):
+            force_setattr(self, "threshold", (low + high) / 2)
         if not low < self.threshold <= high:
             raise FieldError(
                 "threshold",

@@ -4,6 +4,7 @@ import ast
 import inspect
 import re
 import textwrap
+from numbers import Number
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -28,7 +29,8 @@ def _describe(call: FunctionType, seen: set[FunctionType]) -> list[Any]:
     used |= inspect.getclosurevars(call).nonlocals
     used |= {name: p.default for name, p in inspect.signature(call).parameters.items()}
     parts: list[Any] = [_source(call)]
-    for name, value in sorted(used.items()):
+    for name, found in sorted(used.items()):
+        value = inspect.unwrap(found) if callable(found) else found
         if isinstance(value, FunctionType) and value.__module__ == call.__module__:
             parts += [] if value in seen else [_describe(value, seen)]
         elif (constant := _constant(value)) is not None:
@@ -37,7 +39,7 @@ def _describe(call: FunctionType, seen: set[FunctionType]) -> list[Any]:
 
 
 def _constant(value: Any, depth: int = 0) -> str | None:
-    if isinstance(value, str | int | float):
+    if isinstance(value, str | Number):
         return repr(value)
     if isinstance(value, tuple | list | set | frozenset | dict) and depth < 20:
         items = [

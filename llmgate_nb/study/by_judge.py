@@ -17,7 +17,8 @@ E = TypeVar("E", bound=_Entry)
 
 
 class ByJudge(Result, Generic[E]):
-    def __init__(self, entries: Iterable[E]) -> None:
+    def __init__(self, entries: Iterable[E], remarks: Iterable[str] = ()) -> None:
+        self._remarks = list(remarks)
         self._results = {entry.judge: entry for entry in entries}
 
     def __getitem__(self, judge: str) -> E:
@@ -38,4 +39,8 @@ class ByJudge(Result, Generic[E]):
         return [self._entry(result) for result in self]
 
     def _notes(self) -> list[str]:
-        return [] if self._results else ["No judge has run yet: call study.judge(…, repeats=5)."]
+        return (
+            self._remarks
+            if self._results
+            else ["No judge has run yet: call study.judge(…, repeats=5)."]
+        )

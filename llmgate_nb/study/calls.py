@@ -1,19 +1,25 @@
 """Ask a judge many times at once, storing each answer as it comes."""
 
+import re
 import sys
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import chain
 
 from tqdm.auto import tqdm
 
 from ..cases.case import Case
+from ..common.errors import LlmgateError
 from ..judges.base import Asker, Judgement, NamedJudge
 from .store import Key, Store
 
 # Answers that took less than this in all are cheaper to make again than to commit one by one.
 _WORTH_A_COMMIT = 0.001
+_PROBES = 3
+_REJECTION = re.compile(r"HTTP 4(?!08|29)|not a chat completion|no usable reply")
 
 
 class Budget:
@@ -55,7 +61,7 @@ def call_all(
     # Leaving the pool waits for the calls in flight: they are paid for, so they get stored.
     with bar, ThreadPoolExecutor(workers) as pool:
         try:
-            for limits in ([1] * probe, [len(calls)] * workers):
+            for limits in chain(_probes(run, judge) if probe else (), [[len(calls)] * workers]):
                 tasks = [pool.submit(run.work, limit) for limit in limits]
                 while wait(tasks, timeout=0.1).not_done:
                     if more := len(run.made) - bar.n:
@@ -69,6 +75,21 @@ def call_all(
         finally:
             run.stop.set()
     return run.made
+
+
+def _probes(run: "_Run", judge: NamedJudge) -> Iterator[list[int]]:
+    """Single calls, for as long as the endpoint rejects each in the same words."""
+    for _ in range(_PROBES):
+        yield [1]
+        reasons = {
+            judgement.reason if judgement.status == "error" else "" for judgement in run.made
+        }
+        if len(reasons) != 1 or not _REJECTION.match(min(reasons)):
+            return
+    if len(run.made) == _PROBES:
+        raise LlmgateError(
+            f"judge {judge.id}: the first {_PROBES} calls were all rejected with {min(reasons)}"
+        )
 
 
 class _Run:

@@ -83,7 +83,7 @@ def _judge(
         raise LlmgateError(
             f"`{name}` is a judge that this study runs itself; give the imported one another name"
         )
-    if threshold is None and known:
+    if threshold is None and known and known.threshold != 0.5:
         return known
     if threshold is None:
         scores = [j.score for j in rows if j.score is not None] or [0]

@@ -1,7 +1,6 @@
 """Make the judgements that a study lacks: say how many, ask for them, and total what they took."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from numbers import Integral
 
 from msgspec import Struct
@@ -92,32 +91,34 @@ def judge_cases(
     budget = Budget(max_calls)
     runs = []
     for judge, wanted in plans:
-        calls = _missing(store, judge, wanted)
-        made: list[Judgement] = []
-        if not calls or budget.spent:
-            store.define(judge)
-        else:
-            with store.turn(judge):
-                # Another notebook may have made some while this one waited.
-                calls = _missing(store, judge, wanted)
-                with judge._open(budget.take) if calls else nullcontext() as ask:
-                    store.define(judge)
-                    if ask:
-                        workers = concurrency or judge._concurrency
-                        made = call_all(
-                            store,
-                            judge,
-                            ask,
-                            calls,
-                            workers,
-                            budget,
-                            probe=len(calls) == len(wanted),
-                        )
-        skipped = sum(bool(judge._lacks(case)) for case in cases)
-        runs.append(
-            _total(judge, len(wanted) - len(calls), made, len(calls) - len(made), skipped, prices)
-        )
+        try:
+            stored, made = _run(store, judge, wanted, concurrency or judge._concurrency, budget)
+        finally:
+            # An edit that got no answer, as in a dry run, must not hide the answers that were paid for.
+            if store.answered(judge._key()):
+                store.define(judge)
+        skipped = sum(judge._lacks(case) for case in cases)
+        runs.append(_total(judge, stored, made, len(wanted) - stored - len(made), skipped, prices))
     return Judging(runs)
+
+
+def _run(
+    store: Store, judge: NamedJudge, wanted: dict[Key, Case], workers: int, budget: Budget
+) -> tuple[int, list[Judgement]]:
+    """How many of the wanted judgements were stored already, and those made now."""
+    if judge.id not in store.judges():
+        store.define(judge)
+    calls = _missing(store, judge, wanted)
+    made = []
+    if calls and not budget.spent:
+        with store.turn(judge):
+            # Another notebook may have made some while this one waited.
+            if calls := _missing(store, judge, wanted):
+                with judge._open(budget.take) as ask:
+                    made = call_all(
+                        store, judge, ask, calls, workers, budget, probe=len(calls) == len(wanted)
+                    )
+    return len(wanted) - len(calls), made
 
 
 def _wanted(judge: NamedJudge, cases: Sequence[Case], repeats: int) -> dict[Key, Case]:

@@ -139,3 +139,22 @@ def rows(cases: Sequence[Case], labels: Sequence[Label]) -> list[dict[str, Any]]
         for case in cases
         if (label := marks.get(case.id) or last.get(case.id))
     ]
+
+
+def draws(cases: Sequence[Case], labels: Sequence[Label]) -> dict[str, str]:
+    """By case id: "random", "picked", or "stale" for a random draw that has lost its label.
+
+    A case that was drawn at random stays so when it is labelled again. Cases that bring a label of
+    their own are left out, since nothing says how they were drawn.
+    """
+    marks = current(cases, labels)
+    random = {label.id for label in labels if label.label and label.drawn == "random"}
+    found = dict.fromkeys(random, "stale") | {
+        name: "random" if mark.drawn == "random" or name in random else "picked"
+        for name, mark in marks.items()
+    }
+    return {
+        case.id: found[case.id]
+        for case in cases
+        if case.id in found and (found[case.id] == "random" or not case.label)
+    }

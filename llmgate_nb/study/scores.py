@@ -70,6 +70,15 @@ class Scores(NamedTuple):
         return sum(j.status != "ok" for judged in self.cases for j in judged.judgements.values())
 
     @property
+    def distinct(self) -> list[tuple[Judged, int]]:
+        """One of each set of cases that look alike to the judge, and so share judgements, with their number."""
+        alike = defaultdict(list)
+        for judged in self.cases:
+            if judged.judgements:
+                alike[next(iter(judged.judgements)).content].append(judged)
+        return [(twins[0], len(twins)) for twins in alike.values()]
+
+    @property
     def variants(self) -> list[str]:
         return sorted({key.variant for judged in self.cases for key in judged.judgements})
 

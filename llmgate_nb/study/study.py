@@ -168,15 +168,15 @@ class Study:
         ratings |= {
             name: label.score for name, label in self._current().items() if label.score is not None
         }
-        return agreement(self._all_scores(), cases, ratings)
+        return agreement(self._all_scores(), cases, ratings, self._label_remarks())
 
     def failure_rate(self, *, assume_random: bool = False) -> FailureRate:
         """The share of bad outputs: each judge's count, corrected by labels that were drawn at random.
 
         study.failure_rate()["helpful"].estimate
         """
-        drawn = {name: label.drawn for name, label in self._current().items()}
-        return failure_rate(self._all_scores(), drawn, assume_random)
+        drawn = labels.draws(self._loaded, labels.read(self._labels))
+        return failure_rate(self._all_scores(), drawn, assume_random, self._label_remarks())
 
     def accuracy(self, path: str | None = None) -> Accuracy:
         """The output, or its value at a JSONPath, against `expected`: precision and recall by class.
@@ -237,6 +237,10 @@ class Study:
 
     def _current(self) -> dict[str, Label]:
         return labels.current(self._loaded, labels.read(self._labels))
+
+    def _label_remarks(self) -> list[str]:
+        by_model = sum(label.source == "model" for label in self._current().values())
+        return [f"Made by a model, not a person: {count(by_model, 'label')}."] if by_model else []
 
     def _judges(self) -> dict[str, NamedJudge]:
         return dict(sorted((self._store.judges() | self._own_judges).items()))

@@ -1,4 +1,5 @@
 import asyncio
+import functools
 import runpy
 import sys
 
@@ -98,3 +99,23 @@ def test_a_list_that_a_function_reads_is_part_of_its_version():
         return lg.judges.function(lambda case: case.output not in words)
 
     assert [judged(banning(words))["score"] for words in (["Hello"], ["Bye"])] == [0, 1]
+
+
+def test_async_functions_share_one_loop_from_call_to_call():
+    loops = set()
+
+    @lg.judges.function(version="1")
+    async def looks(case):
+        loops.add(asyncio.get_running_loop())
+        return 1
+
+    lg.Study("study", ROWS).judge(looks, repeats=4, concurrency=2)
+    assert len(loops) == 1
+
+
+def test_a_cached_helper_is_part_of_the_version():
+    def using(limit):
+        helper = functools.cache(lambda: limit)
+        return lg.judges.function(lambda case: helper())
+
+    assert [judged(using(np.int64(limit)))["score"] for limit in (1, 2)] == [1, 2]

@@ -58,6 +58,7 @@ def test_a_score_must_lie_on_the_scale(endpoint, reply, status, score):
 
 def test_a_scale_is_cut_in_the_middle_and_the_reason_is_asked_for_first(endpoint):
     assert Rubric("j", "Clear.", model="m", scale=(1, 5)).threshold == 3
+    assert Rubric("j", "Clear.", model="m", scale=(0, 4), threshold=0.5).threshold == 0.5
     judged(endpoint, Rubric, "Clear.", scale=(1, 3), structured=True)
     keys = endpoint.requests[0]["response_format"]["json_schema"]["schema"]["properties"]
     assert (list(keys), keys["score"]["enum"]) == (["reason", "score"], [1, 2, 3])
@@ -195,3 +196,18 @@ def test_sentences_keep_prices_whole_and_leave_out_list_numbers():
         "是",
     ]
     assert sentences("42") == ["42"]
+
+
+@pytest.mark.parametrize("threshold", [0.5, 1])
+def test_a_pairwise_judge_that_always_picks_the_first_is_right_in_one_order(endpoint, threshold):
+    endpoint.script(completion({"reason": "r", "better": "A"}))
+    study = judged(
+        endpoint,
+        Pairwise,
+        "Helps.",
+        rows=[ROW | {"label": "pass"}],
+        other="old",
+        threshold=threshold,
+    )
+    right = {order: rate.count for order, rate in study.agreement()["j"].by_order.items()}
+    assert right == {"output-first": 1, "other-first": 0, "both": 0}

@@ -76,3 +76,11 @@ def test_a_bad_table_is_refused_whole(text, message):
         study.add_judgements(write("s.csv", text))
     assert message in str(error.value)
     assert scores(study) == []
+
+
+def test_a_threshold_that_was_guessed_from_too_little_is_guessed_again():
+    study = lg.Study("study", ROWS)
+    study.add_judgements(write("s.csv", HEADER + "c1,j,0,1\n"))
+    assert (
+        study.add_judgements(write("s.csv", HEADER + "c1,j,0,1\nc2,j,0,5\n"))[0]["threshold"] == 3
+    )

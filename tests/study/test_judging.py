@@ -164,3 +164,23 @@ def test_bad_options_cost_nothing(endpoint, options):
     with pytest.raises(lg.LlmgateError, match=next(iter(options))):
         run(endpoint, **options)
     assert not endpoint.requests
+
+
+@pytest.mark.parametrize("reply", [failure(422, "extra field"), (200, b"<html>", {})])
+def test_the_same_rejection_of_every_case_stops_the_run(endpoint, reply):
+    endpoint.script(reply)
+    with pytest.raises(lg.LlmgateError, match="first 3 calls were all rejected"):
+        run(endpoint)
+    assert len(endpoint.requests) == 3
+
+
+def test_one_case_that_is_rejected_stops_nothing(endpoint):
+    endpoint.script(failure(403, "flagged by moderation"), verdict("pass"))
+    result = run(endpoint)
+    assert (result.new, result.failed) == (20, 1)
+
+
+def test_a_dry_run_of_an_edited_judge_hides_no_paid_judgement(endpoint):
+    run(endpoint)
+    assert run(endpoint, fields={"temperature": 1}, max_calls=0).left == 20
+    assert len(lg.Study("study", ROWS).judgements()) == 20

@@ -220,3 +220,28 @@ def test_labels_are_compared_only_once_changed_outputs_have_them():
     assert (
         study.compare([before[0], {"id": 2, "output": "c", "label": "fail"}])["labels"].after == 0.5
     )
+
+
+def test_a_comparison_with_unjudged_changes_gives_no_ruling():
+    rows = [{"id": n, "output": f"good {n}"} for n in range(20)]
+    study = lg.Study("study", rows)
+    study.judge(lg.judges.function(lambda case: "good" in case.output, id="j"))
+    comparison = study.compare([row | {"output": "bad"} for row in rows[:8]] + rows[8:])
+    assert (comparison["j"].ruling, comparison["j"].unmeasured) == ("incomplete", 8)
+
+
+def test_a_random_draw_survives_a_second_look_but_not_a_new_output():
+    study = labelled(study_of([[1]] * 10), {0: "fail", 1: "pass"}, "random")
+    study.label("c0", "fail", source="model")
+    assert study.failure_rate()["j"].estimate.value == 0.5
+    assert "Made by a model, not a person: 1 label" in repr(study.agreement())
+    later = study_of([[1]] * 10, {"output": ["new", *(f"text {n:04}" for n in range(1, 10))]})
+    assert later.failure_rate()["j"].method == "declined"
+
+
+def test_cases_that_share_judgements_are_one_piece_of_evidence():
+    answers = iter([1, 1, 1, 0])
+    study = lg.Study("study", [{"output": "same"}] * 50)
+    study.judge(lg.judges.function(lambda case: next(answers), id="j"), repeats=4)
+    assert (study.stability()["j"].flipped.total, len(study.stability().flips)) == (1, 50)
+    assert study.queue_risk("j", 0.5).risk.value == pytest.approx(0.25, abs=0.02)

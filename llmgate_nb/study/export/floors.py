@@ -24,6 +24,11 @@ def sample(failed: Sequence[bool], clusters: Sequence[Hashable]) -> Sample:
     return Sample(sum(failed) / len(failed), sum(sizes) ** 2 // sum(size**2 for size in sizes))
 
 
+def risk_each(floors: int) -> float:
+    """Equal shares of nine tenths of the promise. The rest is room for the approximation for groups."""
+    return 0.9 * FALSE_ALARMS / max(floors, 1)
+
+
 def floor(seen: Sample, risk: float) -> float:
     """The pass rate that the next recording falls below with a chance of at most `risk`.
 

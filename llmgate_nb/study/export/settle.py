@@ -49,8 +49,8 @@ def settle(
                 'record those again, or export with on_failures="strict"'
             )
     samples = {c.id: _samples(c, outcomes[c.id]) for c in checks if choices.get(c.id) == "floor"}
-    # Each floor, and under `per` each class, gets an equal share of the one false alarm in 100.
-    risk = floors.FALSE_ALARMS / max(1, sum(map(len, samples.values())))
+    # Under `per`, each class can trip the floor.
+    risk = floors.risk_each(sum(map(len, samples.values())))
     settled = []
     for check in checks:
         strict = replace(check, min_pass_rate=1, known_failures=[])

@@ -18,6 +18,8 @@ from ..by_judge import ByJudge
 from ..scores import Judged, Scores
 from .intervals import Rate, rate, share
 
+_FEWEST_FOR_BIAS = 10
+
 
 class JudgeAgreement(Struct, frozen=True, kw_only=True):
     """A positive is a pass: a false positive is a bad output that the judge let through."""
@@ -73,18 +75,21 @@ class Agreement(ByJudge[JudgeAgreement]):
             if r.length_bias and r.length_bias_p is not None and r.length_bias_p < 0.01
         ]
         key = "True positives are good outputs that the judge passes; true negatives are bad ones that it fails."
-        return super()._notes() or [key, *biased]
+        return [key, *biased, *super()._notes()]
 
 
 def agreement(
-    judged: Iterable[Scores], cases: Sequence[Case], ratings: Mapping[str, float]
+    judged: Iterable[Scores],
+    cases: Sequence[Case],
+    ratings: Mapping[str, float],
+    remarks: list[str],
 ) -> Agreement:
     """`ratings` holds the score that a person gave, by case id."""
     if not ratings and not any(case.label for case in cases):
         raise LlmgateError(
             "no case has a label; add a `label` column, or call study.label(id, 'pass')"
         )
-    return Agreement(_agreement(scores, ratings) for scores in judged)
+    return Agreement((_agreement(scores, ratings) for scores in judged), remarks)
 
 
 def column_ratings(cases: Sequence[Case], column: str) -> dict[str, float]:
@@ -114,7 +119,7 @@ def _agreement(scores: Scores, ratings: Mapping[str, float]) -> JudgeAgreement:
     rated = [judged for judged in scores.cases if judged.scores and judged.case.id in ratings]
     given, means = [ratings[j.case.id] for j in rated], [fmean(j.scores) for j in rated]
     comparable = len(rated) > 2 and len(set(given)) > 1 and len(set(means)) > 1
-    if rated:
+    if len(rated) >= min(len(pairs), _FEWEST_FOR_BIAS):
         bias = _length_bias(rated, given)
     else:
         bias = _length_bias([j for j in labelled if j.scores], [good for good, _ in pairs])
@@ -152,7 +157,7 @@ def _length_bias(
     cases: list[Judged], quality: Sequence[float]
 ) -> tuple[float | None, float | None]:
     """Longer outputs may really be better, so what the labels explain is taken out of both sides."""
-    if len(cases) < 10:
+    if len(cases) < _FEWEST_FOR_BIAS:
         return None, None
     ranks = stats.rankdata(
         [[len(transcript(j.case.output)), fmean(j.scores)] for j in cases], axis=0
@@ -172,8 +177,8 @@ def _by_order(labelled: list[Judged], variants: list[str]) -> dict[str, Rate]:
     right = [
         {
             name: answer.score is not None
-            and answer.score != judged.threshold
-            and (answer.score > judged.threshold) == (judged.case.label == "pass")
+            and answer.score != 0.5
+            and (answer.score >= judged.threshold) == (judged.case.label == "pass")
             for name in variants
             if (answer := judged.variant(name).usual_answer())
         }

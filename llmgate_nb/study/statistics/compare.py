@@ -16,6 +16,9 @@ from ..scores import Scores
 from .intervals import Estimate, bounded_mean
 from .result import Result
 
+# Judgements and labels carry over to unchanged outputs, so leaving out changed ones hides a change.
+_FEW_UNMEASURED = 0.05
+
 
 class Measure(NamedTuple):
     """How well each case did, from 0 to 1, by id: on each of the two sides."""
@@ -30,11 +33,12 @@ class Measure(NamedTuple):
 class Difference(Struct, frozen=True, kw_only=True):
     measure: str
     kind: str
-    ruling: Literal["better", "worse", "no clear change"]
+    ruling: Literal["better", "worse", "no clear change", "incomplete"]
     before: float
     after: float
     difference: Estimate  # After less before; its `total` is the number of clusters.
     cases: int
+    unmeasured: int  # Changed outputs that were measured on one side only.
     failed: int  # Judgements that failed, on both sides.
     changed: Rows
 
@@ -65,7 +69,12 @@ class Comparison(Result):
                 for pair in pairs
                 if pair[0].id in measure.before and pair[0].id in measure.after
             ]:
-                self._differences.append(_difference(measure, measured))
+                unmeasured = sum(
+                    case.output != partner.output
+                    and (case.id in measure.before) != (case.id in measure.after)
+                    for case, partner in pairs
+                )
+                self._differences.append(_difference(measure, measured, unmeasured))
             elif measure.kind != "labels":
                 self._one_sided.append(measure.name)
         if not self._differences:
@@ -113,6 +122,11 @@ class Comparison(Result):
         notes += (
             [f"Left out: {count(self.unpaired, 'case')} with no partner."] if self.unpaired else []
         )
+        notes += [
+            f"{d.measure}: {count(d.unmeasured, 'changed output')} measured on one side only; judge or label the other."
+            for d in self._differences
+            if d.unmeasured
+        ]
         return notes + [
             f"Left out: {name}, which has not run on both sides." for name in self._one_sided
         ]
@@ -159,7 +173,7 @@ def by_checks(
     return measures
 
 
-def _difference(measure: Measure, pairs: list[tuple[Case, Case]]) -> Difference:
+def _difference(measure: Measure, pairs: list[tuple[Case, Case]], unmeasured: int) -> Difference:
     clusters = defaultdict(list)
     for case, partner in pairs:
         clusters[case.group or partner.group or (case.id,)].append(case.id)
@@ -171,7 +185,9 @@ def _difference(measure: Measure, pairs: list[tuple[Case, Case]]) -> Difference:
     return Difference(
         measure=measure.name,
         kind=measure.kind,
-        ruling="better"
+        ruling="incomplete"
+        if unmeasured > _FEW_UNMEASURED * len(pairs)
+        else "better"
         if difference.low > 0
         else "worse"
         if difference.high < 0
@@ -180,6 +196,7 @@ def _difference(measure: Measure, pairs: list[tuple[Case, Case]]) -> Difference:
         after=fmean(after),
         difference=difference,
         cases=len(pairs),
+        unmeasured=unmeasured,
         failed=measure.failed,
         changed=Rows(
             {

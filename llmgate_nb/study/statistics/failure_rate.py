@@ -45,16 +45,14 @@ class FailureRate(ByJudge[JudgeFailureRate]):
         return {name: getattr(result, name) for name in names} | counts
 
     def _notes(self) -> list[str]:
-        return super()._notes() or list(
-            dict.fromkeys(note for result in self for note in result.notes)
-        )
+        return [*dict.fromkeys(note for result in self for note in result.notes), *super()._notes()]
 
 
 def failure_rate(
-    judged: Iterable[Scores], drawn: Mapping[str, str], assume_random: bool
+    judged: Iterable[Scores], drawn: Mapping[str, str], assume_random: bool, remarks: list[str]
 ) -> FailureRate:
     """`drawn` says, by case id, how the cases labelled in the study were picked."""
-    return FailureRate(_failure_rate(scores, drawn, assume_random) for scores in judged)
+    return FailureRate((_failure_rate(scores, drawn, assume_random) for scores in judged), remarks)
 
 
 def _failure_rate(
@@ -85,7 +83,13 @@ def _failure_rate(
         notes.append(
             f"This holds only if the {count(assumed, 'case')} with a `label` cell were drawn at random."
         )
-    if method == "declined":
+    if stale := sum(how == "stale" for how in drawn.values()) * (not whole):
+        # The labels that survive a new recording are those of the outputs that did not change.
+        method, value = "declined", None
+        notes.append(
+            f"No estimate: the output has changed under {count(stale, 'random label')}; label those again."
+        )
+    elif method == "declined":
         notes.append("No estimate: it takes labels on cases drawn at random.")
     elif len(usable) == len(scores.cases):
         notes.append("Every case is labelled, so a judge has nothing to add.")

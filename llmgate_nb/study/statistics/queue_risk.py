@@ -3,8 +3,8 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from numbers import Real
 from statistics import fmean, harmonic_mean
+from typing import SupportsFloat
 
 import numpy as np
 from scipy.stats import norm
@@ -24,11 +24,13 @@ _SLACK = 1e-9  # A mean that equals the threshold passes, however it was rounded
 class Runs:
     """The mean scores that runs of the judge could give, from each case's repeats."""
 
-    def __init__(self, repeats: Sequence[Sequence[float]]) -> None:
-        self._cases = len(repeats)
-        self.mean = fmean(map(fmean, repeats))
+    def __init__(self, repeats: Sequence[Sequence[float]], cases: int) -> None:
+        """Cases that share their judgements come as one entry, with each score times their number."""
+        self._cases = cases
+        self.mean = math.fsum(map(fmean, repeats)) / cases
         self.observed = [
-            fmean(scores[run] if run < len(scores) else fmean(scores) for scores in repeats)
+            math.fsum(scores[run] if run < len(scores) else fmean(scores) for scores in repeats)
+            / cases
             for run in range(max(map(len, repeats)))
         ]
         alike = Counter(tuple(sorted(scores)) for scores in repeats if min(scores) < max(scores))
@@ -87,21 +89,22 @@ class QueueRisk(Result):
     _most_shown = 20
 
     def __init__(self, scores: Scores, threshold: float) -> None:
-        if not isinstance(threshold, Real) or not math.isfinite(threshold):
+        if not isinstance(threshold, SupportsFloat) or not math.isfinite(threshold):
             raise LlmgateError(f"the threshold must be a number, not {threshold!r}")
-        repeats = [found for found in map(_by_repeat, scores.cases) if found]
-        repeated = sum(len(found) > 1 for found in repeats)
-        if repeated <= len(repeats) / 2:
+        judged = [(found, n) for case, n in scores.distinct if (found := _by_repeat(case))]
+        self._cases = sum(n for _, n in judged)
+        repeated = sum(n for found, n in judged if len(found) > 1)
+        if repeated <= self._cases / 2:
             raise LlmgateError(
-                f"judge {scores.judge.id} has repeats for {repeated:,} of {count(len(scores.cases), 'case')}; "
-                "call study.judge(…, repeats=5) first"
+                f"judge {scores.judge.id} has repeats for {repeated:,} of {count(len(scores.cases), 'case')}, "
+                f"and {count(scores.failed, 'failed judgement')}; call study.judge(…, repeats=5) first"
             )
         self.judge = scores.judge.id
         self.threshold = float(threshold)
         self.failed = scores.failed
-        self._cases = len(repeats)
-        self._short = len(scores.cases) - repeated
-        self._runs = Runs(repeats)
+        self._once = self._cases - repeated
+        self._left_out = len(scores.cases) - self._cases
+        self._runs = Runs([[score * n for score in found] for found, n in judged], self._cases)
         self.mean = self._runs.mean
         self.run_means = self._runs.observed
         self.risk = self.at(self.threshold)
@@ -135,7 +138,7 @@ class QueueRisk(Result):
             f"{self.risk} of the time.",
             f"Its {count(len(self.run_means), 'run')} on {count(self._cases, 'case')} scored from "
             f"{min(self.run_means):.3f} to {max(self.run_means):.3f}. Failed judgements: {self.failed:,}. "
-            f"Cases with no repeat: {self._short:,}.",
+            f"Cases judged once: {self._once:,}. Left out, with no output or no score: {self._left_out:,}.",
         ]
 
 

@@ -79,15 +79,16 @@ def stability(judged: Iterable[Scores]) -> Stability:
 def judge_stability(scores: Scores) -> JudgeStability:
     variants = scores.variants
     cases, chances, repeated = Rows(), [], []
+    counted = {judged.case.id for judged, _ in scores.distinct}
     for judged in scores.cases:
         # Only answers to the very same prompt are repeats of each other.
         units = [unit for unit in map(judged.variant, variants) if len(unit.scores) >= 2]
         if units:
-            repeated += [unit.scores for unit in units]
-            chances.append(
-                fmean(disagreement(sum(unit.passes), len(unit.scores)) for unit in units)
-            )
-            cases.append(_row(scores, judged, flips=chances[-1] > 0))
+            chance = fmean(disagreement(sum(unit.passes), len(unit.scores)) for unit in units)
+            cases.append(_row(scores, judged, flips=chance > 0))
+            if judged.case.id in counted:
+                repeated += [unit.scores for unit in units]
+                chances.append(chance)
     flipped = rate(sum(chance > 0 for chance in chances), len(chances))
     order_flipped, order_flips = _order(scores, variants) if len(variants) > 1 else (None, Rows())
     return JudgeStability(
@@ -140,7 +141,7 @@ def _order(scores: Scores, variants: list[str]) -> tuple[Rate, Rows]:
             asked += 1
             if len(set(choices.values())) > 1:
                 flips.append({"judge": scores.judge.id, "id": judged.case.id} | choices)
-    return rate(len(flips), asked), flips
+    return rate(len(flips), asked if any(judged.scores for judged in scores.cases) else 0), flips
 
 
 def _alpha(repeated: list[list[float]]) -> float | None:
