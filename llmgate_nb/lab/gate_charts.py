@@ -17,7 +17,7 @@ def verdict(result: Verdict) -> list[Any]:
             "check": check.id,
             "status": check.status,
             "share": check.passed / max(total, 1),
-            "text": f"{check.status}: {check.passed:,} of {total:,}; needs {check.rule}",
+            "text": f"{check.status.upper()}: {check.passed:,} of {total:,} pass; needs {check.rule}",
         }
         for check in result.checks
         for total in [check.passed + check.failed + check.errors]

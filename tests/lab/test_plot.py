@@ -11,7 +11,7 @@ def picture(result):
 
 def test_a_verdict_is_drawn_offline_with_names_as_text():
     svg = picture(gate({"id": "<b>", "type": "is-json"}, numbered("{}", "x")))
-    assert "fail: 1 of 2" in svg
+    assert "FAIL: 1 of 2 pass" in svg
     assert "&lt;b&gt;" in svg
 
 
