@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from ..cases.case import Case
 from ..cases.columns import Columns, distinct
@@ -38,6 +39,13 @@ def add_judgements(
 ) -> tuple[list[NamedJudge], Rows]:
     """Store all the rows or none. Returns their judges, and a row of counts for each."""
     imported = _read(source, cases)
+    spelt: dict[str, str] = {}
+    for name in [*known, *imported]:
+        twin = spelt.setdefault(normalize("NFKC", name).casefold(), name)
+        if twin != name and name in imported:
+            raise LlmgateError(
+                f"`{twin}` and `{name}` would be two judges; spell them alike, or apart"
+            )
     thresholds = threshold if isinstance(threshold, Mapping) else dict.fromkeys(imported, threshold)
     if unknown := set(thresholds) - set(imported):
         raise LlmgateError(

@@ -63,6 +63,7 @@ def test_importing_again_corrects_scores_and_keeps_the_threshold():
         (HEADER + 'c1,j,0,"0,5"\n', "`score` must be a number"),
         (HEADER + "c1,j,first,1\n", "`repeat` must be a whole number"),
         (HEADER + "c1,own,0,1\n", "runs itself"),
+        (HEADER + "c1,j,0,1\nc1,J,1,0\n", "`j` and `J` would be two judges"),
         ("id,judge,repeat,score,status\nc1,j,0,1,pass\n", "whether the judge answered"),
         ("id,judge,score\nc1,j,1\n", "`repeat` is missing"),
         ("id,judge,repeat,grade\nc1,j,0,1\n", "no `score` column"),
