@@ -7,13 +7,14 @@ import re
 import socket
 import sys
 import time
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import llmgate_nb as lg
 
 CASES, REPEATS, CONCURRENCY, LATENCY = 400, 5, 32, 0.1
-TARGET = 1.25
+RUNS, TARGET = 3, 1.25
 
 
 def serve(listener: socket.socket, requests: Any) -> None:
@@ -42,22 +43,25 @@ def main() -> bool:
     multiprocessing.Process(target=serve, args=(listener, requests), daemon=True).start()
     address = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
     judge = lg.judges.Rubric("helpful", "It helps.", model="m", base_url=address)
-    with TemporaryDirectory() as folder:
-        study = lg.Study(
-            folder, [{"input": "Why?", "output": f"Answer {n}. " * 25} for n in range(CASES)]
-        )
-        start = time.perf_counter()
-        run = study.judge(judge, repeats=REPEATS, concurrency=CONCURRENCY)["helpful"]
-        seconds, first = time.perf_counter() - start, requests.value
-        study.judge(judge, repeats=REPEATS, concurrency=CONCURRENCY)
+    cases = [{"input": "Why?", "output": f"Answer {n}. " * 25} for n in range(CASES)]
     ideal = CASES * REPEATS * LATENCY / CONCURRENCY
+    ratios = []
+    for _ in range(1 + RUNS):
+        with TemporaryDirectory() as folder:
+            study, requests.value = lg.Study(folder, cases), 0
+            start = time.perf_counter()
+            run = study.judge(judge, repeats=REPEATS, concurrency=CONCURRENCY)["helpful"]
+            ratios.append((time.perf_counter() - start) / ideal)
+            study.judge(judge, repeats=REPEATS, concurrency=CONCURRENCY)
+        if run.failed or requests.value != CASES * REPEATS:
+            sys.exit(f"{run.failed} failed; a run and its repeat made {requests.value} requests")
+    first, *later = ratios
     print(
-        f"{first:,} requests, {run.failed} failed, in {seconds:.2f} s with the SDK's import: "
-        f"{seconds / ideal:.2f} times the ideal {ideal:.2f} s. Run again: {requests.value - first} requests."
+        f"{CASES * REPEATS:,} judgements take {median(later):.2f} times the ideal {ideal:.2f} s "
+        f"({min(later):.2f} to {max(later):.2f}); the first run, which imports the SDK, {first:.2f}. "
+        "A repeat makes no request."
     )
-    return (
-        seconds <= TARGET * ideal and first == requests.value == CASES * REPEATS and not run.failed
-    )
+    return median(later) <= TARGET
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import chain
 
@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 from ..cases.case import Case
 from ..common.errors import LlmgateError
 from ..judges.base import Asker, Judgement, NamedJudge
-from .store import Key, Store
+from .store import Batch, Key, Store
 
 # Answers that took less than this in all are cheaper to make again than to commit one by one.
 _WORTH_A_COMMIT = 0.001
@@ -56,10 +56,10 @@ def call_all(
 
     Threads, unlike asyncio, work the same inside Jupyter's event loop and outside it.
     """
-    run = _Run(store, ask, calls, budget)
     bar = tqdm(total=len(calls), desc=judge.id, unit="call", leave=False, mininterval=0.5)
     # Leaving the pool waits for the calls in flight: they are paid for, so they get stored.
-    with bar, ThreadPoolExecutor(workers) as pool:
+    with bar, store.writer() as write, ThreadPoolExecutor(workers) as pool:
+        run = _Run(write, ask, calls, budget)
         try:
             for limits in chain(_probes(run, judge) if probe else (), [[len(calls)] * workers]):
                 tasks = [pool.submit(run.work, limit) for limit in limits]
@@ -93,8 +93,10 @@ def _probes(run: "_Run", judge: NamedJudge) -> Iterator[list[int]]:
 
 
 class _Run:
-    def __init__(self, store: Store, ask: Asker, calls: dict[Key, Case], budget: Budget) -> None:
-        self._store = store
+    def __init__(
+        self, write: Callable[[Batch], None], ask: Asker, calls: dict[Key, Case], budget: Budget
+    ) -> None:
+        self._write = write
         self._ask = ask
         self._waiting = deque(calls.items())
         self._budget = budget
@@ -114,21 +116,23 @@ class _Run:
                     key, case = self._waiting.popleft()
                 self._unsaved.append((key, self._ask(case, key.repeat, key.variant)))
                 if time.monotonic() - saved_at > _WORTH_A_COMMIT:
-                    self._save()
+                    self._save(wait=False)
                     saved_at = time.monotonic()
         except BaseException:
             self.stop.set()
             raise
         finally:
-            self._save()
+            self._save(wait=True)
 
-    def _save(self) -> None:
-        """One commit takes all the answers that came in while the last was being written."""
-        with self._saving:
-            if batch := [self._unsaved.popleft() for _ in range(len(self._unsaved))]:
-                try:
-                    self._store.write(batch)
-                except BaseException:
-                    self._unsaved.extend(batch)
-                    raise
+    def _save(self, *, wait: bool) -> None:
+        """A thread that is committing goes on to the answers that came in meanwhile."""
+        while self._unsaved and self._saving.acquire(blocking=wait):
+            batch = [self._unsaved.popleft() for _ in range(len(self._unsaved))]
+            try:
+                self._write(batch)
                 self.made += [judgement for _, judgement in batch]
+            except BaseException:
+                self._unsaved.extend(batch)
+                raise
+            finally:
+                self._saving.release()

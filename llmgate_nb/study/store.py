@@ -1,8 +1,9 @@
 """A study's judgements, in SQLite."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,6 +40,14 @@ class Key(NamedTuple):
     repeat: int
     variant: str = ""
     run: str = ""
+
+
+Batch = Iterable[tuple[Key, Judgement]]
+_INSERT = (
+    f"INSERT INTO judgements VALUES ({', '.join('?' * (len(Key._fields) + len(_FIELDS)))}) "
+    f"ON CONFLICT DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _FIELDS)} "
+    "WHERE ? OR status != 'ok'"
+)
 
 
 class Store:
@@ -110,36 +119,40 @@ class Store:
         finally:
             lock.release()
 
-    def write(
-        self, judgements: Iterable[tuple[Key, Judgement]], *, overwrite: bool = False
-    ) -> None:
+    def write(self, judgements: Batch, *, overwrite: bool = False) -> None:
         """Store them in one transaction. Only a failure is replaced, unless `overwrite`."""
-        insert = (
-            f"INSERT INTO judgements VALUES ({', '.join('?' * (len(Key._fields) + len(_FIELDS)))}) "
-            f"ON CONFLICT DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _FIELDS)} "
-            f"WHERE {overwrite:d} OR status != 'ok'"
-        )
         with self._connect() as db:
-            for key, judgement in judgements:
-                row = {name: getattr(judgement, name) for name in _FIELDS}
-                row["reason"] = judgement.reason.encode(errors="replace").decode()
-                if judgement.details is not None:
-                    row["details"] = encode(judgement.details).decode()
-                if judgement.prompt is not None:
-                    row["prompt"] = fingerprint(judgement.prompt)
-                    db.execute(
-                        "INSERT OR IGNORE INTO prompts VALUES (?, ?)",
-                        (row["prompt"], encode(judgement.prompt).decode()),
-                    )
-                db.execute(insert, [*key, *row.values()])
+            _write(db, judgements, overwrite=overwrite)
+
+    @contextmanager
+    def writer(self) -> Iterator[Callable[[Batch], None]]:
+        """As `write`, on one connection for a whole run. Threads must take turns with it."""
+        with self._connect() as db:
+            yield partial(_write, db)
 
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(self.path, timeout=60)) as db, db:
+            with closing(sqlite3.connect(self.path, timeout=60, check_same_thread=False)) as db, db:
                 yield db
         except sqlite3.Error as error:
             raise LlmgateError(f"{self.path}: {error}") from None
+
+
+def _write(db: sqlite3.Connection, judgements: Batch, *, overwrite: bool = False) -> None:
+    with db:
+        for key, judgement in judgements:
+            row = {name: getattr(judgement, name) for name in _FIELDS}
+            row["reason"] = judgement.reason.encode(errors="replace").decode()
+            if judgement.details is not None:
+                row["details"] = encode(judgement.details).decode()
+            if judgement.prompt is not None:
+                row["prompt"] = fingerprint(judgement.prompt)
+                db.execute(
+                    "INSERT OR IGNORE INTO prompts VALUES (?, ?)",
+                    (row["prompt"], encode(judgement.prompt).decode()),
+                )
+            db.execute(_INSERT, [*key, *row.values(), overwrite])
 
 
 def _judgement(row: tuple[Any, ...]) -> Judgement:
