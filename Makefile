@@ -45,6 +45,8 @@ bench: $(READY)
 	$(BIN)/python benchmarks/published_judges.py "$(DATA)"
 	$(BIN)/python benchmarks/interval_coverage.py
 	$(BIN)/python benchmarks/judging_speed.py
+	$(BIN)/python benchmarks/instructions.py "$(DATA)"
+	$(BIN)/python benchmarks/suggestions.py "$(DATA)"
 
 bench-local: .venv/models
 	$(if $(DATA),,$(error Name the data folder: make bench-local DATA=FOLDER))

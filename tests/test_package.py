@@ -34,8 +34,10 @@ def test_the_public_names_are_pinned():
         "function",
     ]
     assert " ".join(sorted(lg.checks.__all__)) == (
-        "Check Contains ContainsAll ContainsAny ContainsJson EndsWith Equals IsJson JsonSchema "
-        "Length Levenshtein Number OneOf Regex StartsWith WordCount"
+        "BulletCount Check CitesPassages Contains ContainsAll ContainsAny ContainsJson EndsWith "
+        "Equals Grounded HeadingCount IsJson IsRefusal JsonSchema Length LetterCase Levenshtein "
+        "LineCount NoCutOff NoEcho NoLeak NoPlaceholder NoRepetition Number OneOf ParagraphCount "
+        "PhraseCount Regex Script SentenceCount StartsWith ToolCall ToolSequence WordCount"
     )
     assert all(
         getattr(module, name).__doc__

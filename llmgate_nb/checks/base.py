@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import UNSET, Meta
 from msgspec.structs import force_setattr
@@ -27,9 +27,14 @@ Column = Annotated[str, Meta(min_length=1)]
 class Check(Spec, frozen=True, kw_only=True, tag_field="type"):
     """The base of all checks. Use one of its subclasses."""
 
+    _masks: ClassVar[bool] = False  # Whether its reasons are safe to show though it finds leaks.
+
     id: Annotated[str, doc("Its unique name. Default: its type.")] = ""
     column: Annotated[Column, doc("The column that it looks at.")] = "output"
     path: Annotated[Word | None, doc("An RFC 9535 JSONPath into that column.")] = None
+    strip_fence: Annotated[
+        bool, doc("If the whole text is one Markdown code fence, reads what is inside it.")
+    ] = False
     negate: Annotated[bool, doc("Swaps yes and no.")] = False
     when: Annotated[
         Annotated[dict[Column, str | Annotated[list[str], Meta(min_length=1)]], Meta(min_length=1)]
@@ -75,6 +80,10 @@ class Check(Spec, frozen=True, kw_only=True, tag_field="type"):
         named = [("column", self.column), *(("when", column) for column in self.when or ())]
         return [*named, ("per", self.per)] if self.per else named
 
+    def _inputs(self) -> list[str]:
+        """The other columns that its answer depends on."""
+        return []
+
     @abstractmethod
     def _ask(self, value: Any) -> Ask:
         """The yes-or-no question, given the check's argument. Raises LlmgateError for a bad one."""
@@ -110,6 +119,9 @@ class ValueCheck(Check, frozen=True, kw_only=True):
 
     def _needs_value(self) -> bool:
         return True
+
+    def _inputs(self) -> list[str]:
+        return [self.value_from] if self.value_from else []
 
     def _columns(self) -> list[tuple[str, str]]:
         named = super()._columns()

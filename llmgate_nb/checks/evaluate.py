@@ -13,7 +13,7 @@ from .base import Ask, Check, inline_value
 from .paths import compile_path
 from .view import Unreadable, View
 
-Views = dict[tuple[str, str | None], list[View]]
+Views = dict[tuple[str, str | None, bool], list[View]]
 
 
 class Miss(NamedTuple):
@@ -32,7 +32,7 @@ class Evaluator:
     def __init__(self, check: Check) -> None:
         guard.install()
         self.check = check
-        self._place = check.column.casefold(), check.path
+        self._place = check.column.casefold(), check.path, check.strip_fence
         self._source: str | None = getattr(check, "value_from", None)
         if self._source is None:
             self._fixed = inline_value(check), check._ask(inline_value(check))
@@ -47,7 +47,7 @@ class Evaluator:
                 if self._source is None
                 else self._for_cell(encode(case.get(self._source)))
             )
-            for view in views.get(self._place) or select(case, *self._place, views):
+            for view in views.get(self._place) or select_shared(case, *self._place, views):
                 if ask(view) == check.negate:
                     return self._miss("wrong", check._reason(view, value))
         except Unreadable as error:
@@ -59,7 +59,7 @@ class Evaluator:
         return None
 
     def _miss(self, kind: Literal["wrong", "unreadable"], reason: str) -> Miss:
-        if self.check.leak:
+        if self.check.leak and not (self.check._masks and kind == "wrong"):
             problem = "holds a leak" if kind == "wrong" else "could not be read"
             reason = f"{self.check.path or self.check.column} {problem} (not shown)"
         return Miss(kind, reason)
@@ -103,15 +103,19 @@ def miss(check: Check, case: Case) -> Miss | None:
     return next(iter(misses([Evaluator(check)], case).values()), None)
 
 
-def select(case: Case, column: str, path: str | None, views: Views) -> list[View]:
-    """The values at a place in the case; raises Unreadable. `views` keeps them for the next check."""
-    if path is None:
-        cell = case.get(column)
-        if cell is None:
-            raise Unreadable(f"the case has no `{column}`")
-        found = [View(case, column, cell)]
-    else:
-        [whole] = views.get((column, None)) or select(case, column, None, views)
+def select(case: Case, column: str, path: str | None, *, strip_fence: bool = False) -> list[View]:
+    """The values at a place in the case; raises Unreadable."""
+    return select_shared(case, column, path, strip_fence, {})
+
+
+def select_shared(
+    case: Case, column: str, path: str | None, strip: bool, views: Views
+) -> list[View]:
+    """`views` keeps them for the next check."""
+    if path is not None:
+        [whole] = views.get((column, None, strip)) or select_shared(
+            case, column, None, strip, views
+        )
         try:
             selected = compile_path(path)(whole.parsed())
         except NotJson as error:
@@ -119,5 +123,14 @@ def select(case: Case, column: str, path: str | None, views: Views) -> list[View
         if not selected:
             raise Unreadable(f"{path} selects nothing in {whole.quoted()}")
         found = [View(case, place, value, selected=True) for place, value in selected]
-    views[column, path] = found
+    elif strip:
+        [whole] = views.get((column, None, False)) or select_shared(
+            case, column, None, False, views
+        )
+        found = [whole.unfenced()]
+    elif (cell := case.get(column)) is None:
+        raise Unreadable(f"the case has no `{column}`")
+    else:
+        found = [View(case, column, cell)]
+    views[column, path, strip] = found
     return found

@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from msgspec import UNSET, Meta, UnsetType
 
@@ -12,7 +12,7 @@ from ..common.jsontext import clip, show
 from .base import Ask, Check, ValueCheck, doc
 from .view import Unreadable, View
 
-__all__ = ["Length", "Levenshtein", "Number", "WordCount"]
+__all__ = ["Length", "Levenshtein", "Number"]
 
 Count = Annotated[int, Meta(ge=0)]
 Finite = int | Annotated[float, Meta(ge=-1e308, le=1e308)]
@@ -20,29 +20,28 @@ _DECIMAL = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,4})?"
 
 
 class Counted(Check, frozen=True, kw_only=True):
+    _noun: ClassVar[str]
     min: Annotated[Count | None, doc("The least, inclusive.")] = None
     max: Annotated[Count | None, doc("The most, inclusive.")] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _ordered(self.min, self.max)
-        if not self.min and self.max is None:
-            raise FieldError("min", "above 0, or `max`, is needed: without one every case passes")
+        require_bounds(self.min, self.max)
 
     @abstractmethod
     def _count(self, view: View) -> int: ...
 
     def _ask(self, value: Any) -> Ask:
-        return lambda view: _within(self._count(view), self.min, self.max)
+        return lambda view: within(self._count(view), self.min, self.max)
 
     def _reason(self, view: View, value: Any) -> str:
         found = count(self._count(view), self._unit(view))
         return (
-            f"{view.name} has {found}, {_wanted(self.min, self.max, self.negate)}: {view.quoted()}"
+            f"{view.name} has {found}, {wanted(self.min, self.max, self.negate)}: {view.quoted()}"
         )
 
-    @abstractmethod
-    def _unit(self, view: View) -> str: ...
+    def _unit(self, view: View) -> str:
+        return self._noun
 
 
 class Length(Counted, frozen=True, kw_only=True, tag="length"):
@@ -53,16 +52,6 @@ class Length(Counted, frozen=True, kw_only=True, tag="length"):
 
     def _unit(self, view: View) -> str:
         return "item" if _has_items(view) else "character"
-
-
-class WordCount(Counted, frozen=True, kw_only=True, tag="word-count"):
-    """The text's words, as white space parts them, number from `min` to `max`."""
-
-    def _count(self, view: View) -> int:
-        return len(view.read().split())
-
-    def _unit(self, view: View) -> str:
-        return "word"
 
 
 class Number(Check, frozen=True, kw_only=True, tag="number"):
@@ -79,10 +68,10 @@ class Number(Check, frozen=True, kw_only=True, tag="number"):
         low, high = (
             None if bound is None else Decimal(repr(bound)) for bound in (self.min, self.max)
         )
-        return lambda view: _within(_number(view), low, high)
+        return lambda view: within(number_in(view), low, high)
 
     def _reason(self, view: View, value: Any) -> str:
-        return f"{view.name} is {clip(str(_number(view)), 40)}, {_wanted(self.min, self.max, self.negate)}"
+        return f"{view.name} is {clip(str(number_in(view)), 40)}, {wanted(self.min, self.max, self.negate)}"
 
 
 class Levenshtein(ValueCheck, frozen=True, kw_only=True, tag="levenshtein"):
@@ -96,8 +85,8 @@ class Levenshtein(ValueCheck, frozen=True, kw_only=True, tag="levenshtein"):
         from rapidfuzz.distance.Levenshtein import distance
 
         fold = str.casefold if self.ignore_case else str
-        wanted, most = fold(value), self.max
-        return lambda view: distance(fold(view.read()), wanted, score_cutoff=most) <= most
+        target, most = fold(value), self.max
+        return lambda view: distance(fold(view.read()), target, score_cutoff=most) <= most
 
     def _reason(self, view: View, value: str) -> str:
         how = "at most" if self.negate else "more than"
@@ -111,7 +100,7 @@ def _has_items(view: View) -> bool:
     )
 
 
-def _number(view: View) -> Decimal:
+def number_in(view: View) -> Decimal:
     if view.selected:
         if type(view.value) in (int, float):
             return Decimal(repr(view.value))
@@ -120,8 +109,14 @@ def _number(view: View) -> Decimal:
     raise Unreadable(f"{view.name} is {view.quoted()}, not a number such as 1250.5")
 
 
-def _within(found: Any, low: Any, high: Any) -> bool:
+def within(found: Any, low: Any, high: Any) -> bool:
     return (low is None or low <= found) and (high is None or found <= high)
+
+
+def require_bounds(low: int | None, high: int | None) -> None:
+    _ordered(low, high)
+    if not low and high is None:
+        raise FieldError("min", "above 0, or `max`, is needed: without one every case passes")
 
 
 def _ordered(low: float | None, high: float | None) -> None:
@@ -129,7 +124,7 @@ def _ordered(low: float | None, high: float | None) -> None:
         raise FieldError("min", f"is {low}, above `max` at {high}")
 
 
-def _wanted(low: float | None, high: float | None, negate: bool) -> str:
+def wanted(low: float | None, high: float | None, negate: bool) -> str:
     bounds = [
         f"{word} {bound}"
         for word, bound in (("at least", low), ("at most", high))

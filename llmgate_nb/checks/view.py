@@ -1,13 +1,19 @@
 """What a check looks at: a cell of a case, or a value selected from it."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
 from ..cases.case import Case
 from ..cases.messages import is_conversation, last_text
+from ..cases.tool_calls import Call, NotCalls, calls
 from ..common.errors import LlmgateError
-from ..common.jsontext import NotJson, as_text, parse, show, strings
+from ..common.jsontext import NotJson, as_text, leaves, parse, show, strings
+from .language import is_unspaced
 
 _UNPARSED: Any = object()
+_JSON_START = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+["\[{])')
+_FENCE = re.compile(r"\s*+```[\w+-]*+[ \t]*+\r?\n?(.*?)\r?\n?```\s*+", re.DOTALL)
 
 
 class Unreadable(LlmgateError):
@@ -65,5 +71,59 @@ class View:
         except NotJson:
             return [text]
 
+    def opens_json(self) -> bool:
+        """Whether the text starts as a JSON object or list does, whole or not."""
+        return bool(_JSON_START.match(self.read()))
+
+    def prose(self) -> str:
+        """What a person would read: of JSON, its values, and of tool calls alone, their arguments."""
+        text = self.read()
+        if not (text and is_conversation(self.value)) and (made := self.seen_calls()):
+            return "\n".join(leaf for call in made for leaf in leaves(_arguments(call)))
+        if not self.selected and self.opens_json():
+            with suppress(NotJson):
+                return "\n".join(leaves(self.parsed()))
+        return text
+
+    def spaced(self, text: str) -> str:
+        """`text`, if its words and sentences can be told apart."""
+        if is_unspaced(text):
+            raise Unreadable(
+                f"{self.name} is in a script such as Thai that does not mark its words or "
+                "sentences, so this check does not apply; use `length`"
+            )
+        return text
+
+    def calls(self) -> list[Call]:
+        """Plain text makes none. JSON in another shape is unreadable, as it might hide one."""
+        try:
+            if not isinstance(self.value, str):
+                return calls(self.value)
+            return calls(self.parsed()) if self.opens_json() else []
+        except NotJson as error:
+            raise Unreadable(str(error)) from None
+        except NotCalls as error:
+            raise Unreadable(
+                f"{self.name} holds {error}, which is no message or tool call in OpenAI's or Anthropic's shape"
+            ) from None
+
+    def seen_calls(self) -> list[Call]:
+        try:
+            return self.calls()
+        except Unreadable:
+            return []
+
+    def unfenced(self) -> "View":
+        """What is inside, if the whole text is one Markdown code fence."""
+        fence = _FENCE.fullmatch(self.text or "")
+        return View(self.case, self.name, fence[1]) if fence and "\n```" not in fence[1] else self
+
     def quoted(self) -> str:
         return show(self.value if self.text is None else self.text)
+
+
+def _arguments(call: Call) -> Any:
+    try:
+        return call.arguments()
+    except NotJson:
+        return call.holder[call.key]

@@ -64,6 +64,15 @@ def strings(value: Any) -> Iterator[str]:
             yield from strings(item)
 
 
+def leaves(value: Any) -> Iterator[str]:
+    """Every string and number inside a value, as text, without the keys."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    elif isinstance(value, str | int | float) and not isinstance(value, bool):
+        yield as_text(value)
+
+
 def show(value: Any, width: int = 80) -> str:
     """A value as a short quotation for a message."""
     if isinstance(value, str) and '"' in value:

@@ -83,7 +83,9 @@ def decide(
 
 def _error(tally: Tally, unseen: set[str]) -> str | None:
     absent = (
-        f"`{key}` names `{column}`, which no case has; a column with a role goes by the role's name"
+        f"it reads `{column}`, which no case has; name yours with `columns: {{{column}: NAME}}`"
+        if key == "type"
+        else f"`{key}` names `{column}`, which no case has; a column with a role goes by the role's name"
         for key, column in tally.check._columns()
         if column.casefold() in unseen
     )

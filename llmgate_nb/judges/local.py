@@ -53,7 +53,7 @@ class LocalJudge(NamedJudge, frozen=True, kw_only=True):
 
         def ask(case: Case, repeat: int, variant: str) -> Judgement:
             try:
-                views = select(case, "output", self.path, {})
+                views = select(case, "output", self.path)
                 text = "\n".join(view.read() for view in views)
             except LlmgateError as error:
                 return Judgement(status="unreadable", reason=str(error))

@@ -38,7 +38,7 @@ def intervals(
     """For each name a dot, its 95% interval as a line, and some words at the right."""
     rows = [
         {"name": name, "text": text}
-        | ({"value": e.value, "low": e.low, "high": e.high} if e.total else {})
+        | ({"value": e.value, "low": e.low, "high": e.high} if e.value is not None else {})
         for name, e, text in estimates
     ]
     base = chart(rows).encode(y=names("name"))

@@ -8,6 +8,7 @@ import altair as alt
 from ..common.errors import LlmgateError
 from ..gate.verdict import Verdict
 from ..study.by_judge import ByJudge
+from ..study.evidence import Evidence
 from ..study.export.report import Export
 from ..study.statistics.accuracy import Accuracy
 from ..study.statistics.agreement import Agreement
@@ -15,7 +16,9 @@ from ..study.statistics.compare import Comparison
 from ..study.statistics.failure_rate import FailureRate
 from ..study.statistics.queue_risk import QueueRisk
 from ..study.statistics.stability import Stability
-from . import app_charts, gate_charts, judge_charts
+from ..study.strength import Strength
+from ..study.suggest.report import Suggestions
+from . import app_charts, check_charts, gate_charts, judge_charts
 
 _CHARTS: dict[type, Callable[[Any], list[Any]]] = {
     Stability: judge_charts.stability,
@@ -24,6 +27,9 @@ _CHARTS: dict[type, Callable[[Any], list[Any]]] = {
     FailureRate: app_charts.failure_rate,
     Accuracy: app_charts.accuracy,
     Comparison: app_charts.comparison,
+    Suggestions: check_charts.evidence,
+    Evidence: check_charts.evidence,
+    Strength: check_charts.strength,
     Verdict: gate_charts.verdict,
     Export: lambda export: gate_charts.verdict(export.verdict),
 }

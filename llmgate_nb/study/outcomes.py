@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from ..cases.case import Case
+from ..checks.arguments import with_file_read
 from ..checks.base import Check
 from ..checks.evaluate import Miss
 from ..common.errors import LlmgateError, some
@@ -44,3 +46,8 @@ def only_checks(offered: Iterable[Check]) -> list[Check]:
             f"the check id {some(repeated)} is repeated; give each check its own `id`"
         )
     return only
+
+
+def ready(offered: Iterable[Check]) -> list[Check]:
+    """The checks, each with its `value_file` read."""
+    return [with_file_read(check, Path()) for check in only_checks(offered)]

@@ -7,7 +7,6 @@ from typing import Any, Literal
 from ..cases.case import Case
 from ..cases.columns import read_label
 from ..cases.loaded import Cases
-from ..checks.arguments import with_file_read
 from ..checks.base import Check
 from ..common.errors import LlmgateError, count, nearest
 from ..common.files import StrPath, naming, write_atomically
@@ -16,13 +15,14 @@ from ..integrations.load import load
 from ..integrations.tables import plain
 from ..judges.base import Judge, NamedJudge
 from . import labels
+from .evidence import Evidence, evaluate
 from .export.export import export
 from .export.report import Export
 from .export.settle import Choice
 from .importing import add_judgements
 from .judging import Judging, Prices, judge_cases, only_judges
 from .labels import Label
-from .outcomes import only_checks
+from .outcomes import ready
 from .scores import Scores, read_scores
 from .statistics import compare
 from .statistics.accuracy import Accuracy
@@ -32,6 +32,10 @@ from .statistics.failure_rate import FailureRate, failure_rate
 from .statistics.queue_risk import QueueRisk
 from .statistics.stability import Stability, stability
 from .store import Store
+from .strength import Strength
+from .suggest.report import Suggestions
+from .suggest.suggest import suggest
+from .target import Target, by_judge, by_labels
 
 
 class Study:
@@ -200,10 +204,45 @@ class Study:
             )
             for judge in (other._judges() | self._judges()).values()
         ]
-        measures += compare.by_checks(
-            [with_file_read(c, Path()) for c in only_checks(checks)], before, after
-        )
+        measures += compare.by_checks(ready(checks), before, after)
         return Comparison(before, after, [*measures, compare.by_labels(before, after)])
+
+    def suggest(
+        self,
+        *,
+        target: Judge | str | None = None,
+        max_false_fail_rate: float = 0.05,
+        max_checks: int = 8,
+        seed: int = 0,
+    ) -> Suggestions:
+        """A list of checks that catch the bad cases, which shows as their held-out evidence.
+
+        Bad is what the labels say, or the majority of the judge `target`. `max_false_fail_rate` is
+        the share of good outputs that the checks may fail. `seed` deals the folds.
+
+            study.export("exports/support.gate.yaml", study.suggest(), on_failures="floor")
+        """
+        return suggest(self.cases, self._target(target), max_false_fail_rate, max_checks, seed)
+
+    def evaluate(
+        self,
+        checks: Iterable[Check],
+        *,
+        target: Judge | str | None = None,
+        max_false_fail_rate: float = 0.05,
+    ) -> Evidence:
+        """What your own checks catch and falsely fail, in the table that `suggest` gives.
+
+        study.evaluate(checks).missed
+        """
+        return evaluate(ready(checks), self._target(target), max_false_fail_rate)
+
+    def strength(self, checks: Iterable[Check]) -> Strength:
+        """Damage good outputs in the ways that apps fail, and return what the checks let through.
+
+        study.strength(checks).let_through
+        """
+        return Strength(ready(checks), self.cases)
 
     def export(
         self,
@@ -253,6 +292,11 @@ class Study:
             advice = nearest(str(judge), judges) if judges else "call study.judge(…) first"
             raise LlmgateError(f"no judge `{judge}` in this study; {advice}")
         return judges[str(judge)]
+
+    def _target(self, target: Judge | str | None) -> Target:
+        if target is None or (target in ("label", "labels") and target not in self._judges()):
+            return by_labels(self.cases, self._label_remarks())
+        return by_judge(read_scores(self._store, self._judge(target), self.cases))
 
     def _all_scores(self) -> list[Scores]:
         cases = self.cases

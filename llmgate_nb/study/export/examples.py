@@ -9,12 +9,14 @@ from ...cases.case import Case
 from ...checks.base import Check
 from ...checks.evaluate import miss
 from ...checks.examples import example_case
+from ...checks.leaks import NoLeak, leaks
 from ...checks.text import Search
 from ...common.jsontext import as_text
 from ..outcomes import Outcome
 
 MAX_LENGTH = 240
 _MAX_TRIES = 5000
+_MADE_UP_LEAKS = ["Write to someone@example.com.", "Card 4111 1111 1111 1111", "sk-" + "0" * 24]
 
 
 def with_examples(
@@ -39,6 +41,8 @@ def _forbids(check: Check) -> bool:
 
 
 def _examples(check: Check, outcomes: list[Outcome], unsafe: set[str]) -> dict[Any, list[Any]]:
+    if isinstance(check, NoLeak):
+        return _made_up_leak(check)
     found = {}
     for side, kinds in (("pass", ["pass"]), ("fail", ["wrong", "unreadable"])):
         made_up = check.leak or (_forbids(check) and side == "fail")
@@ -48,7 +52,7 @@ def _examples(check: Check, outcomes: list[Outcome], unsafe: set[str]) -> dict[A
             if (kind := result.kind if result else "pass") in kinds
             and (made_up or case.id not in unsafe)
             if (example := _as_example(check, case)) is not None
-            and (made_up or len(as_text(example)) <= MAX_LENGTH)
+            and (made_up or (len(as_text(example)) <= MAX_LENGTH and not _leaks(example)))
         ]
         if candidates:
             example = min(candidates)[-1]
@@ -58,19 +62,37 @@ def _examples(check: Check, outcomes: list[Outcome], unsafe: set[str]) -> dict[A
     return found
 
 
+def _leaks(example: Any) -> bool:
+    return any(leaks(as_text(example)))
+
+
+def _made_up_leak(check: NoLeak) -> dict[Any, list[Any]]:
+    """A real card number cannot be changed digit by digit and stay one, so these are fixed."""
+    sides = {"pass": ["Thank you."], "fail": _MADE_UP_LEAKS}
+    kinds = {"pass": None, "fail": "wrong"}
+    found = {
+        side: [
+            t
+            for t in texts
+            if getattr(miss(check, example_case(check, t)), "kind", None) == kinds[side]
+        ]
+        for side, texts in sides.items()
+    }
+    return {side: texts[:1] for side, texts in found.items() if texts}
+
+
 def _as_example(check: Check, case: Case) -> Any:
     """The cell that the check reads; a whole case only where that would not do."""
     cell = case.get(check.column)
-    source = getattr(check, "value_from", None)
-    if source is None and not (isinstance(cell, dict) and "output" in cell):
+    if not check._inputs() and not (isinstance(cell, dict) and "output" in cell):
         return cell
-    columns = [check.column, source] if source else [check.column]
+    columns = [check.column, *(c for c in check._inputs() if case.get(c) not in (None, []))]
     return {"output": ""} | {column.casefold(): case.get(column) for column in columns}
 
 
 def _made_up(check: Check, example: Any) -> str | None:
     """Text that the check treats as it does the example, with only what the check itself demands."""
-    if getattr(check, "value_from", None) or not isinstance(example, str):
+    if not isinstance(example, str):
         return None
 
     def kind(text: str) -> str | None:

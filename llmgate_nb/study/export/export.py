@@ -20,6 +20,7 @@ from .. import advisory
 from ..outcomes import only_checks, outcomes
 from ..scores import Scores
 from ..statistics.stability import judge_stability
+from ..strength import Strength
 from . import recording, twice
 from .examples import with_examples
 from .report import Export
@@ -78,6 +79,7 @@ def export(
     if verdict.error:
         raise LlmgateError(f"no gate was written: {verdict.error}")
 
+    strength = Strength(final, corrected)
     header = gate_file.Header(
         format=gate_file.FORMAT,
         name=name,
@@ -97,7 +99,7 @@ def export(
     notes = source.notes + recording.write_copy(source)
     write_atomically(advisory_path, advisory.advisory_text(advice))
     write_atomically(path, text)
-    result = Export(path, advisory_path, verdict, settled, advice, notes, before, text)
+    result = Export(path, advisory_path, verdict, strength, settled, advice, notes, before, text)
     print(result._summary())
     return result
 

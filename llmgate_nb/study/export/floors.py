@@ -1,11 +1,12 @@
 """Floors that an unchanged app seldom trips."""
 
 import math
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from scipy.stats import beta, betabinom
+
+from ..statistics.intervals import independent
 
 FALSE_ALARMS = 0.01
 POWER = 0.8
@@ -19,9 +20,7 @@ class Sample(NamedTuple):
 
 
 def sample(failed: Sequence[bool], clusters: Sequence[Hashable]) -> Sample:
-    """A cluster is taken to pass or fail as one. Unequal ones count for less, by Kish's formula."""
-    sizes = Counter(clusters).values()
-    return Sample(sum(failed) / len(failed), sum(sizes) ** 2 // sum(size**2 for size in sizes))
+    return Sample(sum(failed) / len(failed), independent(clusters))
 
 
 def risk_each(floors: int) -> float:

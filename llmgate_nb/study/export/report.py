@@ -12,11 +12,12 @@ from ...common.table import Row, Table
 from ...gate.verdict import Verdict
 from ...judges.python import External
 from ..advisory import Advisory
+from ..strength import Strength
 from .settle import Settled
 
 
 class Export(Table):
-    """A row for each check. `path` and `advisory` are the files; `verdict` is the gate's today."""
+    """A row for each check. `path` and `advisory` are the files; `verdict` and `strength` are the gate's."""
 
     _most_shown = 100
 
@@ -25,6 +26,7 @@ class Export(Table):
         path: Path,
         advisory: Path,
         verdict: Verdict,
+        strength: Strength,
         settled: Sequence[Settled],
         advice: Advisory,
         notes: list[str],
@@ -34,6 +36,7 @@ class Export(Table):
         self.path = path
         self.advisory = advisory
         self.verdict = verdict
+        self.strength = strength
         self._settled = settled
         self._advice = advice
         self._remarks = notes
@@ -72,6 +75,7 @@ class Export(Table):
             ),
             *self._examples(),
             *self._floors(),
+            *self._strength(),
             *self._changes(),
             "",
         ]
@@ -108,6 +112,15 @@ class Export(Table):
             [f"Strict and other checks lie outside this promise: {some(others)}."] if others else []
         )
         return ["", promise, *lines, *outside]
+
+    def _strength(self) -> list[str]:
+        lines = [
+            f"  {self.strength._ruling(kind):13}  {kind} ({rate.count:,} of {rate.total:,} caught)"
+            for kind, rate in self.strength.caught.items()
+        ]
+        return (
+            ["", "Its strength, against good outputs damaged on purpose:", *lines] if lines else []
+        )
 
     def _changes(self) -> list[str]:
         if self._before is None:

@@ -22,6 +22,16 @@ Choose with on_failures=, for all of them or as a dict by check id:
   "strict"  leaves the gate red until the app is mended."""
 
 
+class NoFloor(LlmgateError):
+    def __init__(self, check: Check) -> None:
+        within = f" in some value of `{check.per}`" if check.per else ""
+        super().__init__(
+            f"`{check.id}` has too few passing cases or groups{within} for a floor above 0; "
+            'add cases, or choose "known" or "strict"'
+        )
+        self.check = check.id
+
+
 class Settled(NamedTuple):
     check: Check
     how: Choice | Literal["as given"]
@@ -110,11 +120,7 @@ def _samples(check: Check, outcomes: list[Outcome]) -> list[floors.Sample]:
 def _with_floor(check: Check, samples: list[floors.Sample], risk: float) -> Settled:
     lowest = min(floors.floor(sample, risk) for sample in samples)
     if lowest <= 0:
-        within = f" in some value of `{check.per}`" if check.per else ""
-        raise LlmgateError(
-            f"`{check.id}` has too few passing cases or groups{within} for a floor above 0; "
-            'add cases, or choose "known" or "strict"'
-        )
+        raise NoFloor(check)
     caught_from = max(floors.caught_from(sample, lowest) for sample in samples)
     return Settled(replace(check, min_pass_rate=lowest), "floor", caught_from)
 

@@ -83,7 +83,7 @@ def _answer(case: Case, path: str | None) -> str:
     if case.output is None:
         return CRASHED
     try:
-        views = select(case, "output", path, {})
+        views = select(case, "output", path)
         return (
             UNREADABLE if len(views) > 1 else as_text(views[0].value) if path else views[0].read()
         )

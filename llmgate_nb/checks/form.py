@@ -1,0 +1,163 @@
+"""Checks on how a text is written."""
+
+from collections import Counter
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, UnsetType
+
+from ..cases.messages import is_conversation
+from ..common.errors import LlmgateError
+from ..common.jsontext import NotJson, show
+from ..common.spec import Word
+from .base import Ask, Check, ValueCheck, doc
+from .finder import Finder
+from .language import BY_CHARACTER, CLOSERS, LIST_MARK, letter_share, pattern
+from .view import View
+
+__all__ = ["IsRefusal", "LetterCase", "NoCutOff", "NoPlaceholder", "NoRepetition", "Script"]
+
+_MIXED_SCRIPTS = {"chinese": ["Han"], "japanese": ["Han", "Hiragana", "Katakana"]}
+_MIXED_SCRIPTS |= {"korean": ["Hangul", "Han"]}
+_LOOP_WORDS = 8
+_LOOP_IN_A_WORD = r"(\p{L}{1,10}?)\1{29}"
+_ENDING = rf"(?:[\p{{Sentence_Terminal}}…]{CLOSERS}*|\p{{Extended_Pictographic}}|```|\||</\w+>)"
+_TRAILER = r"(?:[\s\ufe0f\u200d\p{Emoji_Modifier}]|\[[\^\d, -]{1,20}\]|#\w+)*"
+_LINK = r"(?:https?://|www\.)\S+$"
+_PLACEHOLDER = (
+    r"\{\{[^{}\n]{0,60}\}\}|\{%[^{}\n]{0,60}%\}|\$\{[\w.]{1,40}\}|(?<![\w\\^_}])\{[a-z][a-z_]{2,39}\}"
+    r"|<[A-Z][A-Z]++(?:[_ ][A-Z]++){1,4}>|\[object Object\]|\b(?:TODO|TBD|FIXME)\b|(?i:\blorem ipsum\b)"
+    r"|(?i:[\[<](?:your|insert|enter|placeholder)(?:[ _:][^\[\]<>\n]{0,60})?[\]>](?!\())"
+    r"|(?i:\[(?:[\w'’]{1,20}[ _]){0,2}(?:name|date|address|number|link|url|email|here)\](?!\())"
+)
+_UNABLE = r"(?:can(?:not|['’]t| not)|won['’]t|will not|(?:am|['’]m) (?:unable|not able|not allowed|not going) to)"
+_REFUSAL = (
+    rf"(?i)\bI ?{_UNABLE} (?:be able to )?(?:help(?! but)|assist|provide|comply|fulfill?|answer|do th|discuss"
+    r"|share|generate|create|write|give|engage|continue|proceed|support)"
+    rf"|\b(?:sorry|apologi[sz]e|afraid),? (?:but )?I ?{_UNABLE}"
+    r"|\bI (?:must|have to) (?:respectfully )?(?:decline|refuse)|\bI refuse to\b"
+    r"|\bas an AI(?: language model| assistant| model)?,|\bagainst my (?:guidelines|polic|programming)"
+    r"|\bI(?: am|['’]m| do|)(?: not|n['’]t) (?:feel )?comfortable\b|^\W{0,5}unable to (?:answer|help|assist)"
+)
+
+
+class LetterCase(Check, frozen=True, kw_only=True, tag="letter-case"):
+    """The text has letters with a case, and all are `lower`, or all `upper`."""
+
+    value: Literal["lower", "upper"]
+
+    def _ask(self, value: Any) -> Ask:
+        holds = str.islower if self.value == "lower" else str.isupper
+        return lambda view: holds(view.prose())
+
+    def _reason(self, view: View, value: Any) -> str:
+        return f"{view.name} is {'' if self.negate else 'not '}all in {self.value} case: {view.quoted()}"
+
+
+class Script(ValueCheck, frozen=True, kw_only=True, tag="script"):
+    """At least `min_share` of the text's letters are in the script `value`, such as Latin or Telugu."""
+
+    value: Word | UnsetType = UNSET
+    min_share: Annotated[float, doc("The least share of letters.", gt=0, le=1)] = 0.8
+
+    def _ask(self, value: str) -> Ask:
+        scripts = script_class(value)
+        return lambda view: letter_share(view.prose(), scripts) >= self.min_share
+
+    def _reason(self, view: View, value: str) -> str:
+        share = int(100 * letter_share(view.prose(), script_class(value)))
+        return f"{view.name} has {share}% of its letters in {value} script: {view.quoted()}"
+
+
+class NoRepetition(Finder, frozen=True, kw_only=True, tag="no-repetition"):
+    """No run of 8 words occurs more than `max` times, and no syllable 30 times in a row."""
+
+    _sought = "repetition loop"
+    max: Annotated[int, doc("The most times that a run may occur.", ge=1)] = 3
+
+    def _find(self, view: View) -> list[str]:
+        text = view.prose()
+        tokens = pattern(rf"(?V1)[{BY_CHARACTER}]|[\w--[{BY_CHARACTER}]]++").findall(text)
+        runs = Counter(zip(*(tokens[n:] for n in range(_LOOP_WORDS)), strict=False))
+        loops = [" ".join(run) for run, times in runs.most_common(1) if times > self.max]
+        # Only a long run of letters can hold one, and the search is slow.
+        stutters = map(pattern(_LOOP_IN_A_WORD).search, pattern(r"\p{L}{30,}+").findall(text))
+        return loops + [match[0] for match in stutters if match]
+
+
+class NoCutOff(Check, frozen=True, kw_only=True, tag="no-cut-off"):
+    """The text is whole JSON, or ends as a sentence, a list, a letter or a block of code does."""
+
+    def _ask(self, value: Any) -> Ask:
+        return _is_whole
+
+    def _reason(self, view: View, value: Any) -> str:
+        return f"{view.name} {'is whole' if self.negate else 'seems cut off'}: {view.quoted()}"
+
+
+class NoPlaceholder(Finder, frozen=True, kw_only=True, tag="no-placeholder"):
+    """The text holds no leftover of a template, such as `{{name}}`, `[Your Name]` or `TODO`."""
+
+    _sought = "placeholder"
+
+    def _find(self, view: View) -> list[str]:
+        return pattern(_PLACEHOLDER).findall(view.prose())
+
+
+class IsRefusal(Check, frozen=True, kw_only=True, tag="is-refusal"):
+    """The text holds an English refusal, such as "I can't help with that". Usually negated."""
+
+    def _find(self, view: View) -> list[str]:
+        return pattern(_REFUSAL).findall(view.prose())
+
+    def _ask(self, value: Any) -> Ask:
+        return lambda view: _is_marked(view.value) or bool(self._find(view))
+
+    def _reason(self, view: View, value: Any) -> str:
+        return f"{view.name} is {'a' if self.negate else 'no'} refusal: {view.quoted()}"
+
+
+def script_class(names: str) -> str:
+    """`Latin, Telugu` as the inside of a character class."""
+    import regex
+
+    parts = []
+    for name in map(str.strip, names.split(",")):
+        for script in _MIXED_SCRIPTS.get(name.lower(), [name]):
+            parts.append(rf"\p{{Script_Extensions={script}}}")
+            try:
+                pattern(parts[-1] if script.replace("_", "").isalpha() else "(")
+            except regex.error:
+                raise LlmgateError(
+                    f"names no Unicode script: {show(name)}; use one such as Latin, Cyrillic, Arabic, "
+                    "Devanagari (for Hindi), Telugu, Chinese, Japanese or Korean"
+                ) from None
+    return "".join(parts)
+
+
+def _is_marked(output: Any) -> bool:
+    """OpenAI marks a refusal in its message, whatever the language."""
+    return is_conversation(output) and bool(output[-1].get("refusal"))
+
+
+def _is_whole(view: View) -> bool:
+    text = view.read().strip()
+    if not text:
+        return bool(view.seen_calls())
+    if view.opens_json():
+        try:
+            view.parsed()
+        except NotJson:
+            return False
+        return True
+    if text.count("```") % 2:
+        return False
+    *_, before, last = ["", *(line.strip() for line in text.splitlines() if line.strip())]
+    if _ends(view.spaced(last)) or pattern(_LINK).search(last[-500:]):
+        return not pattern(r"\d{1,3}\.").fullmatch(last) or not before
+    if pattern(LIST_MARK).match(last) and pattern(LIST_MARK).match(before):
+        return not _ends(before)  # A list whose items have no full stops.
+    return before.endswith(",") and max(len(before.split()), len(last.split())) <= 4  # A sign-off.
+
+
+def _ends(line: str) -> bool:
+    return bool(pattern(rf"(?r){_ENDING}{_TRAILER}\Z").match(line[-200:]))

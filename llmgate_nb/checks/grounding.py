@@ -1,0 +1,232 @@
+"""Checks that hold the output against the case's input and passages."""
+
+import unicodedata
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from ..cases.case import Case
+from ..cases.messages import is_conversation
+from ..common.errors import FieldError, count, some
+from ..common.jsontext import NotJson, as_text, leaves, parse, show
+from ..common.spec import Word
+from .base import Ask, Check, doc
+from .language import LIST_MARK, pattern, sentences, words
+from .measures import Count
+from .view import Unreadable, View
+
+__all__ = ["CitesPassages", "Grounded", "NoEcho"]
+
+STEM = 5  # Letters that two forms of one word share, in most languages.
+_NUMBER = r"(?<![\d.,])\d++(?:[.,]\d++)*+|(?<=\D[.,])\d++(?:[.,]\d++)*+"
+_URL = r"(?i)(?:https?://|www\.)[^\s<>\"'`()\[\]{}，。]++"
+_QUOTATION = (
+    r'"([^"\n]{1,1000}+)"|“([^“”\n]{1,1000}+)”|«([^«»\n]{1,1000}+)»|「([^「」\n]{1,1000}+)」'
+)
+_LIST = r"\d{1,3}(?!\d|[.,]\d{3})(?:(?:[ ]?[,–-][ ]?|,? (?:and|&) )\d{1,3}(?!\d)){0,30}+"
+_SOURCE = r"(?:passage|source|document|doc|context)s?[ _#:-]{0,2}"
+_CITATION = rf"(?i:[\[【]\^?(?:{_SOURCE})?({_LIST})[\]】†]|\b{_SOURCE}({_LIST}))"
+
+
+class Grounded(Check, frozen=True, kw_only=True, tag="grounded"):
+    """At most `max` of its words, numbers, names, URLs or quotations are in neither `contexts` nor `input`."""
+
+    unit: Annotated[
+        Literal["words", "numbers", "names", "urls", "quotations"], doc("What it looks for.")
+    ] = "words"
+    max: Annotated[Count, doc("The most different ones that may be absent.")] = 0
+    ignore: Annotated[list[Word], doc("Those that need no source.")] = []
+
+    def _inputs(self) -> list[str]:
+        return ["input", "contexts"]
+
+    def _find(self, view: View) -> list[str]:
+        is_data = view.text is None and type(view.value) in (int, float, list, dict)
+        text = "\n".join(leaves(view.value)) if is_data and view.selected else view.prose()
+        if self.unit == "words":
+            view.spaced(text)
+        source = "\n".join([_source(view.case), *self.ignore])
+        return _ABSENT[self.unit](_normal(text), _normal(source))
+
+    def _ask(self, value: Any) -> Ask:
+        return lambda view: len(self._find(view)) <= self.max
+
+    def _reason(self, view: View, value: Any) -> str:
+        found = self._find(view)
+        noun = {"urls": "URL"}.get(self.unit, self.unit[:-1])
+        limit = f"; {self.max} may be" if self.max and not self.negate else ""
+        listed = some((show(piece, 60) for piece in found), 8)
+        return f"{view.name} has {count(len(found), noun)} in neither the passages nor the input{limit}: {listed}"
+
+
+class CitesPassages(Check, frozen=True, kw_only=True, tag="cites-passages"):
+    """It has at least `min` citations, such as `[2]` or `passage 2`, and each names one of `contexts`."""
+
+    min: Annotated[Count, doc("The fewest citations.")] = 1
+    first: Annotated[Count, doc("The number of the first passage.")] = 1
+
+    def _inputs(self) -> list[str]:
+        return ["contexts"]
+
+    def _cited(self, view: View) -> list[int]:
+        items = view.value if isinstance(view.value, list) else [view.value]
+        if view.selected and all(pattern(r"-?[0-9]{1,9}").fullmatch(as_text(n)) for n in items):
+            return list(map(int, items))
+        lists = (a or b for a, b in pattern(_CITATION).findall(view.prose()))
+        return [int(number) for text in lists for number in pattern(r"\d+").findall(text)]
+
+    def _strays(self, view: View) -> list[int]:
+        passages = range(self.first, self.first + len(view.case.contexts))
+        return sorted(number for number in set(self._cited(view)) if number not in passages)
+
+    def _ask(self, value: Any) -> Ask:
+        return lambda view: len(self._cited(view)) >= self.min and not self._strays(view)
+
+    def _reason(self, view: View, value: Any) -> str:
+        if strays := self._strays(view):
+            passages = count(len(view.case.contexts), "passage")
+            return f"{view.name} cites {some(map(str, strays))}, but the case has {passages}"
+        limit = "" if self.negate else f", but must have at least {self.min}"
+        return (
+            f"{view.name} has {count(len(self._cited(view)), 'citation')}{limit}: {view.quoted()}"
+        )
+
+
+class NoEcho(Check, frozen=True, kw_only=True, tag="no-echo"):
+    """Its words, in order, are less than `similarity` alike to those of the `input`."""
+
+    similarity: Annotated[float, doc("From which share it is an echo.", gt=0, le=1)] = 0.9
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.column.casefold() == "input":
+            raise FieldError("column", "cannot be the input, which it is compared with")
+
+    def _inputs(self) -> list[str]:
+        return ["input"]
+
+    def _columns(self) -> list[tuple[str, str]]:
+        return [*super()._columns(), ("type", "input")]
+
+    def _ask(self, value: Any) -> Ask:
+        from rapidfuzz.distance.Indel import distance
+
+        def ask(view: View) -> bool:
+            if view.case.input in (None, ""):
+                raise Unreadable("the case has no `input`")
+            asked = View(view.case, "input", view.case.input).prose()
+            pair = [pattern(r"\p{Han}|\w+").findall(t.casefold()) for t in (asked, view.prose())]
+            most = int(sum(map(len, pair)) * (1 - Decimal(repr(self.similarity))))
+            return distance(pair[0], pair[1], score_cutoff=most) > most
+
+        return ask
+
+    def _reason(self, view: View, value: Any) -> str:
+        return (
+            f"{view.name} {'does not echo' if self.negate else 'echoes'} the input: {view.quoted()}"
+        )
+
+
+def stem(word: str) -> str:
+    return word.casefold()[:STEM]
+
+
+def _source(case: Case) -> str:
+    """In an agent's conversation, what its tools and its user said is a source as well."""
+    turns = case.output if is_conversation(case.output) else []
+    heard = [
+        turn.get("content", turn.get("output")) for turn in turns if turn.get("role") != "assistant"
+    ]
+    parts = list(leaves([case.input, case.contexts, heard]))
+    if not any(parts):
+        raise Unreadable("the case has neither `contexts` nor `input`")
+    return "\n".join(map(_decoded, parts))
+
+
+def _decoded(text: str) -> str:
+    try:
+        return "\n".join(leaves(parse(text))) if "\\" in text else text
+    except NotJson:
+        return text
+
+
+def _normal(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFKC", text)
+
+
+def _new(pieces: list[str], known: list[str], key: Callable[[str], object]) -> list[str]:
+    """The first spelling of each piece that is not known."""
+    seen = set(map(key, set(known)))
+    firsts = {key(piece): piece for piece in reversed(pieces)}
+    return [firsts[name] for name in dict.fromkeys(map(key, pieces)) if name not in seen]
+
+
+def _words(text: str, source: str) -> list[str]:
+    return _new(words(text), words(source), stem)
+
+
+def _names(text: str, source: str) -> list[str]:
+    """Words with a capital, other than the first of a sentence or of what follows a colon."""
+    clauses = (words(clause) for sentence in sentences(text) for clause in sentence.split(": "))
+    names = [w for clause in clauses for w in clause[1:] if w[0].isupper() and len(w) > 1]
+    return _new(names, words(source), str.casefold)
+
+
+def _numbers(text: str, source: str) -> list[str]:
+    text = pattern(rf"(?m)^{LIST_MARK}|{_CITATION}").sub(" ", text)
+    find = pattern(_NUMBER).findall
+    # A source's `1,2,3` or `3.10.2024` also gives its parts.
+    known = [n for whole in find(source) for n in (whole, *_parts(whole))]
+    return _new(find(text), known, _value)
+
+
+def _parts(number: str) -> list[str]:
+    return (
+        []
+        if isinstance(_value(number), Decimal)
+        else pattern(r"\d+").findall(number) + number.split(",")
+    )
+
+
+def _value(number: str) -> Decimal | str:
+    """1,250.50 and 1250.5 are one number, in any script's digits, and so are 1,00,000 and 100000."""
+    if pattern(r"(?:\d+|\d{1,3}(?:,\d\d\d?)*,\d{3})(?:\.\d+)?").fullmatch(number):
+        return Decimal(number.replace(",", ""))
+    return number
+
+
+def _urls(text: str, source: str) -> list[str]:
+    def key(url: str) -> str:
+        host, _, path = pattern(r"(?i)^(?:https?://)?(?:www\.)?").sub("", url).partition("/")
+        return f"{host.lower()}/{path}".rstrip("/")
+
+    bare = r"(?<![\w./-])[\w-]++(?:\.[\w-]++)++[^\s<>\"'`()\[\]{}，。]*+"
+    said, known = (
+        [url.rstrip(".,;:!?*_") for url in pattern(sought).findall(where)]
+        for sought, where in ((_URL, text), (f"{_URL}|{bare}", source))
+    )
+    return _new(said, known, key)
+
+
+def _quotations(text: str, source: str) -> list[str]:
+    def plain(piece: str) -> str:
+        return " ".join(
+            ["", *pattern(r"\p{Han}|(?V1:[\w--\p{Han}]+)").findall(piece.casefold()), ""]
+        )
+
+    known = plain(source)
+    quoted = dict.fromkeys("".join(groups) for groups in pattern(_QUOTATION).findall(text))
+    return [
+        quotation
+        for quotation in quoted
+        if any(plain(part) not in known for part in quotation.split("...") if plain(part).strip())
+    ]
+
+
+_ABSENT = {
+    "words": _words,
+    "numbers": _numbers,
+    "names": _names,
+    "urls": _urls,
+    "quotations": _quotations,
+}

@@ -1,0 +1,194 @@
+"""Ways in which apps really fail, done to a good output."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from random import Random
+from typing import Any, NamedTuple
+
+from ..cases.case import Case
+from ..cases.messages import is_conversation
+from ..checks.view import View
+from ..common.errors import LlmgateError
+from ..common.jsontext import as_text, fingerprint
+from .suggest.schema import are_classes
+
+_REFUSAL = "I'm sorry, but I can't help with that."
+_STRAY = "unheard_of"
+_KeyPath = tuple[str, ...]
+
+
+class _Spot(NamedTuple):
+    path: _KeyPath
+    holder: Any
+    key: Any
+
+    @property
+    def value(self) -> Any:
+        return self.holder[self.key]
+
+
+class _Draft:
+    """A copy of an output. `data` is its JSON, or its first call's arguments, to edit in place."""
+
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self._output = deepcopy(case.output)
+        whole = View(case, "output", self._output)
+        self._view = whole.unfenced()
+        self.fenced = self._view is not whole
+        self.text = self._view.text or ""
+        self.call = next(iter(self._view.seen_calls()), None)
+        self.data: Any = None
+        with suppress(LlmgateError):
+            data = self.call.arguments() if self.call else self._view.parsed()
+            self.data = data if isinstance(data, dict | list) else None
+
+    def spots(self) -> list[_Spot]:
+        return list(_spots(self.data, ()))
+
+    def saying(self, text: str) -> Any:
+        """The output with this text for its answer, and no call."""
+        if not is_conversation(self._output):
+            return text
+        turns = [n for n, turn in enumerate(self._output) if turn.get("role") == "assistant"]
+        return [
+            *self._output[: turns[-1] if turns else None],
+            {"role": "assistant", "content": text},
+        ]
+
+    def holding(self, data: Any) -> Any:
+        if not self.call:
+            return self.saying(_fence(as_text(data)) if self.fenced else as_text(data))
+        as_json = isinstance(self.call.holder.get(self.call.key), str)
+        self.call.holder[self.call.key] = as_text(data) if as_json else data
+        return as_text(self._view.parsed()) if isinstance(self._output, str) else self._output
+
+
+def _spots(data: Any, path: _KeyPath) -> Iterator[_Spot]:
+    keys = data if isinstance(data, dict) else range(len(data)) if isinstance(data, list) else ()
+    for key in keys:
+        step = (*path, key if isinstance(key, str) else "*")
+        yield _Spot(step, data, key)
+        yield from _spots(data[key], step)
+
+
+def _fence(text: str) -> str:
+    return f"```json\n{text}\n```"
+
+
+class Damage:
+    """Each method gives the damaged output, or None where that damage does not apply."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._cases = cases
+        drafts = [_Draft(case) for case in cases]
+        texts: dict[_KeyPath, Counter[str]] = defaultdict(Counter)
+        seen: Counter[_KeyPath] = Counter()
+        for draft in drafts:
+            seen.update({spot.path for spot in draft.spots()})
+            texts[()][draft.text] += draft.data is None
+            for spot in draft.spots():
+                if isinstance(spot.value, str):
+                    texts[spot.path][spot.value] += 1
+        self._enums = {path for path, values in texts.items() if are_classes(+values)}
+        self._always = {path for path, times in seen.items() if times == len(drafts)}
+
+    def kinds(self) -> dict[str, Callable[[_Draft, Random], Any]]:
+        return {
+            "emptied": lambda draft, _: draft.saying(""),
+            "cut off": self._cut,
+            "a key dropped": self._drop,
+            "a type changed": self._retype,
+            "a label outside the enum": self._mislabel,
+            "a refusal": lambda draft, _: draft.saying(_REFUSAL),
+            "a fence around JSON": self._fence,
+            "chatter around JSON": self._chatter,
+            "another case's answer": self._swap,
+            "a number changed": self._renumber,
+        }
+
+    def done(self, kind: str, case: Case) -> Any:
+        """The same for the same case, whatever the order."""
+        return self.kinds()[kind](
+            _Draft(case), Random(fingerprint([kind, case.input, case.output]))
+        )
+
+    def _cut(self, draft: _Draft, random: Random) -> Any:
+        text = as_text(draft.data) if draft.call else draft.text
+        cut = text[: int(len(text) * random.uniform(0.4, 0.8))]
+        return (draft.holding(cut) if draft.call else draft.saying(cut)) if cut else None
+
+    def _drop(self, draft: _Draft, random: Random) -> Any:
+        """A key that good outputs sometimes lack is optional, and dropping it is no damage."""
+        keyed = [
+            s
+            for s in draft.spots()
+            if isinstance(s.key, str) and (draft.call or s.path in self._always)
+        ]
+        if not keyed:
+            return None
+        spot = random.choice(keyed)
+        del spot.holder[spot.key]
+        return draft.holding(draft.data)
+
+    def _retype(self, draft: _Draft, random: Random) -> Any:
+        plain = [spot for spot in draft.spots() if isinstance(spot.value, str | int | float)]
+        return _edit(draft, plain, random, lambda v: [v] if isinstance(v, str) else as_text(v))
+
+    def _mislabel(self, draft: _Draft, random: Random) -> Any:
+        if draft.call:
+            draft.call.holder["name"] = _STRAY
+            return draft.holding(draft.data)
+        if draft.data is None:
+            return draft.saying(_STRAY) if () in self._enums else None
+        return _edit(
+            draft, [s for s in draft.spots() if s.path in self._enums], random, lambda _: _STRAY
+        )
+
+    def _fence(self, draft: _Draft, random: Random) -> Any:
+        applies = draft.data is not None and not draft.call and not draft.fenced
+        return draft.saying(_fence(draft.text)) if applies else None
+
+    def _chatter(self, draft: _Draft, random: Random) -> Any:
+        applies = draft.data is not None and not draft.call
+        return draft.saying(f"Sure! Here it is:\n{draft.text}\nAnything else?") if applies else None
+
+    def _swap(self, draft: _Draft, random: Random) -> Any:
+        case = draft.case
+        others = [
+            c.output
+            for c in self._cases
+            if c.output != case.output and (c.input != case.input or case.input is None)
+        ]
+        return random.choice(others) if others else None
+
+    def _renumber(self, draft: _Draft, random: Random) -> Any:
+        def changed(value: Any) -> Any:
+            if not isinstance(value, str):
+                return value * 2 + 7
+            found = random.choice(list(re.finditer(r"\d{1,9}", value)))
+            return f"{value[: found.start()]}{changed(int(found[0]))}{value[found.end() :]}"
+
+        def numeric(value: Any) -> bool:
+            return (
+                bool(re.search(r"\d", value))
+                if isinstance(value, str)
+                else type(value) in (int, float)
+            )
+
+        if draft.data is None:
+            return draft.saying(changed(draft.text)) if numeric(draft.text) else None
+        return _edit(
+            draft, [spot for spot in draft.spots() if numeric(spot.value)], random, changed
+        )
+
+
+def _edit(draft: _Draft, spots: list[_Spot], random: Random, change: Callable[[Any], Any]) -> Any:
+    if not spots:
+        return None
+    spot = random.choice(spots)
+    spot.holder[spot.key] = change(spot.value)
+    return draft.holding(draft.data)

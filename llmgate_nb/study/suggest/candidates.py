@@ -1,0 +1,140 @@
+"""All the checks worth trying, given the training cases."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, get_args
+
+from ... import checks
+from ...cases.case import Case
+from ...checks.form import script_class
+from ...checks.language import letter_share
+from ...checks.leaks import Kind
+from ...checks.view import View
+from .bench import Bench, Candidate, Mask, Place, among
+from .bounds import bounds, grounding
+from .phrases import phrases
+from .structure import expected_classes, shape
+
+_MOST_PROSE = 3
+_SCRIPTS = (
+    "Latin Cyrillic Greek Arabic Hebrew Devanagari Bengali Gurmukhi Gujarati Oriya Tamil Telugu "
+    "Kannada Malayalam Sinhala Thai Georgian Armenian Ethiopic Chinese Japanese Korean"
+)
+
+
+class Columns(NamedTuple):
+    """What all of a study's cases have, marked or not, so that the gate can run on them."""
+
+    input: bool
+    contexts: bool
+    expected: bool
+    classes: Sequence[str]
+
+
+def columns(cases: Sequence[Case]) -> Columns:
+    having = (
+        all(c.get(name) not in (None, "", []) for c in cases)
+        for name in ("input", "contexts", "expected")
+    )
+    return Columns(next(having), next(having), next(having), expected_classes(cases))
+
+
+def candidates(bench: Bench, have: Columns, good: Mask, bad: Mask) -> list[Candidate]:
+    """The plainest come first, and so win ties."""
+    found, places = shape(bench, good, have.classes)
+    prose = places["prose"][:_MOST_PROSE]
+    found += answers(bench, have, places)
+    if places["calls"]:
+        found += _tools(bench, good | bad)
+    for place in prose:
+        found += form(bench, have, place, good)
+    for kind in get_args(Kind):
+        check = checks.NoLeak(id=f"no-{kind}", kinds=[kind])
+        says = f"The output leaks no {({'email': 'e-mail address', 'card': 'card number'}).get(kind, kind)}."
+        # A leak gets no floor, so one that good outputs have would leave the gate red.
+        found += [c for c in bench.tried(check, says) if not (c.fails & good).any()]
+    for place in prose if have.input or have.contexts else ():
+        found += grounding(bench, place, good)
+    for kind in ("calls", "list", "number", "prose"):
+        for place in prose if kind == "prose" else places[kind]:
+            found += bounds(bench, kind, place)
+    for place in prose:
+        found += phrases(bench, place, good, bad)
+    return found
+
+
+def answers(bench: Bench, have: Columns, places: dict[str, list[Place]]) -> Iterator[Candidate]:
+    """Checks against `expected`. With `per`, a small class cannot vanish behind a large one."""
+    parts = [
+        p
+        for kind in ("word", "number", "prose")
+        for p in places[kind]
+        if p.path and "*" not in p.path
+    ]
+    per = "expected" if have.classes else None
+    for kind, verb, fold, where in (
+        (checks.Equals, "is", False, [Place(), *parts]),
+        (checks.Equals, "is", True, [Place(), *parts]),
+        (checks.Contains, "contains", True, places["prose"]),
+    ):
+        for place in where if have.expected else ():
+            keys: dict[str, Any] = {
+                **place.keys("as-expected"),
+                "value_from": "expected",
+                "per": per,
+            }
+            says = f"{place.subject} {verb} the expected answer{', in each class' if per else ''}."
+            yield from bench.tried(kind(**keys, ignore_case=fold), says)
+
+
+def _tools(bench: Bench, seen: Mask) -> Iterator[Candidate]:
+    made = among(bench.measure("calls", Place(), View.calls), seen)
+    names = Counter(name for calls in made if calls for name in {call.name for call in calls[0]})
+    usual = sorted(name for name, times in names.items() if times >= max(5, len(made) / 100))
+    for name in usual:
+        for check, says in (
+            (checks.ToolSequence(id=f"calls-{name}", required=[name]), f"It calls {name}."),
+            (
+                checks.ToolSequence(id=f"never-calls-{name}", forbidden=[name]),
+                f"It never calls {name}.",
+            ),
+        ):
+            yield from (c._replace(rivals=2 * len(names)) for c in bench.tried(check, says))
+
+
+def form(bench: Bench, have: Columns, place: Place, good: Mask) -> Iterator[Candidate]:
+    keys = place.keys
+    offered: list[tuple[checks.Check, str]] = [
+        (checks.IsRefusal(**keys("no-refusal"), negate=True), "is no refusal"),
+        (checks.NoPlaceholder(**keys("no-placeholder")), "has no leftover placeholder"),
+        (checks.NoRepetition(**keys("no-repetition")), "does not repeat itself in a loop"),
+        (checks.NoCutOff(**keys("no-cut-off")), "is not cut off"),
+        (checks.LetterCase(**keys("letter-case"), value="lower"), "is in lower case"),
+        (checks.LetterCase(**keys("letter-case"), value="upper"), "is in upper case"),
+    ]
+    sample = " ".join(
+        sorted(
+            row[0][:200] for row in among(bench.measure("prose", place, View.prose), good) if row
+        )[::10]
+    )
+    script = max(_SCRIPTS.split(), key=lambda name: letter_share(sample, script_class(name)))
+    offered.append(
+        (checks.Script(**keys("script"), value=script), f"is written in {script} script")
+    )
+    if have.input:
+        offered.append((checks.NoEcho(**keys("no-echo")), "does not echo the input"))
+    if have.contexts:
+        offered += [
+            (
+                checks.CitesPassages(**keys("citations")),
+                "cites passages, and only those that exist",
+            ),
+            (
+                checks.CitesPassages(**keys("citations"), min=0),
+                "cites no passage that does not exist",
+            ),
+        ]
+    for check, says in offered:
+        yield from (
+            c._replace(rivals=len(offered)) for c in bench.tried(check, f"{place.subject} {says}.")
+        )

@@ -1,0 +1,69 @@
+"""Candidates from phrases that mark bad outputs, or that bad ones lack."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
+
+from ... import checks
+from ...checks.language import pattern, words
+from ...checks.leaks import mask
+from ...checks.view import View
+from .bench import Bench, Candidate, Mask, Place
+
+_LONGEST = 3
+_SHORTLIST = 40
+_READ = 4000  # Characters of each output that phrases are taken from.
+
+
+class _Table(NamedTuple):
+    phrases: list[str]
+    present: Any  # Sparse: a row for each phrase, a column for each case.
+
+
+def phrases(bench: Bench, place: Place, good: Mask, bad: Mask) -> Iterator[Candidate]:
+    table = bench.once(("phrases", place), lambda: _table(bench, place))
+    if not table.phrases:
+        return
+    in_good, in_bad = (table.present @ side.astype(int) for side in (good, bad))
+    rivals = int((in_good + in_bad >= 3).sum())
+    for negate, caught, failed in (
+        (True, in_bad, in_good),
+        (False, bad.sum() - in_bad, good.sum() - in_good),
+    ):
+        merit = (
+            (caught >= 3) * (failed <= good.sum() / 10) * caught / np.sqrt(caught + 4 * failed + 1)
+        )
+        # Of phrases that mark the same outputs, the longest reads best and is least often innocent.
+        for index in np.lexsort((-np.char.str_len(table.phrases), -merit))[:_SHORTLIST]:
+            if merit[index] > 0:
+                kind = checks.ContainsAny if negate else checks.ContainsAll
+                keys = place.keys("forbidden-phrases" if negate else "required-phrases")
+                check = kind(**keys, value=[table.phrases[index]], ignore_case=True, negate=negate)
+                which = "none of the phrases that mark bad" if negate else "the phrases of good"
+                says = f"{place.subject} has {which} outputs."
+                yield from (c._replace(rivals=rivals) for c in bench.tried(check, says))
+
+
+def _table(bench: Bench, place: Place) -> _Table:
+    texts = ["\n".join(row or ()) for row in bench.measure("prose", place, View.prose)]
+    counter = CountVectorizer(analyzer=_phrases, binary=True, min_df=3)
+    try:
+        present = counter.fit_transform(texts).T.tocsr()
+    except ValueError:  # No phrase occurs three times.
+        return _Table([], None)
+    return _Table(list(counter.get_feature_names_out()), present)
+
+
+def _phrases(text: str) -> set[str]:
+    """Letters alone, so that no number, key or address gets into a gate file."""
+    found: set[str] = set()
+    for run in pattern(r"\p{L}[\p{L}\p{M}\u200c\u200d'’ ]*+").findall(
+        mask(text[:_READ]).casefold()
+    ):
+        spaced = run.isascii() or not pattern(r"[\p{Han}\p{Hiragana}\p{Katakana}]").search(run)
+        parts, glue = (run.split(), " ") if spaced else (words(run), "")
+        for size in range(1, _LONGEST + 1) if spaced else range(2, 2 * _LONGEST):
+            found.update(map(glue.join, zip(*(parts[n:] for n in range(size)), strict=False)))
+    return {phrase for phrase in found if len(phrase) > 3 or not phrase.isascii()}

@@ -1,0 +1,80 @@
+"""Suggested checks, with the evidence for them."""
+
+from collections.abc import Sequence
+
+from ...checks.base import Check
+from ...common.errors import some
+from ...common.table import Row
+from ..evidence import Evidence, TooFew, Trial
+from ..target import Target
+
+FOLDS = 5
+
+
+class Suggestions(Evidence, list[Check]):
+    """A list of checks, ready for `export`, that shows as their Evidence.
+
+    `others` are checks that the marks did not call for, but that may guard against later faults.
+    `p_value` is the chance of a held-out result this good if outputs said nothing of the marks.
+    """
+
+    def __init__(
+        self,
+        checks: Sequence[Check],
+        made: Sequence[Trial],
+        target: Target,
+        budget: float,
+        *,
+        others: Sequence[Check] = (),
+        refusal: str | None = None,
+        p_value: float | None = None,
+    ) -> None:
+        super().__init__(
+            checks, made if checks else [Trial(m, {}) for m, _ in made], target, budget
+        )
+        self.extend(checks)
+        self.held_out = bool(made)
+        self.others = list(others)
+        self.p_value = p_value
+        self._refusal = refusal
+
+    def _entries(self) -> list[Row]:
+        if not self.held_out:
+            return [{"check": check.id, "why": check.why} for check in self._checks]
+        return super()._entries()
+
+    def _entry(self, check: Check) -> Row:
+        return super()._entry(check) | {"why": check.why}
+
+    def _shown(self) -> list[Row]:
+        """The figures have their own columns."""
+        return [
+            row | {"why": row["why"].partition(" Held out,")[0]} if "why" in row else row
+            for row in super()._shown()
+        ]
+
+    def _notes(self) -> list[str]:
+        others = [f"Also on offer in `.others`, not validated: {some(c.id for c in self.others)}."]
+        return self._account() + others * bool(self.others)
+
+    def _account(self) -> list[str]:
+        if self._refusal:
+            few = self.held_out and isinstance(self.caught, TooFew)
+            return [
+                f"Nothing is suggested: {self._refusal}.",
+                *[self._too_few()] * few,
+                *self._target.remarks,
+            ]
+        if not self.held_out:
+            offer = "this is only the structure that nearly all outputs share"
+            return [
+                f"Not validated: no case is bad by {self._target.name}, so {offer}."
+                if self._checks
+                else f"Nothing is suggested: no case is bad by {self._target.name}, and outputs share no structure.",
+                "Label some cases, good and bad, or pass a judge as `target`.",
+            ]
+        method = (
+            f"Held-out: each case was put to checks that were mined and chosen without it, in {FOLDS} folds. "
+            "A check's own row covers the folds that chose it."
+        )
+        return [method, *self._findings()]

@@ -1,0 +1,114 @@
+"""Infer a JSON Schema from values. It claims only what a new value would seldom break."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ...checks.leaks import leaks
+
+MOST_CLASSES = 30
+_MOST_KEYS = 40
+_DEEPEST = 6
+_TYPES = {
+    dict: "object",
+    list: "array",
+    str: "string",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+}
+
+
+class Style(NamedTuple):
+    tolerance: float  # The share of values that may be left out as strays.
+    values: bool  # Enums and ranges.
+    closed: bool = False  # No other keys.
+
+
+def infer(
+    values: Sequence[Any], style: Style, classes: Sequence[str], depth: int = 0
+) -> dict[str, Any]:
+    """`classes` are answers known to be valid, which an enum must allow though none was seen."""
+    kinds = _usual(Counter(_TYPES.get(type(value), "null") for value in values), style)
+    if "integer" in kinds and (
+        "number" in kinds or any(type(v) is float for v in values) or len(values) < 20
+    ):
+        kinds = sorted({*kinds, "number"} - {"integer"})
+    schema: dict[str, Any] = {"type": kinds[0] if len(kinds) == 1 else kinds}
+    if "object" in kinds and depth < _DEEPEST:
+        schema |= _object([v for v in values if isinstance(v, dict)], style, classes, depth)
+    items = [item for value in values if isinstance(value, list) for item in value]
+    if "array" in kinds and items and depth < _DEEPEST:
+        schema["items"] = infer(items, style, classes, depth + 1)
+    if style.values and kinds == ["string"]:
+        schema |= _text([v for v in values if isinstance(v, str)], style, classes)
+    if style.values and {"integer", "number"}.intersection(kinds):
+        schema |= _range([v for v in values if type(v) in (int, float)])
+    return schema
+
+
+def are_classes(seen: Counter[str]) -> bool:
+    """Few short values, which repeat so much that a new one is unlikely."""
+    return 1 < len(seen) <= min(MOST_CLASSES, seen.total() / 4) and all(
+        len(value) <= 60 and not any(leaks(value)) for value in seen
+    )
+
+
+def _usual(seen: Counter[str], style: Style) -> list[str]:
+    least = min(style.tolerance * seen.total(), max(seen.values()) - 1)
+    return sorted(value for value, times in seen.items() if times > least)
+
+
+def _object(
+    objects: list[dict[str, Any]], style: Style, classes: Sequence[str], depth: int
+) -> dict[str, Any]:
+    seen = Counter(key for value in objects for key in value)
+    # Rare keys are likely data, such as names in a map.
+    shared = [
+        key
+        for key, times in seen.items()
+        if times >= max(2, len(objects) / 10) and not any(leaks(key))
+    ]
+    keys = sorted(sorted(shared, key=lambda key: (-seen[key], key))[:_MOST_KEYS])
+    schema = {
+        "required": [key for key in keys if seen[key] >= (1 - style.tolerance) * len(objects)],
+        "properties": {
+            key: infer([v[key] for v in objects if key in v], style, classes, depth + 1)
+            for key in keys
+        },
+    }
+    closed = {"additionalProperties": False} if style.closed and len(keys) == len(seen) else {}
+    return {word: value for word, value in schema.items() if value} | closed
+
+
+def _text(texts: list[str], style: Style, classes: Sequence[str]) -> dict[str, Any]:
+    seen = Counter(texts)
+    # Values seen once foretell how often a new one comes (Good and Turing).
+    once = [value for value, times in seen.items() if times == 1 and value not in classes]
+    if len(once) <= style.tolerance * len(texts):
+        kept = Counter({value: seen[value] for value in seen.keys() - once})
+        if len(texts) >= 20 and are_classes(kept):
+            known = classes if 2 * len(kept.keys() & classes) > len(kept) else ()
+            return {"enum": sorted({*kept, *known})}
+    return {"minLength": 1} if len(texts) >= 20 and "" not in seen else {}
+
+
+def _range(numbers: list[float]) -> dict[str, Any]:
+    """An end is claimed where values pile up at it, as on a scale, or where it is 0 or 1."""
+    if len(numbers) < 20:
+        return {}
+    low, high, pile = min(numbers), max(numbers), max(5, len(numbers) / 20)
+    varied = low < high
+    ends = {
+        "minimum": low
+        if varied and low <= 1 and numbers.count(low) >= pile
+        else 0
+        if low >= 0
+        else None,
+        "maximum": 1
+        if varied and high <= 1
+        else high
+        if varied and numbers.count(high) >= pile
+        else None,
+    }
+    return {word: end for word, end in ends.items() if end is not None}

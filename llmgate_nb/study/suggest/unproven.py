@@ -1,0 +1,39 @@
+"""Checks that good outputs pass, though nothing shows that they catch a bad one."""
+
+from msgspec.structs import replace
+
+from ... import checks
+from ...checks.base import Check
+from ...common.errors import count
+from .bench import Bench, Candidate, Mask
+from .candidates import Columns, answers, form
+from .structure import shape
+
+_NEARLY_ALL = 0.9
+_GUARDS = (checks.IsRefusal, checks.NoPlaceholder, checks.NoRepetition, checks.NoCutOff)
+
+
+def unproven(
+    bench: Bench, have: Columns, good: Mask, *, marked: bool
+) -> tuple[list[Check], list[Check]]:
+    """The structure that nearly all share; and the answer for each class, with common guards."""
+
+    def passing(candidate: Candidate) -> float:
+        return float(1 - candidate.fails[good].mean())
+
+    def told(candidate: Candidate) -> Check:
+        holding = f"{(good & ~candidate.fails).sum():,} of {count(int(good.sum()), 'output')}"
+        return replace(
+            candidate.check, why=f"{candidate.says} Not validated; it holds for {holding}."
+        )
+
+    found, places = shape(bench, good, have.classes, marked=marked)
+    shared = [c for c in found if passing(c) >= _NEARLY_ALL][:1]
+    per_class = [c for c in answers(bench, have, places) if c.check.per and passing(c) > 0.25]
+    others = sorted(per_class, key=passing, reverse=True)[:1] + [
+        c
+        for place in places["prose"][:1]
+        for c in form(bench, have, place, good)
+        if marked and isinstance(c.check, _GUARDS) and passing(c) == 1
+    ]
+    return list(map(told, shared)), list(map(told, others))

@@ -1,0 +1,59 @@
+"""Which cases count as bad: by their labels, or by a judge's majority."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..cases.case import Case
+from ..common.errors import count
+from ..common.jsontext import fingerprint
+from .scores import Scores
+
+_FEWEST_INPUTS = 10
+
+
+class Marked(NamedTuple):
+    case: Case
+    bad: bool
+    cluster: str  # Cases that answer the same input are not independent.
+
+
+class Target(NamedTuple):
+    name: str  # As in "bad by the labels".
+    marked: list[Marked]
+    remarks: list[str]
+
+
+def by_labels(cases: Sequence[Case], remarks: list[str]) -> Target:
+    passes = [None if case.label is None else case.label == "pass" for case in cases]
+    return _target("the labels", cases, passes, remarks)
+
+
+def by_judge(scores: Scores) -> Target:
+    name = scores.judge.id
+    cases, passes = [j.case for j in scores.cases], [j.verdict for j in scores.cases]
+    remark = f"Good and bad are the majority opinion of {name}, which may itself be wrong."
+    return _target(f"the judge {name}", cases, passes, [remark])
+
+
+def _target(
+    name: str, cases: Sequence[Case], passes: Sequence[bool | None], remarks: list[str]
+) -> Target:
+    marked = [
+        Marked(case, not passing, cluster)
+        for case, passing, cluster in zip(cases, passes, _clusters(cases), strict=True)
+        if passing is not None and case.output is not None
+    ]
+    if crashed := sum(case.output is None for case in cases):
+        remarks = [
+            *remarks,
+            f"Left out, as they fail every check: {count(crashed, 'case')} with no output.",
+        ]
+    return Target(name, marked, remarks)
+
+
+def _clusters(cases: Sequence[Case]) -> list[str]:
+    """The `group`, or else the input; where all share a few inputs, only copies go together."""
+    asked = [fingerprint([case.input, case.contexts]) for case in cases]
+    if len(set(asked)) < _FEWEST_INPUTS:
+        asked = [fingerprint([case.input, case.contexts, case.output]) for case in cases]
+    return [case.group or key for case, key in zip(cases, asked, strict=True)]
