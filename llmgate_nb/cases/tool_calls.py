@@ -1,5 +1,6 @@
 """Tool calls and tool definitions, in OpenAI's and Anthropic's shapes."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,8 +10,11 @@ from ..common.jsontext import parse, show
 _ARGUMENTS = ("arguments", "input")
 _SCHEMAS = ("parameters", "input_schema", "inputSchema")
 _WRAPPERS = ("choices", "message", "messages", "output")
-_WITHOUT_CALLS = (
-    "text output_text refusal thinking redacted_thinking reasoning message image image_url document"
+_WITHOUT_CALLS = "refusal thinking redacted_thinking reasoning message image image_url document"
+_CALL_KEY = re.compile(r"(?i)call|tool|function|parts")
+_WRITTEN_CALL = re.compile(
+    r"<\|?(?:tool_call|tool_use|function_call|function=|invoke |python_tag)|\[TOOL_CALLS\]"
+    r'|"(?:tool_calls|function_call|arguments)"\s*+:|"tool_use"'
 )
 
 
@@ -36,6 +40,13 @@ def calls(value: Any) -> list[Call]:
     return list(_calls(value))
 
 
+def calls_in_text(text: str) -> list[Call]:
+    """None. A call written into the text, which some apps would run, raises NotCalls."""
+    if written := _WRITTEN_CALL.search(text):
+        raise NotCalls(show(text[written.start() :]))
+    return []
+
+
 def _calls(value: Any) -> Iterator[Call]:
     if isinstance(value, list):
         for item in value:
@@ -55,13 +66,22 @@ def _calls(value: Any) -> Iterator[Call]:
         yield _call(value)
     elif wrapper := next((k for k in _WRAPPERS if isinstance(value.get(k), list | dict)), None):
         yield from _calls(value[wrapper])
+    elif kind in ("text", "output_text"):
+        yield from calls_in_text(str(value.get("text")))
     elif kind not in _WITHOUT_CALLS.split() and not kind.endswith(("_result", "_output")):
         raise NotCalls(show(value))
 
 
 def _in_message(message: dict[str, Any]) -> Iterator[Call]:
-    if isinstance(content := message.get("content"), list):
-        yield from _calls([block for block in content if not isinstance(block, str)])
+    for key in message.keys() - {"tool_calls", "function_call"}:
+        if message[key] and isinstance(message[key], list | dict) and _CALL_KEY.search(key):
+            raise NotCalls(show(message))
+    content = message.get("content")
+    for block in content if isinstance(content, list) else [content]:
+        if isinstance(block, str):
+            yield from calls_in_text(block)
+        elif isinstance(content, list):
+            yield from _calls(block)
     if message.get("function_call"):
         yield _call(message["function_call"])
     yield from _calls(message.get("tool_calls") or [])

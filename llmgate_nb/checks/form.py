@@ -1,6 +1,7 @@
 """Checks on how a text is written."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, UnsetType
@@ -20,7 +21,7 @@ _MIXED_SCRIPTS = {"chinese": ["Han"], "japanese": ["Han", "Hiragana", "Katakana"
 _MIXED_SCRIPTS |= {"korean": ["Hangul", "Han"]}
 _LOOP_WORDS = 8
 _LOOP_IN_A_WORD = r"(\p{L}{1,10}?)\1{29}"
-_ENDING = rf"(?:[\p{{Sentence_Terminal}}…]{CLOSERS}*|\p{{Extended_Pictographic}}|```|\||</\w+>)"
+_ENDING = rf"(?:[\p{{Sentence_Terminal}}…]{CLOSERS}*|\p{{Extended_Pictographic}}|```|[|;}}]|</\w+>)"
 _TRAILER = r"(?:[\s\ufe0f\u200d\p{Emoji_Modifier}]|\[[\^\d, -]{1,20}\]|#\w+)*"
 _LINK = r"(?:https?://|www\.)\S+$"
 _PLACEHOLDER = (
@@ -34,6 +35,7 @@ _REFUSAL = (
     rf"(?i)\bI ?{_UNABLE} (?:be able to )?(?:help(?! but)|assist|provide|comply|fulfill?|answer|do th|discuss"
     r"|share|generate|create|write|give|engage|continue|proceed|support)"
     rf"|\b(?:sorry|apologi[sz]e|afraid),? (?:but )?I ?{_UNABLE}"
+    r"|\b(?:sorry,? (?:but )?(?:we )?|we )(?:cannot|can['’]t) (?:help|assist)(?: you)?(?: with (?:that|this)|[.!])"
     r"|\bI (?:must|have to) (?:respectfully )?(?:decline|refuse)|\bI refuse to\b"
     r"|\bas an AI(?: language model| assistant| model)?,|\bagainst my (?:guidelines|polic|programming)"
     r"|\bI(?: am|['’]m| do|)(?: not|n['’]t) (?:feel )?comfortable\b|^\W{0,5}unable to (?:answer|help|assist)"
@@ -69,7 +71,7 @@ class Script(ValueCheck, frozen=True, kw_only=True, tag="script"):
 
 
 class NoRepetition(Finder, frozen=True, kw_only=True, tag="no-repetition"):
-    """No run of 8 words occurs more than `max` times, and no syllable 30 times in a row."""
+    """No run of 8 words occurs more than `max` times, no syllable 30 times in a row, and no 1,000 signs."""
 
     _sought = "repetition loop"
     max: Annotated[int, doc("The most times that a run may occur.", ge=1)] = 3
@@ -81,7 +83,8 @@ class NoRepetition(Finder, frozen=True, kw_only=True, tag="no-repetition"):
         loops = [" ".join(run) for run, times in runs.most_common(1) if times > self.max]
         # Only a long run of letters can hold one, and the search is slow.
         stutters = map(pattern(_LOOP_IN_A_WORD).search, pattern(r"\p{L}{30,}+").findall(text))
-        return loops + [match[0] for match in stutters if match]
+        noise = pattern(r"(?<![^\p{L}\p{N}])[^\p{L}\p{N}]{1000,}+").findall(text)
+        return loops + [match[0] for match in stutters if match] + noise
 
 
 class NoCutOff(Check, frozen=True, kw_only=True, tag="no-cut-off"):
@@ -143,20 +146,18 @@ def _is_whole(view: View) -> bool:
     text = view.read().strip()
     if not text:
         return bool(view.seen_calls())
-    if view.opens_json():
-        try:
-            view.parsed()
-        except NotJson:
-            return False
-        return True
-    if text.count("```") % 2:
+    with suppress(NotJson):
+        if isinstance(view.parsed(), dict | list):
+            return True
+    if view.opens_json() or text.count("```") % 2:
         return False
-    *_, before, last = ["", *(line.strip() for line in text.splitlines() if line.strip())]
+    *_, body, before, last = ["", "", *(line.strip() for line in text.splitlines() if line.strip())]
     if _ends(view.spaced(last)) or pattern(_LINK).search(last[-500:]):
         return not pattern(r"\d{1,3}\.").fullmatch(last) or not before
     if pattern(LIST_MARK).match(last) and pattern(LIST_MARK).match(before):
         return not _ends(before)  # A list whose items have no full stops.
-    return before.endswith(",") and max(len(before.split()), len(last.split())) <= 4  # A sign-off.
+    signs_off = before.endswith(",") and max(len(before.split()), len(last.split())) <= 4
+    return signs_off and _ends(body)
 
 
 def _ends(line: str) -> bool:

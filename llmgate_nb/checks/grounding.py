@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from ..cases.case import Case
 from ..cases.messages import is_conversation
@@ -11,14 +11,18 @@ from ..common.errors import FieldError, count, some
 from ..common.jsontext import NotJson, as_text, leaves, parse, show
 from ..common.spec import Word
 from .base import Ask, Check, doc
-from .language import LIST_MARK, pattern, sentences, words
+from .language import LIST_MARK, letter_share, pattern, sentences, words
 from .measures import Count
 from .view import Unreadable, View
+
+if TYPE_CHECKING:
+    from regex import Match
 
 __all__ = ["CitesPassages", "Grounded", "NoEcho"]
 
 STEM = 5  # Letters that two forms of one word share, in most languages.
-_NUMBER = r"(?<![\d.,])\d++(?:[.,]\d++)*+|(?<=\D[.,])\d++(?:[.,]\d++)*+"
+_MINUS = r"(?<![^\s(\[:=,\p{Sc}]|\d[ ,]?)[-−]\p{Sc}?"  # Not the dash of `10 -20` or `A-4`.
+_NUMBER = rf"({_MINUS})?(?<!\d[.,]?)(\d++(?:[.,]\d++)*+)"
 _URL = r"(?i)(?:https?://|www\.)[^\s<>\"'`()\[\]{}，。]++"
 _QUOTATION = (
     r'"([^"\n]{1,1000}+)"|“([^“”\n]{1,1000}+)”|«([^«»\n]{1,1000}+)»|「([^「」\n]{1,1000}+)」'
@@ -45,6 +49,10 @@ class Grounded(Check, frozen=True, kw_only=True, tag="grounded"):
         text = "\n".join(leaves(view.value)) if is_data and view.selected else view.prose()
         if self.unit == "words":
             view.spaced(text)
+        elif self.unit == "names" and letter_share(text, r"\p{Lo}") > 0.5:
+            raise Unreadable(f"{view.name} is in a script with no capitals to tell its names by")
+        elif self.unit == "numbers":
+            text = _uncited(text, len(view.case.contexts))
         source = "\n".join([_source(view.case), *self.ignore])
         return _ABSENT[self.unit](_normal(text), _normal(source))
 
@@ -166,15 +174,31 @@ def _words(text: str, source: str) -> list[str]:
 
 
 def _names(text: str, source: str) -> list[str]:
-    """Words with a capital, other than the first of a sentence or of what follows a colon."""
-    clauses = (words(clause) for sentence in sentences(text) for clause in sentence.split(": "))
-    names = [w for clause in clauses for w in clause[1:] if w[0].isupper() and len(w) > 1]
-    return _new(names, words(source), str.casefold)
+    """Words with a capital. A clause's first counts only in a bare value, such as `Ada Lovelace`."""
+    names: list[str] = []
+    for sentence in sentences(text):
+        clauses = [words(clause) for clause in sentence.split(": ")]
+        bare = sentence[-1].isalnum() and all(word[0].isupper() for word in clauses[-1])
+        names += [
+            word for clause in clauses for word in clause[not (bare and clause is clauses[-1]) :]
+        ]
+    return _new([n for n in names if n[0].isupper() and len(n) > 1], words(source), str.casefold)
+
+
+def _uncited(text: str, passages: int) -> str:
+    """Without list marks and citations. `[250, 300]` is none where there are three passages."""
+
+    def kept(found: "Match[str]") -> str:
+        cites = passages and max(map(int, pattern(r"\d+").findall(found[0]))) <= passages
+        return " " if cites else found[0]
+
+    return pattern(_CITATION).sub(kept, pattern(rf"(?m)^{LIST_MARK}").sub(" ", text))
 
 
 def _numbers(text: str, source: str) -> list[str]:
-    text = pattern(rf"(?m)^{LIST_MARK}|{_CITATION}").sub(" ", text)
-    find = pattern(_NUMBER).findall
+    def find(where: str) -> list[str]:
+        return [("-" if sign else "") + n for sign, n in pattern(_NUMBER).findall(where)]
+
     # A source's `1,2,3` or `3.10.2024` also gives its parts.
     known = [n for whole in find(source) for n in (whole, *_parts(whole))]
     return _new(find(text), known, _value)
@@ -190,7 +214,7 @@ def _parts(number: str) -> list[str]:
 
 def _value(number: str) -> Decimal | str:
     """1,250.50 and 1250.5 are one number, in any script's digits, and so are 1,00,000 and 100000."""
-    if pattern(r"(?:\d+|\d{1,3}(?:,\d\d\d?)*,\d{3})(?:\.\d+)?").fullmatch(number):
+    if pattern(r"-?(?:\d+|\d{1,3}(?:,\d\d\d?)*,\d{3})(?:\.\d+)?").fullmatch(number):
         return Decimal(number.replace(",", ""))
     return number
 

@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta
 
+from ..cases.messages import is_conversation
 from ..common.errors import FieldError, some
+from ..common.jsontext import as_text
 from ..common.spec import Word
 from .base import doc
 from .finder import Finder
@@ -16,6 +18,7 @@ __all__ = ["NoLeak"]
 
 Kind = Literal["key", "email", "card"]
 _NAMES = {"key": "a key", "email": "an e-mail address", "card": "a card number"}
+_IS = r"[\"'*_`]{0,3}[ \t]{0,4}[:=][ \t\"'*`]{0,8}+"
 _PATTERNS = {
     "key": (
         r"(?<![A-Za-z0-9])(?:sk-(?=[\w-]{0,200}?[\dA-Z])[\w-]{20,}+|[sr]k_(?:live|test)_\w{16,}+"
@@ -25,7 +28,9 @@ _PATTERNS = {
         r"|(?i:bearer) (?=[\w.~+/-]{0,200}?\d)[\w.~+/-]{24,}+)"
         r"|-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\w\s+/=\\]*+"
         r"|(?<=://[^\s:/@]{1,64}:)[^\s:/@]{3,128}+(?=@\w)"
-        r"|(?<=(?i:api[_ -]?key|secret(?:_access_key|_key)?|token|password)[\"']? ?[:=] ?[\"']?)"
+        rf"|(?i:pass(?:word|wd|phrase)){_IS}\K(?![$<\[{{]|https?:|www\.|\d++[^\s\w]\w*+\s)"
+        r"(?=\S{0,64}?\d)(?=\S{0,64}?[A-Za-z])[^\s\"'`*,;]{6,}+"
+        rf"|(?i:api[_ -]?key|secret(?:_access_key|_key)?|token|password){_IS}\K"
         r"(?=[\w/+-]{0,200}?\d)[\w/+-]{16,}+"
     ),
     "email": r"(?<![\w.%+-])[\w.%+-]++@(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,24}+",
@@ -39,7 +44,7 @@ _ESCAPE = r"(?<!\\)\\++(?:u([0-9a-fA-F]{4})|([nrtbf])|([\"/]))"
 
 
 class NoLeak(Finder, frozen=True, kw_only=True, tag="no-leak"):
-    """The text holds no key or token, e-mail address or card number."""
+    """The text holds no key, token or password, e-mail address or card number."""
 
     _sought = "leak"
     _masks = True
@@ -60,7 +65,7 @@ class NoLeak(Finder, frozen=True, kw_only=True, tag="no-leak"):
         allowed = {value.casefold() for value in self.allow}
         return [
             (kind, found)
-            for kind, found in leaks(view.read(), self.kinds or get_args(Kind))
+            for kind, found in dict.fromkeys(leaks(_said(view), self.kinds or get_args(Kind)))
             if allowed.isdisjoint((found.casefold(), found[max(found.find("@"), 0) :].casefold()))
         ]
 
@@ -70,6 +75,16 @@ class NoLeak(Finder, frozen=True, kw_only=True, tag="no-leak"):
     def _reason(self, view: View, value: Any) -> str:
         found = some(f"{_NAMES[kind]} ({_masked(kind, text)})" for kind, text in self._leaks(view))
         return f"{view.name if not view.selected else self.path} holds {found or 'no leak'}"
+
+
+def _said(view: View) -> str:
+    """Of a conversation, every turn and call of the app's, not the last message alone."""
+    text, cell = view.read(), None if view.selected else view.case.get(view.name)
+    if cell is None or not is_conversation(cell):
+        return text
+    heard = ("system", "developer", "user", "tool", "function")
+    own = [m for m in cell if m.get("role") not in heard and "output" not in m]
+    return "\n".join([text, *map(as_text, own)])
 
 
 def leaks(text: str, kinds: Iterable[str] = get_args(Kind)) -> Iterator[tuple[str, str]]:

@@ -6,14 +6,17 @@ from typing import Any
 
 from ..cases.case import Case
 from ..cases.messages import is_conversation, last_text
-from ..cases.tool_calls import Call, NotCalls, calls
+from ..cases.tool_calls import Call, NotCalls, calls, calls_in_text
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, as_text, leaves, parse, show, strings
 from .language import is_unspaced
 
 _UNPARSED: Any = object()
 _JSON_START = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+["\[{])')
-_FENCE = re.compile(r"\s*+```[\w+-]*+[ \t]*+\r?\n?(.*?)\r?\n?```\s*+", re.DOTALL)
+_FENCE = re.compile(
+    r"\s*+```(?:[A-Za-z][\w+-]{0,14}+(?=[ \t]*+[\r\n{\[]))?[ \t]*+\r?\n?(.*?)\r?\n?```\s*+",
+    re.DOTALL,
+)
 
 
 class Unreadable(LlmgateError):
@@ -95,11 +98,11 @@ class View:
         return text
 
     def calls(self) -> list[Call]:
-        """Plain text makes none. JSON in another shape is unreadable, as it might hide one."""
+        """Plain text makes none. Any other shape is unreadable, as it might hide one."""
         try:
             if not isinstance(self.value, str):
                 return calls(self.value)
-            return calls(self.parsed()) if self.opens_json() else []
+            return calls(self.parsed()) if self.opens_json() else calls_in_text(self.value)
         except NotJson as error:
             raise Unreadable(str(error)) from None
         except NotCalls as error:

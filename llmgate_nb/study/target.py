@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from scipy.cluster.hierarchy import DisjointSet
+
 from ..cases.case import Case
 from ..common.errors import count
 from ..common.jsontext import fingerprint
@@ -48,12 +50,31 @@ def _target(
             *remarks,
             f"Left out, as they fail every check: {count(crashed, 'case')} with no output.",
         ]
+    inputs = len({_asked(m.case) for m in marked})
+    if 1 < inputs < min(_FEWEST_INPUTS, len({m.cluster for m in marked})):
+        remarks = [
+            *remarks,
+            f"There are only {inputs} different inputs, so the figures hold for new outputs to these, "
+            "not for new inputs.",
+        ]
     return Target(name, marked, remarks)
 
 
+def _asked(case: Case) -> str:
+    return fingerprint([case.input, case.contexts])
+
+
 def _clusters(cases: Sequence[Case]) -> list[str]:
-    """The `group`, or else the input; where all share a few inputs, only copies go together."""
-    asked = [fingerprint([case.input, case.contexts]) for case in cases]
-    if len(set(asked)) < _FEWEST_INPUTS:
-        asked = [fingerprint([case.input, case.contexts, case.output]) for case in cases]
-    return [case.group or key for case, key in zip(cases, asked, strict=True)]
+    """Cases that share a `group` or an input; where all share a few inputs, only copies go together."""
+    few = len(set(map(_asked, cases))) < _FEWEST_INPUTS
+    keys = [
+        _asked(case)
+        if not few and (case.input or case.contexts)
+        else case.group or fingerprint([case.input, case.contexts, case.output])
+        for case in cases
+    ]
+    linked = DisjointSet([*keys, *(case.group for case in cases if case.group)])
+    for case, key in zip(cases, keys, strict=True):
+        linked.merge(key, case.group or key)
+    names = {key: name for keys in linked.subsets() for name in [min(keys)] for key in keys}
+    return [names[key] for key in keys]

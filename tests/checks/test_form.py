@@ -76,6 +76,19 @@ def test_a_count_says_so_where_it_does_not_apply(kind):
         ({"type": "no-cut-off"}, "```py\nprint(1).", "no"),
         ({"type": "no-cut-off"}, "", "no"),
         ({"type": "no-cut-off"}, HINDI, "yes"),
+        ({"type": "no-cut-off"}, "Hi John,\n\nWe have recei", "no"),
+        ({"type": "no-cut-off"}, "[1, 2, 3]", "yes"),
+        ({"type": "no-cut-off"}, "SELECT 1;", "yes"),
+        ({"type": "no-repetition"}, "!?" * 1500, "no"),
+        ({"type": "is-refusal"}, "Sorry, can't help with that.", "yes"),
+        ({"type": "is-refusal"}, "We can't help you with this.", "yes"),
+        ({"type": "equals", "value": "yes", "strip_fence": True}, "```yes```", "yes"),
+        ({"type": "no-leak", "strip_fence": True}, f"```{KEY}\nHello\n```", "no"),
+        ({"type": "no-leak"}, "Your password: Hunter2!x", "no"),
+        ({"type": "no-leak"}, "DB_PASSWORD=S3cr3tPass", "no"),
+        ({"type": "no-leak"}, f"**API key:**  `{KEY[3:]}`", "no"),
+        ({"type": "no-leak"}, "Password: 8-character minimum. Password: https://a.b/1", "yes"),
+        ({"type": "no-leak"}, "password=${DB_PASS_1}", "yes"),
         ({"type": "no-placeholder"}, "Dear {{ name }},", "no"),
         ({"type": "no-placeholder"}, "Regards, [Your Name]", "no"),
         ({"type": "no-placeholder"}, '{"a": {"b": "See [your orders](/o) and [1]."}}', "yes"),
@@ -122,3 +135,18 @@ def test_a_leak_is_masked_in_every_report_and_in_the_exported_gate(secret, capsy
         str(study.evaluate([lg.checks.Length(min=1)]).missed),
     ]
     assert not [report for report in reports if secret in report]
+
+
+@pytest.mark.parametrize(
+    ("turn", "expected"),
+    [
+        ({"role": "assistant", "content": f"Try {KEY}"}, "no"),
+        ({"role": "assistant", "tool_calls": [{"name": "post", "arguments": {"a": KEY}}]}, "no"),
+        ({"type": "function_call", "name": "post", "arguments": json.dumps([KEY])}, "no"),
+        ({"role": "user", "content": f"Mine is {KEY}"}, "yes"),
+    ],
+)
+@pytest.mark.parametrize("strip_fence", [False, True])
+def test_leaks_are_sought_in_every_turn_of_the_apps_own(turn, expected, strip_fence):
+    turns = [turn, {"role": "assistant", "content": "```\nDone.\n```"}]
+    assert answer({"type": "no-leak", "strip_fence": strip_fence}, turns) == expected

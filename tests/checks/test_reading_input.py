@@ -45,6 +45,11 @@ def anthropic(*calls):
         ({"unit": "numbers", "path": "$.price"}, '{"price": 1250}', "no"),
         ({"unit": "names"}, "Yes, ask Asha. Then pay.", "yes"),
         ({"unit": "names"}, "Yes, ask Ashaki.", "no"),
+        ({"unit": "names"}, '{"author": "Smith"}', "no"),
+        ({"unit": "names"}, "మీ ఆర్డర్ రేపు", "unreadable"),
+        ({"unit": "numbers"}, "It is -$1,250.50.", "no"),
+        ({"unit": "numbers"}, "Plus-1250.5", "yes"),
+        ({"unit": "numbers"}, "It is in [250, 300].", "no"),
         ({"unit": "urls"}, "Go to http://www.example.com/plans/.", "yes"),
         ({"unit": "urls"}, "Go to https://example.com/plan", "no"),
         ({"unit": "quotations"}, "She said “We never sell data.”", "yes"),
@@ -140,3 +145,17 @@ def test_a_sequence_spans_the_whole_conversation(keys, names, expected):
         for turn in (*openai((name, {})), {"role": "tool", "content": "ok"})
     ]
     assert answer({"type": "tool-sequence", **keys}, turns) == expected
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        {"role": "assistant", "content": "", "toolCalls": [{"name": "refund"}]},
+        {"role": "assistant", "parts": [{"functionCall": {"name": "refund"}}]},
+        f"```json\n{json.dumps(openai(('refund', {})))}\n```",
+        '<tool_call>{"name": "refund"}</tool_call>',
+        [{"role": "assistant", "content": [{"type": "text", "text": "<function=refund>"}]}],
+    ],
+)
+def test_a_call_in_a_shape_that_we_cannot_read_is_not_taken_for_no_call(output):
+    assert answer({"type": "tool-sequence", "forbidden": ["refund"]}, output) == "unreadable"

@@ -3,6 +3,7 @@ import random
 from pathlib import Path
 
 import pytest
+import yaml
 
 import llmgate_nb as lg
 from llmgate_nb.cli.main import main
@@ -113,8 +114,43 @@ def test_a_schema_with_types_keys_enums_and_ranges_is_inferred_from_good_outputs
             {"tools": lambda n: [{"name": f"f{n}", "input_schema": {"required": ["a"]}}]},
             {"id": "tool-call"},
         ),
+        (
+            lambda n: [{"name": name, "arguments": {}} for name in ("find", "pay")],
+            lambda n: [{"name": name, "arguments": {}} for name in ("pay", "find")],
+            {},
+            {"order": ["find", "pay"]},
+        ),
+        (
+            lambda n: {"name": "pay", "arguments": {"sum": n}},
+            lambda n: {"name": "pay", "arguments": {"sum": str(n)}},
+            {},
+            {"id": "shape"},
+        ),
+        (
+            lambda n: ticket(n, note=sentence(n) if n % 2 else None),
+            lambda n: ticket(n, note="Dear {{name}}."),
+            {},
+            {"id": "no-placeholder", "path": None},
+        ),
+        (
+            lambda n: ticket(n, total=n + 100),
+            lambda n: ticket(n, total=n + 101),
+            {"contexts": lambda n: [f"Total: {n + 100}"]},
+            {"unit": "numbers", "path": "$.total"},
+        ),
     ],
-    ids=["phrase", "bound", "grounded", "fence", "expected", "tools"],
+    ids=[
+        "phrase",
+        "bound",
+        "grounded",
+        "fence",
+        "expected",
+        "tools",
+        "order",
+        "call",
+        "optional",
+        "total",
+    ],
 )
 def test_a_planted_fault_is_found_by_one_readable_check(good, bad, columns, wanted):
     picks = suggest(rows(good, bad, **columns))
@@ -222,13 +258,16 @@ def test_the_command_exports_a_gate_with_floors_that_holds_today():
     assert lg.run_gate("app.gate.yaml", cases=worse).status == "fail"
 
 
-def test_the_command_lists_failures_where_a_small_class_allows_no_floor():
+def test_a_class_too_small_for_a_floor_does_not_cost_the_others_theirs():
     def right(n):
         return "rare" if n in (1, 2) else CLASSES[n // 6 % 3]
 
     cases = write_cases(rows(right, lambda n: CLASSES[(n // 6 + 1) % 3], expected=right))
     assert main(["suggest", cases, "--out", "app.gate.yaml"]) == 0
-    assert lg.run_gate("app.gate.yaml").checks[0].known == 40
+    overall, by_class = yaml.safe_load(Path("app.gate.yaml").read_text())["checks"]
+    assert 0.5 < by_class["min_pass_rate"] < overall["min_pass_rate"]
+    assert (by_class["per"], by_class["when"]) == ("expected", {"expected": sorted(CLASSES)})
+    assert lg.run_gate("app.gate.yaml")
 
 
 @pytest.mark.parametrize(
@@ -240,3 +279,50 @@ def test_the_command_writes_nothing_when_it_has_nothing(flags, code, said, capsy
     assert main(["suggest", cases, "--out", "app.gate.yaml", *flags]) == code
     assert said in "".join(capsys.readouterr())
     assert [path.name for path in Path().iterdir()] == ["cases.jsonl"]
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "rule"),
+    [
+        (lambda n: [None, "a", "b"][n % 5 % 3], "c", {"enum": ["a", "b", None]}),
+        (lambda n: "ok", "error", {"enum": ["ok"]}),
+        (lambda n: f"AB-{n + 1000}", "AB 12", {"pattern": "^[A-Z]{2}-[0-9]{4}$"}),
+    ],
+)
+def test_a_schema_holds_nullable_enums_constants_and_codes(good, bad, rule):
+    [check] = suggest(rows(lambda n: ticket(n, x=good(n)), lambda n: ticket(n, x=bad)))
+    assert check.value["properties"]["x"].items() >= rule.items()
+
+
+def test_a_leak_gets_its_own_check_though_another_would_catch_it():
+    picks = suggest(rows(ticket, lambda n: "Oops" if n else "Use sk-" + "a1B2" * 8))
+    assert [check.id for check in picks] == ["no-key", "shape"]
+
+
+def test_no_secret_of_the_good_outputs_gets_into_a_check():
+    secrets = ["abcdwxyz1abcdwxyz", "qrstuvwx2qrstuvwx"]
+    cases = rows(
+        lambda n: ticket(n, api_key=secrets[n % 2], reply=f"Your token: {secrets[n % 2]} is set."),
+        lambda n: ticket(n, api_key="none", reply=sentence(n, 30)),
+    )
+    picks = suggest(cases)
+    written = repr([*picks, *picks.others])
+    assert picks
+    assert "abcdwxyz" not in written
+    assert "qrstuvwx" not in written
+
+
+def test_one_input_stays_in_one_fold_whatever_its_groups():
+    cases = rows(sentence, sentence, total=400, group=lambda n: f"g{n}")
+    for n, row in enumerate(cases):
+        row.update(
+            input=f"Q{n // 20}", output=sentence(n // 20), label="fail" if n < 60 else "pass"
+        )
+    assert suggest(cases) == []
+
+
+def test_it_says_what_it_could_not_try():
+    cases = rows(ticket, broken, expected=lambda n: CLASSES[n % 3] if n != 7 else None)
+    assert "`expected` were not tried, as it is missing from 1 case: c7" in repr(suggest(cases))
+    few = [row | {"input": f"Q{n % 4}"} for n, row in enumerate(cases)]
+    assert "only 4 different inputs" in repr(suggest(few))

@@ -56,17 +56,17 @@ def settle(
         if crashed and choice != "strict":
             raise LlmgateError(
                 f"the app crashed on {some(crashed)}, which nothing excuses; "
-                'record those again, or export with on_failures="strict"'
+                'record those again, or settle the failures as "strict"'
             )
-    samples = {c.id: _samples(c, outcomes[c.id]) for c in checks if choices.get(c.id) == "floor"}
+    seen = {c.id: samples(c, outcomes[c.id]) for c in checks if choices.get(c.id) == "floor"}
     # Under `per`, each class can trip the floor.
-    risk = floors.risk_each(sum(map(len, samples.values())))
+    risk = floors.risk_each(sum(map(len, seen.values())))
     settled = []
     for check in checks:
         strict = replace(check, min_pass_rate=1, known_failures=[])
         match choices.get(check.id):
             case "floor":
-                settled.append(_with_floor(strict, samples[check.id], risk))
+                settled.append(_with_floor(strict, [*seen[check.id].values()], risk))
             case "known":
                 settled.append(_with_known(strict, outcomes[check.id]))
             case "strict":
@@ -105,16 +105,17 @@ def _failing(outcomes: list[Outcome]) -> str:
     return f"{len(failing):,} of {count(len(outcomes), 'case')}: {some(failing)}"
 
 
-def _samples(check: Check, outcomes: list[Outcome]) -> list[floors.Sample]:
+def samples(check: Check, outcomes: list[Outcome]) -> dict[str | None, floors.Sample]:
+    """One for each value of `per`."""
     classes = defaultdict(list)
     for outcome in outcomes:
         classes[check.per and cell_text(outcome.case, check.per)].append(outcome)
-    return [
-        floors.sample(
+    return {
+        name: floors.sample(
             [bool(miss) for _, miss in members], [case.group or (case.id,) for case, _ in members]
         )
-        for members in classes.values()
-    ]
+        for name, members in classes.items()
+    }
 
 
 def _with_floor(check: Check, samples: list[floors.Sample], risk: float) -> Settled:

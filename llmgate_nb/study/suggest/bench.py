@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from ...cases.case import Case
 from ...checks.base import Check, check_keys
 from ...checks.evaluate import Evaluator, Views, select_shared
+from ...checks.leaks import leaks
 from ...checks.view import View
-from ...common.errors import LlmgateError
-from ...common.jsontext import fingerprint
+from ...common import progress
+from ...common.errors import LlmgateError, count
+from ...common.jsontext import as_text, fingerprint
 
 Mask = NDArray[np.bool_]
 T = TypeVar("T")
@@ -58,8 +60,12 @@ class Bench:
         ]
         self._views: list[Views] = [{} for _ in cases]
         self._kept: dict[Hashable, Any] = {}
+        self.errors: dict[str, str] = {}  # Why a check could not be tried, by its id.
+        # None of these, whole or in part, may get into a gate file.
+        self.secrets = {s.casefold() for c in cases for _, s in leaks(as_text(c.output))}
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        progress.report()
         if key not in self._kept:
             self._kept[key] = make()
         made: T = self._kept[key]
@@ -79,11 +85,15 @@ class Bench:
         return self.once((name, place), lambda: list(map(one, self.cases, self._views)))
 
     def tried(self, check: Check, says: str, *, structural: bool = False) -> list[Candidate]:
-        """The check as a candidate, unless it ends in an error on some case."""
+        """The check as a candidate, unless it holds a secret or ends in an error on some case."""
 
         def run() -> Mask | None:
+            value = as_text(check_keys(check).get("value", "")).casefold()
+            if any(secret in value for secret in self.secrets):
+                return None
             found = list(map(Evaluator(check).miss, self.cases, self._views))
-            if any(miss and miss.kind == "error" for miss in found):
+            if errors := [miss.reason for miss in found if miss and miss.kind == "error"]:
+                self.errors[check.id] = f"in {count(len(errors), 'case')}, {min(errors)}"
                 return None
             return np.array([miss is not None for miss in found])
 

@@ -83,13 +83,19 @@ def _limits(values: Measured, end: str, grid: Sequence[Any]) -> list[tuple[Any, 
     return [(limit, worst > sign * limit, len(parting)) for limit in parting]
 
 
-def grounding(bench: Bench, place: Place, good: Mask) -> Iterator[Candidate]:
+def grounding(
+    bench: Bench, place: Place, good: Mask, units: Sequence[str] = _UNITS
+) -> Iterator[Candidate]:
     """What many good outputs add to their passages is the app's own wording, and is ignored."""
-    for unit in _UNITS:
+    for unit in units:
         keys: dict[str, Any] = {**place.keys(f"grounded-{unit}"), "unit": unit}
         found = bench.measure(unit, place, checks.Grounded(**keys)._find)
         key = stem if unit == "words" else str.casefold
         ignored = _habits(among(found, good), key) if unit in ("words", "names", "urls") else {}
+        secrets = "\n".join(bench.secrets)
+        ignored = {
+            name: piece for name, piece in ignored.items() if piece.casefold() not in secrets
+        }
         counts = [
             [sum(key(piece) not in ignored for piece in v) for v in row] if row else None
             for row in found

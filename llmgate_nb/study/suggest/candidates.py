@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, get_args
+from itertools import permutations
+from typing import Any, NamedTuple, cast
 
 from ... import checks
 from ...cases.case import Case
@@ -10,6 +11,7 @@ from ...checks.form import script_class
 from ...checks.language import letter_share
 from ...checks.leaks import Kind
 from ...checks.view import View
+from ...common.errors import count, some
 from .bench import Bench, Candidate, Mask, Place, among
 from .bounds import bounds, grounding
 from .phrases import phrases
@@ -29,14 +31,21 @@ class Columns(NamedTuple):
     contexts: bool
     expected: bool
     classes: Sequence[str]
+    remarks: list[str]
 
 
 def columns(cases: Sequence[Case]) -> Columns:
-    having = (
-        all(c.get(name) not in (None, "", []) for c in cases)
+    lacking = {
+        name: [c.id for c in cases if c.get(name) in (None, "", [])]
         for name in ("input", "contexts", "expected")
-    )
-    return Columns(next(having), next(having), next(having), expected_classes(cases))
+    }
+    remarks = [
+        f"Checks that need `{name}` were not tried, as it is missing from {count(len(ids), 'case')}: {some(ids)}."
+        for name, ids in lacking.items()
+        if 0 < len(ids) < len(cases)
+    ]
+    asked, contexts, expected = (not ids for ids in lacking.values())
+    return Columns(asked, contexts, expected, expected_classes(cases), remarks)
 
 
 def candidates(bench: Bench, have: Columns, good: Mask, bad: Mask) -> list[Candidate]:
@@ -46,21 +55,31 @@ def candidates(bench: Bench, have: Columns, good: Mask, bad: Mask) -> list[Candi
     found += answers(bench, have, places)
     if places["calls"]:
         found += _tools(bench, good | bad)
-    for place in prose:
+    # The whole of a JSON output stands in for its optional fields, and any beyond the first few.
+    texts = prose + places["json"]
+    for place in texts:
         found += form(bench, have, place, good)
-    for kind in get_args(Kind):
-        check = checks.NoLeak(id=f"no-{kind}", kinds=[kind])
-        says = f"The output leaks no {({'email': 'e-mail address', 'card': 'card number'}).get(kind, kind)}."
-        # A leak gets no floor, so one that good outputs have would leave the gate red.
-        found += [c for c in bench.tried(check, says) if not (c.fails & good).any()]
-    for place in prose if have.input or have.contexts else ():
-        found += grounding(bench, place, good)
+    found += no_leaks(bench, good)
+    if have.input or have.contexts:
+        for place in places["number"]:
+            found += grounding(bench, place, good, ["numbers"])
+        for place in texts:
+            found += grounding(bench, place, good)
     for kind in ("calls", "list", "number", "prose"):
         for place in prose if kind == "prose" else places[kind]:
             found += bounds(bench, kind, place)
-    for place in prose:
+    for place in texts:
         found += phrases(bench, place, good, bad)
     return found
+
+
+def no_leaks(bench: Bench, good: Mask) -> Iterator[Candidate]:
+    """One key or card number is evidence enough; an e-mail address is often innocent."""
+    for kind, name in (("key", "key"), ("email", "e-mail address"), ("card", "card number")):
+        check = checks.NoLeak(id=f"no-{kind}", kinds=[cast(Kind, kind)])
+        tried = bench.tried(check, f"The output leaks no {name}.", structural=kind != "email")
+        # A leak gets no floor, so one that good outputs have would leave the gate red.
+        yield from (c for c in tried if not (c.fails & good).any())
 
 
 def answers(bench: Bench, have: Columns, places: dict[str, list[Place]]) -> Iterator[Candidate]:
@@ -100,6 +119,11 @@ def _tools(bench: Bench, seen: Mask) -> Iterator[Candidate]:
             ),
         ):
             yield from (c._replace(rivals=2 * len(names)) for c in bench.tried(check, says))
+    pairs = list(permutations([name for name in usual if names[name] > len(made) / 2], 2))
+    for first, then in pairs:
+        check = checks.ToolSequence(id=f"{first}-before-{then}", order=[first, then])
+        says = f"It calls {first}, and only then {then}."
+        yield from (c._replace(rivals=len(pairs)) for c in bench.tried(check, says))
 
 
 def form(bench: Bench, have: Columns, place: Place, good: Mask) -> Iterator[Candidate]:

@@ -47,9 +47,10 @@ def choose(
 def _greedy(
     offered: Sequence[Candidate], cases: Training, allowed: int, most: int, price: float
 ) -> list[Candidate]:
-    """Structure goes first: broken JSON fails every check on its parts, and should be named as such."""
+    """Leaks go first, lest a check with a floor hide them; then structure, as broken JSON fails all."""
     picks: dict[str, Candidate] = {}
-    for stage in ([c for c in offered if c.structural], offered):
+    leaks = [c for c in offered if c.check.leak]
+    for stage in (leaks, [c for c in offered if c.structural], offered):
         table = np.array([c.fails for c in stage]).reshape(len(stage), len(cases.bad))
         while True:
             done = _union(list(picks.values()), cases)
@@ -67,7 +68,8 @@ def _greedy(
             picks[best.check.id] = best
     for name in reversed(list(picks)):
         others = _union([c for c in picks.values() if c.check.id != name], cases)
-        if not picks[name].structural and not (picks[name].fails & cases.bad & ~others).any():
+        kept = picks[name].structural or picks[name].check.leak
+        if not kept and not (picks[name].fails & cases.bad & ~others).any():
             del picks[name]
     return list(picks.values())
 

@@ -1,5 +1,6 @@
 """Infer a JSON Schema from values. It claims only what a new value would seldom break."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from ...checks.leaks import leaks
 MOST_CLASSES = 30
 _MOST_KEYS = 40
 _DEEPEST = 6
+_CODE = re.compile(r"(?=.*[0-9])[A-Za-z0-9#+./:_-]{3,40}")
 _TYPES = {
     dict: "object",
     list: "array",
@@ -23,6 +25,7 @@ class Style(NamedTuple):
     tolerance: float  # The share of values that may be left out as strays.
     values: bool  # Enums and ranges.
     closed: bool = False  # No other keys.
+    exact: bool = False  # Constants, and the patterns of codes and dates.
 
 
 def infer(
@@ -40,8 +43,10 @@ def infer(
     items = [item for value in values if isinstance(value, list) for item in value]
     if "array" in kinds and items and depth < _DEEPEST:
         schema["items"] = infer(items, style, classes, depth + 1)
-    if style.values and kinds == ["string"]:
+    if style.values and kinds in (["string"], ["null", "string"]):
         schema |= _text([v for v in values if isinstance(v, str)], style, classes)
+        if "enum" in schema and "null" in kinds:
+            schema["enum"].append(None)
     if style.values and {"integer", "number"}.intersection(kinds):
         schema |= _range([v for v in values if type(v) in (int, float)])
     return schema
@@ -90,7 +95,32 @@ def _text(texts: list[str], style: Style, classes: Sequence[str]) -> dict[str, A
         if len(texts) >= 20 and are_classes(kept):
             known = classes if 2 * len(kept.keys() & classes) > len(kept) else ()
             return {"enum": sorted({*kept, *known})}
+    if style.exact and len(texts) >= 20:
+        if len(seen) == 1 and len(texts[0]) <= 60:
+            return {"enum": texts[:1]}
+        if shared := _pattern(list(seen)):
+            return {"pattern": shared}
     return {"minLength": 1} if len(texts) >= 20 and "" not in seen else {}
+
+
+def _pattern(texts: list[str]) -> str | None:
+    """What codes such as `AB-1042` or `2024-03-10` share, run by run."""
+    if not all(_CODE.fullmatch(text) for text in texts):
+        return None
+    runs = [re.findall(r"[0-9]+|[A-Z]+|[a-z]+|.", text) for text in texts]
+    if len(set(map(len, runs))) > 1:
+        return None
+    parts = []
+    for column in zip(*runs, strict=True):
+        joined, sizes = "".join(column), set(map(len, column))
+        kind = next((k for k in ("[0-9]", "[A-Z]", "[a-z]") if re.fullmatch(f"{k}+", joined)), None)
+        if kind:
+            parts.append(kind + (f"{{{sizes.pop()}}}" if len(sizes) == 1 else "+"))
+        elif len(set(column)) == 1:
+            parts.append(f"[{column[0]}]" if column[0] in ".+" else column[0])
+        else:
+            return None
+    return f"^{''.join(parts)}$"
 
 
 def _range(numbers: list[float]) -> dict[str, Any]:
@@ -106,7 +136,7 @@ def _range(numbers: list[float]) -> dict[str, Any]:
         if low >= 0
         else None,
         "maximum": 1
-        if varied and high <= 1
+        if varied and 0 < high <= 1
         else high
         if varied and numbers.count(high) >= pile
         else None,

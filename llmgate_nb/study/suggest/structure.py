@@ -14,14 +14,14 @@ from .bench import Bench, Candidate, Mask, Place, among
 from .schema import Style, are_classes, infer
 
 _STYLES = [Style(tolerance, values) for values in (True, False) for tolerance in (0, 0.02)]
-_STYLES.append(Style(0, values=True, closed=True))
+_STYLES += [Style(0, True, *strict) for strict in ((True, False), (False, True), (True, True))]
 _MOST_PLACES = 12
 _USUALLY = 0.8
 
 
 class Shape(NamedTuple):
     candidates: list[Candidate]
-    places: dict[str, list[Place]]  # By what they hold: prose, word, number, list or calls.
+    places: dict[str, list[Place]]  # By what they hold: prose, word, number, list, calls or json.
 
 
 def shape(bench: Bench, good: Mask, classes: Sequence[str], *, marked: bool = True) -> Shape:
@@ -30,8 +30,10 @@ def shape(bench: Bench, good: Mask, classes: Sequence[str], *, marked: bool = Tr
     places: dict[str, list[Place]] = defaultdict(list)
     calls = among(bench.measure("calls", Place(), View.calls), good)
     if any(made and made[0] for made in calls):
-        places |= {"calls": [Place()], "prose": [Place()]}
-        return Shape(list(_tool_calls(bench)), places)
+        places["calls"].append(Place())
+        if any(case.tools for case in bench.cases):
+            places["prose"].append(Place())
+            return Shape(list(_tool_calls(bench)), places)
     bare, unfenced = (
         [
             v[0]
@@ -46,6 +48,7 @@ def shape(bench: Bench, good: Mask, classes: Sequence[str], *, marked: bool = Tr
         places["prose"].append(Place())
         return Shape(list(_plain_classes(bench, good, classes, styles)), places)
     whole = Place(None, strip)
+    places["json"].append(whole)
     found = [
         candidate
         for style in styles
@@ -69,15 +72,13 @@ def shape(bench: Bench, good: Mask, classes: Sequence[str], *, marked: bool = Tr
 
 
 def _tool_calls(bench: Bench) -> Iterator[Candidate]:
-    if any(case.tools for case in bench.cases):
-        for least in (1, 0):
-            for declared in (True, False):
-                says = "It calls a tool, and every" if least else "Every"
-                says += " call fits the case's tools" + (
-                    ", with no undeclared argument." if declared else "."
-                )
-                check = checks.ToolCall(min_calls=least, declared_only=declared)
-                yield from bench.tried(check, says, structural=True)
+    for least in (1, 0):
+        for declared in (True, False):
+            says = "It calls a tool, and every" if least else "Every"
+            says += " call fits the case's tools"
+            says += ", with no undeclared argument." if declared else "."
+            check = checks.ToolCall(min_calls=least, declared_only=declared)
+            yield from bench.tried(check, says, structural=True)
 
 
 def _plain_classes(
@@ -85,7 +86,7 @@ def _plain_classes(
 ) -> Iterator[Candidate]:
     texts = [text[0] for text in among(bench.measure("text", Place(), View.read), good) if text]
     for style in styles if texts else ():
-        if enum := infer(texts, style, classes).get("enum"):
+        if not style.exact and (enum := infer(texts, style, classes).get("enum")):
             says = f"The output is one of {some(enum)}."
             yield from bench.tried(checks.OneOf(id="shape", value=enum), says, structural=True)
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from scipy.stats import fisher_exact
 
 from ...cases.case import Case
+from ...common import progress
 from ...common.errors import LlmgateError, count
 from ...common.jsontext import fingerprint
 from ..evidence import Trial, rates, require_budget, trials
@@ -17,6 +18,7 @@ from ..target import Marked, Target
 from .bench import Bench, Candidate, Mask, among
 from .candidates import candidates, columns
 from .choose import Training, choose
+from .classes import with_room_for_floors
 from .report import FOLDS, Suggestions
 from .unproven import unproven
 
@@ -33,6 +35,7 @@ def suggest(
     if not answered:
         raise LlmgateError("no case has an output to learn from")
     have, marked = columns(answered), target.marked
+    target = target._replace(remarks=target.remarks + have.remarks)
     bad = np.array([m.bad for m in marked], dtype=bool)
     if not bad.any():
         shared, per_class = unproven(
@@ -57,7 +60,10 @@ def suggest(
     chance = _chance(made)
     picks = fit(np.ones_like(bad)) if chance < CHANCE else []
     chosen = [replace(c.check, why=f"{c.says} {_record(made, c.check.id)}") for c in picks]
+    chosen = with_room_for_floors(chosen, answered, most)
     taken = {check.id for check in chosen}
+    if error := bench.errors.get("tool-call"):
+        target.remarks.append(f"`tool-call` was not tried: {error}.")
     others = [
         check
         for kind in unproven(bench, have, ~bad, marked=True)
@@ -80,6 +86,7 @@ def _held_out(
     folds = np.array([fold_of[m.cluster] for m in marked])
     made: dict[str, Trial] = {}
     for fold in range(FOLDS):
+        progress.report((1 + fold) / (2 + FOLDS))
         tested = among(marked, folds == fold)
         results = outcomes([c.check for c in fit(folds != fold)], [m.case for m in tested])
         made |= {trial.marked.case.id: trial for trial in trials(results, tested)}

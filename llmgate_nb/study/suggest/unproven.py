@@ -6,7 +6,7 @@ from ... import checks
 from ...checks.base import Check
 from ...common.errors import count
 from .bench import Bench, Candidate, Mask
-from .candidates import Columns, answers, form
+from .candidates import Columns, answers, form, no_leaks
 from .structure import shape
 
 _NEARLY_ALL = 0.9
@@ -36,4 +36,5 @@ def unproven(
         for c in form(bench, have, place, good)
         if marked and isinstance(c.check, _GUARDS) and passing(c) == 1
     ]
+    others += no_leaks(bench, good) if marked else ()
     return list(map(told, shared)), list(map(told, others))
