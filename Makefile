@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo lab test test-models lint bench bench-local generated constraints
+.PHONY: demo lab test test-browser test-models lint bench bench-local generated constraints
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -23,6 +23,10 @@ lab: $(READY)
 
 test: $(READY)
 	$(BIN)/python -m pytest -q
+
+# Needs Chromium or Chrome on PATH.
+test-browser: $(READY)
+	$(BIN)/python -m pytest -q -m browser
 
 # Needs llama.cpp's llama-server on PATH.
 test-models: .venv/models
@@ -47,6 +51,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/judging_speed.py
 	$(BIN)/python benchmarks/instructions.py "$(DATA)"
 	$(BIN)/python benchmarks/suggestions.py "$(DATA)"
+	PYTHONPATH=tests $(BIN)/python benchmarks/workbench.py
 
 bench-local: .venv/models
 	$(if $(DATA),,$(error Name the data folder: make bench-local DATA=FOLDER))

@@ -15,9 +15,10 @@ if TYPE_CHECKING:
     from .gate.verdict import Verdict
     from .integrations.load import load
     from .lab.plot import plot
+    from .lab.workbench.front import workbench
     from .study.study import Study
 
-__all__ = ["Case", "LlmgateError", "Study", "Verdict", "load", "plot", "run_gate"]
+__all__ = ["Case", "LlmgateError", "Study", "Verdict", "load", "plot", "run_gate", "workbench"]
 
 _HOMES = {
     "Case": "cases.case",
@@ -27,6 +28,7 @@ _HOMES = {
     "load": "integrations.load",
     "plot": "lab.plot",
     "run_gate": "gate.run",
+    "workbench": "lab.workbench.front",
 }
 _PACKAGES = ["checks", "judges"]
 

@@ -21,7 +21,7 @@ def python(*arguments):
 
 
 def test_the_public_names_are_pinned():
-    assert lg.__all__ == ["Case", "LlmgateError", "Study", "Verdict", "load", "plot", "run_gate"]
+    assert " ".join(lg.__all__) == "Case LlmgateError Study Verdict load plot run_gate workbench"
     assert sorted(lg.judges.__all__) == [
         "Correctness",
         "Faithfulness",

@@ -49,6 +49,11 @@ class Table:
         return "\n".join([*lines, *map(one_line, self._notes())])
 
     def _repr_html_(self) -> str:
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
+        # These classes keep MathJax from reading `$6 or $60` as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{self._table()}{notes}</div>'
+
+    def _table(self) -> str:
         def line(row: list[str], tag: str) -> str:
             return f"<tr>{''.join(_html_cell(cell, tag) for cell in row)}</tr>"
 
@@ -57,10 +62,7 @@ class Table:
             "".join(line(r, "th") for r in grid[:1]),
             "".join(line(r, "td") for r in grid[1:]),
         )
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
-        # These classes keep MathJax from reading `$6 or $60` as a formula.
-        table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{table}{notes}</div>'
+        return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
 
 
 def _html_cell(text: str, tag: str) -> str:

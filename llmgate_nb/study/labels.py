@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ..cases.case import Case, RowNumber
 from ..common.errors import LlmgateError
-from ..common.files import naming, read_text
+from ..common.files import naming, read_text, write_atomically
 from ..common.jsontext import NotJson, encode, fingerprint, parse
 
 FORMAT = 1
@@ -33,6 +33,9 @@ class Label(Struct, frozen=True, kw_only=True, omit_defaults=True):
     source: Literal["person", "model", "import"]
     drawn: Literal["random", "informative", "chosen"]
     time: Annotated[datetime, Meta(tz=True)]
+    withdraws: Annotated[datetime, Meta(tz=True)] | None = (
+        None  # The time of a line that this undoes.
+    )
 
 
 def content_hash(case: Case) -> str:
@@ -61,8 +64,22 @@ def new_label(case: Case, **fields: Any) -> Label:
         raise LlmgateError(f"not a valid label: {error}") from None
 
 
+def withdrawal(label: Label) -> Label:
+    return replace(
+        label,
+        label=None,
+        input=None,
+        expected=None,
+        note="",
+        time=datetime.now(UTC),
+        withdraws=label.time,
+    )
+
+
 def append(path: Path, label: Label) -> None:
     """On disk when this returns. One write, so lines of two notebooks never mix."""
+    if not (attributes := path.with_name(".gitattributes")).exists():
+        write_atomically(attributes, f"{path.name} merge=union\n*.sqlite binary\n")
     line = encode(label) + b"\n"
     with naming(path), path.open("a+b", buffering=0) as file:
         if size := file.seek(0, os.SEEK_END):
@@ -93,7 +110,9 @@ def read(path: Path) -> list[Label]:
             raise LlmgateError(
                 f"{path}:{number}: not a label ({error}); mend or remove the line"
             ) from None
-    return sorted(labels, key=lambda label: label.time)
+    undone = {(label.id, label.withdraws) for label in labels if label.withdraws}
+    kept = (x for x in labels if not x.withdraws and (x.id, x.time) not in undone)
+    return sorted(kept, key=lambda label: label.time)
 
 
 def current(cases: Iterable[Case], labels: Sequence[Label]) -> dict[str, Label]:
@@ -111,9 +130,11 @@ def current(cases: Iterable[Case], labels: Sequence[Label]) -> dict[str, Label]:
     return {name: label for name, label in found.items() if label}
 
 
-def applied(cases: Sequence[Case], labels: Sequence[Label]) -> list[Case]:
+def applied(
+    cases: Sequence[Case], labels: Sequence[Label], marks: dict[str, Label] | None = None
+) -> list[Case]:
     """The cases with their labels and corrected answers in place of their own columns."""
-    marks = current(cases, labels)
+    marks = current(cases, labels) if marks is None else marks
     corrected = {label.input: label.expected for label in labels if label.input}
     return [
         replace(

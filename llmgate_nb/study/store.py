@@ -79,7 +79,9 @@ class Store:
             ).fetchone():
                 db.execute("INSERT OR REPLACE INTO judges VALUES (?, ?)", row)
 
-    def read(self, judge: str, *, whole: bool = False) -> dict[Key, Judgement]:
+    def read(
+        self, judge: str, *, whole: bool = False, content: str | None = None
+    ) -> dict[Key, Judgement]:
         """A judge's judgements; with their prompts and replies only if `whole`."""
         texts = (
             {"prompt": "p.prompt", "reply": "reply"}
@@ -88,10 +90,19 @@ class Store:
         )
         query = (
             f"SELECT {', '.join(Key._fields)}, {', '.join(texts.get(name, name) for name in _FIELDS)} "
-            "FROM judgements j LEFT JOIN prompts p ON p.hash = j.prompt WHERE judge = ?"
+            "FROM judgements j LEFT JOIN prompts p ON p.hash = j.prompt WHERE judge = :judge"
+        ) + " AND content = :content" * bool(content)
+        with self._connect() as db:
+            rows = db.execute(query, {"judge": judge, "content": content})
+            return {Key(*row[:5]): _judgement(row[5:]) for row in rows}
+
+    def scores(self, judge: str) -> list[tuple[str, str, int, float | None]]:
+        """Only each judgement's content, variant, repeat and score."""
+        query = (
+            "SELECT content, variant, repeat, score FROM judgements WHERE judge = ? AND run = ''"
         )
         with self._connect() as db:
-            return {Key(*row[:5]): _judgement(row[5:]) for row in db.execute(query, [judge])}
+            return db.execute(query, [judge]).fetchall()
 
     def answered(self, judge: str) -> set[Key]:
         query = f"SELECT {', '.join(Key._fields)} FROM judgements WHERE judge = ? AND status = 'ok'"

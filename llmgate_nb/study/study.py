@@ -9,14 +9,14 @@ from ..cases.columns import read_label
 from ..cases.loaded import Cases
 from ..checks.base import Check
 from ..common.errors import LlmgateError, count, nearest
-from ..common.files import StrPath, naming, write_atomically
+from ..common.files import StrPath, naming
 from ..common.table import Rows
 from ..integrations.load import load
 from ..integrations.tables import plain
 from ..judges.base import Judge, NamedJudge
 from . import labels
 from .evidence import Evidence, evaluate
-from .export.export import export
+from .export.export import prepare
 from .export.report import Export
 from .export.settle import Choice
 from .importing import add_judgements
@@ -58,6 +58,7 @@ class Study:
         self._labels = self._folder / "labels.jsonl"
         # Another notebook may store another definition under an id that this one uses.
         self._own_judges: dict[str, NamedJudge] = {}
+        self._desk: Any = None  # What the workbench's views share.
 
     def __repr__(self) -> str:
         judges = ", ".join(self._judges()) or "none yet"
@@ -140,8 +141,6 @@ class Study:
         new = labels.new_label(
             self._case(case), label=read_label(plain(label)), source=source, drawn=drawn, **fields
         )
-        if not (attributes := self._folder / ".gitattributes").exists():
-            write_atomically(attributes, "labels.jsonl merge=union\n*.sqlite binary\n")
         labels.append(self._labels, new)
 
     def labels(self) -> Rows:
@@ -259,7 +258,19 @@ class Study:
 
             study.export("exports/support.gate.yaml", checks, on_failures="floor")
         """
-        return export(
+        export = self._prepare(path, checks, cases, on_failures)
+        export._write()
+        print(export._summary())
+        return export
+
+    def _prepare(
+        self,
+        path: StrPath,
+        checks: Iterable[Check],
+        cases: StrPath | None,
+        on_failures: Choice | Mapping[str, Choice] | None,
+    ) -> Export:
+        return prepare(
             Path(path),
             checks,
             self._loaded,

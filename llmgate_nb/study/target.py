@@ -42,7 +42,7 @@ def _target(
 ) -> Target:
     marked = [
         Marked(case, not passing, cluster)
-        for case, passing, cluster in zip(cases, passes, _clusters(cases), strict=True)
+        for case, passing, cluster in zip(cases, passes, clusters(cases), strict=True)
         if passing is not None and case.output is not None
     ]
     if crashed := sum(case.output is None for case in cases):
@@ -64,7 +64,7 @@ def _asked(case: Case) -> str:
     return fingerprint([case.input, case.contexts])
 
 
-def _clusters(cases: Sequence[Case]) -> list[str]:
+def clusters(cases: Sequence[Case]) -> list[str]:
     """Cases that share a `group` or an input; where all share a few inputs, only copies go together."""
     few = len(set(map(_asked, cases))) < _FEWEST_INPUTS
     keys = [

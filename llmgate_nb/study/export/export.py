@@ -1,4 +1,4 @@
-"""The steps of an export, in order. Nothing is written until all have passed."""
+"""The steps of an export, in order. They write nothing; the result does."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -10,8 +10,9 @@ from ...cases.loaded import Cases
 from ...checks.arguments import with_file_read
 from ...checks.base import Check
 from ...checks.examples import try_examples
+from ...common import progress
 from ...common.errors import LlmgateError, count, some
-from ...common.files import StrPath, read_text, relative, write_atomically
+from ...common.files import StrPath, relative
 from ...gate import file as gate_file
 from ...gate.engine import decide
 from ...judges.base import NamedJudge
@@ -27,7 +28,7 @@ from .report import Export
 from .settle import Choice, require_valid, settle
 
 
-def export(
+def prepare(
     path: Path,
     offered: Iterable[Check],
     loaded: Cases,
@@ -49,6 +50,7 @@ def export(
         try_examples(check)
     source = recording.choose(path, loaded, corrected, cases)
 
+    progress.report(0.1)
     flipped = twice.flips(checks, source.cases)
     demoted = [replace(c, why=_demotion(c, flipped[c.id])) for c in checks if c.id in flipped]
     kept = [check for check in checks if check.id not in flipped]
@@ -56,6 +58,7 @@ def export(
         raise LlmgateError(
             f"no gate was written: every check flipped between two runs ({some(sorted(flipped))})"
         )
+    progress.report(0.6)
     today = decide(name, kept, source.cases)
     if today.error:
         raise LlmgateError(f"no gate was written: {today.error}")
@@ -79,6 +82,7 @@ def export(
     if verdict.error:
         raise LlmgateError(f"no gate was written: {verdict.error}")
 
+    progress.report(0.8)
     strength = Strength(final, corrected)
     header = gate_file.Header(
         format=gate_file.FORMAT,
@@ -93,15 +97,8 @@ def export(
         judges,
         _filed(demoted, given, path),
     )
-    advisory_path = path.with_name(f"{name}.advisory.yaml")
     text = gate_file.gate_text(header, _filed(final, given, path))
-    before = read_text(path, path) if path.exists() else None
-    notes = source.notes + recording.write_copy(source)
-    write_atomically(advisory_path, advisory.advisory_text(advice))
-    write_atomically(path, text)
-    result = Export(path, advisory_path, verdict, strength, settled, advice, notes, before, text)
-    print(result._summary())
-    return result
+    return Export(path, text, source, verdict, strength, settled, advice)
 
 
 def _demotion(check: Check, cases: list[str]) -> str:

@@ -6,13 +6,14 @@ from difflib import unified_diff
 from pathlib import Path
 
 from ...common.errors import count, one_line, some
-from ...common.files import relative
+from ...common.files import read_text, relative, write_atomically
 from ...common.jsontext import encode
 from ...common.table import Row, Table
 from ...gate.verdict import Verdict
 from ...judges.python import External
-from ..advisory import Advisory
+from ..advisory import Advisory, advisory_text
 from ..strength import Strength
+from .recording import Recording, write_copy
 from .settle import Settled
 
 
@@ -24,24 +25,32 @@ class Export(Table):
     def __init__(
         self,
         path: Path,
-        advisory: Path,
+        text: str,
+        source: Recording,
         verdict: Verdict,
         strength: Strength,
         settled: Sequence[Settled],
         advice: Advisory,
-        notes: list[str],
-        before: str | None,
-        after: str,
     ) -> None:
         self.path = path
-        self.advisory = advisory
+        self.advisory = path.with_name(f"{advice.header.name}.advisory.yaml")
         self.verdict = verdict
         self.strength = strength
         self._settled = settled
         self._advice = advice
-        self._remarks = notes
-        self._before = before
-        self._after = after
+        self._source = source
+        self._remarks = list(source.notes)
+        self._before = read_text(path, path) if path.exists() else None
+        self._after = text
+
+    def _write(self) -> None:
+        self._remarks += write_copy(self._source)
+        write_atomically(self.advisory, advisory_text(self._advice))
+        write_atomically(self.path, self._after)
+
+    def _diff(self) -> list[str]:
+        before, after = (self._before or "").splitlines(), self._after.splitlines()
+        return list(unified_diff(before, after, lineterm="", n=2))[2:]
 
     def _rows(self) -> list[Row]:
         rows: list[Row] = [
@@ -125,9 +134,7 @@ class Export(Table):
     def _changes(self) -> list[str]:
         if self._before is None:
             return []
-        diff = list(
-            unified_diff(self._before.splitlines(), self._after.splitlines(), lineterm="", n=2)
-        )[2:]
+        diff = self._diff()
         return (
             ["", "What changed in the gate file:", *(f"  {line}" for line in diff)]
             if diff

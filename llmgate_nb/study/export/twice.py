@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ...cases.case import Case
 from ...checks.base import Check
+from ...common import progress
 from ...common.errors import LlmgateError
 from ...common.jsontext import parse
 from ...gate.file import FORMAT, Header, gate_text
@@ -38,6 +39,7 @@ def flips(checks: Sequence[Check], cases: Sequence[Case]) -> dict[str, list[str]
 def _run(
     checks: Sequence[Check], cases: Sequence[Case], settings: dict[str, str]
 ) -> set[tuple[str, str, bool]]:
+    progress.report()
     with TemporaryDirectory() as scratch:
         gate, verdict, failures = (
             Path(scratch, name) for name in ("trial.yaml", "verdict", "failures")

@@ -17,6 +17,9 @@ from .result import Result
 
 REPLAYS = 10_000
 _MANY = 10  # With this many cases whose score varies, the mean of a run is near enough to normal.
+_DRAWN = (
+    300  # Beyond so many different sets of scores, those that vary least are summed as a normal.
+)
 _Z = float(norm.ppf(1 - TAIL))
 _SLACK = 1e-9  # A mean that equals the threshold passes, however it was rounded.
 
@@ -77,7 +80,15 @@ def _replayed(alike: Counter[tuple[float, ...]]) -> np.ndarray:
     """For each replay, how far its total lies from the mean total. Cases with the same scores are drawn together."""
     rng = np.random.default_rng(0)
     totals = np.zeros(REPLAYS)
-    for scores, cases in sorted(alike.items()):
+    weights = (
+        {scores: cases * float(np.var(scores)) for scores, cases in alike.items()}
+        if len(alike) > _DRAWN
+        else {}
+    )
+    light = set(sorted(weights, key=lambda scores: (weights[scores], scores))[:-_DRAWN])
+    if light:
+        totals += rng.normal(0, math.sqrt(math.fsum(map(weights.__getitem__, light))), REPLAYS)
+    for scores, cases in sorted(item for item in alike.items() if item[0] not in light):
         values, times = np.unique(scores, return_counts=True)
         totals += rng.multinomial(cases, times / len(scores), REPLAYS) @ (values - fmean(scores))
     return totals

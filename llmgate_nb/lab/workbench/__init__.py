@@ -1,0 +1,1 @@
+"""The workbench. Python draws each screen as HTML, and one small script sends events back."""

@@ -1,0 +1,129 @@
+"""The Cases view: a list to filter, search and sort, beside one case in full."""
+
+from typing import Any
+
+import numpy as np
+
+from ...cases.messages import transcript
+from ...checks.leaks import mask
+from ...common.errors import count
+from ...common.table import Rows
+from ...study.desk import labelling
+from ...study.desk.browse import Browser, matching, options, ordered
+from ...study.desk.desk import Desk
+from ...study.desk.objections import Objection, of_check, unsupported
+from ...study.desk.sheet import Mask
+from .jobs import Jobs
+from .view import Checked, Event, Links, View
+
+PAGE = 20
+
+
+class Cases(View):
+    name = "cases"
+
+    def __init__(self, desk: Desk, jobs: Jobs, links: Links) -> None:
+        super().__init__(desk, jobs, links)
+        self._browser = Browser(desk)
+        self.narrow("", None)
+        self.sort, self.descending = "", False
+        self._rows: list[int] = []
+
+    def narrow(self, title: str, cases: Mask | None) -> None:
+        self.title, self._among = title, cases
+        self.search = ""
+        self.filters: dict[str, str] = {}
+        self.open: int | None = None
+
+    def context(self) -> dict[str, Any]:
+        checked, browser = self.checked(), self._browser
+        self.jobs.need("index", None, "Indexing", browser.prepare)
+        fields = browser.fields([] if checked.job else list(checked.results))
+        cells = {
+            f: browser.cells(f, checked.results) for f in {*self.filters, self.sort} & {*fields}
+        }
+        kept = ~self.desk.mask(()) if self._among is None else self._among
+        for field, wanted in self.filters.items():
+            kept = kept & matching(cells[field], wanted) if wanted and field in cells else kept
+        rows = np.flatnonzero(kept & browser.search(self.search) if self.search else kept).tolist()
+        if self.sort in cells:
+            rows = ordered(rows, cells[self.sort], descending=self.descending)
+        self._rows = rows
+        self.open = self.open if self.open in rows else next(iter(rows), None)
+        start = 0 if self.open is None else rows.index(self.open) // PAGE * PAGE
+        ticked = [p.id for p in self.desk.choices.picks if p.ticked and p.id in checked.results]
+        return {
+            "job": checked.job,
+            "fields": fields,
+            "options": {field: options(cells[field]) for field in self.filters if field in cells},
+            "sorted_by": cells.get(self.sort),
+            "total": len(rows),
+            "start": start,
+            "size": PAGE,
+            "page": {
+                n: [name for name in ticked if checked.results[name].fails[n]]
+                for n in rows[start : start + PAGE]
+            },
+            "detail": None if self.open is None else self._detail(self.open, checked),
+        }
+
+    def _detail(self, index: int, checked: Checked) -> dict[str, Any]:
+        desk, case = self.desk, self.desk.cases[index]
+        judged = {name: desk.judged(index, name) for name in desk.sheets}
+        claims = {name: unsupported(found) for name, found in judged.items()}
+        applied = {
+            name: r.misses.get(index) for name, r in checked.results.items() if r.applies[index]
+        }
+        objections = [
+            Objection(f"{name}: unsupported", claim=claim)
+            for name in claims
+            for claim in claims[name]
+        ]
+        for name, miss in applied.items():
+            objections += of_check(checked.checks[name], case, miss) if miss else []
+        return {"judged": judged, "claims": claims, "applied": applied, "objections": objections}
+
+    def static(self) -> tuple[Rows, str]:
+        cases = self.desk.cases
+        rows = Rows(
+            {"id": case.id}
+            | {key: mask(transcript(case.get(key) or "")[:2000]) for key in ("input", "output")}
+            | {"label": case.label}
+            for case in cases[:5]
+        )
+        return rows, f"The first {len(rows)} of {count(len(cases), 'case')}."
+
+    def on_search(self, event: Event) -> None:
+        self.search, self.open = event.value, None
+
+    def on_add_filter(self, event: Event) -> None:
+        if event.value:
+            self.filters.setdefault(event.value, "")
+
+    def on_filter(self, event: Event) -> None:
+        self.filters[event.arg], self.open = event.value, None
+
+    def on_drop_filter(self, event: Event) -> None:
+        self.filters.pop(event.arg, None)
+
+    def on_all(self, event: Event) -> None:
+        self.narrow("", None)
+
+    def on_sort(self, event: Event) -> None:
+        self.sort, self.open = event.value, None
+
+    def on_reverse(self, event: Event) -> None:
+        self.descending, self.open = not self.descending, None
+
+    def on_open(self, event: Event) -> None:
+        self.open = int(event.arg)
+
+    def on_step(self, event: Event) -> None:
+        if self.open is not None:
+            place, step = self._rows.index(self.open), int(event.arg)
+            place = place + step if abs(step) == 1 else (place + step) // PAGE * PAGE
+            self.open = self._rows[min(max(place, 0), len(self._rows) - 1)]
+
+    def on_relabel(self, event: Event) -> None:
+        label, index = event.arg.split()
+        labelling.record(self.desk, int(index), label, drawn="chosen")

@@ -1,0 +1,74 @@
+"""The form that adds or edits one check, and tries it as it is typed."""
+
+from inspect import getdoc
+from typing import Any
+
+from ...checks.base import Check, check_keys, check_types
+from ...common.errors import LlmgateError
+from ...study.desk import drafts
+from ...study.desk.choices import Pick
+from ...study.desk.desk import Desk
+from .jobs import Jobs
+
+
+class Form:
+    def __init__(self, desk: Desk, pick: Pick | None) -> None:
+        self._desk, self.pick = desk, pick
+        self._was = pick.keys if pick else {"type": "contains"}
+        self.kind: str = self._was["type"]
+        self.typed = {f.name: drafts.typed_in(f, self._was) for f in drafts.form(self.kind)}
+        if pick and pick.origin in ("suggested", "offered"):
+            # Its figures are about the check as it was.
+            self.typed["why"] = ""
+
+    def take(self, name: str, value: Any) -> None:
+        if name != "type":
+            self.typed[name] = value
+            return
+        old = {field.name: field.shape for field in drafts.form(self.kind)}
+        self.kind = value
+        self.typed = {
+            f.name: self.typed[f.name]
+            if old.get(f.name) == f.shape and f.name != "leak"
+            else drafts.typed_in(f, {})
+            for f in drafts.form(value)
+        }
+
+    def _check(self) -> Check:
+        return drafts.build(self.kind, self.typed, self._was)
+
+    def context(self, jobs: Jobs) -> dict[str, Any]:
+        desk, job, fault = self._desk, None, None
+        try:
+            check = self._check()
+            desk.forget([check, *(pick.check() for pick in desk.choices.picks)])
+            job = jobs.need("draft", desk.key(check), "Trying it", lambda: desk.run([check])[0])
+        except LlmgateError as error:
+            fault = str(error)
+        return {
+            "kinds": sorted(check_types()),
+            "about": getdoc(check_types()[self.kind]),
+            "fields": drafts.form(self.kind),
+            "fault": fault,
+            "job": job,
+        }
+
+    def store(self, *, remove: bool) -> None:
+        """An edited check is the user's own, and its held-out figures no longer hold."""
+        was = self.pick
+        if remove:
+            self._desk.put(None, was.id if was else None)
+            return
+        check = self._check()
+        if (
+            was
+            and was.origin != "own"
+            and not was.given
+            and check_keys(check) | {"why": was.keys.get("why")} == was.keys
+        ):
+            return
+        given = was.given if was else None
+        new = Pick(
+            keys=check_keys(check), origin="notebook" if given else "own", ticked=True, given=given
+        )
+        self._desk.put(new, was.id if was else None)

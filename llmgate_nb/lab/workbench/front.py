@@ -1,0 +1,67 @@
+"""`lg.workbench`, and how it shows: live in JupyterLab, and as tables everywhere else."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from ...checks.base import Check
+from ...common.errors import LlmgateError, nearest
+from ...common.files import StrPath
+from ...study.desk.desk import Desk
+from ...study.outcomes import only_checks
+from ...study.study import Study
+from .screen import VIEWS, Screen
+from .widget import Widget
+
+
+class Workbench:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+
+    @property
+    def chosen(self) -> list[Check]:
+        """The checks that are ticked now."""
+        self._screen.desk.refresh()
+        return self._screen.desk.ticked()
+
+    def __repr__(self) -> str:
+        return f"Workbench of {self._screen.desk.study!r}"
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        live = _has_a_user()
+        shown = {"text/plain": repr(self), "text/html": self._screen.static(wait=not live)}
+        return shown | Widget(self._screen).reference() if live else shown
+
+
+def workbench(
+    study: Study,
+    *,
+    checks: Iterable[Check] = (),
+    gate: StrPath | None = None,
+    view: Literal["cases", "judges", "label", "checks", "export"] | None = None,
+) -> Workbench:
+    """Return the workbench of a study, which shows when it is the last line of a cell.
+
+    `checks` start out ticked, `gate` is where Export writes, and `view` shows one view alone.
+    `.chosen` on the result gives the ticked checks.
+
+        workbench(study, gate="exports/support.gate.yaml")
+    """
+    if not isinstance(study, Study):
+        raise LlmgateError(
+            f"the workbench needs a Study, not a {type(study).__name__}; make one with lg.Study(folder, cases)"
+        )
+    if view is not None and view not in VIEWS:
+        raise LlmgateError(f"there is no view {view!r}; {nearest(str(view), VIEWS)}")
+    given = only_checks(checks)
+    desk = study._desk = study._desk or Desk(study)
+    if given:
+        desk.offer(given)
+    return Workbench(Screen(desk, view, None if gate is None else str(gate)))
+
+
+def _has_a_user() -> bool:
+    """papermill and nbconvert tell the kernel that nobody is there to type."""
+    from IPython.core.getipython import get_ipython
+
+    kernel = getattr(get_ipython(), "kernel", None)
+    return bool(kernel and kernel.get_parent().get("content", {}).get("allow_stdin", True))

@@ -1,0 +1,85 @@
+"""The Label view: one case at a time, by keyboard, with the judges' opinions held back until after."""
+
+from functools import cached_property
+from typing import Any
+
+from ...common.jsontext import as_text
+from ...common.table import Rows
+from ...study import labels
+from ...study.desk import labelling
+from ...study.desk.desk import Desk
+from .jobs import Jobs
+from .view import Event, Links, View
+
+
+class Label(View):
+    name = "label"
+
+    def __init__(self, desk: Desk, jobs: Jobs, links: Links) -> None:
+        super().__init__(desk, jobs, links)
+        self.order = "random"
+        self.steps: list[tuple[int, labels.Label | None]] = []  # None for a skip.
+        self._current: int | None = None
+        self._undone: dict[int, labels.Label | None] = {}
+
+    @cached_property
+    def _shuffled(self) -> list[int]:
+        return labelling.shuffled(self.desk)
+
+    def context(self) -> dict[str, Any]:
+        desk = self.desk
+        skipped = {index for index, label in self.steps if not label}
+        waiting = labelling.waiting(desk, self._shuffled, informative=self.order == "informative")
+        if self._current not in waiting:
+            self._current = next((n for n in waiting if n not in skipped), None)
+        index = self._current
+        undone = None if index is None else self._undone.get(index)
+        answer = None if index is None else desk.cases[index].expected
+        answer = undone.expected if undone and undone.input else answer
+        last = self.steps[-1][0] if self.steps else None
+        return {
+            "index": index,
+            "done": labelling.by_person(desk),
+            "waiting": desk.mask(desk.cases[n].id for n in waiting),
+            "answers": labelling.answers(desk),
+            "answer": "" if answer is None else as_text(answer),
+            "note": undone.note if undone else "",
+            "opinions": {} if last is None else {j: desk.judged(last, j) for j in desk.sheets},
+        }
+
+    def static(self) -> tuple[Rows, str]:
+        desk = self.desk
+        counts = {
+            "pass": desk.labelled("pass"),
+            "fail": desk.labelled("fail"),
+            "no label": ~(desk.labelled("pass") | desk.labelled("fail")),
+            "labelled here by a person": labelling.by_person(desk),
+            "stale": desk.stale,
+        }
+        return Rows([{name: int(cases.sum()) for name, cases in counts.items()}]), ""
+
+    def on_label(self, event: Event) -> None:
+        label, index = event.arg.split()
+        # A second key, pressed before the next case showed, is not about that case.
+        if int(index) == self._current:
+            typed = {key: event.fields.get(key, "") for key in ("note", "answer")}
+            stored = (
+                None
+                if label == "skip"
+                else labelling.record(self.desk, int(index), label, drawn=self.order, **typed)
+            )
+            self.steps.append((int(index), stored))
+            self._current = None
+
+    def on_undo(self, event: Event) -> None:
+        if self.steps:
+            index, label = self.steps[-1]
+            if label:
+                labelling.undo(self.desk, label)
+            self._current, self._undone[index] = self.steps.pop()
+
+    def on_order(self, event: Event) -> None:
+        self.order, self._current = event.arg, None
+
+    def on_unskip(self, event: Event) -> None:
+        self.steps = [step for step in self.steps if step[1]]

@@ -1,0 +1,104 @@
+"""One workbench on show: it takes an event, and answers with the page."""
+
+import operator
+import traceback
+from threading import RLock
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from ...common.errors import LlmgateError, count
+from ...study.desk.desk import Desk
+from . import text
+from .cases import Cases
+from .checks import Checks
+from .export import Export
+from .jobs import PATIENCE, Jobs
+from .judges import Judges
+from .label import Label
+from .view import Event, Links, View
+
+VIEWS = {view.name: view for view in (Cases, Judges, Label, Checks, Export)}
+
+
+def _trace(error: BaseException) -> str:
+    return "" if isinstance(error, LlmgateError) else "".join(traceback.format_exception(error))
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals |= {
+    "count": count,
+    "both": operator.and_,
+    "either": operator.or_,
+    "no": operator.invert,
+}
+_TEMPLATES.filters |= {"trace": _trace, "cell": text.cell, "gist": text.gist, "n": "{:,}".format}
+# JupyterLab may deliver events on another thread than the one that runs cells.
+_TURN = RLock()
+
+
+class Screen:
+    def __init__(self, desk: Desk, only: str | None, gate: str | None) -> None:
+        self.desk, self.jobs, self.links = desk, Jobs(), Links()
+        parts = desk, self.jobs, self.links
+        self._cases = Cases(*parts)
+        views = self._cases, Judges(*parts), Label(*parts), Checks(*parts), Export(*parts, gate)
+        self.views: dict[str, View] = {view.name: view for view in views}
+        self.tabs = [only] if only else list(self.views)
+        self.tab = self.tabs[0]
+        self.back: str | None = None
+        self._error: Exception | None = None
+
+    def answer(self, event: Event) -> str:
+        with _TURN:
+            self._error = self._error if event.do == "look" else None
+            for job in self.jobs.values():
+                job.collect()
+            try:
+                self.desk.refresh()
+                name = f"on_{event.do}"
+                # An event that crossed a change of view has nobody to take it.
+                if take := getattr(self, name, None) or getattr(self.views[self.tab], name, None):
+                    take(event)
+            except Exception as error:
+                self._error = error
+            try:
+                view = self.views[self.tab]
+                body = self._draw(self.tab, view=view, **view.context())
+            except Exception as error:
+                return self._draw("page", body="", error=error)
+            return self._draw("page", body=body, error=self._error)
+
+    def static(self, *, wait: bool) -> str:
+        with _TURN:
+            self.desk.refresh()
+            self.jobs.patience = None if wait else PATIENCE
+            parts = {name: self.views[name].static() for name in self.tabs}
+            self.jobs.patience = PATIENCE
+            return self._draw("static", parts=parts)
+
+    def _draw(self, name: str, /, **context: Any) -> Markup:
+        template = _TEMPLATES.get_template(f"{name}.html")
+        return Markup(template.render(screen=self, desk=self.desk, links=self.links, **context))
+
+    def on_tab(self, event: Event) -> None:
+        self.tab, self.back = event.arg, None
+
+    def on_show(self, event: Event) -> None:
+        self._cases.narrow(event.arg, self.links[event.arg])
+        self.back = self.back if self.tab == "cases" else self.tab
+        self.tab = "cases"
+
+    def on_stop(self, event: Event) -> None:
+        if event.arg in self.jobs:
+            self.jobs[event.arg].stopped = True
+
+    def on_retry(self, event: Event) -> None:
+        self.jobs.drop(event.arg)

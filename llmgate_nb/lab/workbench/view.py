@@ -1,0 +1,70 @@
+"""What the views have in common."""
+
+from typing import Any, ClassVar, NamedTuple
+
+from markupsafe import Markup
+from msgspec import Struct
+
+from ...checks.base import Check
+from ...common.table import Rows
+from ...study.desk.desk import Desk, Results
+from ...study.desk.sheet import Mask
+from .jobs import Job, Jobs
+
+
+class Event(Struct, frozen=True):
+    """A view's method `on_NAME` takes the event whose `do` is NAME."""
+
+    do: str
+    arg: str = ""
+    value: Any = None
+    fields: dict[str, str] = {}  # What has been typed but not yet sent.
+
+
+class Links(dict[str, Mask]):
+    """The cases behind each number on the screen, by a title that says which they are."""
+
+    def to(self, title: str, cases: Mask) -> str:
+        self[title] = cases
+        return title
+
+    def count(self, title: str, cases: Mask, text: object = None) -> Markup:
+        if not cases.any():
+            return Markup("<span>{}</span>").format(text or 0)
+        link = Markup('<button class="link" data-do="show" data-arg="{0}" title="{0}">{1}</button>')
+        return link.format(self.to(title, cases), text or f"{cases.sum():,}")
+
+
+class Checked(NamedTuple):
+    checks: dict[str, Check]
+    results: dict[str, Results]  # Of those that have run.
+    job: Job[Any] | None  # Unless all have.
+
+
+class View:
+    name: ClassVar[str]
+
+    def __init__(self, desk: Desk, jobs: Jobs, links: Links) -> None:
+        self.desk, self.jobs, self.links = desk, jobs, links
+
+    def context(self) -> dict[str, Any]:
+        """What its template needs, beside the view itself."""
+        raise NotImplementedError
+
+    def static(self) -> tuple[Rows, str]:
+        """A table for where no kernel runs, and a line to go with it."""
+        raise NotImplementedError
+
+    def checked(self) -> Checked:
+        desk, job = self.desk, None
+        checks = {pick.id: pick.check() for pick in desk.choices.picks}
+        if not all(map(desk.known, checks.values())):
+            key = list(map(desk.key, checks.values()))
+            job = self.jobs.need(
+                "run", key, "Running the checks", lambda: desk.run([*checks.values()])
+            )
+        results = {name: found for name, check in checks.items() if (found := desk.known(check))}
+        if len(results) == len(checks):
+            self.jobs.drop("run")
+            job = None
+        return Checked(checks, results, job)

@@ -1,0 +1,1 @@
+"""What the workbench shows and changes. Nothing here draws."""

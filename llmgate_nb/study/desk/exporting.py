@@ -1,0 +1,69 @@
+"""The choice for today's failures, with its risk, and the Python that repeats an export."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...checks.base import Check, check_keys
+from ...common.errors import LlmgateError
+from ...gate.tally import Tally
+from ..export.settle import Choice, Settled, settle
+from ..outcomes import Outcome
+from .desk import Desk, Results
+from .sheet import Mask
+
+
+class Failing(NamedTuple):
+    check: Check
+    fails: Mask
+    total: int
+    floor: Settled | str  # Or why it can have none.
+    known_risk: float  # Of a red gate on an unchanged app, were its failures to fall at random.
+
+
+def failing(desk: Desk, checks: Sequence[Check], results: Sequence[Results]) -> list[Failing]:
+    """The checks that do not hold today. Each floor is as it would be beside the others chosen."""
+    outcomes = {
+        check.id: [
+            Outcome(desk.cases[n], found.misses.get(n))
+            for n in np.flatnonzero(found.applies).tolist()
+        ]
+        for check, found in zip(checks, results, strict=True)
+        if found.fails.any()
+    }
+    red = [
+        check for check in checks if check.id in outcomes and not _holds(check, outcomes[check.id])
+    ]
+    floors = [c for c in red if desk.choices.on_failures.get(c.id) == "floor"]
+    found = []
+    for check in red:
+        together = [check, *(other for other in floors if other is not check)]
+        floor: Settled | str
+        try:
+            choice: dict[str, Choice] = {c.id: "floor" for c in together}
+            floor = settle(together, outcomes, set(choice), choice)[0]
+        except LlmgateError as error:
+            floor = str(error)
+        fails, total = results[checks.index(check)].fails, len(outcomes[check.id])
+        passing = total - int(fails.sum())
+        found.append(Failing(check, fails, total, floor, 1 - (passing / total) ** passing))
+    return found
+
+
+def _holds(check: Check, outcomes: list[Outcome]) -> bool:
+    tally = Tally(check)
+    for outcome in outcomes:
+        tally.add(*outcome)
+    return tally.result().status == "pass"
+
+
+def python(gate: str, checks: Sequence[Check], on_failures: Mapping[str, Choice]) -> str:
+    lines = ["checks = ["]
+    for check in checks:
+        keys = (
+            f"        {key}={value!r}," for key, value in check_keys(check).items() if key != "type"
+        )
+        lines += [f"    lg.checks.{type(check).__name__}(", *keys, "    ),"]
+    choice = f", on_failures={dict(on_failures)!r}" if on_failures else ""
+    return "\n".join([*lines, "]", f"study.export({gate!r}, checks{choice})"])

@@ -1,0 +1,119 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+import yaml
+from playwright.sync_api import expect
+
+import llmgate_nb as lg
+
+from browser import jupyterlab, settle
+from support import ROOT, write_cases
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture
+def lab():
+    shutil.copytree(ROOT / "notebooks", "notebooks")
+    with jupyterlab(Path.cwd()) as lab:
+        yield lab
+        assert (lab.errors, lab.outside) == ([], [])
+
+
+def go(bench, view):
+    bench.get_by_role("tab", name=view).click()
+    settle(bench)
+
+
+def press(bench, *keys):
+    for key in keys:
+        bench.page.keyboard.press(key)
+        settle(bench)
+
+
+def test_from_labels_by_keyboard_to_a_gate_that_runs(lab):
+    lab.open("notebooks/export.ipynb")
+    cells, bench = lab.sources(), lab.run_all()
+    go(bench, "Label")
+
+    def showing():
+        return bench.locator("[data-case]").get_attribute("data-case")
+
+    first = showing()
+    press(bench, "n", *"bad dd", "Enter", "f")
+    second = showing()
+    press(bench, "f", "u")
+    assert showing() == second
+    # In the notebook these would delete the cell, make it Markdown, and add one.
+    press(bench, "p", "s", "d", "d", "m", "b")
+    assert lab.sources()[: len(cells)] == cells
+    assert not any(source for _, source in lab.sources()[len(cells) :])
+
+    lab.restart()
+    bench = lab.run_all()
+    go(bench, "Label")
+    bench.get_by_title("Labelled by a person", exact=True).click()
+    expect(bench.locator(".item b")).to_have_text(sorted([first, second]))
+    study = lg.Study("notebooks/data/study", "notebooks/data/support.jsonl")
+    mine = {r["id"]: (r["label"], r["note"]) for r in study.labels() if r["source"] == "person"}
+    assert mine == {first: ("fail", "bad dd"), second: ("pass", "")}
+
+    go(bench, "Judges")
+    for threshold in (0.85, 0.88):
+        bench.get_by_role("slider").fill(str(threshold))
+        risk = study.queue_risk("helpful", threshold).risk.value
+        expect(bench.locator("[data-risk] .link")).to_have_text(f"{risk:.1%}")
+
+    go(bench, "Checks")
+    before = bench.locator("[data-caught]").inner_text()
+    bench.get_by_role("button", name="Add a check").click()
+    bench.get_by_label("value", exact=True).press_sequentially("Unfortunately")
+    bench.get_by_label("negate").check()
+    sorry = sum("Unfortunately" in case.output for case in study.cases)
+    expect(bench.locator("[data-matches]")).to_contain_text(f"It fails {sorry} of 224")
+    bench.get_by_role("button", name="Save").click()
+    expect(bench.locator("[data-caught]")).not_to_have_text(before)
+    bench.get_by_label("right-queue", exact=True).uncheck()
+
+    go(bench, "Export")
+    bench.get_by_label("Gate file").fill("../exports/mine.gate.yaml")
+    bench.get_by_label("All floor").click()
+    settle(bench)
+    bench.get_by_role("button", name="Export 5 checks").click()
+    expect(bench.locator(".note.good")).to_contain_text("Wrote ../exports/mine.gate.yaml")
+    written = yaml.safe_load(Path("exports/mine.gate.yaml").read_text())["checks"]
+    assert [c["id"] for c in written] == [
+        "shape",
+        "category",
+        "brief",
+        "no-placeholder",
+        "contains",
+    ]
+    gate = [sys.executable, "-m", "llmgate_nb", "gate", "exports/mine.gate.yaml"]
+    worse = ["--cases", "notebooks/data/support-regressed.jsonl"]
+    assert [subprocess.run(gate + more).returncode for more in ([], worse)] == [0, 1]
+
+
+def test_text_shows_as_typed_and_views_in_two_cells_keep_in_step(lab):
+    typed = '<script>alert(1)</script> <img src="/x.png"> **bold** $x$ and $y$ మీ ఆర్డర్'
+    write_cases([{"id": "a", "input": "שלום עולם!", "output": typed}])
+    code = [
+        'import llmgate_nb as lg\nstudy = lg.Study("s", "cases.jsonl")',
+        'lg.workbench(study, view="cases")',
+        'lg.workbench(study, view="label")',
+    ]
+    notebook = nbformat.read("notebooks/export.ipynb", as_version=4)
+    notebook.cells = list(map(nbformat.v4.new_code_cell, code))
+    nbformat.write(notebook, "mine.ipynb")
+    lab.open("mine.ipynb")
+    lab.run_all()
+    expect(lab.page.locator(".lg")).to_have_count(2)
+    cases, label = lab.page.locator(".lg").all()
+    assert cases.locator(".output").text_content() == typed
+    expect(cases.locator("article").get_by_text("שלום")).to_have_css("direction", "rtl")
+    label.get_by_role("button", name="Fail").click()
+    expect(cases.locator(".item .chip")).to_have_text("✕ label")
