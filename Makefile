@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo lab test test-browser test-models lint bench bench-local generated constraints
+.PHONY: demo lab test test-browser test-workflows test-models lint bench bench-local generated constraints
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -27,6 +27,10 @@ test: $(READY)
 # Needs Chromium or Chrome on PATH.
 test-browser: $(READY)
 	$(BIN)/python -m pytest -q -m browser
+
+# Needs actionlint on PATH.
+test-workflows: $(READY)
+	$(BIN)/python -m pytest -q -m workflows
 
 # Needs llama.cpp's llama-server on PATH.
 test-models: .venv/models

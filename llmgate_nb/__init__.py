@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from . import judges as judges
     from .cases.case import Case
     from .common.errors import LlmgateError
+    from .gate.asserting import assert_passes
     from .gate.run import run_gate
     from .gate.verdict import Verdict
     from .integrations.load import load
@@ -18,13 +19,24 @@ if TYPE_CHECKING:
     from .lab.workbench.front import workbench
     from .study.study import Study
 
-__all__ = ["Case", "LlmgateError", "Study", "Verdict", "load", "plot", "run_gate", "workbench"]
+__all__ = [
+    "Case",
+    "LlmgateError",
+    "Study",
+    "Verdict",
+    "assert_passes",
+    "load",
+    "plot",
+    "run_gate",
+    "workbench",
+]
 
 _HOMES = {
     "Case": "cases.case",
     "LlmgateError": "common.errors",
     "Study": "study.study",
     "Verdict": "gate.verdict",
+    "assert_passes": "gate.asserting",
     "load": "integrations.load",
     "plot": "lab.plot",
     "run_gate": "gate.run",

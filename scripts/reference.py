@@ -3,10 +3,13 @@
 import inspect
 from typing import Any
 
+import msgspec
+
 from llmgate_nb.checks.base import Check, check_types
 from llmgate_nb.cli.main import parser
 from llmgate_nb.common.spec import fields
 from llmgate_nb.gate.file import json_schema
+from llmgate_nb.gate.recipe import Keys
 
 SHARED = {*fields(Check), "type", "value_from", "value_file"}
 
@@ -49,7 +52,9 @@ def main() -> None:
     for name, kind in check_types().items():
         own = ", ".join(f"`{key}`" for key in sorted(set(fields(kind)) - SHARED))
         lines.append(f"| `{name}` | `{kind.__name__}` | {inspect.getdoc(kind)} | {own} |")
-    lines += ["", "## Commands"]
+    lines += ["", "## Keys of a recipe", ""]
+    lines += meanings(msgspec.json.schema(Keys)["$defs"]["Keys"]["properties"])
+    lines += ["## Commands"]
     [commands] = (action.choices for action in parser()._actions if action.choices)
     for name, command in commands.items():
         lines += ["", f"### llmgate-nb {name}", "", command.description]

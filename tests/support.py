@@ -1,10 +1,12 @@
 """Helpers that write gates and cases into the test's own folder."""
 
 import json
+import subprocess
 import textwrap
 from pathlib import Path
 
 import llmgate_nb as lg
+from llmgate_nb.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 
@@ -55,3 +57,27 @@ def answer(check, output, **columns):
 
 def read_lines(name):
     return [json.loads(line) for line in Path(name).read_bytes().splitlines()]
+
+
+def run(capsys, *arguments):
+    """The exit code of `llmgate-nb ARGUMENTS`, and all that it printed."""
+    capsys.readouterr()
+    return main(list(map(str, arguments))), "".join(capsys.readouterr())
+
+
+def git(*arguments, check=True):
+    who = [
+        "-c",
+        "user.name=Test",
+        "-c",
+        "user.email=test@example.com",
+        "-c",
+        "commit.gpgsign=false",
+    ]
+    return subprocess.run(["git", *who, *arguments], check=check, capture_output=True, text=True)
+
+
+def commit():
+    git("add", "--all")
+    git("commit", "--message", "Change")
+    return git("rev-parse", "HEAD").stdout.strip()

@@ -21,7 +21,10 @@ def python(*arguments):
 
 
 def test_the_public_names_are_pinned():
-    assert " ".join(lg.__all__) == "Case LlmgateError Study Verdict load plot run_gate workbench"
+    assert (
+        " ".join(lg.__all__)
+        == "Case LlmgateError Study Verdict assert_passes load plot run_gate workbench"
+    )
     assert sorted(lg.judges.__all__) == [
         "Correctness",
         "Faithfulness",
@@ -37,7 +40,7 @@ def test_the_public_names_are_pinned():
         "BulletCount Check CitesPassages Contains ContainsAll ContainsAny ContainsJson EndsWith "
         "Equals Grounded HeadingCount IsJson IsRefusal JsonSchema Length LetterCase Levenshtein "
         "LineCount NoCutOff NoEcho NoLeak NoPlaceholder NoRepetition Number OneOf ParagraphCount "
-        "PhraseCount Regex Script SentenceCount StartsWith ToolCall ToolSequence WordCount"
+        "PhraseCount Python Regex Script SentenceCount StartsWith ToolCall ToolSequence WordCount function"
     )
     assert all(
         getattr(module, name).__doc__

@@ -1,8 +1,13 @@
 """One output of the app."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from ..common.jsontext import fingerprint
 
 ROLES = ("id", "input", "output", "expected", "contexts", "tools", "label", "group")
 
@@ -48,3 +53,22 @@ def to_row(case: Case) -> dict[str, Any]:
     if not case.contexts:
         del kept["contexts"]
     return kept | case.extra
+
+
+def with_ids(cases: Iterable[Case]) -> list[Case]:
+    """An id made from the input outlives a new recording and a new order."""
+    seen: Counter[str] = Counter()
+    named = []
+    for case in cases:
+        if isinstance(case.id, RowNumber):
+            other = case.extra if case.output is None else case.output
+            name = f"c-{fingerprint(other if case.input is None else [case.input, case.contexts])[:10]}"
+            seen[name] += 1
+            case = replace(case, id=name if seen[name] == 1 else f"{name}-{seen[name]}")
+        named.append(case)
+    return named
+
+
+def known_name(case: Case) -> str:
+    """Samples of one input, ID#1 and so on, trade places between recordings, so they go by their group."""
+    return case.group if case.group and case.id.startswith(f"{case.group}#") else case.id

@@ -39,6 +39,7 @@ class Columns:
         mapped: Mapping[str, str],
         *,
         labels: bool,
+        outputs: bool = True,
         survey: Callable[[], Iterable[str]] | None = None,
     ) -> None:
         for role in mapped:
@@ -46,6 +47,7 @@ class Columns:
                 raise LlmgateError(f"`columns` has no role `{role}`; {nearest(role, ROLES)}")
         self._mapped = mapped
         self._labels = labels
+        self._needed = ("output",) if outputs else ("input", "id")  # One of them.
         self._survey = survey
         self._seen: dict[str, str] = {}
         self._sources: dict[str, str] = {}
@@ -53,7 +55,11 @@ class Columns:
 
     def names_output(self, cells: Iterable[str]) -> bool:
         names = (
-            [self._mapped["output"]] if "output" in self._mapped else ["output", *ALIASES["output"]]
+            name
+            for role in self._needed
+            for name in (
+                [self._mapped[role]] if role in self._mapped else [role, *ALIASES.get(role, ())]
+            )
         )
         return not set(map(fold, names)).isdisjoint(map(fold, cells))
 
@@ -71,13 +77,14 @@ class Columns:
         for role, name in self._mapped.items():
             if fold(name) not in self._seen:
                 raise LlmgateError(f"no column `{name}` for {role}; {nearest(name, self._seen)}")
-        if "output" not in self._sources:
+        if self._sources.keys().isdisjoint(self._needed):
             raise self.no_output(self._seen.values())
 
     def no_output(self, found: Iterable[str]) -> LlmgateError:
+        role = self._needed[0]
         return LlmgateError(
-            f"no `{self._mapped.get('output', 'output')}` column among {some(found, 12)}; "
-            "name yours with `columns: {output: NAME}`"
+            f"no `{self._mapped.get(role, role)}` column among {some(found, 12)}; "
+            f"name yours with `columns: {{{role}: NAME}}`"
         )
 
     def _lay_out(self, names: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:

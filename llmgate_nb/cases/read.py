@@ -40,6 +40,7 @@ def read_cases(
     mapped: Mapping[str, str],
     *,
     labels: bool = False,
+    outputs: bool = True,
     readers: Mapping[str, Reader] = READERS,
 ) -> Iterator[Case]:
     """The cases of all the files, in order. The gate leaves `labels` off, and so cannot read one."""
@@ -48,11 +49,28 @@ def read_cases(
         reader = readers.get(path.suffix.lower())
         if reader is None or path.is_dir():
             raise LlmgateError(f"{name}: cases are read from {', '.join(readers)} files")
-        survey = partial(_names, reader, path) if reader in (json_lines, json_list) else None
-        columns = Columns(mapped, labels=labels, survey=survey)
+        keyed = READERS.get(path.suffix.lower())
+        survey = partial(_names, keyed, path) if keyed in (json_lines, json_list) else None
+        columns = Columns(mapped, labels=labels, outputs=outputs, survey=survey)
         prefix = f"{name}:" if len(files) > 1 else ""
         with naming(name):
             yield from to_cases(reader(path, columns), columns, name, prefix=prefix, seen=seen)
+
+
+def lines_of(
+    files: Mapping[str, Path], mapped: Mapping[str, str], ids: set[str]
+) -> dict[str, tuple[Path, int]]:
+    """The file and the line on which each of these cases starts."""
+    place = Path(), 0
+
+    def noting(path: Path, columns: Columns) -> Rows:
+        nonlocal place
+        for line, row in READERS[path.suffix.lower()](path, columns):
+            place = path, line
+            yield line, row
+
+    cases = read_cases(files, mapped, readers=dict.fromkeys(READERS, noting))
+    return {case.id: place for case in cases if case.id in ids}
 
 
 def to_cases(

@@ -3,7 +3,7 @@
 Contains(id="no-disclaimer", value="as an AI", ignore_case=True, negate=True)
 """
 
-from . import agents, counts, form, grounding, leaks, measures, structure, text
+from . import agents, counts, form, grounding, leaks, measures, python, structure, text
 from .agents import *  # noqa: F403
 from .base import Check as Check
 from .counts import *  # noqa: F403
@@ -11,6 +11,7 @@ from .form import *  # noqa: F403
 from .grounding import *  # noqa: F403
 from .leaks import *  # noqa: F403
 from .measures import *  # noqa: F403
+from .python import *  # noqa: F403
 from .structure import *  # noqa: F403
 from .text import *  # noqa: F403
 
@@ -22,4 +23,5 @@ __all__ += structure.__all__
 __all__ += grounding.__all__
 __all__ += agents.__all__
 __all__ += form.__all__
+__all__ += python.__all__
 __all__ += leaks.__all__

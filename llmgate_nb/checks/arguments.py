@@ -14,10 +14,17 @@ from ..common.jsontext import NotJson, as_text, parse
 from ..common.spec import complaint, fields
 from ..common.yaml_nodes import compose
 from .base import Check, ValueCheck
+from .python import Python
 
 
-def with_file_read(check: Check, folder: Path) -> Check:
-    """The check with the content of its `value_file`, if it has one, as its `value`."""
+def with_file_read(check: Check, folder: Path | None = None) -> Check:
+    """The check with the content of its `value_file`, if it has one, as its `value`.
+
+    `folder` is that of the file which names the check. A function is then loaded from there too.
+    """
+    if isinstance(check, Python) and folder is not None:
+        check._load(folder)
+    folder = folder or Path()
     if not isinstance(check, ValueCheck) or check.value_file is None:
         return check
     path = folder / check.value_file

@@ -31,7 +31,9 @@ class Check(Spec, frozen=True, kw_only=True, tag_field="type"):
 
     id: Annotated[str, doc("Its unique name. Default: its type.")] = ""
     column: Annotated[Column, doc("The column that it looks at.")] = "output"
-    path: Annotated[Word | None, doc("An RFC 9535 JSONPath into that column.")] = None
+    path: Annotated[Word | None, doc("An RFC 9535 JSONPath into the output, or into `column`.")] = (
+        None
+    )
     strip_fence: Annotated[
         bool, doc("If the whole text is one Markdown code fence, reads what is inside it.")
     ] = False
@@ -144,4 +146,6 @@ def check_types() -> dict[str, type[Check]]:
     from .. import checks
 
     classes = (getattr(checks, name) for name in checks.__all__)
-    return {type_name(kind): kind for kind in classes if kind is not Check}
+    return {
+        type_name(kind): kind for kind in classes if isinstance(kind, type) and kind is not Check
+    }

@@ -5,9 +5,9 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from ..cases.case import Case
+from ..common import guard
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, encode, parse
-from . import guard
 from .arguments import from_cell
 from .base import Ask, Check, inline_value
 from .paths import compile_path

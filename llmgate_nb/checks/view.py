@@ -26,7 +26,9 @@ class Unreadable(LlmgateError):
 class View:
     """One value, under the name that reasons give it. All checks share it, and so its one parse."""
 
-    __slots__ = ("_parsed", "case", "name", "selected", "text", "value")
+    __slots__ = ("_parsed", "case", "name", "remark", "selected", "text", "value")
+
+    remark: str  # The reason that a function last gave.
 
     def __init__(self, case: Case, name: str, value: Any, *, selected: bool = False) -> None:
         self.case = case

@@ -5,7 +5,9 @@ from pathlib import Path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("gates", nargs="+", type=Path, metavar="GATE", help="a gate file")
+    parser.add_argument(
+        "gates", nargs="+", type=Path, metavar="GATE", help="a gate file, or a glob"
+    )
     parser.add_argument(
         "--cases",
         action="append",
@@ -17,6 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--failures", type=Path, metavar="FILE", help="write every failure as JSON Lines"
+    )
+    parser.add_argument(
+        "--junit", type=Path, metavar="FILE", help="write the verdicts as JUnit XML"
     )
     parser.set_defaults(abandon=abandon)
     notebook = parser.add_mutually_exclusive_group()
@@ -37,6 +42,7 @@ def run(options: argparse.Namespace) -> int:
         cases=options.cases,
         json=options.json,
         failures=options.failures,
+        junit=options.junit,
         notebook=options.save_notebook or not options.no_notebook,
     )
 
@@ -45,4 +51,5 @@ def abandon(options: argparse.Namespace) -> None:
     """The command line is wrong, and an earlier run's reports must not stand for this one."""
     from ..gate.reports import clear
 
-    clear([path for path in (options.json, options.failures) if path], options.gates, options.cases)
+    reports = (options.json, options.failures, options.junit)
+    clear([path for path in reports if path], options.gates, options.cases)

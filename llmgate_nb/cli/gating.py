@@ -6,8 +6,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..common.errors import LlmgateError
-from ..common.files import naming, notebooks_folder
+from ..common.files import expanded, naming, notebooks_folder
 from ..common.jsontext import encode
+from ..gate import github
 from ..gate.file import stem
 from ..gate.reports import clear
 from ..gate.run import run_gate
@@ -22,19 +23,21 @@ def run_gates(
     cases: list[str] | None = None,
     json: Path | None = None,
     failures: Path | None = None,
+    junit: Path | None = None,
     notebook: Path | bool = True,
 ) -> int:
     """The highest exit code. `notebook` says whether to use papermill, or where to save its record."""
     saved = notebook if isinstance(notebook, Path) else None
-    clear([path for path in (json, failures, saved) if path], gates, cases)
-    codes, records = [], []
+    gates = [gate for pattern in gates for gate in expanded(pattern)]
+    clear([path for path in (json, failures, junit, saved) if path], gates, cases)
+    verdicts, records = {}, []
     with TemporaryDirectory() as scratch:
         for number, gate in enumerate(gates):
             log = Path(scratch, f"{number}.jsonl") if failures else None
             parameters = {"gate": str(gate), "cases": cases, "failures": log and str(log)}
             verdict, record = _verdict(gate, parameters, bool(notebook))
             records += [(gate, record)] if record else []
-            codes.append(verdict.exit_code)
+            verdicts[gate] = verdict
             if json:
                 with naming(json), json.open("ab") as file:
                     file.write(f"{verdict.to_json()}\n".encode())
@@ -44,8 +47,16 @@ def run_gates(
                 print("\n" * bool(number) + str(verdict), flush=True)
             else:
                 print(verdict, file=sys.stderr)
+    if junit:
+        from ..gate.junit import junit as as_junit
+
+        with naming(junit):
+            junit.write_bytes(
+                as_junit({gate.as_posix(): v for gate, v in verdicts.items()}).encode()
+            )
+    github.report(verdicts, cases)
     _save(records, saved)
-    return max(codes)
+    return max(verdict.exit_code for verdict in verdicts.values())
 
 
 def _verdict(gate: Path, parameters: dict[str, Any], through_notebook: bool) -> tuple[Verdict, Any]:

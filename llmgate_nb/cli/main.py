@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from ..common.errors import LlmgateError, one_line
-from . import demo, gate, schema, suggest
+from . import accept, demo, diff, gate, init, record, schema, stamp, suggest
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def parser() -> argparse.ArgumentParser:
     main = argparse.ArgumentParser(prog="llmgate-nb", description="Judges advise; structure gates.")
     commands = main.add_subparsers(required=True, metavar="COMMAND")
-    for module in (gate, suggest, demo, schema):
+    for module in (init, record, stamp, gate, accept, diff, suggest, demo, schema):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False

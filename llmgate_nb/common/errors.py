@@ -40,4 +40,5 @@ def count(number: int, noun: str) -> str:
 def one_line(text: str) -> str:
     """Text that can neither start a new line nor steer a terminal."""
     # Joiners are not printable, but Indic scripts, Persian and emoji need them.
-    return "".join(c if c.isprintable() or c in "\u200c\u200d" else ascii(c)[1:-1] for c in text)
+    shown = "".join(c if c.isprintable() or c in "\u200c\u200d" else ascii(c)[1:-1] for c in text)
+    return shown.replace("##[", "##\\[")  # A CI runner obeys that anywhere in a line.

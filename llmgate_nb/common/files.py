@@ -1,5 +1,6 @@
 """Reading and writing files, with errors that name the file."""
 
+import glob
 import os
 import shutil
 from collections.abc import Iterator
@@ -28,7 +29,7 @@ def read_text(path: Path, name: StrPath) -> str:
         return path.read_text(encoding=ENCODING)
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str | bytes) -> None:
     """Replace `path` whole, or leave it as it was."""
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
@@ -36,7 +37,7 @@ def write_atomically(path: Path, text: str) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as file:
-                file.write(text.encode())
+                file.write(text.encode() if isinstance(text, str) else text)
                 file.flush()
                 os.fsync(file.fileno())
             if target.exists():
@@ -44,6 +45,13 @@ def write_atomically(path: Path, text: str) -> None:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def expanded(pattern: StrPath, folder: Path = Path()) -> list[Path]:
+    """What a shell would make of a glob, where there is none to do it. With no match, the pattern itself."""
+    found = glob.glob(str(pattern), root_dir=folder, recursive=True)  # noqa: PTH207
+    found = [] if os.path.lexists(folder / pattern) else found
+    return [folder / name for name in sorted(found)] or [folder / pattern]
 
 
 def relative(path: StrPath, folder: StrPath = ".") -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..common import guard
 from ..common.errors import LlmgateError
 from ..common.extras import needs
 from ..common.jsontext import clip
@@ -41,6 +42,7 @@ class Reply(NamedTuple):
     input_tokens: int | None
     output_tokens: int | None
     tokens: list[Token]  # Empty unless log-probabilities were asked for and given.
+    tool_calls: Any = None
 
 
 class Client:
@@ -56,14 +58,14 @@ class Client:
         retries: int,
         may_retry: Callable[[], bool],
     ) -> None:
-        with needs("lab"):
+        with needs("endpoint"):
             import openai
         self._model = model
         self._key = os.environ.get(api_key_env, "").strip()
         base_url = base_url or os.environ.get("OPENAI_BASE_URL") or None
         if not self._key and base_url is None:
             raise EndpointUnusable(
-                f"set {api_key_env}, or give the judge the base_url of a server that needs no key"
+                f"set {api_key_env}, or give the base_url of a server that needs no key"
             )
         self._key_name = api_key_env
         self._may_retry = may_retry
@@ -82,10 +84,13 @@ class Client:
     def close(self) -> None:
         self._sdk.close()
 
-    def chat(self, messages: list[dict[str, str]], options: dict[str, Any]) -> Reply:
+    def chat(self, messages: list[dict[str, Any]], options: dict[str, Any]) -> Reply:
         """One completion. Only `options` are sent, as servers differ in what they accept."""
         import openai
 
+        guard.refuse(
+            "call a model"
+        )  # On a connection that is already open, nothing else would see it.
         try:
             body = self._sdk.post(
                 "/chat/completions",
@@ -117,9 +122,7 @@ class Client:
         if status == 404:
             return EndpointUnusable(f"there is no model {self._model} at this base_url ({problem})")
         if status == 402 or (status < 500 and _HOPELESS.search(body)):
-            return EndpointUnusable(
-                f"the endpoint refuses this judge's key, model or settings ({problem})"
-            )
+            return EndpointUnusable(f"the endpoint refuses this key, model or settings ({problem})")
         return CallFailed(problem)
 
     def _reply(self, body: Any) -> Reply:
@@ -130,6 +133,7 @@ class Client:
             text=text and self._keyless(text),
             refusal=refusal and self._keyless(refusal),
             finish_reason=choice.get("finish_reason"),
+            tool_calls=choice["message"].get("tool_calls"),
             model=str(body.get("model") or self._model),
             input_tokens=_whole(usage.get("prompt_tokens")),
             output_tokens=_whole(usage.get("completion_tokens")),

@@ -32,6 +32,9 @@ class Header(Spec, frozen=True, kw_only=True):
         Word | Annotated[list[Word], Meta(min_length=1)] | None,
         doc("A path, a glob or a list of them, relative to this file."),
     ] = None
+    recording: Annotated[
+        Word | None, doc("The recipe of those cases, which must then be fresh.")
+    ] = None
     columns: Annotated[
         dict[str, Word], doc("Your column for a role, such as {output: answer}.")
     ] = {}

@@ -8,6 +8,8 @@ from ..cases.read import Patterns, find_files
 from ..common.errors import LlmgateError
 from ..common.files import naming, read_text
 from ..common.yaml_nodes import Node, compose
+from .file import read_header
+from .recipe import read_recipe
 
 
 def clear(targets: Sequence[Path], gates: Sequence[Path], cases: Patterns | None) -> None:
@@ -21,7 +23,7 @@ def clear(targets: Sequence[Path], gates: Sequence[Path], cases: Patterns | None
             # `--json exports/*.gate.yaml` would write over the first gate, and skip it.
             if target.suffix.lower() in (".yaml", ".yml"):
                 raise LlmgateError(
-                    f"{target} looks like a gate; --json and --failures each take a file to write"
+                    f"{target} looks like a gate; --json, --junit and --failures each take a file to write"
                 )
             if target.is_file() and target.resolve() in taken:
                 raise LlmgateError(
@@ -41,6 +43,18 @@ def _inputs(gates: Sequence[Path], cases: Patterns | None) -> list[Path]:
     """Those that can be found, even in a faulty gate. Its faults are for the run to report."""
     patterns = [] if cases is None else [(cases, Path())]
     for gate in gates:
+        with suppress(LlmgateError):
+            if named := read_header(gate)[1].recording:
+                recipe = read_recipe(gate.parent / named)
+                patterns += [
+                    (file, Path())
+                    for file in (
+                        recipe.stamp,
+                        recipe.cases,
+                        *recipe.input_files().values(),
+                        *recipe.source_files().values(),
+                    )
+                ]
         with suppress(LlmgateError):
             patterns += [
                 (name, gate.parent)

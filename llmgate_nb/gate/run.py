@@ -13,8 +13,12 @@ from ..common.files import StrPath, naming
 from ..common.jsontext import encode
 from .engine import OnFailure, decide
 from .file import Header, read_gate, stem
+from .recipe import read_recipe
 from .reports import clear
+from .stamp import record_command, require_fresh
 from .verdict import Verdict
+
+_UNCHECKED = "freshness not checked"
 
 
 def run_gate(
@@ -34,18 +38,38 @@ def run_gate(
         clear([Path(failures)] if failures else [], [path], cases)
         with _failure_log(failures) as on_failure:
             name, folder, header, checks = read_gate(path)
-            stream = read_cases(_case_files(header, folder, cases), header.columns)
+            freshness = _freshness(header, folder) if cases is None else _UNCHECKED
+            stream = read_cases(case_files(header, folder, cases), header.columns)
             verdict = decide(
                 name, checks, stream, min_cases=header.min_cases, on_failure=on_failure
             )
     except LlmgateError as error:
         return Verdict(gate=name, status="error", error=str(error))
-    return replace(verdict, remarks=[*verdict.remarks, "freshness not checked"])
+    return replace(verdict, remarks=[*verdict.remarks, freshness])
 
 
-def _case_files(header: Header, folder: Path, instead: Patterns | None) -> dict[str, Path]:
+def _freshness(header: Header, folder: Path) -> str:
+    """A remark for the report. Raises if the recording is stale."""
+    if header.recording is None:
+        return _UNCHECKED
+    recipe = read_recipe(folder / header.recording)
+    stamp = require_fresh(recipe)
+    if {path.resolve() for path in case_files(header, folder, None).values()} != {
+        recipe.cases.resolve()
+    }:
+        raise LlmgateError(
+            f"`cases` must be the file that {header.recording} records, {recipe.keys.cases}"
+        )
+    if stamp.reason:
+        return f"the recording was stamped by hand, not recorded: {stamp.reason}"
+    return f"the recording is fresh; to make a new one, run {record_command(recipe)}"
+
+
+def case_files(header: Header, folder: Path, instead: Patterns | None) -> dict[str, Path]:
     if instead is not None:
         return find_files(instead, Path())
+    if header.cases is None and header.recording:
+        return find_files(read_recipe(folder / header.recording).cases.absolute(), folder)
     if header.cases is None:
         raise LlmgateError("the gate names no `cases`; add the key, or pass --cases")
     return find_files(header.cases, folder)

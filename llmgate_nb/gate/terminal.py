@@ -1,5 +1,7 @@
 """A verdict as text for the author of a change."""
 
+from collections.abc import Sequence
+
 from ..common.errors import count, one_line
 from .verdict import CheckResult, Failure, Verdict
 
@@ -11,16 +13,12 @@ def report(verdict: Verdict) -> str:
     """Every line starts with our own words, so that no case can pass for a command to CI."""
     if not verdict.checks:
         return error_line(verdict)
-    checks = verdict.checks
-    if len(checks) > SHOWN_CHECKS:
-        checks = [check for check in checks if check.status != "pass" or check.remarks][
-            :SHOWN_CHECKS
-        ]
+    checks = shown_checks(verdict)
     lines = [
         f"Gate {verdict.gate}: {count(verdict.cases, 'case')}, {count(len(verdict.checks), 'check')}",
         "",
     ]
-    lines += _table(checks)
+    lines += aligned(cells(checks), "<<>>><")
     if len(checks) < len(verdict.checks):
         lines.append(
             f"  and {count(len(verdict.checks) - len(checks), 'other check')}; --json lists them all"
@@ -36,8 +34,25 @@ def error_line(verdict: Verdict) -> str:
     return one_line(f"ERROR {verdict.gate}: {verdict.error}")
 
 
-def _table(checks: list[CheckResult]) -> list[str]:
-    rows = [("status", "check", "passed", "failed", "errors", "must pass")]
+def account(check: CheckResult) -> list[str]:
+    """One check's result on its own, for a test report."""
+    total = check.passed + check.failed + check.errors
+    lines = [
+        f"check {check.id} passed {check.passed:,} of {count(total, 'case')}; must pass: {check.rule}"
+    ]
+    lines += [f"note: {remark}" for remark in check.remarks]
+    return list(map(one_line, lines + [f"case {f.case}: {f.reason}" for f in check.failures]))
+
+
+def shown_checks(verdict: Verdict) -> list[CheckResult]:
+    if len(verdict.checks) <= SHOWN_CHECKS:
+        return verdict.checks
+    telling = (check for check in verdict.checks if check.status != "pass" or check.remarks)
+    return sorted(telling, key=lambda check: check.status == "pass")[:SHOWN_CHECKS]
+
+
+def cells(checks: list[CheckResult]) -> list[tuple[str, ...]]:
+    rows: list[tuple[str, ...]] = [("status", "check", "passed", "failed", "errors", "must pass")]
     for check in checks:
         total = check.passed + check.failed + check.errors
         rate = f" ({check.passed * 1000 // total / 10:.1f}%)" if total else ""
@@ -52,11 +67,15 @@ def _table(checks: list[CheckResult]) -> list[str]:
                 check.rule,
             )
         )
+    return rows
+
+
+def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  "
         + "  ".join(
-            f"{cell:{side}{width}}" for cell, side, width in zip(row, "<<>>><", widths, strict=True)
+            f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)
         ).rstrip()
         for row in rows
     ]

@@ -1,12 +1,7 @@
 """Any Python function of a case as a judge."""
 
-import asyncio
-import inspect
 import math
-import os
-import re
-import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from importlib import import_module
@@ -17,14 +12,12 @@ from typing import Any, overload
 from msgspec.structs import replace
 
 from ..cases.case import Case, to_row
+from ..common.calling import finished, storable
 from ..common.errors import LlmgateError
 from ..common.jsontext import clip
 from ..common.spec import Word
 from .base import Asker, Judge, Judgement, NamedJudge
 from .versions import version_of
-
-_STARTING = threading.Lock()
-_LOOPS: list[asyncio.AbstractEventLoop] = []
 
 
 class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
@@ -63,15 +56,10 @@ class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
             # A copy, so that the function can neither see the label nor change the study's case.
             copy = deepcopy(replace(case, label=None))
             try:
-                result = call(copy)
-                return _judgement(
-                    asyncio.run_coroutine_threadsafe(_awaited(result), _loop()).result()
-                    if inspect.isawaitable(result)
-                    else result
-                )
+                return _judgement(finished(call(copy)))
             except (Exception, SystemExit) as error:
                 return Judgement(
-                    status="error", reason=clip(_keyless(f"{type(error).__name__}: {error}"), 400)
+                    status="error", reason=storable(f"{type(error).__name__}: {error}")
                 )
 
         yield ask
@@ -139,22 +127,6 @@ def function(
     return decorate if call is None else decorate(call)
 
 
-def _loop() -> asyncio.AbstractEventLoop:
-    """One loop for all async judges: a client that they share is bound to the loop that first used it."""
-    with _STARTING:
-        if not _LOOPS:
-            _LOOPS.append(asyncio.new_event_loop())
-            threading.Thread(target=_LOOPS[0].run_forever, daemon=True).start()
-    return _LOOPS[0]
-
-
-async def _awaited(result: Awaitable[Any]) -> Any:
-    try:
-        return await result
-    except SystemExit as error:  # It would stop the loop.
-        raise RuntimeError(f"the function called sys.exit({error})") from None
-
-
 def _judgement(result: Any) -> Judgement:
     score, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
     if getattr(score, "ndim", None) == 0:  # numpy's and torch's scalars.
@@ -165,11 +137,3 @@ def _judgement(result: Any) -> Judgement:
             reason=f"the function returned {clip(repr(result), 80)}, not a score",
         )
     return Judgement(score=float(score), reason=str(reason))
-
-
-def _keyless(text: str) -> str:
-    """An HTTP library's error may quote the key that it sent, and reasons are stored."""
-    for name, value in os.environ.items():
-        if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD", name.upper()):
-            text = text.replace(value, f"[{name}]")
-    return text

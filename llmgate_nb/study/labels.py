@@ -148,10 +148,23 @@ def applied(
     ]
 
 
+def stale(
+    cases: Sequence[Case], labels: Sequence[Label], marks: dict[str, Label]
+) -> dict[str, Label]:
+    """The last label of each case that has changed since. A row's number moves, and takes no label along."""
+    last, held = {x.id: x for x in labels if x.label}, {x.content for x in marks.values()}
+    return {
+        case.id: label
+        for case in cases
+        if case.id not in marks and (label := last.get(case.id))
+        if not (isinstance(case.id, RowNumber) and label.content in held)
+    }
+
+
 def rows(cases: Sequence[Case], labels: Sequence[Label]) -> list[dict[str, Any]]:
     """A row for each labelled case. A label is stale when the case has changed since."""
     marks = current(cases, labels)
-    last = {label.id: label for label in labels if label.label}
+    last = stale(cases, labels, marks)
     shown = ("label", "score", "choice", "note", "source", "drawn", "time")
     return [
         {"id": case.id}

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from ..cases.case import Case
@@ -50,4 +49,4 @@ def only_checks(offered: Iterable[Check]) -> list[Check]:
 
 def ready(offered: Iterable[Check]) -> list[Check]:
     """The checks, each with its `value_file` read."""
-    return [with_file_read(check, Path()) for check in only_checks(offered)]
+    return [with_file_read(check) for check in only_checks(offered)]

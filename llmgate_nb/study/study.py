@@ -249,16 +249,18 @@ class Study:
         checks: Iterable[Check],
         *,
         cases: StrPath | None = None,
+        recording: StrPath | None = None,
         on_failures: Choice | Mapping[str, Choice] | None = None,
     ) -> Export:
         """Write a gate of `checks` and the advisory file beside it, and return what was decided.
 
-        `cases` is the file that the gate is to read, if not the study's own. `on_failures` settles
-        checks that fail today: "known", "floor" or "strict", for all or by check id.
+        `cases` is the file that the gate is to read, if not the study's own. `recording` is their
+        recipe, if it does not lie beside them. `on_failures` settles checks that fail today:
+        "known", "floor" or "strict", for all or by check id.
 
             study.export("exports/support.gate.yaml", checks, on_failures="floor")
         """
-        export = self._prepare(path, checks, cases, on_failures)
+        export = self._prepare(path, checks, on_failures, cases, recording)
         export._write()
         print(export._summary())
         return export
@@ -267,8 +269,9 @@ class Study:
         self,
         path: StrPath,
         checks: Iterable[Check],
-        cases: StrPath | None,
         on_failures: Choice | Mapping[str, Choice] | None,
+        cases: StrPath | None = None,
+        recipe: StrPath | None = None,
     ) -> Export:
         return prepare(
             Path(path),
@@ -277,6 +280,7 @@ class Study:
             self.cases,
             self._all_scores(),
             cases=cases,
+            recipe=recipe,
             on_failures=on_failures,
         )
 

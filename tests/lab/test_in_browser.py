@@ -53,6 +53,12 @@ def test_from_labels_by_keyboard_to_a_gate_that_runs(lab):
     assert lab.sources()[: len(cells)] == cells
     assert not any(source for _, source in lab.sources()[len(cells) :])
 
+    third = showing()
+    bench.page.keyboard.type("snof a fault", delay=5)
+    settle(bench)
+    assert showing() != third
+    expect(bench.locator("[data-field=note]")).to_have_value("of a fault")
+
     lab.restart()
     bench = lab.run_all()
     go(bench, "Label")

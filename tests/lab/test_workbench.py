@@ -252,7 +252,7 @@ def test_held_out_figures_go_when_a_check_is_edited_or_the_labels_change():
 
 def test_the_form_matches_as_you_type_and_refuses_a_taken_id(study):
     user = User(study, view="checks", checks=[BRIEF]).do("edit").do("type", "type", "regex")
-    assert "`value`" in user.do("type", "value", "(").text
+    assert "not held-out value is not" in user.do("type", "value", "(").text
     user.do("type", "value", "stup|soon").do("type", "negate", True)
     assert "It fails 3 of 30 : 2 bad and 1 good" in user.text
     assert "is taken" in user.do("type", "id", "brief").do("close", "save").text
@@ -284,12 +284,14 @@ def test_a_check_typed_into_the_form_is_that_check(check):
 
 
 def test_export_waits_for_a_choice_and_its_python_writes_the_same_gate(study):
-    user = User(study, view="export", checks=[BRIEF, POLITE], gate="app.gate.yaml").do("write")
+    user = User(study, view="export", checks=[BRIEF, POLITE], gate="app.gate.yaml").do(
+        "write", "app.gate.yaml"
+    )
     assert "Choose for each" in user.text
     user.do("settle", "floor brief").do("settle", "known polite")
     assert "no flip seen" in user.text
     assert not Path("app.gate.yaml").exists()
-    assert "the same as the file on disk" in user.do("write").text
+    assert "the same as the file on disk" in user.do("write", "app.gate.yaml").text
     by_button = Path("app.gate.yaml").read_text()
     Path("app.gate.yaml").unlink()
     exec(user.find(r"(?s)<pre data-python>(.*?)</pre>")[0], {"lg": lg, "study": study})
@@ -352,3 +354,44 @@ def test_every_view_works_on_bare_outputs_of_any_kind():
     user.do("tab", "label").label("fail")
     pages += [user.do("tab", view).text for view in user.screen.tabs]
     assert not [page for page in pages if "went wrong" in page]
+
+
+def test_export_counts_on_the_cases_that_the_gate_will_read(study):
+    study.label("c0", expected="zzz")
+    check = lg.checks.OneOf(id="known", column="expected", value=["yes", "no"])
+    user = User(study, checks=[check], gate="app.gate.yaml")
+    assert user.do("filter", "check:known", "fail").listed() == ["c0"]
+    user.do("tab", "export")
+    assert "corrected the right answer of 1" in user.text
+    assert "green today" in user.text
+    assert "Fails today" not in user.text
+
+
+def test_export_writes_only_the_file_that_was_on_show(study):
+    user = User(study, view="export", checks=[lg.checks.IsJson()], gate="app.gate.yaml")
+    user.do("gate", value="other.gate.yaml").do("write", "app.gate.yaml")
+    assert not list(Path().glob("*.yaml"))
+    Path("ci.yaml").write_text("jobs: {}")
+    assert "is no gate" in user.do("gate", value="ci.yaml").do("write", "ci.yaml").text
+
+
+def test_two_workbenches_on_one_study_keep_their_own_checks(study):
+    first, second = (User(study, view="checks", checks=[check]) for check in (BRIEF, POLITE))
+    first.do("edit", "brief").do("type", "max", "7").do("close", "save")
+    second.do("tick", "polite", False)
+    assert ([check.max for check in first.bench.chosen], second.bench.chosen) == ([7], [])
+
+
+def test_a_note_outlasts_another_view_and_a_second_thought(study):
+    user = User(study).do("tab", "label")
+    [index] = user.find('data-field="case" value="(.*?)"')
+    user.do("tab", "cases", case=index, note="Hm.").do("tab", "label")
+    assert 'value="Hm."' in user.html
+    user.label("fail", note="Hm.")
+    user.do("tab", "cases").do("relabel", f"pass {index}")
+    assert [(row["label"], row["note"]) for row in study.labels()] == [("pass", "Hm.")]
+
+
+def test_a_new_row_above_cases_without_ids_makes_no_label_stale():
+    lg.Study("study", [{"output": "Old"}]).label("1", "pass")
+    assert "stale" not in User(lg.Study("study", [{"output": "New"}, {"output": "Old"}])).text

@@ -126,4 +126,6 @@ class Cases(View):
 
     def on_relabel(self, event: Event) -> None:
         label, index = event.arg.split()
-        labelling.record(self.desk, int(index), label, drawn="chosen")
+        before = self.desk.labels.get(self.desk.cases[int(index)].id)
+        note = before.note if before and before.source == "person" else ""
+        labelling.record(self.desk, int(index), label, drawn="chosen", note=note)

@@ -26,10 +26,11 @@ class Export(View):
     @property
     def gate(self) -> str:
         usual = f"exports/{self.desk.study._folder.name}.gate.yaml"
-        return self._given or self.desk.choices.gate or usual
+        return self.desk.choices.gates.get(self._given or "") or self._given or usual
 
     def context(self) -> dict[str, Any]:
-        desk, checked, gate = self.desk, self.checked(), self.gate
+        desk, gate = self.desk, self.gate
+        checked = self.checked(filed=desk.gate_lacks_corrections)
         checks, self._ready = desk.ticked(), None
         shown: dict[str, Any] = dict.fromkeys(["failing", "trial", "written", "python"])
         shown |= {
@@ -46,13 +47,15 @@ class Export(View):
             return shown
 
         def prepare() -> report.Export:
-            return desk.study._prepare(gate, checks, None, settled)
+            return desk.study._prepare(gate, checks, settled)
 
         key = gate, checks, settled, desk.edition
-        self._ready, written = (key, prepare), self.jobs.get("write")
+        written = self.jobs.get("write")
         title = "Running the gate twice, and trying its strength"
+        trial = self.jobs.need("trial", (key, stamp(Path(gate))), title, prepare)
+        self._ready = (key, prepare) if trial.result else None
         return shown | {
-            "trial": self.jobs.need("trial", (key, stamp(Path(gate))), title, prepare),
+            "trial": trial,
             "written": written if written and written.key == key else None,
             "python": python(gate, checks, settled),
         }
@@ -62,8 +65,8 @@ class Export(View):
         return {
             f.check.id: chosen[f.check.id]
             for f in red
-            if f.check.id in chosen
-            and not (chosen[f.check.id] == "floor" and isinstance(f.floor, str))
+            if (how := chosen.get(f.check.id))
+            and not isinstance({"floor": f.floor, "known": f.known_risk}.get(how), str)
         }
 
     def static(self) -> tuple[Rows, str]:
@@ -78,8 +81,7 @@ class Export(View):
         return rows, f"These go into {Path(self.gate).name}." if rows else "No check is ticked."
 
     def on_gate(self, event: Event) -> None:
-        self._given = None
-        self.desk.choose(gate=event.value.strip() or None)
+        self.desk.choose(gates=self.desk.choices.gates | {self._given or "": event.value.strip()})
 
     def on_settle(self, event: Event) -> None:
         """With no check named, it settles all."""
@@ -89,7 +91,7 @@ class Export(View):
 
     def on_write(self, event: Event) -> None:
         """The steps run afresh, as files may have changed since the trial."""
-        if self._ready:
+        if self._ready and event.arg == self.gate:  # Only what was on show.
             key, prepare = self._ready
 
             def write() -> report.Export:

@@ -4,7 +4,7 @@ from inspect import getdoc
 from typing import Any
 
 from ...checks.base import Check, check_keys, check_types
-from ...common.errors import LlmgateError
+from ...common.errors import FieldError, LlmgateError
 from ...study.desk import drafts
 from ...study.desk.choices import Pick
 from ...study.desk.desk import Desk
@@ -35,7 +35,15 @@ class Form:
         }
 
     def _check(self) -> Check:
-        return drafts.build(self.kind, self.typed, self._was)
+        taken = {pick.id for pick in self._desk.choices.picks if pick.id != self._was.get("id")}
+        free = (
+            n
+            for n in (self.kind, *(f"{self.kind}-{n + 2}" for n in range(len(taken))))
+            if n not in taken
+        )
+        if (name := self.typed["id"] or next(free)) in taken:
+            raise FieldError("id", f"is taken: there is a check called {name}")
+        return drafts.build(self.kind, self.typed | {"id": name}, self._was)
 
     def context(self, jobs: Jobs) -> dict[str, Any]:
         desk, job, fault = self._desk, None, None

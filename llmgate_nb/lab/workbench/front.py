@@ -20,8 +20,9 @@ class Workbench:
     @property
     def chosen(self) -> list[Check]:
         """The checks that are ticked now."""
-        self._screen.desk.refresh()
-        return self._screen.desk.ticked()
+        with self._screen.turn():
+            self._screen.desk.refresh()
+            return self._screen.desk.ticked()
 
     def __repr__(self) -> str:
         return f"Workbench of {self._screen.desk.study!r}"
@@ -35,7 +36,7 @@ class Workbench:
 def workbench(
     study: Study,
     *,
-    checks: Iterable[Check] = (),
+    checks: Iterable[Check] | None = None,
     gate: StrPath | None = None,
     view: Literal["cases", "judges", "label", "checks", "export"] | None = None,
 ) -> Workbench:
@@ -52,10 +53,9 @@ def workbench(
         )
     if view is not None and view not in VIEWS:
         raise LlmgateError(f"there is no view {view!r}; {nearest(str(view), VIEWS)}")
-    given = only_checks(checks)
     desk = study._desk = study._desk or Desk(study)
-    if given:
-        desk.offer(given)
+    if checks is not None:
+        desk.offer(only_checks(checks))
     return Workbench(Screen(desk, view, None if gate is None else str(gate)))
 
 

@@ -47,6 +47,7 @@ class Judges(View):
             "sheet": sheet,
             "name": name,
             "threshold": threshold,
+            "slider_step": 10.0 ** np.floor(np.log10(np.ptp(sheet.scale()) / 20)) / 2,
             "ruling": ruling,
             "flip_rate": rate(int(ruling.flips.sum()), int(sheet.repeated.sum())),
             "columns": self._columns(sheet, ruling),

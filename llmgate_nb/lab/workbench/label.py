@@ -20,7 +20,8 @@ class Label(View):
         self.order = "random"
         self.steps: list[tuple[int, labels.Label | None]] = []  # None for a skip.
         self._current: int | None = None
-        self._undone: dict[int, labels.Label | None] = {}
+        self._drafts: dict[int, dict[str, str]] = {}
+        self._showing: int | None = None
 
     @cached_property
     def _shuffled(self) -> list[int]:
@@ -32,18 +33,17 @@ class Label(View):
         waiting = labelling.waiting(desk, self._shuffled, informative=self.order == "informative")
         if self._current not in waiting:
             self._current = next((n for n in waiting if n not in skipped), None)
-        index = self._current
-        undone = None if index is None else self._undone.get(index)
-        answer = None if index is None else desk.cases[index].expected
-        answer = undone.expected if undone and undone.input else answer
+        index = self._showing = self._current
+        case = None if index is None else desk.cases[index]
         last = self.steps[-1][0] if self.steps else None
         return {
             "index": index,
             "done": labelling.by_person(desk),
             "waiting": desk.mask(desk.cases[n].id for n in waiting),
             "answers": labelling.answers(desk),
-            "answer": "" if answer is None else as_text(answer),
-            "note": undone.note if undone else "",
+            "expected": "" if not case or case.expected is None else as_text(case.expected),
+            "draft": {} if index is None else self._drafts.get(index, {}),
+            "twins": desk.mask(c.id for c in desk.cases if case and c.input == case.input),
             "opinions": {} if last is None else {j: desk.judged(last, j) for j in desk.sheets},
         }
 
@@ -58,6 +58,10 @@ class Label(View):
         }
         return Rows([{name: int(cases.sum()) for name, cases in counts.items()}]), ""
 
+    def keep(self, fields: dict[str, str]) -> None:
+        if self._showing is not None and fields.get("case") == str(self._showing):
+            self._drafts[self._showing] = fields
+
     def on_label(self, event: Event) -> None:
         label, index = event.arg.split()
         # A second key, pressed before the next case showed, is not about that case.
@@ -69,14 +73,13 @@ class Label(View):
                 else labelling.record(self.desk, int(index), label, drawn=self.order, **typed)
             )
             self.steps.append((int(index), stored))
-            self._current = None
+            self._drafts[int(index)], self._current = typed, None
 
     def on_undo(self, event: Event) -> None:
         if self.steps:
-            index, label = self.steps[-1]
-            if label:
+            if label := self.steps[-1][1]:
                 labelling.undo(self.desk, label)
-            self._current, self._undone[index] = self.steps.pop()
+            self._current, _ = self.steps.pop()
 
     def on_order(self, event: Event) -> None:
         self.order, self._current = event.arg, None

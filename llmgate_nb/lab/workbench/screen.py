@@ -2,6 +2,8 @@
 
 import operator
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from threading import RLock
 from typing import Any
 
@@ -54,15 +56,24 @@ class Screen:
         self.tabs = [only] if only else list(self.views)
         self.tab = self.tabs[0]
         self.back: str | None = None
+        self._given = desk.given
         self._error: Exception | None = None
 
-    def answer(self, event: Event) -> str:
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """The study's screens share its desk, but each has the checks that its own cell gave."""
         with _TURN:
+            self.desk.offer(self._given)
+            yield
+
+    def answer(self, event: Event) -> str:
+        with self.turn():
             self._error = self._error if event.do == "look" else None
             for job in self.jobs.values():
                 job.collect()
             try:
                 self.desk.refresh()
+                self.views[self.tab].keep(event.fields)
                 name = f"on_{event.do}"
                 # An event that crossed a change of view has nobody to take it.
                 if take := getattr(self, name, None) or getattr(self.views[self.tab], name, None):
@@ -77,7 +88,7 @@ class Screen:
             return self._draw("page", body=body, error=self._error)
 
     def static(self, *, wait: bool) -> str:
-        with _TURN:
+        with self.turn():
             self.desk.refresh()
             self.jobs.patience = None if wait else PATIENCE
             parts = {name: self.views[name].static() for name in self.tabs}

@@ -55,15 +55,22 @@ class View:
         """A table for where no kernel runs, and a line to go with it."""
         raise NotImplementedError
 
-    def checked(self) -> Checked:
+    def keep(self, fields: dict[str, str]) -> None:
+        """Takes what has been typed but not sent, before any event."""
+
+    def checked(self, *, filed: bool = False) -> Checked:
         desk, job = self.desk, None
         checks = {pick.id: pick.check() for pick in desk.choices.picks}
-        if not all(map(desk.known, checks.values())):
-            key = list(map(desk.key, checks.values()))
+        if not all(desk.known(check, filed=filed) for check in checks.values()):
+            key = [desk.key(check, filed=filed) for check in checks.values()]
             job = self.jobs.need(
-                "run", key, "Running the checks", lambda: desk.run([*checks.values()])
+                "run", key, "Running the checks", lambda: desk.run([*checks.values()], filed=filed)
             )
-        results = {name: found for name, check in checks.items() if (found := desk.known(check))}
+        results = {
+            name: found
+            for name, check in checks.items()
+            if (found := desk.known(check, filed=filed))
+        }
         if len(results) == len(checks):
             self.jobs.drop("run")
             job = None

@@ -35,12 +35,19 @@ function render({ model, el }) {
   const queue = [];
   let sent, silence, poll, selected;
 
-  function draw() {
+  function draw(answering) {
+    const typing = document.activeElement;
     const hadFocus = root.contains(document.activeElement);
     const form = root.querySelector(".form");
     const page = document.createElement("template");
     page.innerHTML = model.get("html");
     mend(root, page.content, !sent && !queue.length);
+    // A note begun before the next case showed is for that case, and its letters are no shortcuts.
+    const field = hadFocus && !typing.isConnected && root.querySelector(`[data-field="${typing.dataset.field}"]`);
+    if (field) {
+      if (field.matches("input")) field.value += typing.value.slice(answering?.fields?.[typing.dataset.field]?.length);
+      field.focus();
+    }
     // Else the next key would go to the notebook.
     if (hadFocus && (!root.contains(document.activeElement) || document.activeElement.disabled)) root.focus({ preventScroll: true });
     const item = root.querySelector(".item[aria-selected=true]");
@@ -82,8 +89,9 @@ function render({ model, el }) {
     if (sent.do !== "look") window.dispatchEvent(new CustomEvent(CHANGED, { detail: root }));
     clearTimeout(silence);
     root.classList.remove("silent");
+    const event = sent;
     sent = undefined;
-    draw();
+    draw(event);
     next();
   }
 

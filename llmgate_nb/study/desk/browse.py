@@ -57,10 +57,7 @@ class Browser:
         desk = self._desk
         kind, _, name = field.partition(":")
         if field == "column:label":
-            return [
-                c.label or ("stale" if s else None)
-                for c, s in zip(desk.cases, desk.stale, strict=True)
-            ]
+            return ["stale" if s else c.label for c, s in zip(desk.cases, desk.stale, strict=True)]
         if kind == "column":
             return [_cell(case.get(name)) for case in desk.cases]
         if kind == "score":
@@ -109,6 +106,8 @@ def options(cells: Sequence[Any]) -> dict[str, int] | None:
         isinstance(cell, float) or len(str(cell)) > 60 for cell in seen
     ):
         return None
+    if len(seen) > 5 and all(cell is None or _number(cell) is not None for cell in seen):
+        return None
     return dict(sorted(Counter(map(_spelt, cells)).items()))
 
 
@@ -116,6 +115,8 @@ def matching(cells: Sequence[Any], wanted: str) -> Mask:
     """One of the options; or a comparison such as `< 0.5`; or else a part of the text."""
     if options(cells):
         return np.array([_spelt(cell) == wanted for cell in cells])
+    if _number(wanted) is not None and all(c is None or _number(c) is not None for c in cells):
+        wanted = f"= {wanted}"
     if (found := _COMPARISON.fullmatch(wanted)) and (limit := _number(found[2])) is not None:
         holds = _OPERATORS[found[1]]
         return np.array([n is not None and holds(n, limit) for n in map(_number, cells)])

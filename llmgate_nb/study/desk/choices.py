@@ -58,7 +58,7 @@ class Choices(Struct, frozen=True, kw_only=True):
     search: Search | None = None
     target: str | None = None
     budget: float = 0.05
-    gate: str | None = None
+    gates: dict[str, str] = {}  # The path that was typed, by the one that the notebook gave.
     on_failures: dict[str, Choice] = {}
 
 
@@ -106,9 +106,7 @@ def with_given(choices: Choices, given: Sequence[Check]) -> Choices:
         for name in [fingerprint(keys)]
     ]
     taken = {pick.id for pick in picks}
-    others = [
-        p for p in choices.picks if p.id not in taken and not (given and p.origin == "notebook")
-    ]
+    others = [p for p in choices.picks if p.id not in taken and p.origin != "notebook"]
     return replace(choices, picks=picks + others)
 
 
@@ -125,7 +123,9 @@ def with_suggested(choices: Choices, found: Suggestions, marks: str) -> Choices:
             keys=check_keys(check)
             | {"id": f"{check.id}-suggested" if check.id in taken else check.id},
             origin="suggested",
-            ticked=True,
+            ticked=not any(
+                p.id == check.id and p.origin == "suggested" and not p.ticked for p in choices.picks
+            ),
             held_out=_held_out(found._trials, check.id),
         )
         for check in found

@@ -13,10 +13,10 @@ from ...cases.case import Case
 from ...checks.base import Check, check_keys
 from ...checks.evaluate import Miss
 from ...common import progress
-from ...common.errors import FieldError
 from ...common.jsontext import fingerprint
 from ...gate.engine import Engine
 from .. import labels
+from ..export.recording import reads_own_file
 from ..judging import content_key
 from ..outcomes import ready
 from ..scores import Judged
@@ -46,7 +46,8 @@ class Desk:
         self.sheets: dict[str, Sheet] = {}
         self.edition = 0  # Rises when an `expected` is corrected, which checks and judges may read.
         self._file = study._folder / "workbench.json"
-        self._given: list[Check] = []
+        self.given: Sequence[Check] = ()
+        self._stored = choices.Choices()  # With the picks of other notebooks.
         self._results: dict[tuple[int, str], Results] = {}
         self._stamps: dict[str, Any] = {}
         self.refresh()
@@ -69,10 +70,11 @@ class Desk:
         loaded = self.study._loaded
         history = labels.read(self.study._labels)
         self.labels = labels.current(loaded, history)
-        self.stale = self.mask(label.id for label in history if label.label) & ~self.mask(
-            self.labels
-        )
+        self.stale = self.mask(labels.stale(loaded, history, self.labels))
         before, self.cases = self.cases, labels.applied(loaded, history, self.labels)
+        self.corrected = np.array(
+            [a.expected != b.expected for a, b in zip(loaded, self.cases, strict=True)]
+        )
         self.edition += any(
             a.expected != b.expected for a, b in zip(before, self.cases, strict=True)
         )
@@ -82,16 +84,18 @@ class Desk:
         self.sheets = {name: Sheet(store, judge, self.cases) for name, judge in judges.items()}
 
     def _read_choices(self) -> None:
-        self.choices = choices.with_given(choices.read(self._file), self._given)
+        self._stored = choices.read(self._file)
+        self.offer(self.given)
 
     def offer(self, given: Sequence[Check]) -> None:
-        self._given = list(given)
-        self.choices = choices.with_given(self.choices, given)
+        self.given, self.choices = given, choices.with_given(self._stored, given)
 
     def choose(self, new: choices.Choices | None = None, **changes: Any) -> None:
         changed = replace(new or self.choices, **changes)
-        choices.write(self._file, changed)
-        self.choices, self._stamps["choices"] = changed, stamp(self._file)
+        unseen = [pick for pick in self._stored.picks if pick not in self.choices.picks]
+        stored = replace(changed, picks=changed.picks + unseen)
+        choices.write(self._file, stored)
+        self.choices, self._stored, self._stamps["choices"] = changed, stored, stamp(self._file)
 
     def ticked(self) -> list[Check]:
         return [pick.check() for pick in self.choices.picks if pick.ticked]
@@ -99,8 +103,6 @@ class Desk:
     def put(self, pick: choices.Pick | None, instead_of: str | None) -> None:
         """Add, replace or remove one check."""
         picks = self.choices.picks
-        if pick and pick.id != instead_of and any(p.id == pick.id for p in picks):
-            raise FieldError("id", f"is taken: there is a check called {pick.id}")
         changed = [pick if p.id == instead_of else p for p in picks]
         self.choose(picks=[p for p in (changed if pick in changed else [*changed, pick]) if p])
 
@@ -155,18 +157,26 @@ class Desk:
             case, {key: found[key] for key in sorted(found) if not key.run}, definition.threshold
         )
 
-    def key(self, check: Check) -> tuple[int, str]:
+    @property
+    def gate_lacks_corrections(self) -> bool:
+        """An exported gate reads the study's own file if it can, and no correction is in that."""
+        return bool(self.corrected.any()) and reads_own_file(self.study._loaded)
+
+    def key(self, check: Check, *, filed: bool = False) -> tuple[int, str]:
+        """With `filed`, a check runs on the cases as they were loaded."""
         keys = check_keys(check)
-        return self.edition, fingerprint({k: keys[k] for k in keys if k not in ("id", "why")})
+        return 0 if filed else self.edition, fingerprint(
+            {k: keys[k] for k in keys if k not in ("id", "why")}
+        )
 
-    def known(self, check: Check) -> Results | None:
-        return self._results.get(self.key(check))
+    def known(self, check: Check, *, filed: bool = False) -> Results | None:
+        return self._results.get(self.key(check, filed=filed))
 
-    def run(self, checks: Sequence[Check]) -> list[Results]:
+    def run(self, checks: Sequence[Check], *, filed: bool = False) -> list[Results]:
         """Each check alone, so that what it says does not depend on the others."""
-        cases, found = self.cases, []
-        for number, check in enumerate(checks):
-            key = self.key(check)
+        cases, found = self.study._loaded if filed else self.cases, []
+        keys = [self.key(check, filed=filed) for check in checks]
+        for number, (check, key) in enumerate(zip(checks, keys, strict=True)):
             if key not in self._results:
                 engine = Engine(ready([check]))
                 applies, fails, errors = np.zeros((3, len(cases)), dtype=bool)

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 from msgspec import NODEFAULT, UNSET
 from msgspec import inspect as types
+from msgspec.structs import replace
 
 from ...checks.base import Check, check_types
+from ...checks.examples import try_examples
 from ...common.errors import FieldError, LlmgateError
 from ...common.jsontext import NotJson, as_text, encode, parse
 from ...common.spec import fields
@@ -98,7 +100,12 @@ def build(kind: str, typed: Mapping[str, Any], was: Mapping[str, Any]) -> Check:
                 keys[field.name] = _read(field, text)
             except LlmgateError as error:
                 raise FieldError(field.name, str(error)) from None
-    return make_check(keys)
+    check = make_check(keys)
+    try:
+        try_examples(check)
+    except LlmgateError:  # They were examples of the check as it was.
+        return replace(check, examples={})
+    return check
 
 
 def _read(field: Field, text: Any) -> Any:

@@ -19,7 +19,9 @@ class Failing(NamedTuple):
     fails: Mask
     total: int
     floor: Settled | str  # Or why it can have none.
-    known_risk: float  # Of a red gate on an unchanged app, were its failures to fall at random.
+    known_risk: (
+        float | str
+    )  # Of a red gate on an unchanged app, were its failures to fall at random.
 
 
 def failing(desk: Desk, checks: Sequence[Check], results: Sequence[Results]) -> list[Failing]:
@@ -39,16 +41,20 @@ def failing(desk: Desk, checks: Sequence[Check], results: Sequence[Results]) -> 
     found = []
     for check in red:
         together = [check, *(other for other in floors if other is not check)]
-        floor: Settled | str
-        try:
-            choice: dict[str, Choice] = {c.id: "floor" for c in together}
-            floor = settle(together, outcomes, set(choice), choice)[0]
-        except LlmgateError as error:
-            floor = str(error)
         fails, total = results[checks.index(check)].fails, len(outcomes[check.id])
-        passing = total - int(fails.sum())
-        found.append(Failing(check, fails, total, floor, 1 - (passing / total) ** passing))
+        passing, known = total - int(fails.sum()), _settled([check], outcomes, "known")
+        risk = known if isinstance(known, str) else 1 - (passing / total) ** passing
+        found.append(Failing(check, fails, total, _settled(together, outcomes, "floor"), risk))
     return found
+
+
+def _settled(checks: list[Check], outcomes: dict[str, list[Outcome]], how: Choice) -> Settled | str:
+    """The first check, or why it cannot be settled so."""
+    choice = {check.id: how for check in checks}
+    try:
+        return settle(checks, outcomes, set(choice), choice)[0]
+    except LlmgateError as error:
+        return _settled(checks[:1], outcomes, how) if checks[1:] else str(error)
 
 
 def _holds(check: Check, outcomes: list[Outcome]) -> bool:

@@ -77,7 +77,7 @@ class Sheet:
     def scale(self) -> tuple[float, float]:
         """The lowest and highest threshold worth trying."""
         seen = np.append(self.scores, self.judge.threshold)
-        low, high = float(np.nanmin(seen)), float(np.nanmax(seen))
+        low, high = float(np.floor(np.nanmin(seen))), float(np.ceil(np.nanmax(seen)))
         return (0, 1) if low >= 0 and high <= 1 else (low, high if high > low else low + 1)
 
     def columns(self, most: int) -> list[NDArray[np.intp]]:

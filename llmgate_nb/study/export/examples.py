@@ -10,6 +10,7 @@ from ...checks.base import Check
 from ...checks.evaluate import miss
 from ...checks.examples import example_case
 from ...checks.leaks import NoLeak, leaks
+from ...checks.python import Python
 from ...checks.text import Search
 from ...common.jsontext import as_text
 from ..outcomes import Outcome
@@ -41,6 +42,8 @@ def _forbids(check: Check) -> bool:
 
 
 def _examples(check: Check, outcomes: list[Outcome], unsafe: set[str]) -> dict[Any, list[Any]]:
+    if isinstance(check, Python):
+        return {}  # Only the function knows which columns it reads.
     if isinstance(check, NoLeak):
         return _made_up_leak(check)
     found = {}

@@ -1,5 +1,6 @@
 """The steps of an export, in order. They write nothing; the result does."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from ...cases.loaded import Cases
 from ...checks.arguments import with_file_read
 from ...checks.base import Check
 from ...checks.examples import try_examples
-from ...common import progress
+from ...checks.python import Python
+from ...common import modules, progress
 from ...common.errors import LlmgateError, count, some
 from ...common.files import StrPath, relative
 from ...gate import file as gate_file
@@ -36,6 +38,7 @@ def prepare(
     judged: Sequence[Scores],
     *,
     cases: StrPath | None,
+    recipe: StrPath | None,
     on_failures: Choice | Mapping[str, Choice] | None,
 ) -> Export:
     if path.suffix not in (".yaml", ".yml") or path.stem.endswith(".advisory"):
@@ -45,13 +48,15 @@ def prepare(
     if not given:
         raise LlmgateError("there are no checks to export; a gate that checks nothing cannot pass")
     require_valid(on_failures, given)
-    checks = [with_file_read(check, Path()) for check in given]
+    checks = [with_file_read(check) for check in given]
+    roots = [root for c in checks if isinstance(c, Python) and (root := _home(c, path))]
     for check in checks:
         try_examples(check)
     source = recording.choose(path, loaded, corrected, cases)
+    recipe = recording.recipe_of(path, source, recipe)
 
     progress.report(0.1)
-    flipped = twice.flips(checks, source.cases)
+    flipped = twice.flips(checks, source.cases, roots)
     demoted = [replace(c, why=_demotion(c, flipped[c.id])) for c in checks if c.id in flipped]
     kept = [check for check in checks if check.id not in flipped]
     if not kept:
@@ -88,6 +93,7 @@ def prepare(
         format=gate_file.FORMAT,
         name=name,
         cases=source.patterns[0] if len(source.patterns) == 1 else source.patterns,
+        recording=recipe,
         columns=dict(source.columns),
         min_cases=len(source.cases),
     )
@@ -99,6 +105,19 @@ def prepare(
     )
     text = gate_file.gate_text(header, _filed(final, given, path))
     return Export(path, text, source, verdict, strength, settled, advice)
+
+
+def _home(check: Python, gate: Path) -> Path | None:
+    """Where the gate will import the function from, unless it is installed."""
+    found = modules.find(check.value, gate.parent)
+    here = Path(getattr(sys.modules.get(check._function().__module__), "__file__", None) or "")
+    if found and found[1].resolve() == here.resolve():
+        return found[0]
+    if found or "site-packages" not in here.parts:
+        raise LlmgateError(
+            f"check `{check.id}`: {relative(gate)} could not import {check.value}; its module must be {modules.WHERE}"
+        )
+    return None
 
 
 def _demotion(check: Check, cases: list[str]) -> str:

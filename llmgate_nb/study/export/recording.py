@@ -1,19 +1,20 @@
 """Which file of cases an exported gate reads."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ...cases.case import Case, RowNumber, to_row
+from ...cases.case import Case, RowNumber, to_row, with_ids
 from ...cases.loaded import Cases, Source
 from ...cases.read import find_files, read_cases
 from ...common.errors import LlmgateError, count
 from ...common.files import StrPath, read_text, relative, write_atomically
 from ...common.jsontext import as_text, fingerprint
 from ...gate.file import stem
+from ...gate.recipe import read_recipe
+from ...gate.stamp import require_fresh
 
 
 class Recording(NamedTuple):
@@ -22,6 +23,7 @@ class Recording(NamedTuple):
     columns: Mapping[str, str]
     to_write: Path | None
     notes: list[str]
+    files: set[Path]  # Unless it is a copy.
 
 
 def choose(gate: Path, loaded: Cases, corrected: Cases, named: StrPath | None) -> Recording:
@@ -34,7 +36,7 @@ def choose(gate: Path, loaded: Cases, corrected: Cases, named: StrPath | None) -
         return _existing(
             gate, source if source and _files(source) == _files(other) else other, corrected
         )
-    if named is None and source and not any(isinstance(case.id, RowNumber) for case in loaded):
+    if named is None and source and reads_own_file(loaded):
         recording = _existing(gate, source, corrected)
         if recording.cases != [replace(case, label=None) for case in loaded]:
             raise LlmgateError(
@@ -43,7 +45,13 @@ def choose(gate: Path, loaded: Cases, corrected: Cases, named: StrPath | None) -
         return recording
     target = gate.with_name(f"{stem(gate)}.cases.jsonl") if named is None else Path(named)
     note = f"The gate reads a copy of the cases, {relative(target)}. Commit it, and write new outputs there."
-    return Recording(_with_ids(corrected), [relative(target, gate.parent)], {}, target, [note])
+    return Recording(
+        with_ids(corrected), [relative(target, gate.parent)], {}, target, [note], set()
+    )
+
+
+def reads_own_file(loaded: Cases) -> bool:
+    return bool(loaded.source) and not any(isinstance(case.id, RowNumber) for case in loaded)
 
 
 def write_copy(recording: Recording) -> list[str]:
@@ -81,18 +89,19 @@ def _existing(gate: Path, source: Source, corrected: Cases) -> Recording:
             f"Warning: the gate reads `expected` from its file, where it differs for {count(outdated, 'case')}."
         )
     patterns = [relative(source.folder / pattern, gate.parent) for pattern in source.patterns]
-    return Recording(cases, patterns, source.columns, None, notes)
+    return Recording(cases, patterns, source.columns, None, notes, _files(source))
 
 
-def _with_ids(cases: Cases) -> list[Case]:
-    """An id made from the input outlives a new recording and a new order."""
-    seen: Counter[str] = Counter()
-    named = []
-    for case in cases:
-        if isinstance(case.id, RowNumber):
-            asked = [case.input, case.contexts] if case.input is not None else case.output
-            name = f"c-{fingerprint(asked)[:10]}"
-            seen[name] += 1
-            case = replace(case, id=name if seen[name] == 1 else f"{name}-{seen[name]}")
-        named.append(case)
-    return named
+def recipe_of(gate: Path, recording: Recording, named: StrPath | None) -> str | None:
+    """The recipe as the gate names it: the user's, or one beside the cases that writes them."""
+    cases = recording.files
+    beside = sorted(min(cases).parent.glob("*.record.yaml")) if len(cases) == 1 else []
+    for path in beside if named is None else [Path(named)]:
+        if {(recipe := read_recipe(path)).cases.resolve()} == cases:
+            require_fresh(recipe)
+            return relative(path, gate.parent)
+    if named is not None:
+        raise LlmgateError(
+            f"{named} does not record the cases that this gate would read; load its `cases`"
+        )
+    return None

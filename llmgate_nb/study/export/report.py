@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from difflib import unified_diff
 from pathlib import Path
 
-from ...common.errors import count, one_line, some
+from ...common.errors import LlmgateError, count, one_line, some
 from ...common.files import read_text, relative, write_atomically
 from ...common.jsontext import encode
 from ...common.table import Row, Table
@@ -42,6 +42,12 @@ class Export(Table):
         self._remarks = list(source.notes)
         self._before = read_text(path, path) if path.exists() else None
         self._after = text
+        if (
+            self._before
+            and self._before.strip()
+            and not all(k in self._before for k in ("format", "checks"))
+        ):
+            raise LlmgateError(f"{path} is no gate, and would be written over; name another file")
 
     def _write(self) -> None:
         self._remarks += write_copy(self._source)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, get_args
 
 from msgspec.structs import replace
 
-from ...cases.case import RowNumber
+from ...cases.case import RowNumber, known_name
 from ...checks.base import Check
 from ...common.errors import LlmgateError, count, nearest, some
 from ...gate.scope import cell_text
@@ -136,9 +136,4 @@ def _with_known(check: Check, outcomes: list[Outcome]) -> Settled:
         raise LlmgateError(
             f"`{check.id}` cannot list cases that have no `id`; add that column to their file"
         )
-    # Samples of one input, ID#1 and so on, trade places between recordings, so their group is listed.
-    names = {
-        case.group if case.group and case.id.startswith(f"{case.group}#") else case.id
-        for case in failing
-    }
-    return Settled(replace(check, known_failures=sorted(names)), "known")
+    return Settled(replace(check, known_failures=sorted(set(map(known_name, failing)))), "known")

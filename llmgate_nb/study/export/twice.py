@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ...cases.case import Case
 from ...checks.base import Check
+from ...checks.python import FLIPPED
 from ...common import progress
 from ...common.errors import LlmgateError
 from ...common.jsontext import parse
@@ -24,26 +25,31 @@ _SETTINGS = (
 )
 
 
-def flips(checks: Sequence[Check], cases: Sequence[Case]) -> dict[str, list[str]]:
-    """By check id, the cases whose result differs between the two runs."""
+def flips(
+    checks: Sequence[Check], cases: Sequence[Case], roots: Sequence[Path]
+) -> dict[str, list[str]]:
+    """By check id, the cases whose result differs between the two runs. Functions are in `roots`."""
+    path = {"PYTHONPATH": os.pathsep.join(map(str, [*roots, *filter(None, sys.path)]))}
     bare = [replace(check, known_failures=[], examples={}) for check in checks]
     first, second = (
-        _run(bare, order, s) for order, s in zip((cases, cases[::-1]), _SETTINGS, strict=True)
+        _run(bare, order, s | path)
+        for order, s in zip((cases, cases[::-1]), _SETTINGS, strict=True)
     )
     differing = defaultdict(set)
-    for check, case, _ in first ^ second:
+    for check, case, _ in (first ^ second) | {row for row in first if row[2] == "flip"}:
         differing[check].add(case)
     return {check: sorted(names) for check, names in differing.items()}
 
 
 def _run(
     checks: Sequence[Check], cases: Sequence[Case], settings: dict[str, str]
-) -> set[tuple[str, str, bool]]:
+) -> set[tuple[str, str, str]]:
     progress.report()
     with TemporaryDirectory() as scratch:
         gate, verdict, failures = (
             Path(scratch, name) for name in ("trial.yaml", "verdict", "failures")
         )
+        Path(scratch, ".git").mkdir()  # Where the search for modules ends.
         gate.write_bytes(gate_text(Header(format=FORMAT, cases="cases.jsonl"), checks).encode())
         Path(scratch, "cases.jsonl").write_bytes(json_lines(cases).encode())
         command = [
@@ -58,7 +64,7 @@ def _run(
         ]
         run = subprocess.run(
             [sys.executable, *command],
-            env=os.environ | settings | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=os.environ | settings,
             capture_output=True,
         )
         # Two runs that both broke off would otherwise seem to agree.
@@ -71,4 +77,14 @@ def _run(
                 f"the gate's trial run gave no verdict: {run.stderr.decode(errors='replace').strip()}"
             )
         rows = (parse(line.decode()) for line in failures.read_bytes().splitlines())
-        return {(row["check"], row["case"], row["reason"].startswith("error: ")) for row in rows}
+        return {(row["check"], row["case"], _kind(row["reason"])) for row in rows}
+
+
+def _kind(reason: str) -> str:
+    return (
+        "flip"
+        if reason == f"error: {FLIPPED}"
+        else "error"
+        if reason.startswith("error: ")
+        else "fail"
+    )

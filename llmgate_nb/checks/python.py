@@ -1,0 +1,124 @@
+"""The user's own function of a case as a check."""
+
+from collections.abc import Callable
+from contextvars import copy_context
+from copy import deepcopy
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any, overload
+
+from msgspec.structs import replace
+
+from ..cases.case import Case
+from ..common import guard, modules
+from ..common.errors import FieldError, LlmgateError
+from ..common.jsontext import clip
+from ..common.spec import Word
+from .base import Ask, Check, doc
+from .view import View
+
+__all__ = ["Python", "function"]
+
+FLIPPED = "the function flipped: it gave two answers for this case"
+# By `value`, since a copy of a check keeps nothing but its fields.
+_FUNCTIONS: dict[str, Callable[[Case], Any]] = {}
+_SERIALS = count(1)
+
+
+class Python(Check, frozen=True, kw_only=True, tag="python"):
+    """The function `value`, marked with `@lg.checks.function`, passes the case both times that it is asked."""
+
+    value: Annotated[Word, doc("The function, as `module:name`.")]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for key, given in (
+            ("path", self.path),
+            ("strip_fence", self.strip_fence),
+            ("column", self.column != "output"),
+        ):
+            if given:
+                raise FieldError(key, "does not go with a function, which gets the whole case")
+
+    def __call__(self, case: Case) -> Any:
+        return self._function()(case)
+
+    def _function(self) -> Callable[[Case], Any]:
+        if self.value not in _FUNCTIONS:
+            self._load(Path())
+        return _FUNCTIONS[self.value]
+
+    def _load(self, folder: Path) -> None:
+        def imported() -> Any:
+            guard.install()
+            guard.attempts.set([])
+            guard.allowed.set(guard.START)  # Many libraries ask the system about itself.
+            return modules.load(self.value, folder)
+
+        try:
+            found = copy_context().run(imported)
+            if not isinstance(found, Python):
+                raise LlmgateError(f"{self.value} is not marked with @lg.checks.function")
+        except LlmgateError as error:
+            raise FieldError("value", str(error)) from None
+        _FUNCTIONS[self.value] = found._function()
+
+    def _ask(self, value: Any) -> Ask:
+        call = self._function()
+
+        def ask(view: View) -> bool:
+            (passes, view.remark), (again, _) = _answer(call, view.case), _answer(call, view.case)
+            if passes != again:
+                raise LlmgateError(FLIPPED)
+            return passes
+
+        return ask
+
+    def _reason(self, view: View, value: Any) -> str:
+        said = f"{self.value.partition('#')[0]} {'passes' if self.negate else 'fails'} it"
+        return clip(view.remark, 400) or f"{said}: {view.quoted()}"
+
+
+@overload
+def function(call: Callable[[Case], Any], /, **keys: Any) -> Python: ...
+@overload
+def function(**keys: Any) -> Callable[[Callable[[Case], Any]], Python]: ...
+def function(call: Callable[[Case], Any] | None = None, /, **keys: Any) -> Any:
+    """Make a check of a function that returns True, False, or one of them and a reason.
+
+    It takes the keys of any check, such as `id` and `why`.
+
+        @function
+        def adds_up(case):
+            order = json.loads(case.output)
+            return sum(order["prices"]) == order["total"], "the total is not the sum"
+    """
+
+    def decorate(call: Callable[[Case], Any]) -> Python:
+        name = getattr(call, "__qualname__", type(call).__qualname__)
+        value = f"{call.__module__}:{name}"
+        if call.__module__ == "__main__" or not name.isidentifier():
+            value += f"#{next(_SERIALS)}"  # Many functions may go by that name.
+        _FUNCTIONS[value] = call
+        return Python(**{"id": name.rpartition(".")[2], **keys}, value=value)
+
+    return decorate if call is None else decorate(call)
+
+
+def _answer(call: Callable[[Case], Any], case: Case) -> tuple[bool, str]:
+    try:
+        result = call(deepcopy(replace(case, label=None)))
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # sys.exit(0) and pytest.skip() would end in green.
+        raise LlmgateError(f"the function crashed with {type(error).__name__}: {error}") from None
+    passes, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
+    if getattr(passes, "ndim", None) == 0:  # numpy's scalars.
+        passes = passes.item()
+    if not isinstance(passes, bool) or not isinstance(reason, str):
+        plain = isinstance(result, int | float | str | tuple | None)
+        raise LlmgateError(
+            f"the function returned {clip(repr(result), 80) if plain else f'a {type(result).__name__}'}, "
+            "not True, False, or one of them and a reason"
+        )
+    return passes, reason.encode(errors="replace").decode()

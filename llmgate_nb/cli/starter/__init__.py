@@ -1,0 +1,1 @@
+"""What `llmgate-nb init` writes."""

@@ -1,0 +1,46 @@
+"""Calling the user's functions, sync or async, from any thread."""
+
+import asyncio
+import inspect
+import os
+import re
+import threading
+from collections.abc import Awaitable
+from typing import Any
+
+from .jsontext import clip
+
+_STARTING = threading.Lock()
+_LOOPS: list[asyncio.AbstractEventLoop] = []
+
+
+def finished(result: Any, seconds: float | None = None) -> Any:
+    """What a call returned, awaited if it must be."""
+    if not inspect.isawaitable(result):
+        return result
+    return asyncio.run_coroutine_threadsafe(_awaited(result, seconds), _loop()).result()
+
+
+def storable(problem: str) -> str:
+    """An HTTP library's error may quote the key that it sent."""
+    for name, value in os.environ.items():
+        if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD|WEBHOOK", name.upper()):
+            problem = problem.replace(value, f"[{name}]")
+    return clip(problem.encode(errors="replace").decode(), 400)
+
+
+def _loop() -> asyncio.AbstractEventLoop:
+    """One loop for all: a client that functions share is bound to the loop that first used it."""
+    with _STARTING:
+        if not _LOOPS:
+            _LOOPS.append(asyncio.new_event_loop())
+            threading.Thread(target=_LOOPS[0].run_forever, daemon=True).start()
+    return _LOOPS[0]
+
+
+async def _awaited(result: Awaitable[Any], seconds: float | None) -> Any:
+    try:
+        async with asyncio.timeout(seconds):
+            return await result
+    except SystemExit as error:  # It would stop the loop.
+        raise RuntimeError(f"the function called sys.exit({error})") from None

@@ -1,0 +1,69 @@
+"""The user's own code, named as `module:name` in a file. Where a command runs from does not matter."""
+
+import sys
+from contextlib import suppress
+from importlib import import_module, invalidate_caches
+from importlib.util import cache_from_source
+from pathlib import Path
+from typing import Any
+
+from .errors import LlmgateError
+
+WHERE = "beside this file or in a folder above it, or in their notebooks/ or src/"
+
+
+def split(spec: str) -> tuple[str, str]:
+    module, _, name = spec.partition(":")
+    if module == "__main__":
+        raise LlmgateError(
+            f"{name.partition('#')[0]} lives in a notebook or a script; move it to a module"
+        )
+    if not all(part.isidentifier() for part in [*module.split("."), name]):
+        raise LlmgateError(f"{spec} is not `module:name`, with a name at the module's top level")
+    return module, name
+
+
+def find(spec: str, folder: Path) -> tuple[Path, Path] | None:
+    """The folder that the module is imported from, and its file, if it is within the project."""
+    parts = split(spec)[0].split(".")
+    for above in () if parts[0] in sys.stdlib_module_names else (folder.resolve() / "_").parents:
+        for root in (above, above / "notebooks", above / "src"):
+            for file in (
+                root.joinpath(*parts, "__init__.py"),
+                root.joinpath(*parts).with_suffix(".py"),
+            ):
+                if file.is_file():
+                    return root, file
+        if (above / ".git").exists():
+            break
+    return None
+
+
+def load(spec: str, folder: Path) -> Any:
+    """From the project, or else from what is installed."""
+    module, name = split(spec)
+    if found := find(spec, folder):
+        root, top = found[0], module.partition(".")[0]
+        # Another project's module of this name may have been imported first.
+        home = getattr(sys.modules.get(module) or sys.modules.get(top), "__file__", None)
+        if (
+            home
+            and not Path(home).resolve().is_relative_to(root / top)
+            and Path(home).resolve() != found[1].resolve()
+        ):
+            for loaded in [key for key in sys.modules if key.partition(".")[0] == top]:
+                del sys.modules[loaded]
+        sys.path[:] = [str(root), *(entry for entry in sys.path if entry != str(root))]
+        invalidate_caches()
+        with suppress(OSError):  # Python misses an edit of the same size within the same second.
+            Path(cache_from_source(found[1])).unlink()
+    try:
+        return getattr(import_module(module), name)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        absent = isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(
+            f"{error.name}."
+        )
+        cause = f"there is no such module {WHERE}" if absent else f"{type(error).__name__}: {error}"
+        raise LlmgateError(f"{spec} cannot be imported: {cause}") from None

@@ -1,0 +1,52 @@
+"""`lg.assert_passes`: checks on one output, inside any test."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..cases.case import Case
+from ..checks.arguments import with_file_read
+from ..checks.base import Check
+from ..common.errors import LlmgateError, one_line
+from ..common.files import StrPath
+from ..common.jsontext import as_text, parse
+from .engine import Engine
+from .file import read_gate
+
+
+def assert_passes(output: Any, checks: Check | Iterable[Check] | StrPath, /) -> None:
+    """Raise AssertionError unless an output, or a Case, passes the checks or those of a gate file.
+
+    Floors and known failures excuse nothing here. A check that has no answer raises LlmgateError.
+
+        assert_passes(answer("Where is my parcel?"), "exports/support.gate.yaml")
+    """
+    __tracebackhide__ = True
+    case = output if isinstance(output, Case) else Case(output=output)
+    try:
+        case = replace(case, label=None, output=parse(as_text([case.output]))[0])
+    except TypeError as error:
+        raise LlmgateError(f"an output is text or JSON: {error}") from None
+    applied, misses = Engine(_checks(checks)).results(case)
+    lines = "\n".join(one_line(f"{e.check.id}: {miss.reason}") for e, miss in misses.items())
+    if not applied:
+        raise LlmgateError("no check applies to this case, so it has not passed")
+    if any(miss.kind == "error" for miss in misses.values()):
+        raise LlmgateError(lines)
+    if misses:
+        raise AssertionError(lines)
+
+
+def _checks(given: Any) -> list[Check]:
+    if isinstance(given, str | os.PathLike):
+        return read_gate(Path(given)).checks
+    listed = list(given) if isinstance(given, Iterable) else [given]
+    for check in listed:
+        if not isinstance(check, Check):
+            raise LlmgateError(
+                f"a {type(check).__name__} is not a check, and no judge gates; use one from lg.checks"
+            )
+    return [with_file_read(check) for check in listed]

@@ -1,0 +1,111 @@
+"""On GitHub Actions: annotations at the failing rows, and a step summary."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice, zip_longest
+from pathlib import Path
+
+from ..cases.read import Patterns, lines_of
+from ..common.errors import LlmgateError, count, one_line
+from ..common.files import relative
+from ..common.jsontext import clip
+from .file import read_header
+from .run import case_files
+from .terminal import SHOWN_FAILURES, cells, shown_checks
+from .verdict import Verdict
+
+_MOST_ANNOTATIONS = 10  # GitHub drops a step's others.
+_MOST_BYTES = 1 << 20  # And a longer summary whole.
+
+
+def report(verdicts: Mapping[Path, Verdict], cases: Patterns | None) -> None:
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        each = [_annotations(gate, verdict, cases) for gate, verdict in verdicts.items()]
+        for line in islice(_in_turn(each), _MOST_ANNOTATIONS):
+            print(line)
+    add_to_summary(line for verdict in verdicts.values() for line in _summary(verdict))
+
+
+def annotation(level: str, message: str, **properties: object) -> str:
+    def escaped(text: object, signs: str) -> str:
+        return re.sub(f"[{signs}]", lambda sign: f"%{ord(sign[0]):02X}", one_line(str(text)))
+
+    named = ",".join(f"{key}={escaped(value, '%:,')}" for key, value in properties.items())
+    return f"::{level} {named}::{escaped(message, '%')}"
+
+
+def in_workspace(path: Path) -> str:
+    return relative(path, os.environ.get("GITHUB_WORKSPACE") or ".")
+
+
+def text(words: object) -> str:
+    """Markdown that shows as typed."""
+    return re.sub(r"([\\`*_\[\]<>|~&#$!@:])", r"\\\1", one_line(clip(str(words), 600)))
+
+
+def table(rows: Sequence[Sequence[object]]) -> list[str]:
+    lines = [f"| {' | '.join(map(text, row))} |" for row in rows]
+    return [lines[0], "|---" * len(rows[0]) + "|", *lines[1:], ""]
+
+
+def add_to_summary(lines: Iterable[str]) -> None:
+    """It is an extra: a verdict stands without it."""
+    if name := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with suppress(OSError), Path(name).open("ab") as file:
+            for line in lines:
+                if file.tell() + len(data := f"{line}\n".encode()) > _MOST_BYTES:
+                    break
+                file.write(data)
+
+
+def _in_turn(each: Iterable[Iterable[str]]) -> Iterator[str]:
+    return (line for lines in zip_longest(*each) for line in lines if line)
+
+
+def _annotations(gate: Path, verdict: Verdict, cases: Patterns | None) -> Iterator[str]:
+    if verdict.error:
+        yield annotation("error", verdict.error, file=in_workspace(gate), title=verdict.gate)
+    broken = {c.id: c.failures[:_MOST_ANNOTATIONS] for c in verdict.checks if c.status != "pass"}
+    places = {}
+    if broken:
+        with suppress(LlmgateError):
+            header = read_header(gate)[1]
+            wanted = {failure.case for failures in broken.values() for failure in failures}
+            places = lines_of(case_files(header, gate.parent, cases), header.columns, wanted)
+    yield from _in_turn(
+        [
+            annotation(
+                "error",
+                f"case {f.case}: {f.reason}",
+                file=in_workspace(file),
+                line=line,
+                title=f"{verdict.gate}: {check}",
+            )
+            for f in failures
+            for file, line in [places.get(f.case, (gate, 1))]
+        ]
+        for check, failures in broken.items()
+    )
+
+
+def _summary(verdict: Verdict) -> Iterator[str]:
+    sign = {"pass": "✅", "fail": "❌", "error": "⚠️"}[verdict.status]
+    yield f"## {sign} {text(verdict.gate)}: {verdict.status}\n"
+    if verdict.error:
+        yield f"No answer: {text(verdict.error)}\n"
+    if checks := shown_checks(verdict):
+        yield f"{count(verdict.cases, 'case')}, {count(len(verdict.checks), 'check')}.\n"
+        yield from table(cells(checks))
+    for check in checks:
+        if check.status != "pass":
+            yield f"### {text(check.id)}\n"
+            yield from table(
+                [
+                    ("case", "reason"),
+                    *((f.case, f.reason) for f in check.failures[: 2 * SHOWN_FAILURES]),
+                ]
+            )
+        yield from (f"Note on {text(check.id)}: {text(remark)}.\n" for remark in check.remarks)
+    yield from (f"Note: {text(remark)}.\n" for remark in verdict.remarks)

@@ -1,0 +1,1 @@
+"""Changing a gate, and telling what a change did."""

@@ -1,0 +1,138 @@
+"""What a change did to a gate: to its checks, its inputs and what keeps its recording fresh."""
+
+import glob
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from ...cases.case import Case
+from ...checks.base import Check, check_keys
+from ...checks.python import Python
+from ...common.errors import count, some
+from ...common.jsontext import fingerprint, same, show
+from ..engine import decide
+from ..recipe import Recipe
+from .strictness import Change, changes
+from .version import Version
+
+
+def gate_changes(old: Version, new: Version) -> list[Change]:
+    found = [*_header(old, new), *_checks(old, new), *_cases(old, new)]
+    if old.recipe and new.recipe:
+        found += _recipes(old.recipe, new.recipe)
+    if new.stamp and new.stamp.reason and new.stamp != old.stamp:
+        found.append(
+            Change(False, f"The recording was stamped by hand, not recorded: {new.stamp.reason}")
+        )
+    return sorted(dict.fromkeys(found), key=lambda change: not change.weaker)
+
+
+def _header(old: Version, new: Version) -> Iterator[Change]:
+    before, after = old.header, new.header
+    if before.min_cases != after.min_cases:
+        words = f"`min_cases` went from {before.min_cases:,} to {after.min_cases:,}"
+        yield Change(after.min_cases < before.min_cases, words)
+    for key in ("columns", "cases"):
+        if (was := getattr(before, key)) != (now := getattr(after, key)):
+            yield Change(key == "columns", f"`{key}` went from {show(was)} to {show(now)}")
+    if bool(old.recipe) != bool(new.recipe):
+        yield Change(not new.recipe, f"Freshness is {'now' if new.recipe else 'no longer'} checked")
+
+
+def _substance(check: Check) -> str:
+    return fingerprint(check_keys(replace(check, id="_", why="", examples={})))
+
+
+def _checks(old: Version, new: Version) -> Iterator[Change]:
+    by_id, old_ids = {check.id: check for check in new.checks}, {check.id for check in old.checks}
+    added = {name: check for name, check in by_id.items() if name not in old_ids}
+    renamed = {_substance(check): check for check in added.values()}
+    for check in old.checks:
+        if not (twin := by_id.get(check.id) or renamed.get(_substance(check))):
+            yield Change(True, f"Check {check.id} is removed")
+            continue
+        if added.pop(twin.id, None):
+            yield Change(False, f"Check {check.id} is now called {twin.id}")
+        yield from (Change(c.weaker, f"Check {check.id}: {c.words}") for c in changes(check, twin))
+        if isinstance(check, Python) and old.code.get(check.value) != new.code.get(check.value):
+            yield Change(True, f"Check {check.id}: the module of {check.value} is edited")
+    yield from (Change(False, f"Check {name} is added") for name in added)
+
+
+def _cases(old: Version, new: Version) -> Iterator[Change]:
+    read = [c.casefold() for check in old.checks for key, c in check._columns() if key != "column"]
+    held = [
+        "input",
+        "expected",
+        "group",
+        *(column for column in read if column not in ("id", "output")),
+    ]
+    # In a recording the passages may be the app's own finds, so there only the inputs' count.
+    given = [*held, "contexts", "tools"]
+    yield from _edits(old.inputs, new.inputs, given, "input")
+    if old.inputs:
+        asked = {case.group or case.id for case in old.cases.values()} | old.cases.keys()
+        gone = (old.inputs.keys() - new.inputs.keys()) & asked
+        cases = {
+            name: c for name, c in old.cases.items() if name not in gone and c.group not in gone
+        }
+        yield from _edits(cases, new.cases, held, "case")
+    else:
+        yield from _edits(old.cases, new.cases, given, "case")
+    if added := new.cases.keys() - old.cases.keys():
+        yield Change(False, f"Added: {count(len(added), 'case')}")
+        floors = [check for check in new.checks if check.min_pass_rate < 1]
+        kept = [case for name, case in new.cases.items() if name not in added]
+        without, whole = (
+            decide("", floors, c).checks if floors else [] for c in (kept, new.cases.values())
+        )
+        for before, after in zip(without, whole, strict=True):
+            if (before.status, after.status) == ("fail", "pass"):
+                yield Change(True, f"Check {after.id} reaches its floor only with the added cases")
+
+
+def _edits(
+    old: Mapping[str, Case], new: Mapping[str, Case], columns: Sequence[str], noun: str
+) -> Iterator[Change]:
+    if gone := [name for name in old if name not in new]:
+        yield Change(True, f"Removed: {count(len(gone), noun)}: {some(gone, 20)}")
+    for column in columns:
+        if edited := [
+            n for n in old if n in new and not same(old[n].get(column), new[n].get(column))
+        ]:
+            yield Change(True, f"`{column}` is edited for {some(edited, 20)}")
+
+
+def _recipes(old: Recipe, new: Recipe) -> Iterator[Change]:
+    before, after = ([posixpath.normpath(p) for p in r.source_patterns()] for r in (old, new))
+    if lost := [pattern for pattern in before if not _covered(pattern, after, new)]:
+        yield Change(True, f"The sources are narrowed: {some(lost)} may no longer be watched")
+    if gained := [pattern for pattern in after if pattern not in before]:
+        yield Change(False, f"The sources now take in {some(gained)}")
+    for key in (
+        "function",
+        "command",
+        "url",
+        "returns",
+        "prompt",
+        "model",
+        "base_url",
+        "options",
+        "samples",
+        "retries",
+    ):
+        if (was := getattr(old.keys, key)) != (now := getattr(new.keys, key)):
+            # Another program may not be the app that ships. More retries hide more crashes.
+            weaker = key in ("function", "command", "url", "returns") or (
+                key == "retries" and now > was
+            )
+            yield Change(weaker, f"The recipe's `{key}` went from {show(was)} to {show(now)}")
+
+
+def _covered(pattern: str, patterns: Sequence[str], recipe: Recipe) -> bool:
+    """A list of today's files does not cover a glob or a folder, which would see tomorrow's too."""
+    folders = [p.removesuffix("/**/*").removesuffix("/**") for p in patterns]
+    if pattern in patterns or any(f"{pattern}/".startswith(f"{folder}/") for folder in folders):
+        return True
+    return not glob.has_magic(pattern) and pattern in recipe.source_files()

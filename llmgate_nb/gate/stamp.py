@@ -1,0 +1,109 @@
+"""NAME.stamp.json: what a recording was made from, and whether that still holds."""
+
+import codecs
+import shlex
+from hashlib import blake2b
+from pathlib import Path
+from typing import Final
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..common.errors import LlmgateError, some
+from ..common.files import naming, read_text, relative, write_atomically
+from ..common.jsontext import NotJson, encode, fingerprint, parse
+from .recipe import Recipe
+
+FORMAT: Final = 1
+
+
+class Stamp(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    format: int
+    recipe: str
+    inputs: dict[str, str]
+    sources: dict[str, str]
+    cases: str = ""
+    # Of the other hashes. Git can merge two stamps line by line into one that no run made.
+    whole: str = ""
+    reason: str = ""  # Why it was stamped by hand.
+
+
+def file_hash(path: Path) -> str:
+    """The same whatever line ends and byte-order mark a checkout or an editor gave the file."""
+    digest = blake2b(digest_size=12)
+    with naming(path.name), path.open("rb") as file:
+        digest.update(file.readline().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n"))
+        while lines := file.read(1 << 20) + file.readline():
+            digest.update(lines.replace(b"\r\n", b"\n"))
+    return digest.hexdigest()
+
+
+def origins(recipe: Recipe) -> Stamp:
+    """A stamp that lacks the cases."""
+    inputs, sources = (
+        {name: file_hash(files[name]) for name in sorted(files)}
+        for files in (recipe.input_files(), recipe.source_files())
+    )
+    return Stamp(format=FORMAT, recipe=file_hash(recipe.path), inputs=inputs, sources=sources)
+
+
+def _completed(stamp: Stamp, recipe: Recipe) -> Stamp:
+    cases = file_hash(recipe.cases)
+    return replace(
+        stamp, cases=cases, whole=fingerprint([stamp.recipe, stamp.inputs, stamp.sources, cases])
+    )
+
+
+def write_stamp(recipe: Recipe, made_from: Stamp, reason: str = "") -> None:
+    stamp = replace(_completed(made_from, recipe), reason=reason)
+    write_atomically(recipe.stamp, msgspec.json.format(encode(stamp)).decode() + "\n")
+
+
+def read_stamp(recipe: Recipe) -> Stamp:
+    name = recipe.stamp.name
+    if not recipe.stamp.exists():
+        raise LlmgateError(f"{name} is missing")
+    try:
+        stored = parse(read_text(recipe.stamp, name))
+        if (
+            isinstance(stored, dict)
+            and type(stored.get("format")) is int
+            and stored["format"] > FORMAT
+        ):
+            raise LlmgateError(
+                f"{name} has a newer format than this llmgate-nb reads; upgrade llmgate-nb"
+            )
+        return msgspec.convert(stored, Stamp)
+    except (NotJson, msgspec.ValidationError):
+        raise LlmgateError(f"{name} is damaged, or has a merge conflict") from None
+
+
+def record_command(recipe: Recipe) -> str:
+    keys, path = recipe.keys, shlex.quote(relative(recipe.path))
+    if keys.function or keys.command or keys.url or keys.prompt:
+        return f"llmgate-nb record {path}"
+    return f"llmgate-nb stamp {path} --reason TEXT, once you have recorded again"
+
+
+def require_fresh(recipe: Recipe) -> Stamp:
+    try:
+        then, now = read_stamp(recipe), _completed(origins(recipe), recipe)
+        before, after = (
+            {recipe.path.name: s.recipe, **s.inputs, **s.sources, recipe.keys.cases: s.cases}
+            for s in (then, now)
+        )
+        changes = [
+            f"{name} was {'added' if name not in before else 'changed' if name in after else 'removed'}"
+            for name in before | after
+            if before.get(name) != after.get(name)
+        ]
+        if changes or then.whole != now.whole:
+            raise LlmgateError(
+                some(changes) or f"{recipe.stamp.name} was merged from two recordings"
+            )
+    except LlmgateError as error:
+        raise LlmgateError(
+            f"the recording is stale: {error}. Run: {record_command(recipe)}"
+        ) from None
+    return then

@@ -1,0 +1,51 @@
+"""Collects each NAME.gate.yaml, with a test for each check. Until it meets one, it imports nothing."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from .gate.verdict import Verdict
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "GateFile | None":
+    is_gate = file_path.name.endswith((".gate.yaml", ".gate.yml"))
+    return GateFile.from_parent(parent, path=file_path) if is_gate else None
+
+
+class GateFile(pytest.File):
+    def collect(self) -> Iterator["CheckItem"]:
+        from .common.errors import LlmgateError
+        from .gate.file import read_gate
+
+        try:
+            names = [check.id for check in read_gate(self.path).checks]
+        except LlmgateError:  # Its one test reports that, and the other files still run.
+            names = ["gate"]
+        return (CheckItem.from_parent(self, name=name) for name in names)
+
+    @cached_property
+    def verdict(self) -> "Verdict":
+        from .gate.run import run_gate
+
+        return run_gate(self.path)
+
+
+class CheckItem(pytest.Item):
+    parent: GateFile
+
+    def runtest(self) -> None:
+        from .gate.terminal import account, error_line
+
+        verdict = self.parent.verdict
+        if verdict.error:
+            pytest.fail(error_line(verdict), pytrace=False)
+        [check] = (check for check in verdict.checks if check.id == self.name)
+        if check.status != "pass":
+            pytest.fail("\n".join(account(check)), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"check {self.name}"

@@ -1,0 +1,1 @@
+"""Run the user's app, and keep what it answers."""

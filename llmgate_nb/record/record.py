@@ -1,0 +1,174 @@
+"""Ask the app for every input, and write the recording and its stamp."""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+from threading import Event
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from tqdm import tqdm
+
+from ..cases.case import Case, RowNumber, to_row
+from ..cases.columns import fold
+from ..cases.read import read_cases
+from ..common.calling import storable
+from ..common.errors import LlmgateError, count, some
+from ..common.files import write_atomically
+from ..common.jsontext import as_text, fingerprint, parse
+from ..gate.recipe import WAYS, Recipe
+from ..gate.stamp import origins, write_stamp
+from . import apps
+from .apps import App, Row, Unusable
+from .journal import Journal
+from .prompt import prompted
+
+# An input may bring these from an earlier recording.
+_MEASURED = ("latency_ms", "model", "finish_reason", "input_tokens", "output_tokens", "error")
+# The app's answer cannot change what it was asked, or what it is held against.
+_GIVEN = ("id", "input", "expected", "group", "label")
+_PAUSE = 0.2
+
+
+class Recorded(NamedTuple):
+    cases: int
+    resumed: int
+    crashes: dict[str, str]
+
+
+def record(recipe: Recipe, *, concurrency: int = 4, to: Path | None = None) -> Recorded:
+    """With `to`, the outputs go there, and the recording and its stamp stay as they are."""
+    target = to or recipe.cases
+    if not (recipe.keys.inputs and any(getattr(recipe.keys, way) for way in WAYS)):
+        raise LlmgateError(
+            f"{recipe.path.name}: to record, it needs `inputs` and one of {some(WAYS)}"
+        )
+    if target.suffix != ".jsonl":
+        raise LlmgateError(f"{target.name}: a recording is JSON Lines; end its name in .jsonl")
+    made_from, cases = origins(recipe), _samples(recipe)
+    app = _app(recipe, cases)
+    journal = Journal(target.parent / ".llmgate" / f"{target.stem}.partial", fingerprint(made_from))
+    waiting = [case for case in cases if case.id not in journal.rows]
+    # The SDK retries a model's calls itself, and heeds Retry-After.
+    tries = 1 if recipe.keys.prompt else 1 + recipe.keys.retries
+    rows = journal.rows | _ask_all(app, waiting, tries, journal, concurrency, len(cases))
+    if origins(recipe) != made_from:
+        raise LlmgateError(
+            "a source or an input changed during the run, so nothing was written; record again"
+        )
+    write_atomically(target, "".join(f"{as_text(rows[case.id])}\n" for case in cases))
+    if to is None:
+        write_stamp(recipe, made_from)
+    journal.close()
+    crashes = {c.id: rows[c.id]["error"] for c in cases if rows[c.id]["output"] is None}
+    return Recorded(len(cases), len(cases) - len(waiting), crashes)
+
+
+def stamp(recipe: Recipe, reason: str) -> None:
+    """Vouch for a recording that `record` did not make from these sources."""
+    if not reason.strip():
+        raise LlmgateError("give a --reason; the reviewer reads it")
+    cases = list(read_cases({recipe.keys.cases: recipe.cases}, {}))
+    inputs = read_cases(recipe.input_files(), recipe.keys.columns, outputs=False)
+    names, asked = (
+        {n for c in cases for n in (c.id, c.group)},
+        {fingerprint(c.input) for c in cases},
+    )
+    if absent := [
+        case.id
+        for case in inputs
+        if (isinstance(case.id, RowNumber) or case.id not in names)
+        and fingerprint(case.input) not in asked
+    ]:
+        raise LlmgateError(
+            f"{recipe.keys.cases} has no output for {count(len(absent), 'input')}: {some(absent)}"
+        )
+    write_stamp(recipe, origins(recipe), reason.strip())
+
+
+def _samples(recipe: Recipe) -> list[Case]:
+    inputs = [
+        replace(
+            case,
+            output=None,
+            extra={k: v for k, v in case.extra.items() if fold(k) not in _MEASURED},
+        )
+        for case in recipe.inputs()
+    ]
+    if recipe.keys.samples == 1:
+        return inputs
+    return [
+        replace(case, id=f"{case.id}#{n}", group=case.group or case.id)
+        for case in inputs
+        for n in range(1, recipe.keys.samples + 1)
+    ]
+
+
+def _app(recipe: Recipe, cases: list[Case]) -> App:
+    keys = recipe.keys
+    if keys.prompt:
+        return prompted(recipe, [replace(case, expected=None) for case in cases])
+    return (apps.function if keys.function else apps.command if keys.command else apps.url)(recipe)
+
+
+def _ask_all(
+    app: App, cases: list[Case], tries: int, journal: Journal, concurrency: int, total: int
+) -> dict[str, Row]:
+    stop = Event()
+
+    def ask(case: Case) -> Row:
+        row = _row(app, case, tries, stop)
+        if row["output"] is not None:  # A crash may be the interrupt's doing, so it is asked again.
+            journal.add(row)
+        return row
+
+    bar = tqdm(
+        total=total,
+        initial=total - len(cases),
+        unit="case",
+        leave=False,
+        mininterval=0.5,
+        disable=None,
+    )
+    with bar, ThreadPoolExecutor(concurrency) as pool:
+        try:
+            tasks = [pool.submit(ask, case) for case in cases]
+            for task in as_completed(tasks):
+                task.result()
+                bar.update()
+        except BaseException as error:
+            stop.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+            if isinstance(error, KeyboardInterrupt):
+                print(
+                    "\nStopping once the calls in flight are kept. Run it again to go on.",
+                    file=sys.stderr,
+                )
+            raise
+    return {case.id: task.result() for case, task in zip(cases, tasks, strict=True)}
+
+
+def _row(app: App, case: Case, tries: int, stop: Event) -> Row:
+    problem = ""
+    for attempt in range(tries):
+        if stop.wait(min(_PAUSE * attempt**2, 30)):
+            break
+        start = time.perf_counter()
+        try:
+            answer = parse(as_text(app(replace(case, expected=None))))
+            if answer["output"] is None:
+                raise LlmgateError("the app gave no output")
+        except Unusable as error:
+            raise Unusable(storable(str(error))) from None
+        except (Exception, SystemExit) as error:
+            problem = (
+                str(error)
+                if isinstance(error, LlmgateError)
+                else f"{type(error).__name__}: {error}"
+            )
+        else:
+            added = {fold(k): v for k, v in answer.items() if fold(k) not in _GIVEN}
+            given = {k: v for k, v in to_row(case).items() if k in added or fold(k) not in added}
+            return given | added | {"latency_ms": round(1000 * (time.perf_counter() - start))}
+    return to_row(case) | {"error": storable(problem)}

@@ -1,0 +1,57 @@
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from support import numbered, run, write, write_gate
+
+EVIL = "\x00]]><b>\n::error::x ##[error]y 100% | [a](http://a) \uffff"
+
+
+@pytest.fixture
+def github(monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
+
+
+def commands(printed):
+    return [
+        line for line in printed.splitlines() if line.lstrip().startswith("::") or "##[" in line
+    ]
+
+
+def test_junit_has_a_test_for_each_check_and_for_a_gate_with_no_answer(capsys):
+    write_gate(
+        [{"type": "is-json", "id": EVIL[1:9]}, {"type": "length", "max": 99}], numbered(EVIL)
+    )
+    write("broken.gate.yaml", "format: 1")
+    assert run(capsys, "gate", "*.gate.yaml", "--junit", "out/junit.xml")[0] == 2
+    root = ElementTree.parse("out/junit.xml").getroot()
+    assert [root.get(key) for key in ("tests", "failures", "errors")] == ["3", "1", "1"]
+    assert "case c1" in root.find(".//failure").text
+
+
+def test_an_annotation_points_at_the_row_and_holds_no_second_command(github, capsys):
+    write("a,b.csv", 'Title\nid,output\nc1,"{\n}"\nc2,"' + EVIL[1:] + '"\n')
+    printed = run(capsys, "gate", write_gate({"type": "is-json"}), "--cases", "a,b.csv")[1]
+    [line] = commands(printed)
+    assert line.startswith("::error file=a%2Cb.csv,line=5,title=app%3A is-json::case c2: ")
+    assert "100%25" in line
+    assert "##[" not in printed
+    summary = Path("summary.md").read_text("utf-8")
+    assert "| FAIL | is-json | 1 (50.0%) | 1 | 0 | all |" in summary
+    assert r"\<b\>" in summary
+    assert r"\| \[a\]" in summary
+
+
+def test_each_broken_check_gets_a_share_of_the_ten_annotations(github, capsys):
+    gate = write_gate([{"type": "is-json"}, {"type": "length", "max": 1}], numbered(*["Hi"] * 30))
+    lines = commands(run(capsys, "gate", gate)[1])
+    assert [sum(f"%3A {name}::" in line for line in lines) for name in ("is-json", "length")] == [
+        5,
+        5,
+    ]
+
+
+def test_a_glob_that_matches_no_gate_is_no_pass(capsys):
+    assert run(capsys, "gate", "exports/*.gate.yaml")[0] == 2

@@ -1,0 +1,156 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from support import commit, git, numbered, run, write, write_cases, write_gate
+
+ROWS = [row | {"expected": "x", "lang": "en"} for row in numbered("one", "two", "three")]
+SCHEMA = {"type": "object", "required": ["a"], "properties": {"a": {"enum": [1, 2]}}}
+
+
+def diff(capsys, old, new, rows=ROWS):
+    for side, checks, cases in (("old", old, ROWS), ("new", new, rows)):
+        write_cases(cases, f"{side}/cases.jsonl")
+        write_gate(checks, name=f"{side}/app.gate.yaml")
+    return run(capsys, "diff", "old/app.gate.yaml", "new/app.gate.yaml")
+
+
+@pytest.mark.parametrize(
+    ("check", "looser", "said"),
+    [
+        ({"type": "length", "max": 5}, {"max": 6}, "`max` went from 5 to 6"),
+        ({"type": "length", "max": 6, "negate": True}, {"max": 5}, "`max`"),
+        ({"type": "is-json"}, {"min_pass_rate": 0.9}, "lowered from 100% to 90%"),
+        ({"type": "is-json"}, {"known_failures": ["c1"]}, "accepted: c1"),
+        ({"type": "is-json"}, {"when": {"lang": "en"}}, "`when`"),
+        ({"type": "is-json", "min_cases": 3}, {"min_cases": 2}, "`min_cases`"),
+        ({"type": "one-of", "value": [1]}, {"value": [1, True]}, "gained [true]"),
+        ({"type": "contains", "value": "on"}, {"value": "o"}, "`value`"),
+        ({"type": "contains", "value": "on"}, {"ignore_case": True}, "`ignore_case`"),
+        (
+            {"type": "contains-any", "value": ["a", "b"], "negate": True},
+            {"value": ["a"]},
+            'lost ["b"]',
+        ),
+        ({"type": "no-leak"}, {"kinds": ["key"]}, "`kinds`"),
+        (
+            {"type": "json-schema", "value": SCHEMA},
+            {"value": SCHEMA | {"required": []}},
+            "at required",
+        ),
+        (
+            {"type": "json-schema", "value": SCHEMA},
+            {"value": SCHEMA | {"properties": {"a": {}}}},
+            "at enum",
+        ),
+    ],
+)
+def test_a_looser_check_is_weaker_and_the_way_back_is_not(check, looser, said, capsys):
+    code, printed = diff(capsys, check, check | looser)
+    assert (code, diff(capsys, check | looser, check)[0]) == (1, 0)
+    assert said in printed
+
+
+@pytest.mark.parametrize(
+    ("check", "other"),
+    [
+        ({"type": "regex", "value": "a"}, {"value": "ab"}),
+        ({"type": "is-json"}, {"negate": True}),
+        ({"type": "is-json", "id": "x"}, {"type": "contains-json"}),
+        ({"type": "is-json", "min_pass_rate": 0.5}, {"when": {"lang": "en"}}),
+    ],
+)
+def test_what_cannot_be_shown_as_strict_counts_as_weaker_both_ways(check, other, capsys):
+    assert [
+        diff(capsys, *pair)[0] for pair in ((check, check | other), (check | other, check))
+    ] == [1, 1]
+
+
+def test_a_new_name_reason_or_check_is_not_weaker(capsys):
+    check = {"type": "length", "max": 5}
+    code, printed = diff(
+        capsys, check, [check | {"id": "short", "why": "Phones."}, {"type": "is-json"}]
+    )
+    assert code == 0
+    assert "length is now called short" in printed
+
+
+@pytest.mark.parametrize(
+    ("rows", "said"),
+    [
+        (ROWS[:2], "Removed: 1 case: c3"),
+        ([ROWS[0] | {"expected": "one"}, *ROWS[1:]], "`expected` is edited for c1"),
+        ([*ROWS[:2], ROWS[2] | {"lang": "de"}], "`lang` is edited for c3"),
+        ([*ROWS, ROWS[0] | {"id": "easy"}], "only with the added cases"),
+    ],
+)
+def test_an_edit_of_the_cases_can_be_weaker(rows, said, capsys):
+    check = {"type": "length", "max": 3, "min_pass_rate": 0.75, "when": {"lang": "en"}}
+    code, printed = diff(capsys, check, check, rows)
+    assert code == 1
+    assert said in printed
+
+
+def test_outputs_show_before_and_after_without_their_leaks(capsys, monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
+    checks = [
+        {"type": "length", "max": 3},
+        {"type": "contains", "value": "hush", "negate": True, "leak": True},
+    ]
+    rows = [
+        row | {"output": text} for row, text in zip(ROWS, ["first", "hush", "3rd"], strict=True)
+    ]
+    code, printed = diff(capsys, checks, checks, rows)
+    assert code == 0
+    for part in ("2 of 3 (66.6%)", "1 of 3 (33.3%)", "old: one\n    new: first", "Mended: 1 case"):
+        assert part in printed
+    assert "| one | first |" in (summary := Path("summary.md").read_text("utf-8"))
+    assert "hush" not in printed + summary
+
+
+RECIPE = {
+    "format": 1,
+    "inputs": "in.jsonl",
+    "cases": "cases.jsonl",
+    "sources": ["p/*"],
+    "function": "app:f",
+}
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "said"),
+    [
+        (lambda: None, 0, "unchanged"),
+        (
+            lambda: write("r.yaml", json.dumps(RECIPE | {"sources": ["p/a"]})),
+            1,
+            "sources are narrowed: p/*",
+        ),
+        (lambda: write("r.yaml", json.dumps(RECIPE | {"sources": ["p"]})), 0, "now take in p"),
+        (lambda: write_cases(ROWS[:2], "in.jsonl"), 1, "Removed: 1 input: c3"),
+        (lambda: write("words.txt", "a\nb"), 1, 'gained ["b"]'),
+        (
+            lambda: write("mine.py", Path("mine.py").read_text() + "\n# More"),
+            1,
+            "mine:ok is edited",
+        ),
+        (lambda: Path("app.gate.yaml").unlink(), 1, "The gate is removed"),
+        (lambda: write_gate({"type": "is-json"}, name="b.gate.yaml"), 0, "The gate is new"),
+    ],
+)
+def test_against_a_commit_it_sees_every_file_that_the_gate_reads(change, code, said, capsys):
+    write_cases(ROWS, "in.jsonl")
+    write("p/a", "Prompt")
+    write("words.txt", "a")
+    write("app.py", "def f(case): return 'a'")
+    write("mine.py", "import llmgate_nb as lg\n@lg.checks.function\ndef ok(case): return True")
+    run(capsys, "record", write("r.yaml", json.dumps(RECIPE)))
+    checks = [{"type": "one-of", "value_file": "words.txt"}, {"type": "python", "value": "mine:ok"}]
+    write_gate(checks, head="recording: r.yaml\n")
+    git("init")
+    commit()
+    change()
+    result, printed = run(capsys, "diff", "*.gate.yaml", "--base", "HEAD")
+    assert (result, said in printed) == (code, True), printed
+    assert "knows no commit" in run(capsys, "diff", "app.gate.yaml", "--base", "nowhere")[1]

@@ -1,0 +1,253 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import llmgate_nb as lg
+
+from endpoint import completion, failure
+from support import read_lines, run, write, write_cases, write_gate
+
+INPUTS = [{"id": "b", "input": "తెలుగు {{id}}", "expected": "x"}, {"id": "a", "input": "two"}]
+
+
+def recipe(**keys):
+    write_cases(INPUTS, "inputs.jsonl")
+    write("prompts/one.txt", "Be brief.\n")
+    keys = {
+        "format": 1,
+        "inputs": "inputs.jsonl",
+        "cases": "cases.jsonl",
+        "sources": ["prompts"],
+    } | keys
+    return write("app.record.yaml", json.dumps(keys, ensure_ascii=False, indent=1))
+
+
+def app(body, head="def answer(case):"):
+    write("app.py", f"import llmgate_nb as lg, os, pathlib, sys, time\n{head}\n    {body}\n")
+    return "app:answer"
+
+
+def outputs():
+    return {row["id"]: row["output"] for row in read_lines("cases.jsonl")}
+
+
+@pytest.mark.parametrize("head", ["def answer(case):", "async def answer(case):"])
+def test_a_function_is_recorded_in_the_inputs_order_and_never_sees_the_answer(head, capsys):
+    name = app("time.sleep(0.05 * (case.id == 'b#1')); return [case.input, case.expected]", head)
+    assert run(capsys, "record", recipe(function=name, samples=2))[0] == 0
+    rows = read_lines("cases.jsonl")
+    assert [(row["id"], row["group"]) for row in rows] == [
+        ("b#1", "b"),
+        ("b#2", "b"),
+        ("a#1", "a"),
+        ("a#2", "a"),
+    ]
+    assert (rows[0]["output"], rows[0]["expected"]) == ([INPUTS[0]["input"], None], "x")
+    assert rows[0]["latency_ms"] >= 50
+
+
+def test_an_app_can_add_columns_but_not_change_what_is_expected(capsys):
+    name = app(
+        "return lg.Case(output='', contexts=['Found'], expected='mine', extra={'model': 'm'})"
+    )
+    run(capsys, "record", recipe(function=name))
+    row = read_lines("cases.jsonl")[0]
+    assert (
+        row.items() >= {"output": "", "contexts": ["Found"], "expected": "x", "model": "m"}.items()
+    )
+
+
+@pytest.mark.parametrize("command", [[sys.executable, "echo.py"], f'"{sys.executable}" echo.py'])
+def test_a_command_reads_a_case_and_prints_the_output(command, capsys):
+    write("echo.py", "import json, sys; print(json.load(sys.stdin)['input'])")
+    run(capsys, "record", recipe(command=command))
+    assert outputs() == {row["id"]: row["input"] for row in INPUTS}
+
+
+def test_a_service_is_posted_each_case_with_its_headers(endpoint, capsys, monkeypatch):
+    monkeypatch.setenv("APP_TOKEN", "Bearer s3cret")
+    endpoint.answer = lambda case: (200, {"output": case["input"], "output_tokens": 7}, {})
+    run(
+        capsys,
+        "record",
+        recipe(url=endpoint.url, returns="case", headers_env={"Authorization": "APP_TOKEN"}),
+    )
+    assert outputs() == {row["id"]: row["input"] for row in INPUTS}
+    assert read_lines("cases.jsonl")[0]["output_tokens"] == 7
+    assert endpoint.headers[0]["Authorization"] == "Bearer s3cret"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "sent"),
+    [
+        ("Be brief.\r\n", [("system", "Be brief."), ("user", INPUTS[0]["input"])]),
+        ('\ufeff{"a": 1} {{ input }}!', [("user", f'{{"a": 1}} {INPUTS[0]["input"]}!')]),
+    ],
+)
+def test_a_prompt_goes_to_a_model_and_its_reply_brings_columns(prompt, sent, endpoint, capsys):
+    endpoint.script(completion("Hi", "length"))
+    name = recipe(
+        prompt=write("p.txt", prompt), model="m", base_url=endpoint.url, options={"seed": 1}
+    )
+    assert run(capsys, "record", name, "--concurrency", "1")[0] == 0
+    assert [(m["role"], m["content"]) for m in endpoint.requests[0]["messages"]] == sent
+    assert endpoint.requests[0]["seed"] == 1
+    checks = [
+        {"type": "equals", "column": "finish_reason", "value": "length"},
+        {"type": "number", "column": "output_tokens", "min": 10, "max": 10},
+        {"type": "contains", "column": "model", "value": "served-model"},
+        {"id": "quick", "type": "number", "column": "latency_ms", "min": 0},
+    ]
+    assert lg.run_gate(write_gate(checks))
+
+
+def test_a_crash_is_retried_and_then_recorded_as_one(capsys, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "sk-very-secret")
+    body = """open(case.id, "a").write("x")
+    return "Fine" if case.id == "a" and os.path.getsize("a") == 2 else sys.exit(os.environ["MY_KEY"])"""
+    code, said = run(capsys, "record", recipe(function=app(body)))
+    assert (code, outputs(), Path("b").read_text()) == (0, {"b": None, "a": "Fine"}, "xxx")
+    assert "case b: SystemExit: [MY_KEY]" in said
+    assert lg.run_gate(write_gate({"type": "length", "max": 9})).status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"function": "absent:answer"}, "no such module"),
+        ({"command": "no-such-program"}, "exited with 127"),
+        ({"url": "URL"}, "HTTP 401"),
+        ({"prompt": "prompts/one.txt", "model": "m", "base_url": "URL"}, "was refused"),
+        ({"prompt": "typo.txt", "model": "m", "base_url": "URL"}, "{{expected}}"),
+        ({"command": "a", "url": "URL"}, "two ways"),
+        ({"command": "a", "sources": ["nothing/*"]}, "no file matches"),
+        ({"command": "a", "inputs": "*.jsonl"}, "would be written over"),
+        ({"comand": "a"}, "did you mean `command`"),
+    ],
+)
+def test_a_wrong_set_up_stops_at_once_and_leaves_the_recording(keys, said, endpoint, capsys):
+    endpoint.script(failure(401, "Who?"))
+    write("cases.jsonl", "old")
+    write("typo.txt", "{{expected}}")
+    name = recipe(**{key: endpoint.url if value == "URL" else value for key, value in keys.items()})
+    code, printed = run(capsys, "record", name)
+    assert (code, Path("cases.jsonl").read_text()) == (2, "old")
+    assert said in printed
+
+
+@pytest.mark.parametrize(("edited", "calls"), [(False, "baa"), (True, "baba")])
+def test_a_killed_run_resumes_unless_a_source_changed(edited, calls):
+    body = """with open("calls", "a") as file: file.write(case.id)
+    return os._exit(9) if pathlib.Path("calls").read_text() == "ba" else 'Done'"""
+    command = [
+        sys.executable,
+        "-m",
+        "llmgate_nb",
+        "record",
+        recipe(function=app(body)),
+        "--concurrency=1",
+    ]
+    assert subprocess.run(command).returncode == 9
+    assert not Path("app.stamp.json").exists()
+    if edited:
+        write("prompts/one.txt", "Be long.")
+    assert subprocess.run(command).returncode == 0
+    assert (Path("calls").read_text(), outputs()) == (calls, {"b": "Done", "a": "Done"})
+
+
+def test_a_source_that_changes_during_the_run_leaves_no_stamp(capsys):
+    name = recipe(function=app("pathlib.Path('prompts/one.txt').write_text('New'); return 'Hi'"))
+    assert "changed during the run" in run(capsys, "record", name)[1]
+    assert not Path("app.stamp.json").exists()
+
+
+def test_inputs_from_a_spreadsheet_without_ids_keep_their_ids_when_rows_move(capsys):
+    name = recipe(function=app("return case.input"), inputs="in.csv")
+    write("in.csv", "\ufeffTickets\r\nQuestion;Lang\r\nOne;en\r\nTwo;en\r\n")
+    run(capsys, "record", name)
+    first = outputs()
+    write("in.csv", "input\nTwo\nOne\n")
+    run(capsys, "record", name)
+    assert outputs() == first
+    assert sorted(first.values()) == ["One", "Two"]
+
+
+@pytest.fixture
+def fresh(capsys):
+    run(capsys, "record", recipe(function=app("return 'Hi'")))
+    return write_gate({"type": "length", "max": 9}, head="recording: app.record.yaml\n")
+
+
+def add(name, text):
+    with Path(name).open("a") as file:
+        file.write(text)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda: add("prompts/one.txt", " "), "prompts/one.txt was changed"),
+        (lambda: add("prompts/two.txt", "New"), "prompts/two.txt was added"),
+        (lambda: Path("prompts/one.txt").rename("prompts/1.txt"), "prompts/one.txt was removed"),
+        (lambda: Path("prompts/one.txt").unlink(), "prompts: no file matches"),
+        (lambda: add("app.py", "# More"), "app.py was changed"),
+        (lambda: add("app.record.yaml", "\n# More"), "app.record.yaml was changed"),
+        (lambda: add("inputs.jsonl", '{"input": "3"}'), "inputs.jsonl was changed"),
+        (lambda: add("cases.jsonl", '{"output": "3"}'), "cases.jsonl was changed"),
+        (lambda: Path("cases.jsonl").unlink(), "cases.jsonl"),
+        (lambda: Path("app.stamp.json").unlink(), "app.stamp.json is missing"),
+        (lambda: add("app.stamp.json", "<<<<<<<"), "merge conflict"),
+    ],
+)
+def test_a_stale_recording_names_the_file_and_the_command(fresh, change, said, capsys):
+    change()
+    code, printed = run(capsys, "gate", fresh, "--no-notebook")
+    assert code == 2
+    assert said in printed
+    assert "Run: llmgate-nb record app.record.yaml" in printed
+
+
+def test_line_ends_caches_and_the_working_folder_make_nothing_stale(fresh, monkeypatch):
+    for name in (
+        "prompts/one.txt",
+        "cases.jsonl",
+        "inputs.jsonl",
+        "app.record.yaml",
+        "app.stamp.json",
+    ):
+        write(name, b"\xef\xbb\xbf" + Path(name).read_bytes().replace(b"\n", b"\r\n"))
+    write("prompts/__pycache__/x.pyc", "x")
+    write("prompts/.DS_Store", "x")
+    monkeypatch.chdir("prompts")
+    assert "the recording is fresh" in str(lg.run_gate(f"../{fresh}"))
+
+
+def test_a_fresh_recording_vouches_for_no_other_cases(fresh):
+    write_cases([{"output": "Hi"}], "other.jsonl")
+    assert "freshness not checked" in str(lg.run_gate(fresh, cases="other.jsonl"))
+    write(fresh, Path(fresh).read_text().replace("cases.jsonl", "other.jsonl"))
+    assert "`cases` must be the file" in lg.run_gate(fresh).error
+
+
+def test_a_stamp_by_hand_shows_its_reason_and_cannot_cover_a_new_input(fresh, capsys):
+    add("prompts/one.txt", "\n")
+    assert run(capsys, "stamp", "app.record.yaml", "--reason", "A blank line.")[0] == 0
+    assert "stamped by hand, not recorded: A blank line." in str(lg.run_gate(fresh))
+    add("inputs.jsonl", '{"id": "c", "input": "three"}')
+    assert (
+        "no output for 1 input: c" in run(capsys, "stamp", "app.record.yaml", "--reason", "No.")[1]
+    )
+
+
+def test_export_names_the_recipe_beside_the_cases_and_refuses_a_stale_one(fresh):
+    study = lg.Study("study", "cases.jsonl")
+    export = study.export("exports/new.gate.yaml", [lg.checks.Length(max=9)])
+    assert "recording: ../app.record.yaml" in export.path.read_text()
+    add("prompts/one.txt", " ")
+    with pytest.raises(lg.LlmgateError, match="stale"):
+        study.export(
+            "exports/new.gate.yaml", [lg.checks.Length(max=9)], recording="app.record.yaml"
+        )
