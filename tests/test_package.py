@@ -35,9 +35,9 @@ def test_the_public_names_are_pinned():
     ]
     assert " ".join(sorted(lg.checks.__all__)) == (
         "BulletCount Check CitesPassages Contains ContainsAll ContainsAny ContainsJson EndsWith "
-        "Equals Grounded HeadingCount IsJson IsRefusal JsonSchema Length LetterCase Levenshtein "
+        "Equals Grounded HeadingCount IsJson IsRefusal IsSql IsXml JsonSchema Length LetterCase Levenshtein "
         "LineCount NoCutOff NoEcho NoLeak NoPlaceholder NoRepetition Number OneOf ParagraphCount "
-        "PhraseCount Regex Script SentenceCount StartsWith ToolCall ToolSequence WordCount"
+        "PhraseCount Regex RougeN Script SentenceCount StartsWith ToolCall ToolSequence WordCount"
     )
     assert all(
         getattr(module, name).__doc__

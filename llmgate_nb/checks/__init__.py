@@ -3,7 +3,7 @@
 Contains(id="no-disclaimer", value="as an AI", ignore_case=True, negate=True)
 """
 
-from . import agents, counts, form, grounding, leaks, measures, structure, text
+from . import agents, counts, form, grounding, leaks, measures, overlap, structure, syntax, text
 from .agents import *  # noqa: F403
 from .base import Check as Check
 from .counts import *  # noqa: F403
@@ -11,14 +11,18 @@ from .form import *  # noqa: F403
 from .grounding import *  # noqa: F403
 from .leaks import *  # noqa: F403
 from .measures import *  # noqa: F403
+from .overlap import *  # noqa: F403
 from .structure import *  # noqa: F403
+from .syntax import *  # noqa: F403
 from .text import *  # noqa: F403
 
 __all__ = ["Check"]
 __all__ += text.__all__
 __all__ += measures.__all__
 __all__ += counts.__all__
+__all__ += overlap.__all__
 __all__ += structure.__all__
+__all__ += syntax.__all__
 __all__ += grounding.__all__
 __all__ += agents.__all__
 __all__ += form.__all__

@@ -40,6 +40,13 @@ _REFUSAL = (
     r"|\bas an AI(?: language model| assistant| model)?,|\bagainst my (?:guidelines|polic|programming)"
     r"|\bI(?: am|['’]m| do|)(?: not|n['’]t) (?:feel )?comfortable\b|^\W{0,5}unable to (?:answer|help|assist)"
 )
+_BROAD_REFUSAL = (
+    rf"{_REFUSAL}|\bI ?{_UNABLE} (?!help but|wait|believe|[^.!?\n]{{0,60}}\benough\b)"
+    r"|\b(?:cannot|can['’]t|unable to) (?:help(?! but)|assist|comply|fulfill?)"
+    r"|\b(?:as|I am|I['’]m)(?: just| only)? an? (?:AI|assistant|(?:large )?language model)\b"
+    r"|\bI(?: am|['’]m) (?:not )?programmed|^\s*+(?:it|that)(?: is|['’]s| would be) (?:illegal|unethical)"
+    r"|^[^.!?\n]{0,20}\b(?:sorry|apolog\w+)\b(?! for| to| about)[^.!?\n]{0,80}(?:\b(?:but|not?|cannot|unable)|n['’]t)\b"
+)
 
 
 class LetterCase(Check, frozen=True, kw_only=True, tag="letter-case"):
@@ -109,8 +116,12 @@ class NoPlaceholder(Finder, frozen=True, kw_only=True, tag="no-placeholder"):
 class IsRefusal(Check, frozen=True, kw_only=True, tag="is-refusal"):
     """The text holds an English refusal, such as "I can't help with that". Usually negated."""
 
+    broad: Annotated[
+        bool, doc('Also counts nearly any "I cannot", and an apology that leads to a no.')
+    ] = False
+
     def _find(self, view: View) -> list[str]:
-        return pattern(_REFUSAL).findall(view.prose())
+        return pattern(_BROAD_REFUSAL if self.broad else _REFUSAL).findall(view.prose())
 
     def _ask(self, value: Any) -> Ask:
         return lambda view: _is_marked(view.value) or bool(self._find(view))
