@@ -107,17 +107,23 @@ class _Criteria(Graded, frozen=True):
 class Rubric(_Criteria, frozen=True, kw_only=True, tag="rubric"):
     """Asks a model whether the output meets `criteria`: 1 for pass and 0 for fail, or on a `scale`.
 
-    `columns` are what the model sees beside the output, where a case has them.
+    `columns` are what the model sees beside the output, where a case has them. A case that lacks
+    a column in `needs` is not judged.
 
         Rubric("helpful", "The reply solves the problem.", model="gpt-4.1-mini")
         Rubric("clear", "The reply is easy to follow.", model="…", scale=(1, 5), logprobs=True)
     """
 
     columns: tuple[Word, ...] = ("contexts", "input")
+    needs: tuple[Word, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         visible("columns", self.columns)
+        visible("needs", self.needs)
+
+    def _needs(self) -> tuple[str, ...]:
+        return ("output", *self.needs)
 
     def _task(self) -> tuple[str, tuple[str, ...]]:
         return self.criteria, self.columns
