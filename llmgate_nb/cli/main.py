@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from ..common.errors import LlmgateError, one_line
-from . import demo, gate, schema, suggest
+from . import demo, from_promptfoo, gate, schema, suggest
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -33,8 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def parser() -> argparse.ArgumentParser:
     main = argparse.ArgumentParser(prog="llmgate-nb", description="Judges advise; structure gates.")
     commands = main.add_subparsers(required=True, metavar="COMMAND")
-    for module in (gate, suggest, demo, schema):
-        name = module.__name__.rpartition(".")[2]
+    for module in (gate, suggest, from_promptfoo, demo, schema):
+        name = module.__name__.rpartition(".")[2].replace("_", "-")
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )

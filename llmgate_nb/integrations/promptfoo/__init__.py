@@ -1,0 +1,1 @@
+"""From a promptfoo config to a gate, its cases and advisory judges."""

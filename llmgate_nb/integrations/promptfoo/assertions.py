@@ -1,0 +1,126 @@
+"""One deterministic assertion as the keys of a check."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ...common.jsontext import show
+from .patterns import escape, translate
+from .schemas import schema_keys
+from .values import LeftBehind, comma_items, js_text, listed
+
+Keys = dict[str, Any]
+
+_DIALECTS = {name: name for name in ("bigquery", "hive", "mysql", "redshift", "snowflake")}
+_DIALECTS |= {"sqlite": "sqlite", "trino": "trino", "mariadb": "mysql"}
+_DIALECTS |= {"postgresql": "postgres", "transactsql": "tsql"}
+
+
+def _text(value: Any) -> str:
+    if value is None:
+        raise LeftBehind("it has no `value`")
+    return js_text(value)
+
+
+def _equals(value: Any, _: Any) -> Keys:
+    if isinstance(value, dict | list) and not value:
+        return {"type": "one-of", "value": [value]}  # As a cell, an empty one would be no argument.
+    if isinstance(value, dict | list):
+        return {"type": "equals", "value": value}
+    if _text(value).lstrip().startswith(("{", "[")):
+        # `equals` would compare such a cell as JSON, and so pass other spellings of it.
+        return {"type": "levenshtein", "value": value, "max": 0}
+    return {"type": "equals", "value": _text(value)}
+
+
+def _contains(kind: str, value: Any, _: Any, *, ignore_case: bool = False) -> Keys:
+    if kind == "contains":
+        needles = [_text(value)]
+    else:
+        items = value if isinstance(value, list) else comma_items(_text(value))
+        needles = [_text(item) for item in items if item != "" or kind == "contains-any"]
+    if not needles or "" in needles:
+        raise LeftBehind("it seeks an empty text, which every output contains")
+    if ignore_case and any("ß" in needle.lower() for needle in needles):
+        # A pattern ignores case letter by letter, as promptfoo does; `contains` takes ß for ss.
+        sought = [escape(needle) for needle in needles]
+        every = "(?s)^" + "".join(f"(?=.*{needle})" for needle in sought)
+        pattern = every if kind == "contains-all" else "|".join(sought)
+        return {"type": "regex", "value": pattern, "ignore_case": True}
+    value = needles[0] if kind == "contains" else needles
+    return {"type": kind, "value": value, "ignore_case": ignore_case}
+
+
+def _word_count(value: Any, _: Any) -> Keys:
+    bounds = value if isinstance(value, dict) else {"min": value, "max": value}
+    texts = {key: _text(bound).strip() for key, bound in bounds.items()}
+    if texts.keys() - {"min", "max"} or not all(map(str.isdecimal, texts.values())):
+        raise LeftBehind(f"{show(value)} is neither a count nor `min` and `max`")
+    return {"type": "word-count"} | {key: int(text) for key, text in texts.items()}
+
+
+def _is_xml(value: Any, _: Any) -> Keys:
+    if isinstance(value, dict) and value.keys() == {"requiredElements"}:
+        value = value["requiredElements"]
+    if not value:
+        return {"type": "is-xml"}
+    paths = [
+        _text(p).strip() for p in (value.split(",") if isinstance(value, str) else listed(value))
+    ]
+    if not all(re.fullmatch(r"[\w:.-]+", path) for path in paths):
+        raise LeftBehind(f"{show(value)} names more than elements")
+    return {"type": "is-xml", "value": [path.replace(".", "/") for path in paths]}
+
+
+def _is_sql(value: Any, _: Any) -> Keys:
+    options = value or {}
+    if not isinstance(options, dict) or options.keys() - {"databaseType"}:
+        named = ", ".join(options) if isinstance(options, dict) else show(value)
+        raise LeftBehind(f"only `databaseType` carries over, and it has {named}")
+    database = _text(options.get("databaseType", "MySQL"))
+    if database.lower() not in _DIALECTS:
+        raise LeftBehind(f"there is no dialect for {database}")
+    return {"type": "is-sql", "dialect": _DIALECTS[database.lower()]}
+
+
+def _threshold(given: Any, default: float) -> float:
+    if given is not None and (type(given) not in (int, float) or given < 0):
+        raise LeftBehind(f"its threshold is {show(given)}, not a number from 0 up")
+    return default if given is None else float(given)
+
+
+# Each takes the assertion's value, filled in, and its threshold.
+TYPES: dict[str, Callable[[Any, Any], Keys]] = {
+    "equals": _equals,
+    **{
+        "i" * ignore_case + kind: partial(_contains, kind, ignore_case=ignore_case)
+        for kind in ("contains", "contains-any", "contains-all")
+        for ignore_case in (False, True)
+    },
+    "starts-with": lambda value, _: {"type": "starts-with", "value": _text(value)},
+    "regex": lambda value, _: {"type": "regex", "value": translate(_text(value))},
+    "is-json": lambda value, _: (
+        {"type": "json-schema"} | schema_keys(value, in_lists=False)
+        if value
+        else {"type": "is-json"}
+    ),
+    "contains-json": lambda value, _: (
+        {"type": "contains-json"} | (schema_keys(value, in_lists=True) if value else {})
+    ),
+    "is-xml": _is_xml,
+    "is-sql": _is_sql,
+    "levenshtein": lambda value, threshold: {
+        "type": "levenshtein",
+        "value": _text(value),
+        "max": int(_threshold(threshold, 5)),
+    },
+    "rouge-n": lambda value, threshold: {
+        "type": "rouge-n",
+        "value": _text(value),
+        "min": _threshold(threshold, 0.75),
+    },
+    "word-count": _word_count,
+    "is-refusal": lambda *_: {"type": "is-refusal", "broad": True},
+    "is-valid-openai-tools-call": lambda *_: {"type": "tool-call"},
+}

@@ -1,0 +1,106 @@
+"""The outputs in a file that `promptfoo eval -o results.json` wrote."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ...common.errors import LlmgateError
+from ...common.files import read_text
+from ...common.jsontext import as_text, parse, show
+from ...common.spec import complaint
+from .config import Test
+from .values import is_file
+
+
+class Recorded(NamedTuple):
+    output: Any
+    prompt: Any = None
+    provider: Any = None
+
+
+class _Row(msgspec.Struct, rename="camel"):
+    test_idx: int
+    prompt_idx: int = 0
+    test_case: dict[str, Any] = {}
+    vars: dict[str, Any] = {}
+    prompt: dict[str, Any] = {}
+    provider: dict[str, Any] = {}
+    response: dict[str, Any] | None = None
+
+
+def read_results(path: Path, tests: Sequence[Test]) -> dict[int, list[Recorded]]:
+    """Each test's outputs, by its position: one for each prompt, provider and repeat."""
+    text = read_text(path, path)
+    try:
+        found = parse(text)
+        while isinstance(found, dict):
+            found = found.get("results")
+        rows = msgspec.convert(found, list[_Row])
+    except (LlmgateError, msgspec.ValidationError) as error:
+        problem = error if isinstance(error, LlmgateError) else f"`results` {complaint(error)}"
+        raise LlmgateError(f"{path}: not the JSON of `promptfoo eval -o`: {problem}") from None
+    by_vars = defaultdict(set)
+    for position, test in enumerate(tests):
+        by_vars[test.description, _key(test.written_vars)].add(position)
+    outputs = defaultdict(list)
+    for row in sorted(rows, key=lambda row: (row.test_idx, row.prompt_idx)):
+        position = row.test_idx
+        key = _key(row.vars)
+        fitting = by_vars[as_text(row.test_case.get("description")), key] or by_vars["", key]
+        in_place = 0 <= position < len(tests) and _fits(tests[position], row)
+        # A run that was filtered or repeated numbers its tests in another way.
+        if not in_place or (fitting and position not in fitting):
+            if not fitting and row.vars and all(cell == "" for cell in row.vars.values()):
+                continue  # promptfoo runs a table's empty rows too.
+            if len(fitting) != 1:
+                raise LlmgateError(
+                    f"{path}: its test {position}, with {show(row.vars)}, is no one test of the "
+                    "config; run `promptfoo eval` on this config again"
+                )
+            [position] = fitting
+        response = row.response or {}
+        output = None if response.get("error") else response.get("output")
+        provider = row.provider.get("label") or row.provider.get("id")
+        outputs[position].append(Recorded(output, row.prompt.get("raw"), provider))
+    return outputs
+
+
+def _fits(test: Test, row: _Row) -> bool:
+    """An output must never be judged by another test's assertions."""
+    if test.description and test.description != row.test_case.get("description", test.description):
+        return False
+    given = row.vars or row.test_case.get("vars")
+    return given is None or all(
+        name in given and _same(given[name], value, test.vars[name])
+        for name, value in test.written_vars.items()
+    )
+
+
+def _same(recorded: Any, written: Any, filled: Any) -> bool:
+    # promptfoo hides secrets, loses dates, and fills in the environment.
+    if (
+        recorded == {}
+        or "[REDACTED]" in as_text(recorded)
+        or re.search(r"\{\{\s*env\b", as_text(written))
+    ):
+        return True
+    return _bare(recorded) == _bare(written) or recorded == filled
+
+
+def _key(variables: dict[str, Any]) -> frozenset[tuple[str, str]]:
+    return frozenset((k, _bare(v)) for k, v in variables.items() if not k.startswith("_"))
+
+
+def _bare(value: Any) -> str:
+    """Without what promptfoo spells anew: white space, JSON, a file's folder, `007`."""
+    if is_file(value):
+        return re.split(r"[/\\]", value)[-1]
+    with suppress(LlmgateError):
+        value = parse(value) if isinstance(value, str) else value
+    text = re.sub(r"\s+|\.0+\b", "", as_text(value))
+    return text.lstrip("0") if text.isdigit() else text
