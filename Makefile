@@ -55,6 +55,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/judging_speed.py
 	$(BIN)/python benchmarks/instructions.py "$(DATA)"
 	$(BIN)/python benchmarks/suggestions.py "$(DATA)"
+	$(BIN)/python benchmarks/promptfoo_oracle.py "$(DATA)/../promptfoo"
 	PYTHONPATH=tests $(BIN)/python benchmarks/workbench.py
 
 bench-local: .venv/models

@@ -38,9 +38,9 @@ def test_the_public_names_are_pinned():
     ]
     assert " ".join(sorted(lg.checks.__all__)) == (
         "BulletCount Check CitesPassages Contains ContainsAll ContainsAny ContainsJson EndsWith "
-        "Equals Grounded HeadingCount IsJson IsRefusal JsonSchema Length LetterCase Levenshtein "
+        "Equals Grounded HeadingCount IsJson IsRefusal IsSql IsXml JsonSchema Length LetterCase Levenshtein "
         "LineCount NoCutOff NoEcho NoLeak NoPlaceholder NoRepetition Number OneOf ParagraphCount "
-        "PhraseCount Python Regex Script SentenceCount StartsWith ToolCall ToolSequence WordCount function"
+        "PhraseCount Python Regex RougeN Script SentenceCount StartsWith ToolCall ToolSequence WordCount function"
     )
     assert all(
         getattr(module, name).__doc__
