@@ -56,6 +56,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/instructions.py "$(DATA)"
 	$(BIN)/python benchmarks/suggestions.py "$(DATA)"
 	$(BIN)/python benchmarks/promptfoo_oracle.py "$(DATA)/../promptfoo"
+	$(BIN)/python benchmarks/nightly_alerts.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/workbench.py
 
 bench-local: .venv/models
@@ -64,7 +65,7 @@ bench-local: .venv/models
 
 # Files that are made from the code. Tests fail when one is out of date.
 generated: demo
-	cp .llmgate/demo/exports/*.yaml exports/
+	cp .llmgate/demo/exports/* exports/
 	$(BIN)/llmgate-nb schema > docs/gate.schema.json
 	$(BIN)/python scripts/reference.py > docs/reference.md
 

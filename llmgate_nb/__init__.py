@@ -1,6 +1,6 @@
 """Judges advise; structure gates.
 
-The public names are those in `__all__` here, in `.checks` and in `.judges`. Each loads on first use.
+The public names are those in `__all__` here, in `.checks`, `.judges` and `.nightly`. Each loads on first use.
 """
 
 from importlib import import_module
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from . import checks as checks
     from . import judges as judges
+    from . import nightly as nightly
     from .cases.case import Case
     from .common.errors import LlmgateError
     from .gate.asserting import assert_passes
@@ -42,7 +43,7 @@ _HOMES = {
     "run_gate": "gate.run",
     "workbench": "lab.workbench.front",
 }
-_PACKAGES = ["checks", "judges"]
+_PACKAGES = ["checks", "judges", "nightly"]
 
 
 def __getattr__(name: str) -> Any:

@@ -18,6 +18,7 @@ def scratch(tmp_path, monkeypatch):
     for name in (
         "OPENAI_API_KEY",
         "OPENAI_BASE_URL",
+        "SLACK_WEBHOOK_URL",
         "GITHUB_ACTIONS",
         "GITHUB_STEP_SUMMARY",
         "GITHUB_WORKSPACE",

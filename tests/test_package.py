@@ -42,9 +42,10 @@ def test_the_public_names_are_pinned():
         "LineCount NoCutOff NoEcho NoLeak NoPlaceholder NoRepetition Number OneOf ParagraphCount "
         "PhraseCount Python Regex RougeN Script SentenceCount StartsWith ToolCall ToolSequence WordCount function"
     )
+    assert lg.nightly.__all__ == ["Report", "run"]
     assert all(
         getattr(module, name).__doc__
-        for module in (lg, lg.checks, lg.judges)
+        for module in (lg, lg.checks, lg.judges, lg.nightly)
         for name in module.__all__
     )
 

@@ -72,6 +72,12 @@ class Columns:
                 cells[role] = clean(cells[role])
         return Case(**cells, extra={kept: row[name] for kept, name in others.items()})
 
+    def names(self) -> dict[str, str]:
+        """The column of each role that the file has shown."""
+        return {
+            role: self._seen[name] for role, name in self._sources.items() if name in self._seen
+        }
+
     def finish(self) -> None:
         """Refuse a file that never showed the columns that it needs."""
         for role, name in self._mapped.items():
@@ -166,11 +172,11 @@ def _unpacked(cell: Any) -> Any:
             return cell
 
 
-def _passages(cell: Any) -> list[str]:
+def as_list(cell: Any) -> list[str]:
     cell = _unpacked(cell)
     if cell is None:
         return []
     return [as_text(passage) for passage in cell] if isinstance(cell, list) else [as_text(cell)]
 
 
-_CLEANERS = (("contexts", _passages), ("tools", _unpacked), ("label", read_label), ("group", _name))
+_CLEANERS = (("contexts", as_list), ("tools", _unpacked), ("label", read_label), ("group", _name))

@@ -9,6 +9,7 @@ from msgspec import UNSET, Meta
 from msgspec.structs import force_setattr
 
 from ..common.errors import FieldError, LlmgateError
+from ..common.jsontext import fingerprint
 from ..common.spec import Spec, Word, fields, to_keys, type_name
 from .paths import compile_path
 from .view import View
@@ -149,3 +150,9 @@ def check_types() -> dict[str, type[Check]]:
     return {
         type_name(kind): kind for kind in classes if isinstance(kind, type) and kind is not Check
     }
+
+
+def substance(check: Check, *, leave: tuple[str, ...] = ()) -> str:
+    """A hash of what the check asks, whatever it is called and however it is explained."""
+    keys = check_keys(check)
+    return fingerprint({k: keys[k] for k in keys if k not in ("id", "why", "examples", *leave)})

@@ -1,4 +1,4 @@
-"""Run the demo: judge, see the flips, export a gate, and run it green and red."""
+"""Run the demo: judge, see the flips, export a gate, run it green and red, and report nightly."""
 
 import argparse
 from pathlib import Path

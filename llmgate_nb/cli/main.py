@@ -6,7 +6,19 @@ import sys
 from collections.abc import Sequence
 
 from ..common.errors import LlmgateError, one_line
-from . import accept, demo, diff, from_promptfoo, gate, init, record, schema, stamp, suggest
+from . import (
+    accept,
+    demo,
+    diff,
+    from_promptfoo,
+    gate,
+    init,
+    nightly,
+    record,
+    schema,
+    stamp,
+    suggest,
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -33,7 +45,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def parser() -> argparse.ArgumentParser:
     main = argparse.ArgumentParser(prog="llmgate-nb", description="Judges advise; structure gates.")
     commands = main.add_subparsers(required=True, metavar="COMMAND")
-    for module in (init, record, stamp, gate, accept, diff, suggest, from_promptfoo, demo, schema):
+    for module in (
+        init,
+        record,
+        stamp,
+        gate,
+        accept,
+        diff,
+        nightly,
+        suggest,
+        from_promptfoo,
+        demo,
+        schema,
+    ):
         name = module.__name__.rpartition(".")[2].replace("_", "-")
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False

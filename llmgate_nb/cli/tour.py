@@ -1,19 +1,27 @@
 """The demo's steps."""
 
+import io
+import os
 import shlex
 import shutil
 import textwrap
+from contextlib import redirect_stdout
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from random import Random
 
+from .. import nightly
 from ..common.errors import LlmgateError
 from ..common.files import naming, notebooks_folder, relative
 from ..common.yaml_write import dump
 from ..integrations.load import load
 from ..judges.registry import judge_keys
+from ..nightly.slack import WEBHOOK
 from ..runner.kernel import run_on_kernel
 from ..study.advisory import read_advisory
 from ..study.study import Study
 from .gating import run_gates
+from .night import run_night
 
 
 def tour(folder: Path) -> int:
@@ -44,12 +52,45 @@ def tour(folder: Path) -> int:
             f"the gates exited {green} and {red}, not 0 and 1; run the demo in an empty folder"
         )
 
+    _step(5, "Report nightly: ten nights on samples of the recording, then the worse prompt")
+    if _nights(advisory, data, folder):
+        raise LlmgateError("the nightly job is broken")
+
     print(f"\nThe gate exited {green}, then {red}, and called no model.")
     print(f"The executed notebooks are in {relative(folder / 'executed')}.")
     print(
         f"Open JupyterLab with `make lab` in a clone, or: jupyter lab {shlex.quote(relative(folder))}"
     )
     return 0
+
+
+def _nights(advisory: Path, data: Path, folder: Path) -> int:
+    """With no model here, the judgements are the stored ones, and no frozen set can be judged afresh."""
+    os.environ.pop(WEBHOOK, None)  # Your channel has no use for these.
+    today, cases = datetime.now(UTC).date(), list(load(data / "support.jsonl"))
+    shared = {
+        "history": folder / "history",
+        "out": folder / "nightly",
+        "reuse": data / "study",
+        "frozen": 0,
+    }
+    for ago in range(10, 0, -1):
+        with redirect_stdout(io.StringIO()):
+            nightly.run(
+                advisory,
+                cases=Random(ago).sample(cases, 150),
+                date=today - timedelta(ago),
+                **shared,
+            )
+    tonight = {
+        "advisory": advisory,
+        "cases": data / "support-regressed.jsonl",
+        "slice_by": "expected",
+        "sample": 250,
+    }
+    return run_night(
+        {k: str(v) for k, v in (shared | tonight).items()}, folder / "notebooks/nightly.ipynb", 600
+    )
 
 
 def _step(number: int, title: str) -> None:

@@ -13,17 +13,23 @@ from ..cases.rows import READERS
 from ..common.errors import LlmgateError
 from ..common.files import naming
 from . import tables
+from .redact import Redact, redacted
 
 ALL_READERS = READERS | {".xlsx": tables.workbook, ".parquet": tables.parquet}
 
 
-def load(source: Any, *, columns: Mapping[str, str] | None = None) -> Cases:
+def load(
+    source: Any, *, columns: Mapping[str, str] | None = None, redact: Redact | None = None
+) -> Cases:
     """Return the cases in a file, a glob, a list of those, a DataFrame, or a list of dicts or Cases.
 
     The result is a sequence of Case with `.to_frame()`. `columns` names your column for a role.
+    `redact` takes each text of each case, and returns what may be kept of it.
 
         cases = load("recordings/*.csv", columns={"output": "answer"})
     """
+    if redact is not None:
+        return Cases(redacted(case, redact) for case in load(source, columns=columns))
     mapped = {role: str(name) for role, name in (columns or {}).items()}
     if isinstance(source, Cases) and not mapped:
         return source

@@ -7,11 +7,13 @@ from copy import deepcopy
 from importlib import import_module
 from importlib.util import find_spec
 from numbers import Real
+from pathlib import Path
 from typing import Any, overload
 
 from msgspec.structs import replace
 
 from ..cases.case import Case, to_row
+from ..common import modules
 from ..common.calling import finished, storable
 from ..common.errors import LlmgateError
 from ..common.jsontext import clip
@@ -38,6 +40,17 @@ class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
             return module != "__main__" and name.isidentifier() and find_spec(module) is not None
         except (ImportError, ValueError):
             return False
+
+    def _loaded(self, folder: Path) -> "Function":
+        """With its function, as a file in `folder` names it. Code that was edited since has a new version."""
+        found = modules.load(self.value, folder)
+        if not callable(found):
+            raise LlmgateError(f"judge {self.id}: {self.value} is not a function")
+        judge = (
+            replace(self, version=found.version) if isinstance(found, Function) else replace(self)
+        )
+        vars(judge)["__wrapped__"] = found._function() if isinstance(found, Function) else found
+        return judge
 
     def _function(self) -> Callable[[Case], Any]:
         found = vars(self).get("__wrapped__")

@@ -25,7 +25,7 @@ from .journal import Journal
 from .prompt import prompted
 
 # An input may bring these from an earlier recording.
-_MEASURED = ("latency_ms", "model", "finish_reason", "input_tokens", "output_tokens", "error")
+MEASURED = ("latency_ms", "model", "finish_reason", "input_tokens", "output_tokens", "error")
 # The app's answer cannot change what it was asked, or what it is held against.
 _GIVEN = ("id", "input", "expected", "group", "label")
 _PAUSE = 0.2
@@ -92,7 +92,7 @@ def _samples(recipe: Recipe) -> list[Case]:
         replace(
             case,
             output=None,
-            extra={k: v for k, v in case.extra.items() if fold(k) not in _MEASURED},
+            extra={k: v for k, v in case.extra.items() if fold(k) not in MEASURED},
         )
         for case in recipe.inputs()
     ]

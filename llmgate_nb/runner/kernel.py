@@ -1,19 +1,24 @@
 """Run a notebook through papermill on a real kernel."""
 
+import io
+import math
 import os
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import CellTimeoutError, DeadKernelError
 
 from ..common.errors import LlmgateError, one_line
 from ..common.extras import needs
-
-CELL_SECONDS = 600
+from ..common.files import naming
 
 
 class _ThisPython(AsyncKernelManager):
@@ -25,11 +30,32 @@ class _ThisPython(AsyncKernelManager):
         return KernelSpec(argv=command, language="python", display_name="Python 3")
 
 
-def run_on_kernel(source: Path, target: Path) -> Any:
-    """Execute `source` in its own folder, save it as `target`, and return the executed notebook."""
+def parameter_names(notebook: Path) -> list[str]:
+    try:
+        with naming(notebook):
+            return list(papermill.inspect_notebook(_unformatted(notebook)))
+    except (ValueError, nbformat.ValidationError) as error:
+        raise LlmgateError(f"{notebook}: not a Python notebook ({error})") from None
+
+
+def run_on_kernel(
+    source: Path,
+    target: Path,
+    *,
+    parameters: dict[str, Any] | None = None,
+    folder: Path | None = None,
+    seconds: int = 1800,
+    echo: Callable[[str], object] | None = None,
+) -> Any:
+    """Execute `source` in `folder` or its own, save it as `target`, and return the executed notebook.
+
+    `echo` gets what it printed, once it has ended.
+    """
     with needs("kernel"):
         import ipykernel  # noqa: F401
-    target.parent.mkdir(parents=True, exist_ok=True)
+    with naming(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+    end, printed = time.monotonic() + seconds, io.StringIO()
     with TemporaryDirectory() as sockets:
         # Unlike TCP, ipc works with networking off and is closed to other users.
         transport = {} if os.name == "nt" else {"transport": "ipc", "ip": f"{sockets}/kernel"}
@@ -40,13 +66,28 @@ def run_on_kernel(source: Path, target: Path) -> Any:
 
         try:
             return papermill.execute_notebook(
-                *(str(p.resolve()).replace("{", "{{").replace("}", "}}") for p in (source, target)),
-                cwd=source.resolve().parent,
+                _unformatted(source),
+                _unformatted(target),
+                parameters=parameters,
+                cwd=(folder or source.parent).resolve(),
                 progress_bar=False,
-                execution_timeout=CELL_SECONDS,
+                timeout_func=lambda cell: max(1, math.ceil(end - time.monotonic())),
+                shutdown_kernel="immediate",
                 kernel_manager_class=Manager,
+                stdout_file=printed,
             )
         except papermill.PapermillExecutionError as error:
-            raise LlmgateError(
-                one_line(f"{source} stopped with {error.ename}: {error.evalue}; see {target}")
-            ) from None
+            problem = f"stopped with {error.ename}: {error.evalue}"
+        except CellTimeoutError:
+            problem = f"ran past its limit of {seconds:,} s"
+        except DeadKernelError:
+            problem = "lost its kernel"
+        finally:
+            if echo:
+                echo(printed.getvalue())
+    raise LlmgateError(one_line(f"{source.name} {problem}; see {target}"))
+
+
+def _unformatted(path: Path) -> str:
+    """papermill fills parameters into its paths."""
+    return str(path.resolve()).replace("{", "{{").replace("}", "}}")

@@ -23,6 +23,7 @@ from .importing import add_judgements
 from .judging import Judging, Prices, judge_cases, only_judges
 from .labels import Label
 from .outcomes import ready
+from .promote import promote
 from .scores import Scores, read_scores
 from .statistics import compare
 from .statistics.accuracy import Accuracy
@@ -264,6 +265,16 @@ class Study:
         export._write()
         print(export._summary())
         return export
+
+    def promote(self, ids: Iterable[str], inputs: StrPath) -> list[str]:
+        """Add these cases, without their outputs, to a recipe's file of inputs, and return their ids there.
+
+        An input that the file has already is left out.
+
+            study.promote(["t-017"], "recordings/support.inputs.jsonl")
+        """
+        wanted = {self._case(name).id for name in ([ids] if isinstance(ids, str) else ids)}
+        return promote([case for case in self.cases if case.id in wanted], Path(inputs))
 
     def _prepare(
         self,

@@ -25,6 +25,10 @@ def test_the_demo_runs_its_notebooks_and_exports_the_committed_gate(capsys):
     assert exported == {path.name: path.read_bytes() for path in (ROOT / "exports").iterdir()}, (
         "make generated"
     )
+    assert "Judge sticks_to_passage passes 32% tonight" in Path(
+        "tour/nightly/report.html"
+    ).read_text("utf-8")
+    assert len(list(Path("tour/history/support").iterdir())) == 11
     for name in ("explore", "export"):
         cells = nbformat.read(f"tour/executed/{name}.ipynb", as_version=4).cells
         outputs = [output for cell in cells for output in cell.get("outputs", ())]

@@ -147,3 +147,28 @@ def test_the_workflows_shell_steps_work_on_a_fresh_runner(project, tmp_path_fact
     commit()
     assert shell_steps("llmgate.yml", runner, GITHUB_STEP_SUMMARY=str(summary)) == [0, 1, 0]
     assert "Newly failing: 1 case" in summary.read_text("utf-8")
+
+
+def test_the_nightly_workflow_keeps_its_history_between_fresh_runners(
+    project, tmp_path_factory, monkeypatch
+):
+    """This Python has the package already, so the step that installs it is left out."""
+    [job] = workflow("llmgate-nightly.yml")["jobs"].values()
+    steps = [step["run"] for step in job["steps"] if "run" in step and step["name"] != "Install"]
+    origin = tmp_path_factory.mktemp("origin")
+    git("clone", "--bare", ".", origin)
+    monkeypatch.setenv(
+        "PATH", os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    )
+    monkeypatch.setenv("GITHUB_SERVER_URL", "https://example.com")
+    for day in ("2026-01-01", "2026-01-02"):
+        monkeypatch.chdir(tmp_path_factory.mktemp("runner"))
+        git("clone", "--depth", "1", origin.as_uri(), ".")
+        for step in steps:
+            subprocess.run(
+                ["bash", "-e", "-c", step.replace("--record", f"--record -p date {day}")],
+                check=True,
+            )
+    kept = git("-C", origin, "ls-tree", "-r", "--name-only", "llmgate-history").stdout
+    assert kept.split() == ["app/2026-01-01.json", "app/2026-01-02.json"]
+    assert "night 2 of 7" in Path(".llmgate/nightly/app/report.html").read_text("utf-8")

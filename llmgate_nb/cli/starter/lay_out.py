@@ -13,6 +13,7 @@ _PLACES = {
     "app.inputs.jsonl": "recordings",
     "app.txt": "prompts",
     "app.ipynb": "notebooks",
+    "llmgate-nightly.yml": ".github/workflows",
     "llmgate.yml": ".github/workflows",
     "llmgate-record.yml": ".github/workflows",
 }
@@ -64,5 +65,6 @@ def _files(install: str | None) -> dict[str, str | bytes]:
             text = text.replace(f"@{slot}@", value)
         files[f"{place}/{name}"] = text
     return files | {
-        f"notebooks/{n}": (notebooks_folder() / n).read_bytes() for n in ("gate.ipynb",)
+        f"notebooks/{n}": (notebooks_folder() / n).read_bytes()
+        for n in ("gate.ipynb", "nightly.ipynb")
     }

@@ -4,13 +4,11 @@ import glob
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 
-from msgspec.structs import replace
-
 from ...cases.case import Case
-from ...checks.base import Check, check_keys
+from ...checks.base import substance
 from ...checks.python import Python
 from ...common.errors import count, some
-from ...common.jsontext import fingerprint, same, show
+from ...common.jsontext import same, show
 from ..engine import decide
 from ..recipe import Recipe
 from .strictness import Change, changes
@@ -40,16 +38,12 @@ def _header(old: Version, new: Version) -> Iterator[Change]:
         yield Change(not new.recipe, f"Freshness is {'now' if new.recipe else 'no longer'} checked")
 
 
-def _substance(check: Check) -> str:
-    return fingerprint(check_keys(replace(check, id="_", why="", examples={})))
-
-
 def _checks(old: Version, new: Version) -> Iterator[Change]:
     by_id, old_ids = {check.id: check for check in new.checks}, {check.id for check in old.checks}
     added = {name: check for name, check in by_id.items() if name not in old_ids}
-    renamed = {_substance(check): check for check in added.values()}
+    renamed = {substance(check): check for check in added.values()}
     for check in old.checks:
-        if not (twin := by_id.get(check.id) or renamed.get(_substance(check))):
+        if not (twin := by_id.get(check.id) or renamed.get(substance(check))):
             yield Change(True, f"Check {check.id} is removed")
             continue
         if added.pop(twin.id, None):

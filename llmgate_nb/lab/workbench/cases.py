@@ -8,10 +8,11 @@ from ...cases.messages import transcript
 from ...checks.leaks import mask
 from ...common.errors import count
 from ...common.table import Rows
+from ...study.claims import unsupported
 from ...study.desk import labelling
 from ...study.desk.browse import Browser, matching, options, ordered
 from ...study.desk.desk import Desk
-from ...study.desk.objections import Objection, of_check, unsupported
+from ...study.desk.objections import Objection, of_check
 from ...study.desk.sheet import Mask
 from .jobs import Jobs
 from .view import Checked, Event, Links, View
@@ -75,7 +76,7 @@ class Cases(View):
             name: r.misses.get(index) for name, r in checked.results.items() if r.applies[index]
         }
         objections = [
-            Objection(f"{name}: unsupported", claim=claim)
+            Objection(f"{name}: unsupported", claim=claim.claim)
             for name in claims
             for claim in claims[name]
         ]

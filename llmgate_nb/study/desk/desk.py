@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ...cases.case import Case
-from ...checks.base import Check, check_keys
+from ...checks.base import Check, substance
 from ...checks.evaluate import Miss
 from ...common import progress
 from ...common.jsontext import fingerprint
@@ -164,10 +164,7 @@ class Desk:
 
     def key(self, check: Check, *, filed: bool = False) -> tuple[int, str]:
         """With `filed`, a check runs on the cases as they were loaded."""
-        keys = check_keys(check)
-        return 0 if filed else self.edition, fingerprint(
-            {k: keys[k] for k in keys if k not in ("id", "why")}
-        )
+        return 0 if filed else self.edition, substance(check)
 
     def known(self, check: Check, *, filed: bool = False) -> Results | None:
         return self._results.get(self.key(check, filed=filed))

@@ -15,7 +15,6 @@ from ...checks.grounding import Grounded
 from ...checks.text import Contains, ContainsAny, Regex
 from ...common.errors import LlmgateError
 from ...common.jsontext import parse
-from ..scores import Judged
 
 Steps = tuple[str | int, ...]
 _STEP = r"""\.([^\s.\[:]+)|\[(\d+)\]|\['((?:[^'\\]|\\.)*)'\]|\[("(?:[^"\\]|\\.)*")\]"""
@@ -53,13 +52,6 @@ def of_check(check: Check, case: Case, miss: Miss) -> list[Objection]:
         if sought := _sought(check, case):
             return [Objection(check.id, steps, sought)]
     return [Objection(check.id, steps)] if steps else []
-
-
-def unsupported(judged: Judged) -> list[str]:
-    """The claims that any of its repeats found no passage for."""
-    details = (j.details for j in judged.judgements.values() if isinstance(j.details, dict))
-    claims = (claim for found in details for claim in found.get("claims", ()))
-    return list(dict.fromkeys(claim["claim"] for claim in claims if claim["passage"] is None))
 
 
 def _sought(check: Check, case: Case) -> str | None:

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from difflib import unified_diff
 from pathlib import Path
 
+from ...checks.leaks import leaks
 from ...common.errors import LlmgateError, count, one_line, some
 from ...common.files import read_text, relative, write_atomically
-from ...common.jsontext import encode
+from ...common.jsontext import as_text, encode
 from ...common.table import Row, Table
 from ...gate.verdict import Verdict
 from ...judges.python import External
 from ..advisory import Advisory, advisory_text
+from ..frozen import SIZE, frozen_file, lowest
 from ..strength import Strength
-from .recording import Recording, write_copy
+from .recording import Recording, json_lines, write_copy
 from .settle import Settled
 
 
@@ -51,6 +53,18 @@ class Export(Table):
 
     def _write(self) -> None:
         self._remarks += write_copy(self._source)
+        frozen = frozen_file(self.advisory)
+        if not frozen.exists() and not all(isinstance(j, External) for j in self._advice.judges):
+            cases = [
+                c
+                for c in self._source.cases
+                if c.output is not None and not any(leaks(as_text(c.output)))
+            ]
+            if cases:
+                write_atomically(frozen, json_lines(lowest(cases, SIZE)))
+                self._remarks.append(
+                    f"Wrote {relative(frozen)}, by which the nightly tells when a judge changes."
+                )
         write_atomically(self.advisory, advisory_text(self._advice))
         write_atomically(self.path, self._after)
 

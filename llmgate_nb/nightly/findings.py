@@ -1,0 +1,138 @@
+"""One night's results, case by case. Unlike history, these hold text."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from statistics import fmean
+from typing import NamedTuple
+
+from ..cases.case import Case
+from ..checks.base import Check, substance
+from ..common.jsontext import fingerprint
+from ..gate.scope import cell_text
+from ..study.claims import Unsupported, unsupported
+from ..study.outcomes import outcomes
+from ..study.statistics.intervals import Rate, share
+from .history import Kind, Point, Source
+from .judging import Judged
+
+_MOST_SLICES = 20
+
+
+class Fault(NamedTuple):
+    by: str
+    reason: str
+    claims: Sequence[Unsupported] = ()
+
+
+class Findings:
+    def __init__(self, judged: Judged, gating: Sequence[Check], demoted: Sequence[Check]) -> None:
+        self.judged, self._gating = judged, {check.id for check in gating}
+        self._checks = [*gating, *(check for check in demoted if check.id not in self._gating)]
+        self._outcomes = outcomes(self._checks, judged.sample)
+        self.cases = {case.id: case for case in judged.sample}
+        self.leaking = {
+            o.case.id for c in self._checks if c.leak for o in self._outcomes[c.id] if o.miss
+        }
+
+    def points(self, source: Source, repeats: int) -> Iterator[Point]:
+        for scores in self.judged.scores:
+            # A crash is the app's worst answer, though no judge sees it.
+            verdicts = {j.case.id: j.case.output is not None and j.verdict for j in scores.cases}
+            series = [scores.judge._key(), scores.judge.threshold, repeats, source]
+            yield _point("judge", scores.judge.id, series, verdicts)
+        for scores in self.judged.frozen:
+            seen = sorted(fingerprint(scores.judge._content(j.case)) for j in scores.cases)
+            series = [scores.judge._key(), scores.judge.threshold, seen]
+            yield _point(
+                "frozen", scores.judge.id, series, {j.case.id: j.verdict for j in scores.cases}
+            )
+        for check in self._checks:
+            # An error, such as for a column that logs lack, is no verdict on the app.
+            said = {
+                c.id: not miss
+                for c, miss in self._outcomes[check.id]
+                if not miss or miss.kind != "error"
+            }
+            series = [
+                substance(check, leave=("min_pass_rate", "known_failures", "min_cases")),
+                source,
+            ]
+            yield _point("check", check.id, series, dict.fromkeys(self.cases) | said)
+
+    @cached_property
+    def faults(self) -> dict[str, list[Fault]]:
+        """By case: what judges and checks have against it."""
+        found = defaultdict(list)
+        for scores in self.judged.scores:
+            for judged in scores.cases:
+                if judged.verdict is False:
+                    found[judged.case.id].append(
+                        Fault(scores.judge.id, judged.reason(False) or "", unsupported(judged))
+                    )
+        for name, results in self._outcomes.items():
+            for case, miss in results:
+                if miss and miss.kind != "error":
+                    found[case.id].append(Fault(f"check {name}", miss.reason))
+        return dict(found)
+
+    def check_errors(self) -> list[str]:
+        return [
+            f"Check {name} has no answer for {len(errors):,} of the cases: {errors[0]}."
+            for name, results in self._outcomes.items()
+            if (errors := [miss.reason for _, miss in results if miss and miss.kind == "error"])
+        ]
+
+    def worst(self) -> list[str]:
+        """Those with most faults, and then the lowest scores."""
+        passes: dict[str, list[bool]] = defaultdict(list)
+        for judged in (judged for scores in self.judged.scores for judged in scores.cases):
+            passes[judged.case.id] += judged.passes
+        return sorted(
+            self.faults,
+            key=lambda name: (-len(self.faults[name]), fmean(passes[name] or [0]), name),
+        )
+
+    def missed(self) -> list[Case]:
+        """Those that a judge fails and that no check of the gate does."""
+        caught = {
+            o.case.id
+            for name in self._gating
+            for o in self._outcomes[name]
+            if o.miss and o.miss.kind != "error"
+        }
+        failed = {
+            j.case.id for scores in self.judged.scores for j in scores.cases if j.verdict is False
+        }
+        return [case for case in self.judged.sample if case.id in failed - caught]
+
+    def slices(self, column: str) -> dict[str, dict[str, Rate]]:
+        """For the commonest values of a column: the pass rate by each judge, and by all checks together."""
+        members = defaultdict(set)
+        for case in self.judged.sample:
+            members[cell_text(case, column) or "(none)"].add(case.id)
+        broke = {
+            o.case.id
+            for results in self._outcomes.values()
+            for o in results
+            if o.miss and o.miss.kind != "error"
+        }
+        return {
+            value: {
+                scores.judge.id: share(
+                    [v for j in scores.cases if j.case.id in ids and (v := j.verdict) is not None]
+                )
+                for scores in self.judged.scores
+            }
+            | {"all checks": share([name not in broke for name in ids])}
+            for value, ids in sorted(members.items(), key=lambda item: (-len(item[1]), item[0]))[
+                :_MOST_SLICES
+            ]
+        }
+
+
+def _point(kind: Kind, name: str, series: object, verdicts: Mapping[str, bool | None]) -> Point:
+    failed, unjudged = (
+        sorted(str(case) for case, v in verdicts.items() if v is side) for side in (False, None)
+    )
+    return Point(kind=kind, id=name, series=fingerprint(series), failed=failed, unjudged=unjudged)

@@ -1,0 +1,109 @@
+"""Have the advisory file's judges answer tonight's sample and the frozen set."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..cases.case import Case
+from ..common.errors import LlmgateError
+from ..common.files import naming, write_atomically
+from ..judges.base import NamedJudge
+from ..study.frozen import lowest
+from ..study.judging import JudgeRun, judge_cases
+from ..study.scores import Scores, read_scores
+from ..study.store import Store
+from .settings import Settings
+
+_STORES = ("study/judgements.sqlite", "frozen.sqlite")
+
+
+class Judged(NamedTuple):
+    sample: list[Case]
+    scores: list[Scores]
+    frozen: list[Scores]
+    runs: list[JudgeRun]
+    remarks: list[str]
+
+
+def judge(
+    judges: Sequence[NamedJudge],
+    cases: list[Case],
+    frozen: list[Case],
+    options: Settings,
+    out: Path,
+) -> Judged:
+    remarks, size = [], options.sample
+    if options.max_calls is not None and judges and not options.reuse:
+        each = sum(len(judge._variants) for judge in judges)
+        if 2 * each * len(frozen) > options.max_calls:
+            frozen = []
+            remarks.append("The frozen set would take over half of `max_calls`, and was left out.")
+        size = min(size, (options.max_calls - each * len(frozen)) // (each * options.repeats))
+        if not size:
+            raise LlmgateError(f"`max_calls` of {options.max_calls} is too few to judge one case")
+        if size < min(options.sample, len(cases)):
+            remarks.append(f"`max_calls` allows a sample of {size:,}.")
+    sample, found = lowest(cases, size), []
+    runs: list[JudgeRun] = []
+    for path, batch, repeats in zip(
+        _afresh(out, options), (sample, frozen), (options.repeats, 1), strict=True
+    ):
+        able = [judge for judge in judges if not all(map(judge._lacks, batch))]
+        store, left = Store(path), options.max_calls
+        if able:
+            spent = sum(run.new for run in runs)
+            runs += judge_cases(
+                store,
+                able,
+                batch,
+                repeats=repeats,
+                concurrency=None,
+                max_calls=None if left is None else max(0, left - spent),
+                prices=options.prices,
+            )
+        found.append([read_scores(store, judge, batch) for judge in able])
+    ran = {scores.judge.id for scores in found[0]}
+    remarks += [
+        f"Judge {j.id} was not run: no case has {' and '.join(j._needs())}."
+        for j in judges
+        if j.id not in ran
+    ]
+    for scores in found[0]:
+        _require_answers(scores)
+    return Judged(sample, found[0], [s for s in found[1] if s.judge.id in ran], runs, remarks)
+
+
+def finish(out: Path) -> None:
+    (out / ".unfinished").unlink(missing_ok=True)
+
+
+def _afresh(out: Path, options: Settings) -> list[Path]:
+    """Every night asks anew, or old answers would hide a judge's drift. Only a broken night resumes."""
+    paths, marker = [out / name for name in _STORES], out / ".unfinished"
+    with naming(out):
+        if paths[0].exists() and not (out / ".nightly").exists():
+            raise LlmgateError(
+                f"{paths[0].parent} is a study of your own; name another folder as `out`"
+            )
+        write_atomically(out / ".nightly", "")
+        paths[0].parent.mkdir(exist_ok=True)
+        if not (marker.exists() and marker.read_bytes() == str(options.date).encode()):
+            for path in paths:
+                path.unlink(missing_ok=True)
+            if options.reuse:
+                with naming(options.reuse):
+                    shutil.copyfile(Path(options.reuse, paths[0].name), paths[0])
+        write_atomically(marker, str(options.date))
+    return paths
+
+
+def _require_answers(scores: Scores) -> None:
+    asked = [judged for judged in scores.cases if not scores.judge._lacks(judged.case)]
+    silent = [judged for judged in asked if judged.verdict is None]
+    if 2 * len(silent) > len(asked):
+        reasons = (j.reason for judged in silent for j in judged.judgements.values())
+        raise LlmgateError(
+            f"judge {scores.judge.id} gave no score for {len(silent):,} of {len(asked):,} cases: "
+            f"{next(reasons, '`max_calls` ran out')}"
+        )

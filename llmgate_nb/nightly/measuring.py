@@ -1,0 +1,135 @@
+"""Measure one night, and hold it against those before it."""
+
+import datetime as dt
+from pathlib import Path
+
+from scipy.stats import binomtest
+
+from ..cases.case import Case
+from ..common.errors import LlmgateError, count, some
+from ..common.files import write_atomically
+from ..gate.file import Gate, read_gate
+from ..gate.recipe import read_recipe
+from ..gate.stamp import require_fresh
+from ..judges.python import External, Function
+from ..study.advisory import read_advisory
+from ..study.export.recording import json_lines
+from ..study.outcomes import outcomes
+from ..study.statistics.intervals import independent
+from . import history, judging, outputs
+from .alerts import WORDS, Alert, alerts
+from .findings import Findings
+from .history import Night
+from .report import Report
+from .settings import Settings
+from .trend import Trend
+
+_CHANCE = 0.0005
+
+
+def measure(options: Settings) -> tuple[Report, Findings]:
+    path, out, date = Path(options.advisory), Path(str(options.out)), options.date or dt.date.min
+    advisory, earlier = read_advisory(path), history.before(options.nights, date)
+    gate = read_gate(path.parent / advisory.header.gate)
+    judges = [
+        j._loaded(path.parent) if isinstance(j, Function) else j
+        for j in advisory.judges
+        if not isinstance(j, External)
+    ]
+    source, cases, sources = outputs.outputs(options, gate, out)
+    if not any(case.output is not None for case in cases):
+        raise LlmgateError("no case has an output")
+    if options.slice_by and all(case.get(options.slice_by) is None for case in cases):
+        raise LlmgateError(f"`slice_by` names `{options.slice_by}`, which no case has")
+    frozen, remarks = outputs.frozen(path, gate, options.frozen) if judges else ([], [])
+    judged = judging.judge(judges, cases, frozen, options, out)
+    findings = Findings(judged, gate.checks, advisory.checks)
+    night = Night(
+        format=history.FORMAT,
+        date=date,
+        source=source,
+        sources=sources,
+        cases=sorted(str(case.id) for case in judged.sample),
+        frozen=sorted(str(j.case.id) for scores in judged.frozen[:1] for j in scores.cases),
+        worth=independent([case.group or (case.id,) for case in judged.sample]),
+        points=list(findings.points(source, options.repeats)),
+        calls=sum(run.new for run in judged.runs),
+        tokens=sum(run.input_tokens + run.output_tokens for run in judged.runs),
+    )
+    report, nights = (
+        Report(options.name, options.page, night),
+        [*(n for n in earlier if not n.broken), night],
+    )
+    report._trends = [Trend(point, nights) for point in night.points if night.judged(point)]
+    if not report._trends:
+        raise LlmgateError(
+            f"no judge or check has an answer for these cases. {some(findings.check_errors(), 1)}"
+        )
+    report.alerts = alerts(report._trends, nights)
+    if source == "recorded":
+        told = {alert.subject for alert in report.alerts}
+        report.alerts += [a for a in _against_the_recording(gate, cases) if a.subject not in told]
+    missed = findings.missed()
+    write_atomically(out / "missed.jsonl", json_lines(missed))
+    report.remarks = [
+        *["The app was not exercised: these are the committed outputs. Use --record or --cases."]
+        * (source == "committed"),
+        *[f"A sample of {len(judged.sample):,} of {count(len(cases), 'case')}."]
+        * (len(judged.sample) < len(cases)),
+        *["Stored judgements were reused, so a judge was not asked afresh."] * bool(options.reuse),
+        *_series_remarks(report._trends),
+        *(
+            f"Judge {j.id} is external, and was not run."
+            for j in advisory.judges
+            if isinstance(j, External)
+        ),
+        *remarks,
+        *judged.remarks,
+        *findings.check_errors(),
+        *[
+            f"The judges failed {count(len(missed), 'case')} that the gate would pass; see missed.jsonl."
+        ]
+        * bool(missed),
+    ]
+    return report, findings
+
+
+def _series_remarks(trends: list[Trend]) -> list[str]:
+    learning = dict.fromkeys(t.point.id for t in trends if t.learning and t.point.kind != "frozen")
+    restarted = dict.fromkeys(
+        t.point.id for t in trends if t.restarted and t.point.kind != "frozen"
+    )
+    return [
+        *[f"A new series starts for {some(restarted)}, whose definition or kind of cases changed."]
+        * bool(restarted),
+        *[f"Still learning the noise of {some(learning)}; until then a trend raises no alert."]
+        * bool(learning),
+    ]
+
+
+def _against_the_recording(gate: Gate, cases: list[Case]) -> list[Alert]:
+    """This needs no history: the same sources gave the committed outputs, so McNemar's test applies."""
+    try:
+        if require_fresh(read_recipe(gate.folder / str(gate.header.recording))).reason:
+            return []
+    except LlmgateError:
+        return []
+    then, now = (
+        {
+            name: {o.case.group or o.case.id for o in found if o.miss}
+            for name, found in outcomes(gate.checks, side).items()
+        }
+        for side in (outputs.committed(gate), cases)
+    )
+    return [
+        Alert(
+            name,
+            "model or data",
+            f"Check {name} fails {count(len(now[name]), 'input')}, against {len(then[name]):,} "
+            f"in the committed recording. {WORDS['model or data']}",
+        )
+        for name in now
+        if (worse := len(now[name] - then[name]))
+        and binomtest(worse, len(now[name] ^ then[name]), alternative="greater").pvalue
+        < _CHANCE / len(now)
+    ]

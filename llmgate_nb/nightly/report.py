@@ -1,0 +1,64 @@
+"""What a night found."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..common.errors import count
+from ..common.table import Row
+from ..study.statistics.intervals import rate
+from ..study.statistics.result import Result
+from .alerts import Alert
+from .history import Night
+from .trend import LEARNING, Trend
+
+
+@dataclass(repr=False)
+class Report(Result):
+    """A row for each judge and check. `page` is the HTML file; `broken` says why there are no results."""
+
+    name: str
+    page: Path
+    _night: Night
+    broken: str | None = None
+    alerts: list[Alert] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    _trends: list[Trend] = field(default_factory=list)
+
+    @property
+    def headline(self) -> str:
+        if self.broken:
+            return "The job is broken"
+        if self.alerts:
+            return count(len(self.alerts), "alert")
+        return (
+            "Learning"
+            if all(trend.learning for trend in self._trends)
+            else "No change beyond noise"
+        )
+
+    def _entries(self) -> list[Row]:
+        return [
+            {
+                "kind": trend.point.kind,
+                "id": trend.point.id,
+                "passed": rate(len(seen.judged - seen.failed), len(seen.judged)),
+                "usual": "{:.0%} to {:.0%}".format(*band)
+                if (band := trend.band())
+                else learning(trend),
+            }
+            for trend in self._trends
+            for seen in trend.seen[-1:]
+        ]
+
+    def _notes(self) -> list[str]:
+        found = [self.broken] if self.broken else [alert.text for alert in self.alerts]
+        return [
+            f"{self.name}, {self._night.date}: {self.headline}.",
+            *found,
+            *self.remarks,
+            f"The report is {self.page}.",
+        ]
+
+
+def learning(trend: Trend) -> str:
+    return f"learning, night {len(trend.seen)} of {LEARNING}"

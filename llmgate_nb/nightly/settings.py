@@ -1,0 +1,73 @@
+"""A night's parameters, checked. They may come as text, from a command line."""
+
+import datetime as dt
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from ..common.errors import FieldError, LlmgateError, nearest
+from ..common.jsontext import parse
+from ..common.spec import Spec, Word, complaint, fields
+
+Count = Annotated[int, Meta(ge=0)]
+Some = Annotated[int, Meta(ge=1)]
+
+
+class Settings(Spec, frozen=True, kw_only=True):
+    advisory: Word
+    cases: Any = None
+    record: bool = False
+    history: Word = "history"
+    out: Word | None = None
+    date: dt.date | None = None
+    sample: Some = 200
+    repeats: Some = 1
+    frozen: Count = 50
+    max_calls: Count | None = None
+    slice_by: Word | None = None
+    prices: dict[str, list[float]] = {}
+    redact: Any = None
+    reuse: Word | None = None
+    link: Annotated[str, Meta(pattern=r"^https?://[^\s<>|]{1,2000}\Z")] | None = None
+    mlflow: Word | None = None
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.record and self.cases is not None:
+            raise FieldError("cases", "and `record` are two sources of outputs; keep one")
+
+    @property
+    def name(self) -> str:
+        return Path(self.advisory).stem.removesuffix(".advisory")
+
+    @property
+    def nights(self) -> Path:
+        return Path(self.history, self.name)
+
+    @property
+    def page(self) -> Path:
+        return Path(str(self.out), "report.html")
+
+
+def settings(given: dict[str, Any]) -> Settings:
+    values = {}
+    for key, value in given.items():
+        if key not in fields(Settings):
+            raise LlmgateError(f"unknown parameter `{key}`; {nearest(key, fields(Settings))}")
+        if value is None:
+            continue
+        try:
+            value = os.fspath(value) if isinstance(value, os.PathLike) else value
+            value = parse(value) if key == "prices" and isinstance(value, str) else value
+            values[key] = msgspec.convert(value, fields(Settings)[key].type, strict=False)
+        except msgspec.ValidationError as error:
+            raise FieldError(key, complaint(error)) from None
+        except LlmgateError as error:
+            raise FieldError(key, f"is not JSON: {error}") from None
+    if "advisory" not in values:
+        raise FieldError("advisory", "is missing; name a NAME.advisory.yaml")
+    return Settings(**values)

@@ -1,0 +1,74 @@
+"""A short message for Slack. It holds ids and counts, and never a case's text."""
+
+import os
+from typing import Any
+
+from ..common.calling import storable
+from ..common.errors import LlmgateError
+from ..common.jsontext import clip
+from .report import Report, learning
+from .trend import Trend
+
+WEBHOOK = "SLACK_WEBHOOK_URL"
+_MOST = 10  # Alerts, and trends.
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def message(report: Report, link: str | None) -> dict[str, Any]:
+    """All but the link is plain text, in which Slack looks for no mention."""
+    title = f"{report.name}, {report._night.date}: {report.headline}"
+    judges = [trend for trend in report._trends if trend.point.kind == "judge"] or report._trends
+    parts = [
+        *["Nothing was measured. The report says why."] * bool(report.broken),
+        *(f"⚠ {alert.text}" for alert in report.alerts[:_MOST]),
+        *[f"and {len(report.alerts) - _MOST} more"] * (len(report.alerts) > _MOST),
+        "\n".join(map(_line, judges[:_MOST])),
+        "The app was not exercised." * (report._night.source == "committed"),
+    ]
+    blocks = [
+        {"type": "header", "text": _plain(title, 150)},
+        *({"type": "section", "text": _plain(part, 3000)} for part in parts if part),
+    ]
+    if link:
+        text = {
+            "type": "mrkdwn",
+            "text": f"<{link.replace('&', '&amp;')}|Open the report>",
+            "verbatim": True,
+        }
+        blocks.append({"type": "section", "text": text})
+    return {"text": _plain(title, 150)["text"], "blocks": blocks}
+
+
+def send(body: dict[str, Any]) -> None:
+    from slack_sdk.http_retry.builtin_handlers import (
+        ConnectionErrorRetryHandler,
+        RateLimitErrorRetryHandler,
+    )
+    from slack_sdk.webhook import WebhookClient
+
+    retries = [ConnectionErrorRetryHandler(), RateLimitErrorRetryHandler(max_retry_count=2)]
+    try:
+        response = WebhookClient(os.environ[WEBHOOK].strip(), retry_handlers=retries).send_dict(
+            body
+        )
+    except Exception as error:  # Its message may quote the address, which is a secret.
+        raise LlmgateError(
+            f"the address in {WEBHOOK} cannot be reached ({type(error).__name__})"
+        ) from None
+    if response.status_code != 200:
+        raise LlmgateError(storable(f"HTTP {response.status_code}: {response.body}"))
+
+
+def _line(trend: Trend) -> str:
+    rates, band = trend.rates[-14:], trend.band()
+    reach = max(max(rates) - min(rates), 0.2)
+    bars = "".join(_BARS[round(7 * (1 - (max(rates) - rate) / reach))] for rate in rates)
+    usual = "usual {:.0%} to {:.0%}".format(*band) if band else learning(trend)
+    return f"{clip(trend.point.id, 40)}  {bars}  {rates[-1]:.0%} ({usual})"
+
+
+def _plain(text: str, most: int) -> dict[str, Any]:
+    escaped = (
+        text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("@", "@\u200b")
+    )
+    return {"type": "plain_text", "text": clip(escaped, most - 2), "emoji": False}
