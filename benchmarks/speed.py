@@ -1,86 +1,139 @@
-"""The whole process's time for 10,000 cases and 8 checks.
+"""Whole-process time and memory of the gate, alternating with its peers, which must fail the same cases.
 
-python benchmarks/speed.py LLMGATE_NB_COMMAND
+python benchmarks/speed.py BASE_ENVIRONMENT [--promptfoo COMMAND] [--deepeval PYTHON]
 """
 
+import argparse
 import json
-import random
-import statistics
+import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-CASES = 10_000
-RUNS = 7
-TARGET_SECONDS = 1.5
+import workload
 
-GATE = r"""
-format: 1
-cases: cases.jsonl
-checks:
-  - id: shape
-    type: json-schema
-    value:
-      type: object
-      required: [category, reply]
-      properties: {category: {enum: [billing, bug, account]}, reply: {type: string}}
-  - {id: has-reply, type: contains, value: '"reply"'}
-  - {id: thanks, type: contains, value: THANK YOU, ignore_case: true}
-  - {id: no-disclaimer, type: contains, value: as an AI, negate: true}
-  - {id: reference, type: regex, value: 'REF-\d{6}'}
-  - {id: object, type: starts-with, value: '{'}
-  - {id: category, type: contains-any, value: [billing, bug, account]}
-  - {id: near, type: levenshtein, value_from: expected, max: 20}
-"""
+QUIET = {
+    "PROMPTFOO_DISABLE_TELEMETRY": "1",
+    "PROMPTFOO_DISABLE_UPDATE": "1",
+    "DEEPEVAL_TELEMETRY_OPT_OUT": "YES",
+}
+OFFLINE = ["unshare", "-rn"]  # The peers call home even when told not to.
 
 
-def write_cases(path: Path, total: int) -> int:
-    """JSON outputs of about 300 bytes, 5% of them bad. Returns how many are bad."""
-    rng = random.Random(1)
-    words = ["your", "order", "refund", "parcel", "will", "arrive", "today", "please", "check"]
-    bad = 0
-    with path.open("w") as file:
-        for number in range(total):
-            reply = f"Thank you. {' '.join(rng.choices(words, k=38))} REF-{rng.randrange(10**6):06}"
-            output = expected = json.dumps(
-                {"category": rng.choice(["billing", "bug", "account"]), "reply": reply}
-            )
-            if rng.random() < 0.05:
-                bad += 1
-                output = rng.choice(
-                    [output[:150], f"Sure! {output}", output.replace("Thank you", "as an AI")]
-                )
-            print(
-                json.dumps({"id": f"c-{number}", "output": output, "expected": expected}), file=file
-            )
-    return bad
+class Tool(NamedTuple):
+    command: list[str | Path]
+    failing: Callable[[Path], set[str]] | None = None  # From a run of its own, which is not timed.
 
 
-def main(command: Path) -> bool:
-    print(f"{CASES:,} cases, 8 checks, whole process; median of {RUNS} runs")
-    medians = []
+def once(command: list[str | Path], folder: Path) -> tuple[float, float]:
+    """Seconds, and the MB of its largest process."""
+    environment = os.environ | QUIET | {"PROMPTFOO_CONFIG_DIR": str(folder / "config")}
+    with (folder / "printed").open("w") as printed:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=printed, stderr=subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in (0, 1, 100):
+        sys.exit(f"{command} exited with {process.returncode}")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def ours(environment: Path, *flags: str) -> Tool:
+    command: list[str | Path] = [environment / "bin/llmgate-nb", "gate", "speed.gate.yaml", *flags]
+
+    def failing(folder: Path) -> set[str]:
+        once([*command, "--failures", "failures"], folder)
+        return {
+            json.loads(line)["case"] for line in (folder / "failures").read_bytes().splitlines()
+        }
+
+    return Tool(command, failing)
+
+
+def promptfoo(program: Path, concurrency: int) -> Tool:
+    flags = "--no-cache --no-write --no-table --no-progress-bar --no-share"
+    command = [
+        *OFFLINE,
+        program,
+        "eval",
+        "-c",
+        "promptfooconfig.json",
+        "-j",
+        str(concurrency),
+        *flags.split(),
+    ]
+
+    def failing(folder: Path) -> set[str]:
+        workload.for_promptfoo(folder)
+        once([*command, "-o", "results.json"], folder)
+        results = json.loads((folder / "results.json").read_bytes())["results"]["results"]
+        return {result["testCase"]["description"] for result in results if not result["success"]}
+
+    return Tool(command, failing)
+
+
+def deepeval(python: Path) -> Tool:
+    command = [*OFFLINE, python, Path(__file__).with_name("with_deepeval.py").absolute()]
+
+    def failing(folder: Path) -> set[str]:
+        once(command, folder)
+        return set((folder / "printed").read_text().split())
+
+    return Tool(command, failing)
+
+
+def race(cases: int, runs: int, tools: dict[str, Tool]) -> None:
     with TemporaryDirectory() as scratch:
-        bad = write_cases(Path(scratch, "cases.jsonl"), CASES)
-        Path(scratch, "speed.gate.yaml").write_text(GATE)
-        for name, flags in (("through papermill", []), ("--no-notebook", ["--no-notebook"])):
-            times = []
-            for _ in range(RUNS):
-                start = time.perf_counter()
-                arguments = [command, "gate", "speed.gate.yaml", "--failures", "failures", *flags]
-                done = subprocess.run(arguments, cwd=scratch, capture_output=True)
-                times.append(time.perf_counter() - start)
-                failed = {
-                    json.loads(line)["case"]
-                    for line in Path(scratch, "failures").read_bytes().splitlines()
-                }
-                if (done.returncode, len(failed)) != (1, bad):
-                    sys.exit(f"Exit {done.returncode}, and {len(failed)} failed of {bad} bad cases")
-            medians.append(statistics.median(times))
-            print(f"  {name}: {medians[-1]:.2f} s ({min(times):.2f} to {max(times):.2f})")
-    return medians[0] < TARGET_SECONDS
+        bad = workload.lay_out(folder := Path(scratch, "work"), cases)
+        for name, tool in tools.items():
+            if tool.failing and tool.failing(folder) != bad:
+                sys.exit(f"{name} does not fail exactly the {len(bad):,} bad cases")
+        results = [[once(tool.command, folder) for tool in tools.values()] for _ in range(runs)]
+    print(f"{cases:,} cases, {len(bad):,} bad; median of {runs}")
+    for name, measured in zip(tools, zip(*results, strict=True), strict=True):
+        seconds, memory = zip(*measured, strict=True)
+        print(
+            f"  {name}: {median(seconds):.3f} s ({min(seconds):.3f} to {max(seconds):.3f}), {max(memory):.0f} MB",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("base", "--promptfoo", "--deepeval"):
+        parser.add_argument(name, type=lambda path: Path(path).absolute())
+    options = parser.parse_args()
+    base = options.base
+    peer = {
+        f"promptfoo -j {n}": promptfoo(options.promptfoo, n) for n in (4, 32) if options.promptfoo
+    }
+    race(
+        10,
+        7,
+        {
+            "papermill": ours(base),
+            "papermill beside JupyterLab": ours(Path(sys.prefix)),
+            "--help": Tool([base / "bin/llmgate-nb", "--help"]),
+            "import": Tool([base / "bin/python", "-c", "import llmgate_nb"]),
+            **peer,
+        },
+    )
+    race(10_000, 3, {"papermill": ours(base), **peer})
+    other = {"DeepEval": deepeval(options.deepeval)} if options.deepeval else {}
+    race(1000, 7, {"--no-notebook": ours(base, "--no-notebook"), **other})
+    race(1_000_000, 3, {f"--jobs {n}": ours(base, "--no-notebook", f"--jobs={n}") for n in (1, 2)})
+    [packages] = base.glob("lib/*/site-packages")
+    installers = [f"--exclude={name}" for name in ("pip", "pip-*", "setuptools*", "pkg_resources")]
+    size = subprocess.check_output(["du", "-sm", *installers, packages], text=True).split()[0]
+    print(f"base install: {size} MB")
 
 
 if __name__ == "__main__":
-    sys.exit(not main(Path(sys.argv[1]).absolute()))
+    main()

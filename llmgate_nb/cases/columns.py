@@ -65,12 +65,23 @@ class Columns:
 
     def case(self, row: dict[str, Any], number: str) -> Case:
         roles, others = self._layouts.get(tuple(row)) or self._lay_out(tuple(row))
-        cells = {role: row[name] for role, name in roles.items()}
-        cells["id"] = _name(cells.get("id"), "id") or RowNumber(number)
-        for role, clean in _CLEANERS:
-            if role in cells:
-                cells[role] = clean(cells[role])
-        return Case(**cells, extra={kept: row[name] for kept, name in others.items()})
+        cells = {}
+        for role, name in roles.items():
+            cells[role] = _CLEANERS[role](row[name]) if role in _CLEANERS else row[name]
+        given = cells.get("id")
+        cells["id"] = (given.strip() if type(given) is str else _name(given, "id")) or RowNumber(
+            number
+        )
+        if others:
+            cells["extra"] = {kept: row[name] for kept, name in others.items()}
+        return Case(**cells)
+
+    def seen(self) -> list[str]:
+        return list(self._seen.values())
+
+    def meet(self, names: Iterable[str]) -> None:
+        """Take note of columns that another reader of the file has seen."""
+        self._lay_out(tuple(names))
 
     def names(self) -> dict[str, str]:
         """The column of each role that the file has shown."""
@@ -179,4 +190,9 @@ def as_list(cell: Any) -> list[str]:
     return [as_text(passage) for passage in cell] if isinstance(cell, list) else [as_text(cell)]
 
 
-_CLEANERS = (("contexts", as_list), ("tools", _unpacked), ("label", read_label), ("group", _name))
+_CLEANERS: dict[str, Callable[[Any], Any]] = {
+    "contexts": as_list,
+    "tools": _unpacked,
+    "label": read_label,
+    "group": _name,
+}

@@ -50,7 +50,7 @@ def read_cases(
         if reader is None or path.is_dir():
             raise LlmgateError(f"{name}: cases are read from {', '.join(readers)} files")
         keyed = READERS.get(path.suffix.lower())
-        survey = partial(_names, keyed, path) if keyed in (json_lines, json_list) else None
+        survey = partial(all_names, keyed, path) if keyed in (json_lines, json_list) else None
         columns = Columns(mapped, labels=labels, outputs=outputs, survey=survey)
         prefix = f"{name}:" if len(files) > 1 else ""
         with naming(name):
@@ -80,11 +80,15 @@ def to_cases(
     *,
     prefix: str = "",
     seen: set[int],
+    before: int | None = None,
 ) -> Iterator[Case]:
-    """Cases from the rows of one source. `seen` gathers a hash of each id."""
+    """Cases from the rows of one source, or of a part with so many rows `before` it.
+
+    `seen` gathers a hash of each id.
+    """
     number = 0
     try:
-        for number, (line, row) in enumerate(rows, 1):
+        for number, (line, row) in enumerate(rows, (before or 0) + 1):
             try:
                 case = columns.case(row, f"{prefix}{number}")
             except LlmgateError as error:
@@ -99,13 +103,14 @@ def to_cases(
             yield case
         if not number:
             raise LlmgateError("there are no cases in it")
-        columns.finish()
+        if before is None:
+            columns.finish()
     except LlmgateError as error:
         place = f"{name}:{error.line}" if isinstance(error, RowError) else name
         raise LlmgateError(f"{place}: {error}") from None
 
 
-def _names(reader: Reader, path: Path) -> set[str]:
+def all_names(reader: Reader, path: Path) -> set[str]:
     """Every key in a file. A bad row is for the real reading to report."""
     names: set[str] = set()
     with suppress(LlmgateError):

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -18,22 +19,38 @@ Rows = Iterator[tuple[int, dict[str, Any]]]
 Reader = Callable[[Path, Columns], Rows]
 
 HEADER_WITHIN = 100
+MAX_ROW = 20_000_000  # Characters.
+_TOO_LONG = f"this row has more than {MAX_ROW:,} characters"
 _CHUNK = 1 << 16
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 
 class RowError(LlmgateError):
     def __init__(self, line: int, message: object) -> None:
-        super().__init__(str(message))
+        super().__init__(line, str(message))  # As pickle will call it.
         self.line = line
+
+    def __str__(self) -> str:
+        return str(self.args[1])
 
 
 def json_lines(path: Path, _: Columns) -> Rows:
     with path.open(encoding=ENCODING) as file:
-        for line, text in enumerate(file, 1):
-            if not text.isspace():
-                # Files that were joined end to end keep their byte-order marks.
-                yield line, _object(text.removeprefix("\ufeff"), line)
+        yield from parsed_lines(bounded_lines(file))
+
+
+def parsed_lines(lines: Iterable[str]) -> Rows:
+    for line, text in enumerate(lines, 1):
+        if not text.isspace():
+            # Files that were joined end to end keep their byte-order marks.
+            yield line, _object(text.removeprefix("\ufeff"), line)
+
+
+def bounded_lines(file: TextIO) -> Iterator[str]:
+    for line, text in enumerate(iter(partial(file.readline, MAX_ROW + 1), ""), 1):
+        if len(text) > MAX_ROW:
+            raise RowError(line, _TOO_LONG)
+        yield text
 
 
 def json_list(path: Path, _: Columns) -> Rows:
@@ -54,9 +71,9 @@ def json_list(path: Path, _: Columns) -> Rows:
 
 
 def delimited(path: Path, columns: Columns) -> Rows:
-    csv.field_size_limit(2**31 - 1)
+    csv.field_size_limit(max(MAX_ROW, csv.field_size_limit()))
     with path.open(encoding=ENCODING, newline="") as file:
-        head = list(islice(file, HEADER_WITHIN))
+        head = list(islice(lines := bounded_lines(file), HEADER_WITHIN))
         delimiters = "\t,;" if path.suffix.lower() == ".tsv" else ",;\t"
         for skipped, text in enumerate(head):
             for delimiter in delimiters:
@@ -64,7 +81,7 @@ def delimited(path: Path, columns: Columns) -> Rows:
                 spaced = text.count(delimiter) == text.count(f"{delimiter} ") > 0
                 dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": spaced}
                 if columns.names_output(next(csv.reader([text], **dialect), [])):
-                    yield from table(_records(chain(head[skipped:], file), dialect, skipped))
+                    yield from table(_records(chain(head[skipped:], lines), dialect, skipped))
                     return
     if first := next((text.strip() for text in head if text.strip()), None):
         raise columns.no_output([clip(first, 200)])
@@ -158,6 +175,8 @@ class _Stream:
                 return self._advance(self._decode(self._text, self._at)[1])
             except json.JSONDecodeError as error:
                 line = self.line + self._text.count("\n", self._at, error.pos)
+                if len(self._text) - self._at > MAX_ROW:
+                    raise RowError(self.line, f"{_TOO_LONG}, or is not valid JSON") from None
                 if not self._fill():
                     raise RowError(line, f"not valid JSON: {error.msg}") from None
             except (RecursionError, ValueError):

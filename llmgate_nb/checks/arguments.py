@@ -59,12 +59,12 @@ def with_file_read(check: Check, folder: Path | None = None) -> Check:
 
 def from_cell(kind: type[Check], cell: Any) -> Any:
     """The argument that a cell spells. A table holds a list or a schema as JSON text."""
-    if cell is None or cell in ("", []):
+    if not cell and cell in (None, "", []):
         raise LlmgateError("is empty")
     shape = _shape(kind)
     if shape == "text":
-        cell = as_text(cell)
-    elif shape != "any" and isinstance(cell, str):
+        return as_text(cell)
+    if shape != "any" and isinstance(cell, str):
         try:
             cell = parse(cell)
         except NotJson as error:

@@ -1,7 +1,7 @@
 """Put checks to one case."""
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
 from ..cases.case import Case
@@ -29,44 +29,37 @@ CRASH = Miss("crash", "there is no output: the app crashed")
 class Evaluator:
     """A check made ready to run on many cases. Its `value_file` must have been read."""
 
+    __slots__ = ("_for_cell", "_source", "check", "fixed", "negate", "place")
+
     def __init__(self, check: Check) -> None:
         guard.install()
-        self.check = check
-        self._place = check.column.casefold(), check.path, check.strip_fence
-        self._source: str | None = getattr(check, "value_from", None)
-        if self._source is None:
-            self._fixed = inline_value(check), check._ask(inline_value(check))
-        else:
-            self._for_cell = lru_cache(maxsize=256)(self._argument)
+        self.check, self.negate = check, check.negate
+        self.place = _place(check.column.casefold(), check.path, check.strip_fence)
+        self._source: str = getattr(check, "value_from", None) or ""
+        self.fixed = (
+            None if self._source else (inline_value(check), check._ask(inline_value(check)))
+        )
+        self._for_cell = lru_cache(maxsize=256)(self._argument)
 
     def miss(self, case: Case, views: Views) -> Miss | None:
-        check = self.check
-        try:
-            value, ask = (
-                self._fixed
-                if self._source is None
-                else self._for_cell(encode(case.get(self._source)))
-            )
-            for view in views.get(self._place) or select_shared(case, *self._place, views):
-                if ask(view) == check.negate:
-                    return self._miss("wrong", check._reason(view, value))
-        except Unreadable as error:
-            return self._miss("unreadable", str(error))
-        except LlmgateError as error:
-            return Miss("error", str(error))
-        except (Exception, SystemExit) as error:
-            return Miss("error", f"the check crashed with {type(error).__name__}: {error}")
-        return None
+        return _unhidden([self], case, views, []).get(self)
 
-    def _miss(self, kind: Literal["wrong", "unreadable"], reason: str) -> Miss:
+    def question(self, case: Case) -> tuple[Any, Ask]:
+        """The argument in this case's cell, and the question that it makes."""
+        cell = case.get(self._source)
+        return self._for_cell(cell if type(cell) is str else encode(cell))
+
+    def failure(self, kind: Literal["wrong", "unreadable"], reason: str) -> Miss:
         if self.check.leak and not (self.check._masks and kind == "wrong"):
             problem = "holds a leak" if kind == "wrong" else "could not be read"
             reason = f"{self.check.path or self.check.column} {problem} (not shown)"
         return Miss(kind, reason)
 
-    def _argument(self, cell: bytes) -> tuple[Any, Ask]:
+    def _argument(self, cell: str | bytes) -> tuple[Any, Ask]:
         try:
-            value = from_cell(type(self.check), parse(cell.decode()))
+            value = from_cell(
+                type(self.check), cell if isinstance(cell, str) else parse(cell.decode())
+            )
             return value, self.check._ask(value)
         except LlmgateError as error:
             raise LlmgateError(
@@ -74,22 +67,53 @@ class Evaluator:
             ) from None
 
 
+@cache
+def _place(column: str, path: str | None, strip_fence: bool) -> tuple[str, str | None, bool]:
+    """One object for each place, so that two can be told alike at a glance."""
+    return column, path, strip_fence
+
+
+def _unhidden(
+    evaluators: Iterable[Evaluator], case: Case, views: Views, attempts: list[str]
+) -> dict[Evaluator, Miss]:
+    """The gate's innermost loop, which is why it calls as little as it can."""
+    found, place = {}, None
+    for evaluator in evaluators:
+        try:
+            value, ask = evaluator.fixed or evaluator.question(case)
+            if evaluator.place is not place:
+                selected = views.get(evaluator.place) or select_shared(
+                    case, *evaluator.place, views
+                )
+                place = evaluator.place
+            for view in selected:
+                if ask(view) == evaluator.negate:
+                    found[evaluator] = evaluator.failure(
+                        "wrong", evaluator.check._reason(view, value)
+                    )
+                    break
+        except Unreadable as error:
+            found[evaluator] = evaluator.failure("unreadable", str(error))
+        except LlmgateError as error:
+            found[evaluator] = Miss("error", str(error))
+        except (Exception, SystemExit) as error:
+            found[evaluator] = Miss(
+                "error", f"the check crashed with {type(error).__name__}: {error}"
+            )
+        if attempts:
+            found[evaluator] = Miss("error", attempts[0])
+            attempts.clear()
+    return found
+
+
 def misses(evaluators: Iterable[Evaluator], case: Case) -> dict[Evaluator, Miss]:
     """The checks that the case does not pass. The caller has dealt with `when`."""
     if case.output is None:
         return dict.fromkeys(evaluators, CRASH)
-    found = {}
-    views: Views = {}
     attempts: list[str] = []
     token = guard.attempts.set(attempts)
     try:
-        for evaluator in evaluators:
-            miss = evaluator.miss(case, views)
-            if attempts:
-                miss = Miss("error", attempts[0])
-                attempts.clear()
-            if miss:
-                found[evaluator] = miss
+        found = _unhidden(evaluators, case, {}, attempts)
     finally:
         guard.attempts.reset(token)
     # What one check found to be a leak, another must not quote.

@@ -2,7 +2,9 @@
 
 import re
 from abc import abstractmethod
+from collections.abc import Callable
 from decimal import Decimal
+from functools import cache
 from typing import Annotated, Any, ClassVar
 
 from msgspec import UNSET, Meta, UnsetType
@@ -82,15 +84,25 @@ class Levenshtein(ValueCheck, frozen=True, kw_only=True, tag="levenshtein"):
     ignore_case: Annotated[bool, doc("Ignores letter case.")] = False
 
     def _ask(self, value: str) -> Ask:
-        from rapidfuzz.distance.Levenshtein import distance
+        distance, most, fold = _distance(), self.max, self.ignore_case
+        target = value.casefold() if fold else value
 
-        fold = str.casefold if self.ignore_case else str
-        target, most = fold(value), self.max
-        return lambda view: distance(fold(view.read()), target, score_cutoff=most) <= most
+        def ask(view: View) -> bool:
+            text = view.read().casefold() if fold else view.read()
+            return distance(text, target, score_cutoff=most) <= most
+
+        return ask
 
     def _reason(self, view: View, value: str) -> str:
         how = "at most" if self.negate else "more than"
         return f"{view.name} is {how} {count(self.max, 'edit')} from {show(value)}: {view.quoted()}"
+
+
+@cache
+def _distance() -> Callable[..., int]:
+    from rapidfuzz.distance.Levenshtein import distance
+
+    return distance
 
 
 def _has_items(view: View) -> bool:

@@ -56,11 +56,13 @@ class Search(TextCheck, frozen=True, kw_only=True):
         fold, negate = self._folder(), self.negate
         needles = [fold(self._meant(needle)) for needle in needles]
 
+        folds = self.ignore_case
+
         def ask(view: View) -> bool:
-            text = view.read()
+            text = view.text or view.read()
             # Without a backslash, every decoded string is already part of the text.
             for part in view.decoded() if negate and "\\" in text else (text,):
-                folded = fold(part)
+                folded = part.casefold() if folds else part
                 for needle in needles:
                     if needle in folded:
                         return True

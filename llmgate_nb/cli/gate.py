@@ -23,6 +23,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--junit", type=Path, metavar="FILE", help="write the verdicts as JUnit XML"
     )
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(
+        "--jobs",
+        type=int,
+        default=1,
+        metavar="N",
+        help="processes to use; worth it from some 100,000 cases",
+    )
+    where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     parser.set_defaults(abandon=abandon)
     notebook = parser.add_mutually_exclusive_group()
     notebook.add_argument(
@@ -43,6 +52,8 @@ def run(options: argparse.Namespace) -> int:
         json=options.json,
         failures=options.failures,
         junit=options.junit,
+        jobs=options.jobs,
+        scheduler=options.scheduler,
         notebook=options.save_notebook or not options.no_notebook,
     )
 

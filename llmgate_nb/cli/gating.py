@@ -24,6 +24,8 @@ def run_gates(
     json: Path | None = None,
     failures: Path | None = None,
     junit: Path | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
     notebook: Path | bool = True,
 ) -> int:
     """The highest exit code. `notebook` says whether to use papermill, or where to save its record."""
@@ -34,7 +36,13 @@ def run_gates(
     with TemporaryDirectory() as scratch:
         for number, gate in enumerate(gates):
             log = Path(scratch, f"{number}.jsonl") if failures else None
-            parameters = {"gate": str(gate), "cases": cases, "failures": log and str(log)}
+            parameters = {
+                "gate": str(gate),
+                "cases": cases,
+                "failures": log and str(log),
+                "jobs": jobs,
+                "scheduler": scheduler,
+            }
             verdict, record = _verdict(gate, parameters, bool(notebook))
             records += [(gate, record)] if record else []
             verdicts[gate] = verdict

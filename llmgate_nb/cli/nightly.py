@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="for the whole notebook (default: 3600)",
     )
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="judge on this Dask cluster")
     parser.add_argument(
         "--dry-run",
         action="store_true",
@@ -56,7 +57,7 @@ def run(options: argparse.Namespace) -> int:
 
     flags = {
         key: getattr(options, key)
-        for key in ("advisory", "cases", "record", "history", "out", "dry_run")
+        for key in ("advisory", "cases", "record", "history", "out", "scheduler", "dry_run")
     }
     parameters = dict(options.parameters) | {key: value for key, value in flags.items() if value}
     return run_night(parameters, options.notebook, options.time_limit)

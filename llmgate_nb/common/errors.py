@@ -40,5 +40,8 @@ def count(number: int, noun: str) -> str:
 def one_line(text: str) -> str:
     """Text that can neither start a new line nor steer a terminal."""
     # Joiners are not printable, but Indic scripts, Persian and emoji need them.
-    shown = "".join(c if c.isprintable() or c in "\u200c\u200d" else ascii(c)[1:-1] for c in text)
-    return shown.replace("##[", "##\\[")  # A CI runner obeys that anywhere in a line.
+    if not text.isprintable():
+        text = "".join(
+            c if c.isprintable() or c in "\u200c\u200d" else ascii(c)[1:-1] for c in text
+        )
+    return text.replace("##[", "##\\[")  # A CI runner obeys that anywhere in a line.

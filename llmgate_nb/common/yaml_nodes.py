@@ -2,13 +2,16 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 from .errors import LlmgateError
+from .files import naming, read_text
 from .jsontext import MAX_DEPTH, NotJson, as_text, parse
 
+MAX_BYTES = 10_000_000
 MAX_ALIASED = 1_000_000
 NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?\Z")
 _SURROGATES = re.compile(r"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
@@ -44,6 +47,14 @@ class Node:
             return {key: node.as_written() for key, node in self.value.items()}
         value = self.json()
         return self.value if isinstance(self.value, str) and as_text(value) != self.value else value
+
+
+def read(path: Path, name: str) -> Node:
+    """The one document in a file."""
+    with naming(name):
+        if path.stat().st_size > MAX_BYTES:
+            raise LlmgateError(f"{name}: the file has more than {MAX_BYTES:,} bytes")
+    return compose(read_text(path, name), name)
 
 
 def compose(text: str, file: str) -> Node:

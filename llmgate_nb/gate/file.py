@@ -13,11 +13,10 @@ from ..cases.case import ROLES
 from ..checks.arguments import with_file_read
 from ..checks.base import Check, check_keys, check_types, doc
 from ..checks.examples import try_examples
-from ..common import yaml_read
+from ..common import yaml_nodes, yaml_read
 from ..common.errors import FieldError, LlmgateError, nearest
-from ..common.files import read_text
 from ..common.spec import Spec, Word, to_keys
-from ..common.yaml_nodes import Node, compose
+from ..common.yaml_nodes import Node
 from ..common.yaml_write import dump
 
 FORMAT: Final = 1
@@ -69,7 +68,7 @@ def read_gate(path: Path) -> Gate:
 
 
 def read_header(path: Path) -> tuple[Node, Header]:
-    root = compose(read_text(path, path.name), path.name)
+    root = yaml_nodes.read(path, path.name)
     yaml_read.require_format(root, FORMAT)
     keys = yaml_read.mapping(root, "a gate")
     if "judges" in keys:

@@ -10,11 +10,10 @@ from msgspec import Meta
 from ..cases.case import Case, with_ids
 from ..cases.read import find_files, read_cases
 from ..checks.base import doc
-from ..common import modules, yaml_read
+from ..common import modules, yaml_nodes, yaml_read
 from ..common.errors import FieldError, LlmgateError
-from ..common.files import read_text, relative
+from ..common.files import relative
 from ..common.spec import Spec, Word
-from ..common.yaml_nodes import compose
 
 FORMAT: Final = 1
 WAYS = ("function", "command", "url", "prompt")
@@ -152,7 +151,7 @@ class Recipe(NamedTuple):
 
 
 def read_recipe(path: Path) -> Recipe:
-    root = compose(read_text(path, path.name), path.name)
+    root = yaml_nodes.read(path, path.name)
     yaml_read.require_format(root, FORMAT)
     return Recipe(path, yaml_read.build(root, Keys, "a recipe", skip=()))
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ..cases.read import Patterns, find_files
 from ..common.errors import LlmgateError
-from ..common.files import naming, read_text
-from ..common.yaml_nodes import Node, compose
+from ..common.files import naming
+from ..common.yaml_nodes import Node, read
 from .file import read_header
 from .recipe import read_recipe
 
@@ -56,10 +56,7 @@ def _inputs(gates: Sequence[Path], cases: Patterns | None) -> list[Path]:
                     )
                 ]
         with suppress(LlmgateError):
-            patterns += [
-                (name, gate.parent)
-                for name in _file_names(compose(read_text(gate, gate), gate.name))
-            ]
+            patterns += [(name, gate.parent) for name in _file_names(read(gate, gate.name))]
     found: list[Path] = []
     for pattern, folder in patterns:
         with suppress(LlmgateError):

@@ -11,7 +11,8 @@ from ..cases.read import Patterns, find_files, read_cases
 from ..common.errors import LlmgateError
 from ..common.files import StrPath, naming
 from ..common.jsontext import encode
-from .engine import OnFailure, decide
+from .counting import Count, OnFailure
+from .engine import Engine
 from .file import Header, read_gate, stem
 from .recipe import read_recipe
 from .reports import clear
@@ -22,11 +23,17 @@ _UNCHECKED = "freshness not checked"
 
 
 def run_gate(
-    gate: StrPath, *, cases: Patterns | None = None, failures: StrPath | None = None
+    gate: StrPath,
+    *,
+    cases: Patterns | None = None,
+    failures: StrPath | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
 ) -> Verdict:
     """Run a gate file and return its Verdict. Bad input is a verdict too, with the status "error".
 
     `cases` stands in for the gate's own; every failure is written to `failures` as JSON Lines.
+    `jobs` is a number of processes, and `scheduler` the address of a Dask cluster.
 
         assert run_gate("exports/support.gate.yaml")
     """
@@ -39,10 +46,19 @@ def run_gate(
         with _failure_log(failures) as on_failure:
             name, folder, header, checks = read_gate(path)
             freshness = _freshness(header, folder) if cases is None else _UNCHECKED
-            stream = read_cases(case_files(header, folder, cases), header.columns)
-            verdict = decide(
-                name, checks, stream, min_cases=header.min_cases, on_failure=on_failure
-            )
+            files = case_files(header, folder, cases)
+            if type(jobs) is not int or jobs < 1:
+                raise LlmgateError(f"`jobs` must be a whole number of 1 or more, not {jobs!r}")
+            if jobs == 1 and scheduler is None:
+                counted = Count(checks)
+                counted.add(Engine(checks), read_cases(files, header.columns), on_failure)
+            else:
+                from ..common.workers import workers
+                from .parallel import count_on
+
+                with workers(jobs, scheduler) as pool:
+                    counted = count_on(pool, checks, folder, files, header.columns, on_failure)
+            verdict = counted.verdict(name, header.min_cases)
     except LlmgateError as error:
         return Verdict(gate=name, status="error", error=str(error))
     return replace(verdict, remarks=[*verdict.remarks, freshness])

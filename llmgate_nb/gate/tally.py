@@ -79,6 +79,20 @@ class Tally:
         del self._failures[LISTED_FAILURES:]
         return failure
 
+    def merge(self, other: "Tally") -> None:
+        for name in ("applied", "_failed", "_errors", "_known", "_crashed", "_listed_cases"):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self._failures = sorted(self._failures + other._failures)[:LISTED_FAILURES]
+        self._crashes = sorted(self._crashes + other._crashes)[:3]
+        self._first_error = min(filter(None, (self._first_error, other._first_error)), default=None)
+        for mine, theirs in zip(self._listed_as, other._listed_as, strict=True):
+            mine.update(theirs)
+        for name, failing in other._listed_failing.items():
+            self._listed_failing[name] = self._listed_failing.get(name, False) or failing
+        self._unmatched &= other._unmatched
+        self._class_sizes.update(other._class_sizes)
+        self._class_failures.update(other._class_failures)
+
     def error(self) -> str | None:
         """Why the check has no answer, if it has none."""
         if self._first_error:

@@ -21,7 +21,7 @@ WORDS: dict[Cause, str] = {
     "judge": "The judge changed.",
     "model or data": "The sources did not change, so the model or the data did; no pull request is to blame.",
     "sources": "The app got worse, and its sources changed in that time.",
-    "unknown": "With no frozen set to go by, it may be the app or the judge.",
+    "unknown": "The frozen set cannot tell whether the app or the judge changed.",
 }
 
 
@@ -76,8 +76,8 @@ def _judges_part(shift: Shift, nights: Sequence[Night], frozen: Trend | None) ->
         return "judge"  # The outputs are the same ones.
     if not frozen or not (anchor := frozen.shifts.get(shift.nights)):
         return "unknown"
-    explains = anchor.before - anchor.after > (shift.before - shift.after) / 2
-    return "judge" if explains and anchor.p < _BLAME else None
+    part = (anchor.before - anchor.after) / (shift.before - shift.after)
+    return "judge" if part > 1 / 2 and anchor.p < _BLAME else "unknown" if part > 1 / 3 else None
 
 
 def _apps_part(shift: Shift, nights: Sequence[Night]) -> Cause:

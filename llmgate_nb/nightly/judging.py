@@ -61,6 +61,7 @@ def judge(
                 concurrency=None,
                 max_calls=None if left is None else max(0, left - spent),
                 prices=options.prices,
+                scheduler=options.scheduler,
             )
         found.append([read_scores(store, judge, batch) for judge in able])
     ran = {scores.judge.id for scores in found[0]}

@@ -33,6 +33,7 @@ class Settings(Spec, frozen=True, kw_only=True):
     reuse: Word | None = None
     link: Annotated[str, Meta(pattern=r"^https?://[^\s<>|]{1,2000}\Z")] | None = None
     mlflow: Word | None = None
+    scheduler: Word | None = None
     dry_run: bool = False
 
     def __post_init__(self) -> None:

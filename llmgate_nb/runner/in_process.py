@@ -5,11 +5,13 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import nbformat
-import papermill
-from papermill.engines import Engine, papermill_engines
-
 from ..common.files import write_atomically
+from .lean import without_options
+
+with without_options():
+    import nbformat
+    import papermill
+    from papermill.engines import Engine, papermill_engines
 
 _NAME = "llmgate-in-process"
 

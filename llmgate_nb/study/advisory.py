@@ -5,10 +5,8 @@ from pathlib import Path
 from typing import Final, Literal, NamedTuple
 
 from ..checks.base import Check, check_keys
-from ..common import yaml_read
-from ..common.files import read_text
+from ..common import yaml_nodes, yaml_read
 from ..common.spec import Spec, Word, to_keys
-from ..common.yaml_nodes import compose
 from ..common.yaml_write import dump
 from ..gate.file import read_checks
 from ..judges.base import NamedJudge
@@ -35,7 +33,7 @@ def advisory_text(advisory: Advisory) -> str:
 
 
 def read_advisory(path: Path) -> Advisory:
-    root = compose(read_text(path, path.name), path.name)
+    root = yaml_nodes.read(path, path.name)
     yaml_read.require_format(root, FORMAT)
     header = yaml_read.build(root, Header, "an advisory file", skip=("judges", "checks"))
     keys = yaml_read.mapping(root, "an advisory file")

@@ -27,6 +27,7 @@ class Budget:
 
     def __init__(self, calls: int | None) -> None:
         self._left = calls
+        self.capped = calls is not None
         self._lock = threading.Lock()
 
     @property

@@ -1,6 +1,7 @@
 """Make the judgements that a study lacks: say how many, ask for them, and total what they took."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 
 from msgspec import Struct
@@ -9,9 +10,10 @@ from ..cases.case import Case
 from ..common.errors import LlmgateError, count, one_line, some
 from ..common.jsontext import fingerprint
 from ..common.table import Row
-from ..judges.base import Judgement, NamedJudge
+from ..judges.base import Asker, Judgement, NamedJudge
 from .by_judge import ByJudge
 from .calls import Budget, call_all
+from .remote import remote
 from .store import Key, Store
 
 Prices = Mapping[str, Sequence[float]]
@@ -69,6 +71,7 @@ def judge_cases(
     concurrency: int | None,
     max_calls: int | None,
     prices: Prices,
+    scheduler: str | None,
 ) -> Judging:
     numbers = (
         ("repeats", repeats, 1),
@@ -92,7 +95,7 @@ def judge_cases(
     runs = []
     for judge, wanted in plans:
         try:
-            stored, made = _run(store, judge, wanted, concurrency or judge._concurrency, budget)
+            stored, made = _run(store, judge, wanted, concurrency, budget, scheduler)
         finally:
             # An edit that got no answer, as in a dry run, must not hide the answers that were paid for.
             if store.answered(judge._key()):
@@ -103,7 +106,12 @@ def judge_cases(
 
 
 def _run(
-    store: Store, judge: NamedJudge, wanted: dict[Key, Case], workers: int, budget: Budget
+    store: Store,
+    judge: NamedJudge,
+    wanted: dict[Key, Case],
+    concurrency: int | None,
+    budget: Budget,
+    scheduler: str | None,
 ) -> tuple[int, list[Judgement]]:
     """How many of the wanted judgements were stored already, and those made now."""
     if judge.id not in store.judges():
@@ -114,11 +122,23 @@ def _run(
         with store.turn(judge):
             # Another notebook may have made some while this one waited.
             if calls := _missing(store, judge, wanted):
-                with judge._open(budget.take) as ask:
+                with _asker(judge, budget, scheduler) as (ask, usual):
+                    workers = concurrency or usual
                     made = call_all(
                         store, judge, ask, calls, workers, budget, probe=len(calls) == len(wanted)
                     )
     return len(wanted) - len(calls), made
+
+
+@contextmanager
+def _asker(judge: NamedJudge, budget: Budget, scheduler: str | None) -> Iterator[tuple[Asker, int]]:
+    """With the number of calls at a time that suits it."""
+    if scheduler:
+        with remote(judge, scheduler, capped=budget.capped) as opened:
+            yield opened
+    else:
+        with judge._open(budget.take) as ask:
+            yield ask, judge._concurrency
 
 
 def _wanted(judge: NamedJudge, cases: Sequence[Case], repeats: int) -> dict[Key, Case]:

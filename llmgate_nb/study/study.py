@@ -78,11 +78,12 @@ class Study:
         concurrency: int | None = None,
         max_calls: int | None = None,
         prices: Prices | None = None,
+        scheduler: str | None = None,
     ) -> Judging:
         """Have each judge answer each case `repeats` times, and return what that took.
 
         Only what is not stored yet is asked. `max_calls` caps the requests, retries among them.
-        `prices` gives a model's price for a million tokens in and out.
+        `prices` gives a model's price for a million tokens in and out. `scheduler` is a Dask cluster's address.
 
             study.judge(helpful, repeats=5, max_calls=2000, prices={"gpt-4.1-mini": (0.4, 1.6)})
         """
@@ -96,6 +97,7 @@ class Study:
             concurrency=concurrency,
             max_calls=max_calls,
             prices=prices or {},
+            scheduler=scheduler,
         )
 
     def add_judgements(

@@ -9,7 +9,7 @@ from ...checks.base import substance
 from ...checks.python import Python
 from ...common.errors import count, some
 from ...common.jsontext import same, show
-from ..engine import decide
+from ..counting import decide
 from ..recipe import Recipe
 from .strictness import Change, changes
 from .version import Version

@@ -16,7 +16,7 @@ from ...common import modules, progress
 from ...common.errors import LlmgateError, count, some
 from ...common.files import StrPath, relative
 from ...gate import file as gate_file
-from ...gate.engine import decide
+from ...gate.counting import decide
 from ...judges.base import NamedJudge
 from ...judges.python import External, Function
 from .. import advisory

@@ -15,6 +15,7 @@ from ...checks.base import Check
 from ...checks.python import FLIPPED
 from ...common import progress
 from ...common.errors import LlmgateError
+from ...common.files import naming
 from ...common.jsontext import parse
 from ...gate.file import FORMAT, Header, gate_text
 from .recording import json_lines
@@ -45,7 +46,7 @@ def _run(
     checks: Sequence[Check], cases: Sequence[Case], settings: dict[str, str]
 ) -> set[tuple[str, str, str]]:
     progress.report()
-    with TemporaryDirectory() as scratch:
+    with naming("the folder for temporary files"), TemporaryDirectory() as scratch:
         gate, verdict, failures = (
             Path(scratch, name) for name in ("trial.yaml", "verdict", "failures")
         )

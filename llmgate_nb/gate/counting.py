@@ -1,0 +1,131 @@
+"""Count a stream of cases into a verdict."""
+
+from collections.abc import Callable, Iterable, Sequence
+from hashlib import blake2b
+from typing import Any
+
+from ..cases.case import ROLES, Case, RowNumber
+from ..checks.base import Check, check_keys
+from ..checks.evaluate import Evaluator, Miss
+from ..common.errors import count
+from ..common.jsontext import encode_sorted
+from .engine import Engine
+from .tally import Tally
+from .verdict import Failure, Verdict
+
+OnFailure = Callable[[str, Failure], object]
+_DIGEST_BYTES = 16
+
+
+class Count:
+    """Sums that do not depend on the cases' order, so that parts can be counted apart."""
+
+    def __init__(self, checks: Sequence[Check]) -> None:
+        self._tallies = [Tally(check) for check in checks]
+        named = {column.casefold() for check in checks for _, column in check._columns()}
+        self._extras = sorted(named.difference(ROLES))
+        self._unseen = named - {"id", "output"}
+        self.total = self._unchecked = self._digest = 0
+
+    def add(self, engine: Engine, cases: Iterable[Case], on_failure: OnFailure | None) -> None:
+        tallies = dict(zip(engine.evaluators, self._tallies, strict=True))
+        # Most cases pass every check, and most checks learn nothing from that but the number.
+        can_skip, clean = not any(tally.watches_passes for tally in self._tallies), 0
+        results, extras, digest, total = engine.results, self._extras, 0, 0
+        for case in cases:
+            total += 1
+            applied, found = results(case)
+            digest += _hash(_content(case, extras, found))
+            if self._unseen:
+                self._unseen = {column for column in self._unseen if case.get(column) in (None, [])}
+            if can_skip and not found:
+                clean += 1
+                continue
+            self._unchecked += not applied
+            for evaluator in applied:
+                tally = tallies[evaluator]
+                if evaluator not in found and not tally.watches_passes:
+                    tally.applied += 1
+                elif (failure := tally.add(case, found.get(evaluator))) and on_failure:
+                    on_failure(evaluator.check.id, failure)
+        for tally in self._tallies:
+            tally.applied += clean
+        self.total += total
+        self._digest += digest
+
+    def merge(self, other: "Count") -> None:
+        for tally, part in zip(self._tallies, other._tallies, strict=True):
+            tally.merge(part)
+        self._unseen &= other._unseen
+        self.total += other.total
+        self._unchecked += other._unchecked
+        self._digest += other._digest
+
+    def verdict(self, name: str, min_cases: int = 1) -> Verdict:
+        error: str | None
+        if self.total < min_cases:
+            error = f"there are {count(self.total, 'case')}, fewer than min_cases of {min_cases:,}"
+        else:
+            error = next(
+                filter(None, (_error(tally, self._unseen) for tally in self._tallies)), None
+            )
+        results = [tally.result() for tally in self._tallies]
+        digest = self._digest + _hash([_resolved(tally.check) for tally in self._tallies])
+        return Verdict(
+            gate=name,
+            status="error"
+            if error
+            else "fail"
+            if any(r.status != "pass" for r in results)
+            else "pass",
+            digest=f"{digest % 256**_DIGEST_BYTES:0{2 * _DIGEST_BYTES}x}",
+            cases=self.total,
+            error=error,
+            checks=results,
+            remarks=[f"no check applies to {count(self._unchecked, 'case')}"]
+            if self._unchecked
+            else [],
+        )
+
+
+def decide(name: str, checks: Sequence[Check], cases: Iterable[Case]) -> Verdict:
+    counted = Count(checks)
+    counted.add(Engine(checks), cases, None)
+    return counted.verdict(name)
+
+
+def _error(tally: Tally, unseen: set[str]) -> str | None:
+    absent = (
+        f"it reads `{column}`, which no case has; name yours with `columns: {{{column}: NAME}}`"
+        if key == "type"
+        else f"`{key}` names `{column}`, which no case has; a column with a role goes by the role's name"
+        for key, column in tally.check._columns()
+        if column.casefold() in unseen
+    )
+    problem = next(absent, None) or tally.error()
+    return problem and f"check `{tally.check.id}`: {problem}"
+
+
+def _content(case: Case, extras: list[str], found: dict[Evaluator, Miss]) -> tuple[Any, ...]:
+    """A case's part in the digest. A row number is left out, since it depends on the order."""
+    return (
+        None if isinstance(case.id, RowNumber) else case.id,
+        case.input,
+        case.output,
+        case.expected,
+        case.contexts,
+        case.tools,
+        case.group,
+        extras and [case.get(column) for column in extras],
+        found and {evaluator.check.id: miss.kind for evaluator, miss in found.items()},
+    )
+
+
+def _resolved(check: Check) -> dict[str, Any]:
+    return {
+        key: value for key, value in check_keys(check).items() if key not in ("why", "examples")
+    }
+
+
+def _hash(value: Any) -> int:
+    return int.from_bytes(blake2b(encode_sorted(value), digest_size=_DIGEST_BYTES).digest())
