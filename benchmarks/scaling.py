@@ -24,7 +24,7 @@ NEEDS: dict[str, list[dict[str, Any]]] = {
     "phrase-count": [{"value": "a", "max": 1}],
     "regex": [{"value": r"\w+@\w+\.org"}],
     "levenshtein": [{"value_from": "expected", "max": 20}],
-    "rouge-n": [{"value_from": "expected"}],
+    "rouge-n": [{"value_from": "expected", "min": 0.5}],
     "json-schema": [{"value": {"type": "array", "uniqueItems": True, "items": {"type": "string"}}}],
     "is-json": [{}, {"path": "$..*"}],
     "letter-case": [{"value": "lower"}],

@@ -61,9 +61,9 @@ def main() -> None:
         options = [action for action in command._actions if action.dest != "help"]
         lines += ["", "| Argument | Meaning |", "|---|---|"] if options else []
         for action in options:
-            lines.append(
-                f"| `{' '.join(filter(None, [*action.option_strings, action.metavar]))}` | {action.help} |"
-            )
+            values = action.metavar if isinstance(action.metavar, tuple) else [action.metavar]
+            spelt = " ".join(filter(None, [*action.option_strings, *values]))
+            lines.append(f"| `{spelt}` | {action.help} |")
     print("\n".join(lines))
 
 
