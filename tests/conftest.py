@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from endpoint import Endpoint
+from tools import served  # noqa: F401
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150

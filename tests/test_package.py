@@ -34,7 +34,12 @@ def test_the_public_names_are_pinned():
         "Pairwise",
         "Relevance",
         "Rubric",
+        "deepeval",
         "function",
+        "futureagi",
+        "mlflow",
+        "phoenix",
+        "ragas",
     ]
     assert " ".join(sorted(lg.checks.__all__)) == (
         "BulletCount Check CitesPassages Contains ContainsAll ContainsAny ContainsJson EndsWith "
@@ -63,7 +68,9 @@ def test_the_gate_needs_nothing_from_the_extras_and_a_missing_extra_says_how_to_
 
 
 @pytest.mark.parametrize(
-    "path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.name
+    "path",
+    sorted([*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("examples/*.ipynb")]),
+    ids=lambda path: path.name,
 )
 def test_notebooks_are_committed_without_outputs(path):
     notebook = nbformat.read(path, as_version=4)

@@ -151,7 +151,7 @@ def _name(cell: Any, role: str = "group") -> str | None:
     return None if cell is None else as_text(cell).strip() or None
 
 
-def _unpacked(cell: Any) -> Any:
+def unpacked(cell: Any) -> Any:
     """A list that a table holds as text: in JSON, or as pandas writes it."""
     if not (isinstance(cell, str) and cell.lstrip().startswith("[")):
         return None if cell == "" else cell
@@ -167,10 +167,10 @@ def _unpacked(cell: Any) -> Any:
 
 
 def _passages(cell: Any) -> list[str]:
-    cell = _unpacked(cell)
+    cell = unpacked(cell)
     if cell is None:
         return []
     return [as_text(passage) for passage in cell] if isinstance(cell, list) else [as_text(cell)]
 
 
-_CLEANERS = (("contexts", _passages), ("tools", _unpacked), ("label", read_label), ("group", _name))
+_CLEANERS = (("contexts", _passages), ("tools", unpacked), ("label", read_label), ("group", _name))

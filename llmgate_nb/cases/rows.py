@@ -11,7 +11,7 @@ from typing import Any, TextIO
 from ..common.errors import LlmgateError, count
 from ..common.files import ENCODING
 from ..common.jsontext import MAX_DEPTH, NotJson, clip, parse, show
-from .columns import Columns, distinct
+from .columns import Columns, distinct, fold
 from .messages import from_text
 
 Rows = Iterator[tuple[int, dict[str, Any]]]
@@ -75,6 +75,8 @@ def table(records: Iterator[tuple[int, list[str]]]) -> Rows:
     line, header = next(records)
     width = max(index for index, name in enumerate(header, 1) if name.strip())
     names = [name if name.strip() else f"column {n}" for n, name in enumerate(header[:width], 1)]
+    if fold(names[0]) == "context.span_id" and names[0] in names[1:]:
+        names[0] = "column 1"  # Phoenix's table of spans has it as its index too.
     try:
         distinct(names)
     except LlmgateError as error:

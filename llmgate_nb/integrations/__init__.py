@@ -1,1 +1,1 @@
-"""Cases from workbooks, Parquet files and DataFrames."""
+"""Cases from workbooks, Parquet files, DataFrames, traces and other tools; nights in MLflow."""

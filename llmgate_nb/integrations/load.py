@@ -13,6 +13,7 @@ from ..cases.rows import READERS
 from ..common.errors import LlmgateError
 from ..common.files import naming
 from . import tables
+from .exports import cases as exports
 
 ALL_READERS = READERS | {".xlsx": tables.workbook, ".parquet": tables.parquet}
 
@@ -20,6 +21,7 @@ ALL_READERS = READERS | {".xlsx": tables.workbook, ".parquet": tables.parquet}
 def load(source: Any, *, columns: Mapping[str, str] | None = None) -> Cases:
     """Return the cases in a file, a glob, a list of those, a DataFrame, or a list of dicts or Cases.
 
+    Traces, and other evaluation tools' files and results, are known by their content.
     The result is a sequence of Case with `.to_frame()`. `columns` names your column for a role.
 
         cases = load("recordings/*.csv", columns={"output": "answer"})
@@ -27,6 +29,8 @@ def load(source: Any, *, columns: Mapping[str, str] | None = None) -> Cases:
     mapped = {role: str(name) for role, name in (columns or {}).items()}
     if isinstance(source, Cases) and not mapped:
         return source
+    if found := exports.read(source, ALL_READERS):
+        return _in_memory(enumerate(found.rows, 1), mapped, found.name)
     if tables.is_frame(source):
         return _in_memory(tables.frame(source), mapped, "DataFrame")
     if isinstance(source, str | os.PathLike):

@@ -3,6 +3,11 @@
 Rubric("helpful", "The reply solves the problem.", model="gpt-4.1-mini")
 """
 
+from .adapted.deepeval import deepeval
+from .adapted.futureagi import futureagi
+from .adapted.mlflow import mlflow
+from .adapted.phoenix import phoenix
+from .adapted.ragas import ragas
 from .base import Judge
 from .faithfulness import Faithfulness
 from .local import LocalFaithfulness, LocalRelevance
@@ -19,5 +24,10 @@ __all__ = [
     "Pairwise",
     "Relevance",
     "Rubric",
+    "deepeval",
     "function",
+    "futureagi",
+    "mlflow",
+    "phoenix",
+    "ragas",
 ]

@@ -128,6 +128,8 @@ def function(
 
 
 def _judgement(result: Any) -> Judgement:
+    if isinstance(result, Judgement):  # From another tool's metric.
+        return result
     score, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
     if getattr(score, "ndim", None) == 0:  # numpy's and torch's scalars.
         score = score.item()

@@ -16,6 +16,7 @@ from ..common.files import naming
 from ..common.jsontext import as_text, show
 from ..common.table import Rows
 from ..integrations import tables
+from ..integrations.exports import scores as exports
 from ..integrations.load import ALL_READERS
 from ..judges.base import STATUSES, Judgement, NamedJudge
 from ..judges.python import External
@@ -38,7 +39,8 @@ def add_judgements(
     threshold: float | Mapping[str, float] | None,
 ) -> tuple[list[NamedJudge], Rows]:
     """Store all the rows or none. Returns their judges, and a row of counts for each."""
-    imported = _read(source, cases)
+    theirs = exports.read(source, ALL_READERS, cases.values())
+    imported = _read(theirs.rows, cases, theirs.name) if theirs else _read(source, cases)
     spelt: dict[str, str] = {}
     for name in [*known, *imported]:
         twin = spelt.setdefault(normalize("NFKC", name).casefold(), name)
@@ -47,6 +49,8 @@ def add_judgements(
                 f"`{twin}` and `{name}` would be two judges; spell them alike, or apart"
             )
     thresholds = threshold if isinstance(threshold, Mapping) else dict.fromkeys(imported, threshold)
+    if theirs:
+        thresholds = theirs.thresholds | {k: v for k, v in thresholds.items() if v is not None}
     if unknown := set(thresholds) - set(imported):
         raise LlmgateError(
             f"`threshold` names {some(sorted(unknown))}, but the judges are {some(imported)}"
@@ -101,9 +105,9 @@ def _judge(
     return External(name, value=name, threshold=threshold)
 
 
-def _read(source: Any, cases: Mapping[str, Case]) -> Imported:
+def _read(source: Any, cases: Mapping[str, Case], name: str = "judgements") -> Imported:
     imported: Imported = defaultdict(dict)
-    name = str(source) if isinstance(source, str | os.PathLike) else "judgements"
+    name = str(source) if isinstance(source, str | os.PathLike) else name
     scored = False
     try:
         with naming(name):

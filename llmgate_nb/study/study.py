@@ -15,6 +15,7 @@ from ..integrations.load import load
 from ..integrations.tables import plain
 from ..judges.base import Judge, NamedJudge
 from . import labels
+from .annotating import annotate
 from .evidence import Evidence, evaluate
 from .export.export import prepare
 from .export.report import Export
@@ -104,6 +105,7 @@ class Study:
 
         The columns are `id`, `judge`, `repeat` and `score`, and optionally `variant`, `choice`,
         `status` and `reason`. `threshold` is the lowest passing score, for all or by judge.
+        Results of DeepEval, RAGAS, Phoenix and MLflow are read as they are; in a list, each is a repeat.
 
             study.add_judgements("scores.csv", threshold=4)
         """
@@ -120,6 +122,15 @@ class Study:
         return Rows(
             row for j in judges for row in read_scores(self._store, j, cases, whole=True).rows()
         )
+
+    def to_phoenix(self, client: Any = None) -> Rows:
+        """Write each judge's mean score and verdict on the span that each case came from.
+
+        Returns a row of counts for each judge. `client` is by default `phoenix.client.Client()`.
+
+            study.to_phoenix(Client(base_url="http://localhost:6006"))
+        """
+        return annotate(self._all_scores(), client)
 
     def label(
         self,

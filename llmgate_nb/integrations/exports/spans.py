@@ -1,0 +1,116 @@
+"""Spans from OTLP JSON and from Phoenix's exports, in one shape."""
+
+from base64 import b64decode
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from ...common.errors import LlmgateError
+from ...common.jsontext import show
+from .cells import at, each
+from .records import Record
+
+
+class Span(NamedTuple):
+    trace: str
+    id: str
+    parent: str
+    start: float
+    kind: str  # In lower case, in the words of either convention.
+    failed: bool
+    attributes: Record
+
+
+def holds_spans(record: Record) -> bool:
+    return (
+        not record.keys().isdisjoint(("resourcespans", "resource_spans", "context.trace_id"))
+        or (isinstance(record.get("context"), dict) and "span_id" in record["context"])
+    ) and "output" not in record
+
+
+def spans(record: Record) -> Iterator[Span]:
+    if "context" in record or "context.trace_id" in record:
+        yield _exported({key: cell for key, cell in record.items() if cell != ""})
+    for resource in record.get("resourcespans") or record.get("resource_spans") or ():
+        for scope in _camel(resource).get("scopeSpans", ()):
+            yield from map(_otlp, map(_camel, scope.get("spans", ())))
+
+
+def _exported(row: Record) -> Span:
+    attributes = at(row, "attributes") or {}
+    for event in each(row, "events"):
+        attributes = (at(event, "attributes") or {}) | attributes
+    return Span(
+        _id(at(row, "context.trace_id"), required=True),
+        _id(at(row, "context.span_id"), required=True),
+        _id(row.get("parent_id")),
+        _time(row.get("start_time")),
+        _kind(attributes, row.get("span_kind")),
+        str(row.get("status_code") or at(row, "status.status_code")).strip().upper() == "ERROR",
+        attributes,
+    )
+
+
+def _otlp(span: Record) -> Span:
+    # GenAI instrumentation may put the messages on an event.
+    holders = [*span.get("events", ()), span]
+    attributes = _pairs([pair for holder in holders for pair in holder.get("attributes", ())])
+    return Span(
+        _id(span.get("traceId"), required=True),
+        _id(span.get("spanId"), required=True),
+        _id(span.get("parentSpanId")),
+        _time(span.get("startTimeUnixNano")),
+        _kind(attributes, None),
+        at(span, "status.code") in (2, "STATUS_CODE_ERROR"),
+        attributes,
+    )
+
+
+def _kind(attributes: Record, given: Any) -> str:
+    kinds = (
+        at(attributes, "openinference.span.kind"),
+        given,
+        at(attributes, "gen_ai.operation.name"),
+    )
+    words = (str(kind or "").strip().lower() for kind in kinds)
+    return next((word for word in words if word not in ("", "unknown")), "")
+
+
+def _camel(message: Record) -> Record:
+    """Protocol buffers' JSON may spell a field either way."""
+    return {
+        key[0] + key.title().replace("_", "")[1:] if "_" in key else key: value
+        for key, value in message.items()
+    }
+
+
+def _pairs(pairs: list[Record]) -> Record:
+    return {pair["key"]: _value(pair.get("value") or {}) for pair in pairs}
+
+
+def _value(typed: Record) -> Any:
+    match next(iter(_camel(typed).items()), ("", None)):
+        case "arrayValue", held:
+            return [_value(item) for item in held.get("values", ())]
+        case "kvlistValue", held:
+            return _pairs(held.get("values", ()))
+        case "intValue", held:
+            return int(held)
+        case _, held:
+            return held
+
+
+def _id(cell: Any, *, required: bool = False) -> str:
+    """In hexadecimal, as OTLP asks. Plain protocol buffers write base64."""
+    text = "" if cell is None else str(cell).strip()
+    if required and not text:
+        raise LlmgateError("a span lacks its id or its trace's id")
+    return b64decode(text).hex() if text.endswith("=") else text.lower().removeprefix("0x")
+
+
+def _time(cell: Any) -> float:
+    text = str(cell or 0).strip()
+    try:
+        return int(text) if text.isdecimal() else datetime.fromisoformat(text).timestamp()
+    except ValueError:
+        raise LlmgateError(f"the start time {show(cell)} is not in ISO 8601") from None

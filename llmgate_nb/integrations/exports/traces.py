@@ -1,0 +1,103 @@
+"""A trace becomes a case: its outermost question and answer, and the passages that it retrieved."""
+
+import warnings
+from collections import defaultdict
+from typing import Any
+
+from ...common.errors import LlmgateError, count, some
+from .conventions import REDACTED, documents, said
+from .records import Record
+from .spans import Span, spans
+
+# Steps on the way, whose output is not the app's.
+_STEPS = {
+    *("retriever", "reranker", "embedding", "tool", "guardrail", "evaluator", "prompt"),
+    *("retrieval", "embeddings", "execute_tool", "create_agent"),
+}
+_CAPTURE = "its text was redacted, or the instrumentation does not capture content"
+
+
+def rows(records: list[Record]) -> list[Record]:
+    """In order of time. Traces with no span of either convention, such as health checks, are no cases."""
+    traces: dict[str, dict[str, Span]] = defaultdict(dict)
+    every = [span for record in records for span in spans(record)]
+    for span in sorted(every, key=lambda span: (span.start, span.id)):
+        traces[span.trace][span.id] = span
+    found = [row for trace in traces.values() if (row := _row(trace))]
+    if not found:
+        raise LlmgateError(
+            f"none of its {count(len(every), 'span')} holds an answer in the OpenInference or the GenAI convention"
+        )
+    kept = [row for row in found if row["output"] != REDACTED]
+    if not kept:
+        raise LlmgateError(f"no trace holds its output: {_CAPTURE}")
+    _warn(
+        [row for row in found if row["output"] == REDACTED], f"left out, with no output: {_CAPTURE}"
+    )
+    _warn(
+        [row for row in kept if row.pop("textless")],
+        "with documents that lack their text, and are left out of `contexts`",
+    )
+    _warn(
+        [row for row in kept if row.pop("rootless")],
+        "without the root span, so perhaps cut short by the export's limit",
+    )
+    return kept
+
+
+def _row(trace: dict[str, Span]) -> Record | None:
+    depths = {span.id: _depth(span, trace) for span in trace.values()}
+    talks = [
+        (span, asked, answered)
+        for span in sorted(trace.values(), key=lambda span: depths[span.id])
+        if span.kind not in _STEPS
+        for asked, answered in [(said(span.attributes, "input"), said(span.attributes, "output"))]
+        if span.kind or asked is not None or answered is not None
+    ]
+    if not talks:
+        return None
+
+    def outermost(among: list[tuple[Span, Any, Any]]) -> tuple[Span, Any, Any]:
+        """Of several side by side, as in an agent's loop, the last."""
+        return [talk for talk in among if depths[talk[0].id] == depths[among[0][0].id]][-1]
+
+    top, _, output = outermost(talks)
+    answers = [talk for talk in talks if talk[2] is not None]
+    if any(span.failed and depths[span.id] < depths[top.id] for span in trace.values()):
+        output = None
+    elif output is None and not top.failed:
+        output = outermost(answers)[2] if answers else REDACTED
+    retrieved = _retrieved(list(trace.values()))
+    passages = [(name, text) for name, text in retrieved if text is not None]
+    return {
+        "id": top.trace,
+        "input": next((asked for _, asked, _ in talks if asked not in (None, REDACTED)), None),
+        "output": output,
+        "contexts": [text for _, text in passages],
+        "document_ids": [name for name, _ in passages],
+        "trace_id": top.trace,
+        "span_id": top.id,
+        "textless": len(passages) < len(retrieved),
+        "rootless": all(span.parent for span in trace.values()),
+    }
+
+
+def _retrieved(trace: list[Span]) -> list[tuple[str | None, str | None]]:
+    """What a reranker kept is what the model saw."""
+    for path in ("reranker.output_documents", "retrieval.documents", "gen_ai.retrieval.documents"):
+        if found := [document for span in trace for document in documents(span.attributes, path)]:
+            return list(dict.fromkeys(found))
+    return []
+
+
+def _depth(span: Span, trace: dict[str, Span]) -> int:
+    depth = 0
+    while span.parent in trace and depth < len(trace):
+        span, depth = trace[span.parent], depth + 1
+    return depth
+
+
+def _warn(rows: list[Record], problem: str) -> None:
+    if rows:
+        ids = some((row["id"] for row in rows), 3)
+        warnings.warn(f"{count(len(rows), 'trace')} {problem} ({ids})", stacklevel=2)

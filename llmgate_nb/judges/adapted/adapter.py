@@ -1,0 +1,163 @@
+"""What the adapters share: the judge that they make, and what counts as a score."""
+
+import dis
+import math
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from importlib import metadata
+from numbers import Real
+from statistics import fmean
+from types import FrameType
+from typing import Any, NamedTuple, TypedDict
+
+from ... import checks
+from ...cases.case import Case
+from ...common.calling import storable
+from ...common.errors import LlmgateError, some
+from ...common.jsontext import clip, fingerprint
+from ..base import Judgement
+from ..python import Function
+from .settings import describe
+
+_WORDS = {"pass": 1, "yes": 1, "true": 1, "fail": 0, "no": 0, "false": 0}
+
+
+class Options(TypedDict, total=False):
+    id: str
+    threshold: float
+    why: str
+    version: str
+    scores: Mapping[str, float]
+
+
+class Answer(NamedTuple):
+    """What a tool said: a number, a bool or a word."""
+
+    value: Any
+    reason: str | None = None
+    name: str | None = None
+
+
+class Tool(NamedTuple):
+    name: str
+    package: str
+    distribution: str
+
+
+class Adapted(Function, frozen=True, kw_only=True, dict=True, tag="python"):
+    """Another tool's metric. In a file it is a `python` judge like any other."""
+
+    def as_check(self, **keys: Any) -> checks.Python:
+        """A check that passes a score of `threshold` or more, for a metric that calls no model.
+
+        exact = lg.judges.deepeval(ExactMatchMetric()).as_check()
+        """
+        if not vars(self).get("local"):
+            raise LlmgateError(
+                f"{self.id} stays a judge: only metrics of DeepEval and Future AGI that call no model can be checks"
+            )
+
+        def passes(case: Case) -> tuple[bool, str]:
+            judgement = self(case)
+            return judgement.score >= self.threshold, judgement.reason
+
+        passes.__module__, passes.__qualname__ = _assigned() or ("__main__", self.id)
+        return checks.function(passes, **keys)
+
+    def _importable(self) -> bool:
+        """A loop may have given its name to another judge since."""
+        module, _, name = self.value.partition(":")
+        return getattr(sys.modules.get(module), name, None) is self and super()._importable()
+
+
+def adapt(
+    tool: Tool,
+    name: str,
+    ask: Callable[[Case], Sequence[Answer]],
+    options: Options,
+    *,
+    settings: Any,
+    threshold: float | None = None,
+    model: Any = None,
+    lower_is_better: bool = False,
+    local: bool = False,
+) -> Adapted:
+    """`ask` raises where the tool failed. `settings` is all that may change an answer."""
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise LlmgateError(
+            f"no option `{min(unknown)}`; there are {some(sorted(Options.__optional_keys__))}"
+        )
+    given = {word.lower(): score for word, score in options.get("scores", {}).items()}
+
+    def call(case: Case) -> Judgement:
+        answers = _own(ask(case), name)
+        score = fmean(_score(answer, _WORDS | given, tool) for answer in answers)
+        worded = len(answers) == 1 and isinstance(answers[0].value, str)
+        return Judgement(
+            score=1 - score if lower_is_better else score,
+            choice=str(answers[0].value) if worded else None,
+            reason=" ".join(str(answer.reason) for answer in answers if answer.reason),
+            model=model if isinstance(model, str) else None,
+        )
+
+    # A new release of a tool may word its prompts anew.
+    described = [metadata.version(tool.distribution), describe(settings, tool.package), given]
+    place = _assigned()
+    judge = Adapted(
+        options.get("id", place[1] if place else name),
+        value=":".join(place) if place else f"{tool.package}.{name}",
+        version=str(options.get("version", fingerprint(described)[:12])),
+        threshold=options.get("threshold", 0.5 if threshold is None else threshold),
+        why=options.get("why", ""),
+    )
+    vars(judge).update(__wrapped__=call, local=local)
+    return judge
+
+
+def wrong_kind(found: Any, wanted: str) -> LlmgateError:
+    kind = f"the class {found.__name__}" if isinstance(found, type) else type(found).__name__
+    return LlmgateError(f"this takes {wanted}, not {kind}")
+
+
+def _own(answers: Sequence[Answer], name: str) -> Sequence[Answer]:
+    """A metric may give a score for each passage, and others beside its own."""
+    names = sorted({str(answer.name) for answer in answers})
+    own = answers if len(names) == 1 else [answer for answer in answers if answer.name == name]
+    if not own:
+        raise LlmgateError(
+            f"{name} gave several scores ({some(names)}); pick one in a @lg.judges.function"
+            if names
+            else f"{name} gave no score"
+        )
+    return own
+
+
+def _score(answer: Answer, words: Mapping[str, float], tool: Tool) -> float:
+    value = answer.value.item() if getattr(answer.value, "ndim", None) == 0 else answer.value
+    if isinstance(value, str):
+        if value.lower() not in words:
+            raise LlmgateError(
+                f"{tool.name} answered {clip(repr(value), 80)}; give each word its score with scores={{…}}"
+            )
+        return words[value.lower()]
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise LlmgateError(
+            storable(f"{tool.name} gave {value!r} for a score. {answer.reason or ''}".strip())
+        )
+    return float(value)
+
+
+def _assigned() -> tuple[str, str] | None:
+    """The module and the top-level name that the caller's result is about to be assigned to.
+
+    Unlike a function, an object does not know its name, and a file has to name it.
+    """
+    frame: FrameType | None = sys._getframe(2)
+    while frame:
+        at = frame.f_lasti
+        steps = dis.get_instructions(frame.f_code)
+        step = next((s for s in steps if s.offset > at and s.opname != "EXTENDED_ARG"), None)
+        if step and step.opname == "STORE_NAME" and frame.f_locals is frame.f_globals:
+            return frame.f_globals.get("__name__", "__main__"), step.argval
+        frame = frame.f_back if step and step.opname == "RETURN_VALUE" else None
+    return None

@@ -1,0 +1,78 @@
+"""RAGAS's single-turn metrics."""
+
+import inspect
+from copy import copy
+from typing import Any, Unpack
+
+from ...cases.case import Case
+from ...common.calling import finished
+from ...common.errors import LlmgateError
+from ...common.extras import needs
+from .adapter import Adapted, Answer, Options, Tool, adapt, wrong_kind
+from .fields import fields
+
+_TOOL = Tool("RAGAS", "ragas", "ragas")
+
+
+def ragas(metric: Any, *, llm: Any = None, **options: Unpack[Options]) -> Adapted:
+    """Make a judge of a single-turn RAGAS metric. `llm` is for one that takes it with each call.
+
+    faithful = lg.judges.ragas(Faithfulness(llm=llm), threshold=0.8)
+    """
+    with needs("ragas"):
+        from ragas import RunConfig, SingleTurnSample
+        from ragas.metrics.base import SimpleBaseMetric, SimpleLLMMetric, SingleTurnMetric
+    if not isinstance(metric, SingleTurnMetric | SimpleBaseMetric):
+        raise wrong_kind(metric, "a single-turn RAGAS metric, such as Faithfulness(llm=llm)")
+    metric = copy(metric)
+    prompted = isinstance(metric, SimpleLLMMetric) and not hasattr(metric, "_func")
+    if prompted != (llm is not None):
+        raise LlmgateError(f"{metric.name} {'needs' if prompted else 'takes no'} `llm=` here")
+    if isinstance(metric, SingleTurnMetric):
+        try:
+            metric.init(getattr(getattr(metric, "llm", None), "run_config", None) or RunConfig())
+        except ValueError as error:
+            raise LlmgateError(str(error)) from None
+
+    def ask(case: Case) -> list[Answer]:
+        if isinstance(metric, SingleTurnMetric):
+            required = sorted(metric.required_columns["SINGLE_TURN"])
+            wanted = metric.get_required_columns(with_optional=True)["SINGLE_TURN"]
+            sample = SingleTurnSample(**fields(case, wanted, required))
+            return [Answer(finished(metric.single_turn_ascore(sample)))]
+        own = copy(metric)
+        if relevancy := type(metric).__name__ == "AnswerRelevancy":
+            own.embeddings = _Watched(metric.embeddings)
+        result = finished(own.ascore(**_arguments(metric, case, llm)))
+        # It gives 0.0 both for an evasive answer and, without embedding anything, for this failure.
+        if relevancy and not own.embeddings.used:
+            raise LlmgateError("the model wrote no question to compare with the input")
+        return [Answer(result.value, result.reason)]
+
+    return adapt(
+        _TOOL,
+        metric.name,
+        ask,
+        options,
+        settings=[metric, llm],
+        model=getattr(llm or getattr(metric, "llm", None), "model", None),
+        lower_is_better=type(metric).__name__.lstrip("_") == "NoiseSensitivity",
+    )
+
+
+def _arguments(metric: Any, case: Case, llm: Any) -> dict[str, Any]:
+    if llm is not None:
+        return fields(case, metric.get_variables(), metric.get_variables()) | {"llm": llm}
+    given = inspect.signature(getattr(metric, "_func", metric.ascore)).parameters.values()
+    named = [p for p in given if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    return fields(case, [p.name for p in named], [p.name for p in named if p.default is p.empty])
+
+
+class _Watched:
+    def __init__(self, inner: Any) -> None:
+        self._inner = inner
+        self.used = False
+
+    def __getattr__(self, name: str) -> Any:
+        self.used = True
+        return getattr(self._inner, name)
