@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo lab test test-browser test-workflows test-models lint bench bench-local generated constraints
+.PHONY: demo lab test test-browser test-workflows test-models test-integrations lint bench bench-local generated constraints
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -12,6 +12,15 @@ $(READY): pyproject.toml constraints.txt
 
 .venv/models: $(READY)
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[local]' gguf
+	touch $@
+
+# Future AGI holds openai below 2, so the other tools are also tested without it.
+.venv-tools/ready: PACKAGES = -e '.[lab,deepeval,ragas,phoenix,mlflow]' opentelemetry-exporter-otlp-proto-http pytest hypothesis
+.venv-all-tools/ready: PACKAGES = -e '.[lab,deepeval,ragas,phoenix,mlflow,futureagi]' pytest hypothesis
+.venv-phoenix-server/ready: PACKAGES = 'arize-phoenix>=20' 'opentelemetry-sdk<1.46'
+.venv-%/ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet $(PACKAGES)
 	touch $@
 
 demo: $(READY)
@@ -35,6 +44,10 @@ test-workflows: $(READY)
 # Needs llama.cpp's llama-server on PATH.
 test-models: .venv/models
 	$(BIN)/python -m pytest -q -m models
+
+test-integrations: .venv-tools/ready .venv-all-tools/ready .venv-phoenix-server/ready
+	.venv-tools/bin/python -m pytest -q -m integrations tests/integrations -k 'not (futureagi or example)'
+	.venv-all-tools/bin/python -m pytest -q -m integrations tests/integrations
 
 lint: $(READY)
 	$(BIN)/ruff check .
