@@ -75,8 +75,8 @@ def table(records: Iterator[tuple[int, list[str]]]) -> Rows:
     line, header = next(records)
     width = max(index for index, name in enumerate(header, 1) if name.strip())
     names = [name if name.strip() else f"column {n}" for n, name in enumerate(header[:width], 1)]
-    if fold(names[0]) == "context.span_id" and names[0] in names[1:]:
-        names[0] = "column 1"  # Phoenix's table of spans has it as its index too.
+    if len(twice := [n for n, name in enumerate(names) if fold(name) == "context.span_id"]) == 2:
+        names[twice[0]] = "index"  # Phoenix's table of spans has that column as its index too.
     try:
         distinct(names)
     except LlmgateError as error:

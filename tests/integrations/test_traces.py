@@ -175,6 +175,11 @@ def test_a_document_without_text_leaves_both_lists_and_a_cut_trace_is_reported()
         load(span(2, chain()))
 
 
+def test_messages_cut_by_a_size_limit_cost_only_their_trace():
+    with pytest.warns(UserWarning, match=r"1 trace left out: `gen_ai.input.messages` is cut short"):
+        assert len(load(span(1, chain()), span(1, chat('[{"role": "us', {}), trace=2))) == 1
+
+
 def test_a_trace_may_be_spread_over_lines_and_files():
     batches = [otlp(span(2, documents(1))), otlp(span(1, chain()))]
     whole = load(span(2, documents(1)), span(1, chain()))

@@ -42,7 +42,7 @@ def _either(record: Record, name: str) -> Any:
 def _is_deepeval(record: Record) -> bool:
     saved = {"actual_output", "retrieval_context", "context", "source_file"}
     return record.keys() >= saved or not record.keys().isdisjoint(
-        ("_deepeval", "metricsdata", "runduration")
+        ("_deepeval", "metricsdata", "runduration", "custom_column_key_values")
     )
 
 
@@ -180,7 +180,13 @@ def _ragas_scores(record: Record) -> Iterator[Score]:
             text = "" if cell is None else as_text(cell).strip()
             if name.startswith("noise_sensitivity") and re.fullmatch(r"\d+(\.\d+)?", text):
                 cell = 1 - float(text)
-            yield Score(name, cell, error="RAGAS gave NaN" if text.lower() in ("", "nan") else None)
+            yield Score(
+                name,
+                cell,
+                error="RAGAS gave NaN"
+                if text.lower() in ("", "nan", "n/a", "#n/a", "na")
+                else None,
+            )
 
 
 def _as_it_is(record: Record) -> Record:

@@ -14,7 +14,6 @@ _STEPS = {
     *("retriever", "reranker", "embedding", "tool", "guardrail", "evaluator", "prompt"),
     *("retrieval", "embeddings", "execute_tool", "create_agent"),
 }
-_CAPTURE = "its text was redacted, or the instrumentation does not capture content"
 
 
 def rows(records: list[Record]) -> list[Record]:
@@ -23,25 +22,30 @@ def rows(records: list[Record]) -> list[Record]:
     every = [span for record in records for span in spans(record)]
     for span in sorted(every, key=lambda span: (span.start, span.id)):
         traces[span.trace][span.id] = span
-    found = [row for trace in traces.values() if (row := _row(trace))]
-    if not found:
-        raise LlmgateError(
-            f"none of its {count(len(every), 'span')} holds an answer in the OpenInference or the GenAI convention"
-        )
-    kept = [row for row in found if row["output"] != REDACTED]
+    kept: list[Record] = []
+    remarks: dict[str, list[str]] = defaultdict(list)
+    for name, trace in traces.items():
+        try:
+            row = _row(trace)
+        except LlmgateError as error:  # One attribute over a size limit must not cost all the rest.
+            remarks[f"left out: {str(error).partition(': ')[0]}"].append(name)
+            continue
+        if row:
+            kept.append(row)
+            if any(text is None for _, text in _retrieved(trace)):
+                remarks["with documents that lack their text, and so are not in `contexts`"].append(
+                    name
+                )
+            if all(span.parent for span in trace.values()):
+                remarks["without the root span, so perhaps cut by the export's limit"].append(name)
+    lines = [f"{count(len(ids), 'trace')} {what} ({some(ids, 3)})" for what, ids in remarks.items()]
     if not kept:
-        raise LlmgateError(f"no trace holds its output: {_CAPTURE}")
-    _warn(
-        [row for row in found if row["output"] == REDACTED], f"left out, with no output: {_CAPTURE}"
-    )
-    _warn(
-        [row for row in kept if row.pop("textless")],
-        "with documents that lack their text, and are left out of `contexts`",
-    )
-    _warn(
-        [row for row in kept if row.pop("rootless")],
-        "without the root span, so perhaps cut short by the export's limit",
-    )
+        raise LlmgateError(
+            "; ".join(lines)
+            or f"none of its {count(len(every), 'span')} holds an answer in the OpenInference or the GenAI convention"
+        )
+    for line in lines:
+        warnings.warn(line, stacklevel=4)
     return kept
 
 
@@ -67,8 +71,11 @@ def _row(trace: dict[str, Span]) -> Record | None:
         output = None
     elif output is None and not top.failed:
         output = outermost(answers)[2] if answers else REDACTED
-    retrieved = _retrieved(list(trace.values()))
-    passages = [(name, text) for name, text in retrieved if text is not None]
+    if output == REDACTED:
+        raise LlmgateError(
+            "the output is redacted, or the instrumentation does not capture content"
+        )
+    passages = [(name, text) for name, text in _retrieved(trace) if text is not None]
     return {
         "id": top.trace,
         "input": next((asked for _, asked, _ in talks if asked not in (None, REDACTED)), None),
@@ -77,15 +84,15 @@ def _row(trace: dict[str, Span]) -> Record | None:
         "document_ids": [name for name, _ in passages],
         "trace_id": top.trace,
         "span_id": top.id,
-        "textless": len(passages) < len(retrieved),
-        "rootless": all(span.parent for span in trace.values()),
     }
 
 
-def _retrieved(trace: list[Span]) -> list[tuple[str | None, str | None]]:
+def _retrieved(trace: dict[str, Span]) -> list[tuple[str | None, str | None]]:
     """What a reranker kept is what the model saw."""
     for path in ("reranker.output_documents", "retrieval.documents", "gen_ai.retrieval.documents"):
-        if found := [document for span in trace for document in documents(span.attributes, path)]:
+        if found := [
+            document for span in trace.values() for document in documents(span.attributes, path)
+        ]:
             return list(dict.fromkeys(found))
     return []
 
@@ -95,9 +102,3 @@ def _depth(span: Span, trace: dict[str, Span]) -> int:
     while span.parent in trace and depth < len(trace):
         span, depth = trace[span.parent], depth + 1
     return depth
-
-
-def _warn(rows: list[Record], problem: str) -> None:
-    if rows:
-        ids = some((row["id"] for row in rows), 3)
-        warnings.warn(f"{count(len(rows), 'trace')} {problem} ({ids})", stacklevel=2)
