@@ -15,12 +15,14 @@ $(READY): pyproject.toml constraints.txt
 	touch $@
 
 # Future AGI holds openai below 2, so the other tools are also tested without it.
+# pip backtracks for minutes over all five; uv does not.
 .venv-tools/ready: PACKAGES = -e '.[lab,deepeval,ragas,phoenix,mlflow]' opentelemetry-exporter-otlp-proto-http pytest hypothesis
 .venv-all-tools/ready: PACKAGES = -e '.[lab,deepeval,ragas,phoenix,mlflow,futureagi]' pytest hypothesis
 .venv-phoenix-server/ready: PACKAGES = 'arize-phoenix>=20' 'opentelemetry-sdk<1.46'
 .venv-%/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet $(PACKAGES)
+	$(@D)/bin/python -m pip install --quiet uv
+	$(@D)/bin/uv pip install --quiet --python $(@D)/bin/python $(PACKAGES)
 	touch $@
 
 demo: $(READY)
