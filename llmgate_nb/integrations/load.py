@@ -13,6 +13,7 @@ from ..cases.rows import READERS
 from ..common.errors import LlmgateError
 from ..common.files import naming
 from . import tables
+from .exports import cases as exports
 from .redact import Redact, redacted
 
 ALL_READERS = READERS | {".xlsx": tables.workbook, ".parquet": tables.parquet}
@@ -23,6 +24,7 @@ def load(
 ) -> Cases:
     """Return the cases in a file, a glob, a list of those, a DataFrame, or a list of dicts or Cases.
 
+    Traces, and other evaluation tools' files and results, are known by their content.
     The result is a sequence of Case with `.to_frame()`. `columns` names your column for a role.
     `redact` takes each text of each case, and returns what may be kept of it.
 
@@ -33,6 +35,8 @@ def load(
     mapped = {role: str(name) for role, name in (columns or {}).items()}
     if isinstance(source, Cases) and not mapped:
         return source
+    if found := exports.read(source, ALL_READERS):
+        return _in_memory(enumerate(found.rows, 1), mapped, found.name)
     if tables.is_frame(source):
         return _in_memory(tables.frame(source), mapped, "DataFrame")
     if isinstance(source, str | os.PathLike):
