@@ -1,6 +1,7 @@
 """Checks that hold the output against the case's input and passages."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -233,18 +234,22 @@ def _urls(text: str, source: str) -> list[str]:
 
 
 def _quotations(text: str, source: str) -> list[str]:
-    def plain(piece: str) -> str:
-        return " ".join(
-            ["", *pattern(r"\p{Han}|(?V1:[\w--\p{Han}]+)").findall(piece.casefold()), ""]
-        )
+    def plain(piece: str) -> list[str]:
+        return pattern(r"\p{Han}|(?V1:[\w--\p{Han}]+)").findall(piece.casefold())
 
-    known = plain(source)
     quoted = dict.fromkeys("".join(groups) for groups in pattern(_QUOTATION).findall(text))
-    return [
-        quotation
-        for quotation in quoted
-        if any(plain(part) not in known for part in quotation.split("...") if plain(part).strip())
-    ]
+    known = plain(source) if quoted else []
+    places: defaultdict[str, list[int]] = defaultdict(list)
+    for place, word in enumerate(known):
+        places[word].append(place)
+
+    def occurs(part: list[str]) -> bool:
+        """Only where its rarest word does: to search the whole source for each would be quadratic."""
+        rarest = min(range(len(part)), key=lambda n: len(places[part[n]]))
+        starts = (place - rarest for place in places[part[rarest]] if place >= rarest)
+        return any(known[start : start + len(part)] == part for start in starts)
+
+    return [q for q in quoted if not all(map(occurs, filter(None, map(plain, q.split("...")))))]
 
 
 _ABSENT = {

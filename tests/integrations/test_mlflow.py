@@ -1,4 +1,6 @@
 import datetime
+import subprocess
+import sys
 from pathlib import Path
 from typing import Literal
 
@@ -7,7 +9,7 @@ import pytest
 import llmgate_nb as lg
 from llmgate_nb.integrations.mlflow import log_night
 
-from support import write
+from support import run, write
 from tools import CASES, PASSAGES, errors, imported, nonsense, scores
 
 pytestmark = pytest.mark.integrations
@@ -162,9 +164,9 @@ def test_nights_line_up_by_date_and_a_second_run_replaces_the_first():
 def test_any_judge_id_makes_a_metric_of_its_own():
     names = ["a [GEval]", "a (GEval)", "../up", "/x//y/", "x/./y", "héllo 👋", "n" * 300, "ok/rate"]
     night(1, {name: n for n, name in enumerate(names)}, store="my runs/nights.db")
-    [run] = runs("my runs/nights.db")
-    assert sorted(run.data.metrics.values()) == list(range(len(names)))
-    assert "ok/rate" in run.data.metrics
+    [found] = runs("my runs/nights.db")
+    assert sorted(found.data.metrics.values()) == list(range(len(names)))
+    assert "ok/rate" in found.data.metrics
 
 
 def test_a_failure_is_our_error_and_keeps_the_earlier_run():
@@ -174,3 +176,25 @@ def test_a_failure_is_our_error_and_keeps_the_earlier_run():
     assert [run.data.metrics for run in runs("nights.db")] == [{"helpful": 0.8}]
     with pytest.raises(lg.LlmgateError, match=r"notes\.txt.*not a database"):
         night(1, {}, store=write("notes.txt", "Not a database, " * 20))
+
+
+def test_the_nightly_runs_an_exported_scorer_and_logs_its_rates(served, capsys):
+    write(
+        "nightly_scorers.py",
+        "import llmgate_nb as lg\nfrom mlflow.genai.scorers import Correctness\n"
+        f"correct = lg.judges.mlflow(Correctness(model={MODEL!r}))\n",
+    )
+    export = (
+        "import llmgate_nb as lg, nightly_scorers\n"
+        f"study = lg.Study('study', {CASES!r})\n"
+        "study.judge(nightly_scorers.correct)\n"
+        "study.export('support.gate.yaml', [lg.checks.Length(id='short', max=50)])"
+    )
+    subprocess.run([sys.executable, "-c", export], check=True)
+    flags = ["-p", "mlflow", "store", "-p", "date", "2026-03-09"]
+    assert run(capsys, "nightly", "support.advisory.yaml", *flags)[0] == 0
+    [logged] = runs()
+    assert (logged.info.run_name, logged.info.status) == ("2026-03-09", "FINISHED")
+    assert logged.data.metrics["judge/correct"] == 0.5
+    assert logged.data.metrics["check/short"] == 1
+    assert Path("store/mlartifacts", logged.info.run_id, "artifacts/report.html").is_file()
