@@ -1,5 +1,6 @@
 """One output of the app."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -71,4 +72,10 @@ def with_ids(cases: Iterable[Case]) -> list[Case]:
 
 def known_name(case: Case) -> str:
     """Samples of one input, ID#1 and so on, trade places between recordings, so they go by their group."""
-    return case.group if case.group and case.id.startswith(f"{case.group}#") else case.id
+    return case.group if case.group and re.search(r"#\d+\Z", case.id) else case.id
+
+
+def lists_all(names: Iterable[str], cases: Iterable[tuple[str, str | None]]) -> bool:
+    """Whether these ids and groups leave none of the cases, given as id and group, to check."""
+    listed = set(names)
+    return not any(map(listed.isdisjoint, cases))

@@ -61,6 +61,9 @@ class Python(Check, frozen=True, kw_only=True, tag="python"):
                 raise LlmgateError(f"{self.value} is not marked with @lg.checks.function")
         except LlmgateError as error:
             raise FieldError("value", str(error)) from None
+        for key in ("negate", "leak"):
+            if getattr(found, key) and not getattr(self, key):
+                raise FieldError("value", f"{self.value} is marked with `{key}`; set it here too")
         _FUNCTIONS[self.value] = found._function()
 
     def _ask(self, value: Any) -> Ask:

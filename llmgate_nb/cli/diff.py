@@ -64,4 +64,8 @@ def _reviews(gates: list[Path], base: str | None) -> Iterator["Review"]:
             if not names or pattern.startswith("../"):
                 raise LlmgateError(f"{gate}: no such gate in this repository, now or at {base}")
             for name in sorted(names):
-                yield review(name, *(p if p.exists() else None for p in (copy / name, top / name)))
+                yield review(
+                    name,
+                    *(p if p.exists() else None for p in (copy / name, top / name)),
+                    same_gate=True,
+                )

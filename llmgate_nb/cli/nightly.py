@@ -59,5 +59,7 @@ def run(options: argparse.Namespace) -> int:
         key: getattr(options, key)
         for key in ("advisory", "cases", "record", "history", "out", "scheduler", "dry_run")
     }
-    parameters = dict(options.parameters) | {key: value for key, value in flags.items() if value}
+    parameters = dict(options.parameters) | {
+        key: value for key, value in flags.items() if value not in (None, False)
+    }
     return run_night(parameters, options.notebook, options.time_limit)

@@ -31,6 +31,7 @@ def run(options: argparse.Namespace) -> int:
             f"Warning: the app crashed on {count(len(crashes), 'case')}, which no gate will pass:"
         )
         lines += [f"  case {name}: {problem}" for name, problem in list(crashes.items())[:5]]
+        lines.append("Run it again to ask for those alone.")
     lines.append(f"Commit {relative(recipe.cases)} and {relative(recipe.stamp)}.")
     print("\n".join(map(one_line, lines)))
     return 0

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from ..common.files import relative
     from ..gate.recipe import read_recipe
-    from ..record.record import stamp
+    from ..record.stamping import stamp
 
     recipe = read_recipe(options.recipe)
     stamp(recipe, options.reason)

@@ -15,6 +15,7 @@ MAX_DEPTH = 200
 encode = msgspec.json.Encoder().encode
 encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _decode = msgspec.json.Decoder().decode
+_BYTES = (bytes, bytearray, memoryview)
 _STRING_OR_OTHER = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
 
 
@@ -41,6 +42,22 @@ def parse(text: str) -> Any:
 def as_text(value: Any) -> str:
     """Text as it is, and anything else as compact JSON."""
     return value if isinstance(value, str) else encode(value).decode()
+
+
+def as_data(value: Any) -> Any:
+    """An app's answer as JSON data. Bytes become text: in base64 no check would see what they say."""
+
+    def decoded(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {decoded(key): decoded(item) for key, item in part.items()}
+        if isinstance(part, list | tuple):
+            return list(map(decoded, part))
+        return str(part, "utf-8") if isinstance(part, _BYTES) else part
+
+    try:
+        return parse(encode(decoded(msgspec.to_builtins(value, builtin_types=_BYTES))).decode())
+    except (TypeError, UnicodeError, RecursionError) as error:
+        raise LlmgateError(f"an output is text or JSON: {error}") from None
 
 
 def same(a: Any, b: Any) -> bool:

@@ -12,7 +12,7 @@ from ..checks.arguments import with_file_read
 from ..checks.base import Check
 from ..common.errors import LlmgateError, one_line
 from ..common.files import StrPath
-from ..common.jsontext import as_text, parse
+from ..common.jsontext import as_data
 from .engine import Engine
 from .file import read_gate
 
@@ -26,10 +26,7 @@ def assert_passes(output: Any, checks: Check | Iterable[Check] | StrPath, /) -> 
     """
     __tracebackhide__ = True
     case = output if isinstance(output, Case) else Case(output=output)
-    try:
-        case = replace(case, label=None, output=parse(as_text([case.output]))[0])
-    except TypeError as error:
-        raise LlmgateError(f"an output is text or JSON: {error}") from None
+    case = replace(case, label=None, output=as_data(case.output))
     applied, misses = Engine(_checks(checks)).results(case)
     lines = "\n".join(one_line(f"{e.check.id}: {miss.reason}") for e, miss in misses.items())
     if not applied:

@@ -21,9 +21,9 @@ def clear(targets: Sequence[Path], gates: Sequence[Path], cases: Patterns | None
     for target in targets:
         try:
             # `--json exports/*.gate.yaml` would write over the first gate, and skip it.
-            if target.suffix.lower() in (".yaml", ".yml"):
+            if target.suffix.lower() in (".yaml", ".yml", ".py"):
                 raise LlmgateError(
-                    f"{target} looks like a gate; --json, --junit and --failures each take a file to write"
+                    f"{target} looks like a gate or code; --json, --junit and --failures each take a file to write"
                 )
             if target.is_file() and target.resolve() in taken:
                 raise LlmgateError(

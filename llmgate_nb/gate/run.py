@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -97,6 +97,11 @@ def _failure_log(path: StrPath | None) -> Iterator[OnFailure | None]:
         yield None
         return
     with naming(path), Path(path).open("wb") as file:
-        yield lambda check, failure: file.write(
-            encode({"check": check, "case": failure.case, "reason": failure.reason}) + b"\n"
-        )
+        try:
+            yield lambda check, failure: file.write(
+                encode({"check": check, "case": failure.case, "reason": failure.reason}) + b"\n"
+            )
+        except LlmgateError:
+            with suppress(OSError):  # How far it got depends on the number of jobs.
+                file.truncate(0)
+            raise

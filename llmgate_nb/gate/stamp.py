@@ -2,6 +2,7 @@
 
 import codecs
 import shlex
+from collections.abc import Iterable
 from hashlib import blake2b
 from pathlib import Path
 from typing import Final
@@ -10,6 +11,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ..checks.base import Check
+from ..checks.python import Python
+from ..common import modules
 from ..common.errors import LlmgateError, some
 from ..common.files import naming, read_text, relative, write_atomically
 from ..common.jsontext import NotJson, encode, fingerprint, parse
@@ -37,6 +41,15 @@ def file_hash(path: Path) -> str:
         while lines := file.read(1 << 20) + file.readline():
             digest.update(lines.replace(b"\r\n", b"\n"))
     return digest.hexdigest()
+
+
+def code_hashes(checks: Iterable[Check], folder: Path) -> dict[str, str]:
+    """For each `python` check's value, a hash of its module."""
+    return {
+        check.value: file_hash(found[1])
+        for check in checks
+        if isinstance(check, Python) and (found := modules.find(check.value, folder))
+    }
 
 
 def origins(recipe: Recipe) -> Stamp:

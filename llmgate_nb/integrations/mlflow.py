@@ -25,7 +25,7 @@ def log_night(
     report: Path | None,
     broken: bool,
 ) -> None:
-    """Log one night, in place of any earlier run of that date. A broken night has no metrics.
+    """Log one night, in place of any earlier run of that date. A broken night has no metrics, and replaces none.
 
     `store` is a tracking URI, or the path of an SQLite file or of the folder for one.
     """
@@ -48,6 +48,8 @@ def log_night(
         client = MlflowClient(tracking_uri=uri)
         experiment = _experiment(client, gate, artifacts)
         earlier = client.search_runs([experiment], f"tags.`{_DATE_TAG}` = '{date}'")
+        if broken and earlier:
+            return
         run = client.create_run(experiment, noon, {_DATE_TAG: str(date)}, str(date)).info.run_id
         try:
             client.log_batch(run, metrics=points, params=settings, synchronous=True)

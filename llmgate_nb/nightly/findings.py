@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..cases.case import Case
 from ..checks.base import Check, substance
+from ..checks.python import Python
 from ..common.jsontext import fingerprint
 from ..gate.scope import cell_text
 from ..study.claims import Unsupported, unsupported
@@ -35,7 +36,7 @@ class Findings:
             o.case.id for c in self._checks if c.leak for o in self._outcomes[c.id] if o.miss
         }
 
-    def points(self, source: Source, repeats: int) -> Iterator[Point]:
+    def points(self, source: Source, repeats: int, code: Mapping[str, str]) -> Iterator[Point]:
         for scores in self.judged.scores:
             # A crash is the app's worst answer, though no judge sees it.
             verdicts = {j.case.id: j.case.output is not None and j.verdict for j in scores.cases}
@@ -57,6 +58,7 @@ class Findings:
             series = [
                 substance(check, leave=("min_pass_rate", "known_failures", "min_cases")),
                 source,
+                *([code.get(check.value)] if isinstance(check, Python) else []),
             ]
             yield _point("check", check.id, series, dict.fromkeys(self.cases) | said)
 

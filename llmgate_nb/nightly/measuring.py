@@ -6,11 +6,13 @@ from pathlib import Path
 from scipy.stats import binomtest
 
 from ..cases.case import Case
+from ..common import modules
 from ..common.errors import LlmgateError, count, some
 from ..common.files import write_atomically
 from ..gate.file import Gate, read_gate
 from ..gate.recipe import read_recipe
-from ..gate.stamp import require_fresh
+from ..gate.stamp import code_hashes, require_fresh
+from ..integrations.redact import Redact
 from ..judges.python import External, Function
 from ..study.advisory import read_advisory
 from ..study.export.recording import json_lines
@@ -36,14 +38,18 @@ def measure(options: Settings) -> tuple[Report, Findings]:
         for j in advisory.judges
         if not isinstance(j, External)
     ]
-    source, cases, sources = outputs.outputs(options, gate, out)
+    redact = (
+        modules.load(options.redact, Path()) if isinstance(options.redact, str) else options.redact
+    )
+    source, cases, sources = outputs.outputs(options, gate, out, redact)
     if not any(case.output is not None for case in cases):
         raise LlmgateError("no case has an output")
     if options.slice_by and all(case.get(options.slice_by) is None for case in cases):
         raise LlmgateError(f"`slice_by` names `{options.slice_by}`, which no case has")
-    frozen, remarks = outputs.frozen(path, gate, options.frozen) if judges else ([], [])
+    frozen, remarks = outputs.frozen(path, gate, options.frozen, redact) if judges else ([], [])
     judged = judging.judge(judges, cases, frozen, options, out)
     findings = Findings(judged, gate.checks, advisory.checks)
+    code = code_hashes(gate.checks, gate.folder) | code_hashes(advisory.checks, path.parent)
     night = Night(
         format=history.FORMAT,
         date=date,
@@ -52,7 +58,7 @@ def measure(options: Settings) -> tuple[Report, Findings]:
         cases=sorted(str(case.id) for case in judged.sample),
         frozen=sorted(str(j.case.id) for scores in judged.frozen[:1] for j in scores.cases),
         worth=independent([case.group or (case.id,) for case in judged.sample]),
-        points=list(findings.points(source, options.repeats)),
+        points=list(findings.points(source, options.repeats, code)),
         calls=sum(run.new for run in judged.runs),
         tokens=sum(run.input_tokens + run.output_tokens for run in judged.runs),
     )
@@ -68,7 +74,9 @@ def measure(options: Settings) -> tuple[Report, Findings]:
     report.alerts = alerts(report._trends, nights)
     if source == "recorded":
         told = {alert.subject for alert in report.alerts}
-        report.alerts += [a for a in _against_the_recording(gate, cases) if a.subject not in told]
+        report.alerts += [
+            a for a in _against_the_recording(gate, cases, redact) if a.subject not in told
+        ]
     missed = findings.missed()
     write_atomically(out / "missed.jsonl", json_lines(missed))
     report.remarks = [
@@ -107,7 +115,7 @@ def _series_remarks(trends: list[Trend]) -> list[str]:
     ]
 
 
-def _against_the_recording(gate: Gate, cases: list[Case]) -> list[Alert]:
+def _against_the_recording(gate: Gate, cases: list[Case], redact: Redact | None) -> list[Alert]:
     """This needs no history: the same sources gave the committed outputs, so McNemar's test applies."""
     try:
         if require_fresh(read_recipe(gate.folder / str(gate.header.recording))).reason:
@@ -119,7 +127,7 @@ def _against_the_recording(gate: Gate, cases: list[Case]) -> list[Alert]:
             name: {o.case.group or o.case.id for o in found if o.miss}
             for name, found in outcomes(gate.checks, side).items()
         }
-        for side in (outputs.committed(gate), cases)
+        for side in (outputs.committed(gate, redact), cases)
     )
     return [
         Alert(

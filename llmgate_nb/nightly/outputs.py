@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 from ..cases.case import Case, with_ids
 from ..cases.read import read_cases
-from ..common import modules
 from ..common.errors import LlmgateError
+from ..common.files import write_atomically
 from ..common.jsontext import fingerprint
 from ..gate.file import Gate
 from ..gate.recipe import read_recipe
 from ..gate.run import case_files
 from ..gate.stamp import file_hash, origins
 from ..integrations.load import load
-from ..record.record import record
+from ..integrations.redact import Redact
+from ..record.record import fresh_rows
+from ..study.export.recording import json_lines
 from ..study.frozen import frozen_file, lowest
 from .history import Source
 from .settings import Settings
@@ -25,33 +27,33 @@ class Outputs(NamedTuple):
     sources: str | None  # A hash of what shaped them, where that is known.
 
 
-def committed(gate: Gate) -> list[Case]:
-    return with_ids(read_cases(case_files(gate.header, gate.folder, None), gate.header.columns))
+def committed(gate: Gate, redact: Redact | None) -> list[Case]:
+    files = case_files(gate.header, gate.folder, None)
+    return list(load(with_ids(read_cases(files, gate.header.columns)), redact=redact))
 
 
-def outputs(options: Settings, gate: Gate, out: Path) -> Outputs:
-    redact = options.redact
-    redact = modules.load(redact, Path()) if isinstance(redact, str) else redact
+def outputs(options: Settings, gate: Gate, out: Path, redact: Redact | None) -> Outputs:
     if options.cases is not None:
         columns = gate.header.columns if isinstance(options.cases, str) else None
         return Outputs("given", with_ids(load(options.cases, columns=columns, redact=redact)), None)
     if not options.record:
         files = case_files(gate.header, gate.folder, None).values()
-        cases = load(committed(gate), redact=redact)
-        return Outputs("committed", list(cases), fingerprint(list(map(file_hash, files))))
+        return Outputs(
+            "committed", committed(gate, redact), fingerprint(list(map(file_hash, files)))
+        )
     if not gate.header.recording:
         raise LlmgateError(
             f"the gate {gate.name} names no `recording`, so there is no recipe to run"
         )
     recipe = read_recipe(gate.folder / gate.header.recording)
-    if not (made := record(recipe, to=out / "recorded.jsonl")).cases - len(made.crashes):
-        raise LlmgateError(f"the app crashed on every input: {min(made.crashes.values())}")
-    return Outputs(
-        "recorded", list(load(out / "recorded.jsonl", redact=redact)), fingerprint(origins(recipe))
-    )
+    sources, cases = fingerprint(origins(recipe)), list(load(fresh_rows(recipe), redact=redact))
+    write_atomically(out / "recorded.jsonl", json_lines(cases))
+    return Outputs("recorded", cases, sources)
 
 
-def frozen(advisory: Path, gate: Gate, size: int) -> tuple[list[Case], list[str]]:
+def frozen(
+    advisory: Path, gate: Gate, size: int, redact: Redact | None
+) -> tuple[list[Case], list[str]]:
     """The cases that show whether a judge has changed, and remarks on them."""
     path = frozen_file(advisory)
     if not size:
@@ -59,8 +61,10 @@ def frozen(advisory: Path, gate: Gate, size: int) -> tuple[list[Case], list[str]
             "No frozen set is judged, so a change in a judge would pass for one in the app."
         ]
     if path.exists():
-        return lowest(list(load(path)), size), []
+        return lowest(list(load(path, redact=redact)), size), []
     if not (gate.header.cases or gate.header.recording):
-        return frozen(advisory, gate, 0)
+        return frozen(advisory, gate, 0, redact)
     remark = f"There is no {path.name}, so the frozen set comes from the recording, and starts anew when that changes."
-    return lowest([case for case in committed(gate) if case.output is not None], size), [remark]
+    return lowest([case for case in committed(gate, redact) if case.output is not None], size), [
+        remark
+    ]

@@ -62,7 +62,9 @@ def _publish(report: Report, findings: Findings | None, options: Settings) -> No
     night, earlier = report._night, []
     with suppress(LlmgateError):
         earlier = history.before(options.nights, night.date)
-    history.write(options.nights / f"{night.date}.json", night)
+    # A broken second run must not cost a date its point.
+    if not ((kept := options.nights / f"{night.date}.json").exists() and night.broken):
+        history.write(kept, night)
     write_atomically(report.page, page(report, findings, options.slice_by, earlier))
     history.write(report.page.with_name(RESULT), night)
     if options.dry_run:

@@ -38,6 +38,8 @@ class Settings(Spec, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if isinstance(self.cases, str) and not self.cases.strip():
+            raise FieldError("cases", "is empty; name a file")
         if self.record and self.cases is not None:
             raise FieldError("cases", "and `record` are two sources of outputs; keep one")
 

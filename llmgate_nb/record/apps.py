@@ -14,7 +14,7 @@ from ..common import modules
 from ..common.calling import finished
 from ..common.errors import LlmgateError
 from ..common.files import ENCODING
-from ..common.jsontext import encode, parse, show
+from ..common.jsontext import as_data, encode, parse, show
 from ..gate.recipe import Recipe
 
 Row = dict[str, Any]
@@ -38,7 +38,7 @@ def function(recipe: Recipe) -> App:
             }
         if hasattr(answer, "model_dump"):  # pydantic's models, and so the SDKs' messages.
             answer = answer.model_dump(mode="json")
-        return _columns(recipe, answer)
+        return _columns(recipe, as_data(answer))
 
     return ask
 

@@ -12,7 +12,7 @@ from ..endpoint.client import Client, EndpointUnusable
 from ..gate.recipe import Recipe
 from .apps import App, Row, Unusable
 
-_SLOT = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_SLOT = re.compile(r"\{\{\s*(\w+(?:[ .-]\w+)*)\s*\}\}")
 
 
 def prompted(recipe: Recipe, inputs: Sequence[Case]) -> App:

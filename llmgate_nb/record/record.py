@@ -2,21 +2,20 @@
 
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from pathlib import Path
 from threading import Event
 from typing import NamedTuple
 
 from msgspec.structs import replace
 from tqdm import tqdm
 
-from ..cases.case import Case, RowNumber, to_row
+from ..cases.case import Case, to_row
 from ..cases.columns import fold
-from ..cases.read import read_cases
 from ..common.calling import storable
-from ..common.errors import LlmgateError, count, some
+from ..common.errors import LlmgateError, some
 from ..common.files import write_atomically
-from ..common.jsontext import as_text, fingerprint, parse
+from ..common.jsontext import as_data, as_text, fingerprint
 from ..gate.recipe import WAYS, Recipe
 from ..gate.stamp import origins, write_stamp
 from . import apps
@@ -37,65 +36,57 @@ class Recorded(NamedTuple):
     crashes: dict[str, str]
 
 
-def record(recipe: Recipe, *, concurrency: int = 4, to: Path | None = None) -> Recorded:
-    """With `to`, the outputs go there, and the recording and its stamp stay as they are."""
-    target = to or recipe.cases
-    if not (recipe.keys.inputs and any(getattr(recipe.keys, way) for way in WAYS)):
-        raise LlmgateError(
-            f"{recipe.path.name}: to record, it needs `inputs` and one of {some(WAYS)}"
-        )
+def record(recipe: Recipe, *, concurrency: int = 4) -> Recorded:
+    target = recipe.cases
     if target.suffix != ".jsonl":
         raise LlmgateError(f"{target.name}: a recording is JSON Lines; end its name in .jsonl")
     made_from, cases = origins(recipe), _samples(recipe)
     app = _app(recipe, cases)
     journal = Journal(target.parent / ".llmgate" / f"{target.stem}.partial", fingerprint(made_from))
     waiting = [case for case in cases if case.id not in journal.rows]
-    # The SDK retries a model's calls itself, and heeds Retry-After.
-    tries = 1 if recipe.keys.prompt else 1 + recipe.keys.retries
-    rows = journal.rows | _ask_all(app, waiting, tries, journal, concurrency, len(cases))
+    rows = journal.rows | _ask_all(app, waiting, recipe, journal.add, concurrency, len(cases))
     if origins(recipe) != made_from:
         raise LlmgateError(
             "a source or an input changed during the run, so nothing was written; record again"
         )
+    if target.exists():
+        _require_an_answer(list(rows.values()), f", so {target.name} stays as it was")
     write_atomically(target, "".join(f"{as_text(rows[case.id])}\n" for case in cases))
-    if to is None:
-        write_stamp(recipe, made_from)
-    journal.close()
+    write_stamp(recipe, made_from)
     crashes = {c.id: rows[c.id]["error"] for c in cases if rows[c.id]["output"] is None}
+    if not crashes:  # Otherwise the next run asks only for those.
+        journal.close()
     return Recorded(len(cases), len(cases) - len(waiting), crashes)
 
 
-def stamp(recipe: Recipe, reason: str) -> None:
-    """Vouch for a recording that `record` did not make from these sources."""
-    if not reason.strip():
-        raise LlmgateError("give a --reason; the reviewer reads it")
-    cases = list(read_cases({recipe.keys.cases: recipe.cases}, {}))
-    inputs = read_cases(recipe.input_files(), recipe.keys.columns, outputs=False)
-    names, asked = (
-        {n for c in cases for n in (c.id, c.group)},
-        {fingerprint(c.input) for c in cases},
+def fresh_rows(recipe: Recipe) -> list[Row]:
+    """The app's answers now. Nothing is stored or resumed."""
+    cases = _samples(recipe)
+    rows = list(
+        _ask_all(_app(recipe, cases), cases, recipe, lambda _: None, 4, len(cases)).values()
     )
-    if absent := [
-        case.id
-        for case in inputs
-        if (isinstance(case.id, RowNumber) or case.id not in names)
-        and fingerprint(case.input) not in asked
-    ]:
-        raise LlmgateError(
-            f"{recipe.keys.cases} has no output for {count(len(absent), 'input')}: {some(absent)}"
-        )
-    write_stamp(recipe, origins(recipe), reason.strip())
+    _require_an_answer(rows)
+    return rows
+
+
+def _require_an_answer(rows: list[Row], so: str = "") -> None:
+    if all(row["output"] is None for row in rows):
+        raise LlmgateError(f"the app crashed on every input{so}: {rows[0]['error']}")
 
 
 def _samples(recipe: Recipe) -> list[Case]:
-    inputs = [
-        replace(
-            case,
-            output=None,
-            extra={k: v for k, v in case.extra.items() if fold(k) not in MEASURED},
+    if not (recipe.keys.inputs and any(getattr(recipe.keys, way) for way in WAYS)):
+        raise LlmgateError(
+            f"{recipe.path.name}: to record, it needs `inputs` and one of {some(WAYS)}"
         )
-        for case in recipe.inputs()
-    ]
+    inputs = recipe.inputs()
+    if any(case.output is not None for case in inputs):
+        inputs = [
+            replace(
+                c, output=None, extra={k: v for k, v in c.extra.items() if fold(k) not in MEASURED}
+            )
+            for c in inputs
+        ]
     if recipe.keys.samples == 1:
         return inputs
     return [
@@ -113,14 +104,20 @@ def _app(recipe: Recipe, cases: list[Case]) -> App:
 
 
 def _ask_all(
-    app: App, cases: list[Case], tries: int, journal: Journal, concurrency: int, total: int
+    app: App,
+    cases: list[Case],
+    recipe: Recipe,
+    keep: Callable[[Row], None],
+    concurrency: int,
+    total: int,
 ) -> dict[str, Row]:
-    stop = Event()
+    # The SDK retries a model's calls itself, and heeds Retry-After.
+    tries, stop = 1 if recipe.keys.prompt else 1 + recipe.keys.retries, Event()
 
     def ask(case: Case) -> Row:
         row = _row(app, case, tries, stop)
         if row["output"] is not None:  # A crash may be the interrupt's doing, so it is asked again.
-            journal.add(row)
+            keep(row)
         return row
 
     bar = tqdm(
@@ -156,7 +153,7 @@ def _row(app: App, case: Case, tries: int, stop: Event) -> Row:
             break
         start = time.perf_counter()
         try:
-            answer = parse(as_text(app(replace(case, expected=None))))
+            answer = as_data(app(replace(case, expected=None)))
             if answer["output"] is None:
                 raise LlmgateError("the app gave no output")
         except Unusable as error:
@@ -169,6 +166,9 @@ def _row(app: App, case: Case, tries: int, stop: Event) -> Row:
             )
         else:
             added = {fold(k): v for k, v in answer.items() if fold(k) not in _GIVEN}
-            given = {k: v for k, v in to_row(case).items() if k in added or fold(k) not in added}
-            return given | added | {"latency_ms": round(1000 * (time.perf_counter() - start))}
-    return to_row(case) | {"error": storable(problem)}
+            return _with(case, added | {"latency_ms": round(1000 * (time.perf_counter() - start))})
+    return _with(case, {"error": storable(problem)})
+
+
+def _with(case: Case, added: Row) -> Row:
+    return {k: v for k, v in to_row(case).items() if k in added or fold(k) not in added} | added

@@ -8,7 +8,7 @@ import yaml
 
 import llmgate_nb as lg
 
-from support import numbered, write, write_cases, write_gate
+from support import numbered, run, write, write_cases, write_gate
 
 
 def module(body, *, mark="@lg.checks.function", name="mine.py"):
@@ -144,3 +144,31 @@ def test_pytest_collects_a_test_for_each_check_and_imports_nothing_until_then():
         assert line in run.stdout
     program = "import sys, llmgate_nb.pytest_plugin; sys.exit('msgspec' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+@pytest.mark.parametrize("output", [b"As an AI", {"reply": [bytearray(b"As an AI")]}])
+def test_bytes_are_checked_as_their_text(output):
+    with pytest.raises(AssertionError, match="As an AI"):
+        lg.assert_passes(output, lg.checks.Contains(value="As an AI", negate=True))
+
+
+@pytest.mark.parametrize("output", [b"\xff", "\ud800", object()])
+def test_what_is_neither_text_nor_json_is_no_output(output):
+    with pytest.raises(lg.LlmgateError, match="text or JSON"):
+        lg.assert_passes(output, lg.checks.Length(max=99))
+
+
+@pytest.mark.parametrize("key", ["negate", "leak"])
+def test_a_gate_cannot_drop_what_a_function_was_marked_with(key):
+    check = module("return 'x' in case.output", mark=f"@lg.checks.function({key}=True)")
+    assert f"is marked with `{key}`" in lg.run_gate(write_gate(check, numbered("x"))).error
+    assert (
+        lg.run_gate(write_gate(check | {key: True})).status
+        == {"negate": "fail", "leak": "pass"}[key]
+    )
+
+
+def test_a_report_is_not_written_over_a_checks_code(capsys):
+    gate = write_gate(module("return True"), numbered("x"))
+    assert run(capsys, "gate", gate, "--no-notebook", "--junit", "mine.py")[0] == 2
+    assert "def short" in Path("mine.py").read_text()

@@ -66,3 +66,22 @@ def test_a_list_that_two_checks_share_is_left_alone(capsys):
     before = Path(write_gate(checks, numbered("{}", "N", "1"))).read_text()
     assert "anchor" in run(capsys, "accept", "app.gate.yaml")[1]
     assert Path("app.gate.yaml").read_text() == before
+
+
+def test_a_crash_mends_nothing(capsys):
+    gate = write_gate({"type": "is-json", "known_failures": ["c2"]}, numbered("{}", None))
+    run(capsys, "accept", gate)
+    assert '["c2"]' in Path(gate).read_text()
+
+
+def test_samples_are_accepted_by_their_group_unless_no_group_would_be_left(capsys):
+    def samples(*outputs):
+        names = ("a#1", "a#2", "b#1", "b#2")
+        return [
+            {"id": n, "group": f"g{n[0]}", "output": o} for n, o in zip(names, outputs, strict=True)
+        ]
+
+    gate = write_gate({"type": "is-json"}, samples("No", "1", "1", "No"))
+    assert "would then check nothing" in run(capsys, "accept", gate)[1]
+    write_cases(samples("No", "1", "1", "1"))
+    assert "accepted ga" in run(capsys, "accept", gate)[1]

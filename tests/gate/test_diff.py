@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from llmgate_nb.cli.main import main
+
 from support import commit, git, numbered, run, write, write_cases, write_gate
 
 ROWS = [row | {"expected": "x", "lang": "en"} for row in numbered("one", "two", "three")]
@@ -109,6 +111,10 @@ def test_outputs_show_before_and_after_without_their_leaks(capsys, monkeypatch):
     assert "hush" not in printed + summary
 
 
+def edit(name, old, new):
+    write(name, Path(name).read_text().replace(old, new))
+
+
 RECIPE = {
     "format": 1,
     "inputs": "in.jsonl",
@@ -129,6 +135,24 @@ RECIPE = {
         ),
         (lambda: write("r.yaml", json.dumps(RECIPE | {"sources": ["p"]})), 0, "now take in p"),
         (lambda: write_cases(ROWS[:2], "in.jsonl"), 1, "Removed: 1 input: c3"),
+        (
+            lambda: write_cases([*ROWS[:2], ROWS[2] | {"lang": "de"}], "in.jsonl"),
+            1,
+            "`lang` is edited for c3",
+        ),
+        (
+            lambda: (edit("cases.jsonl", '"a"', '"b"'), main(["stamp", "r.yaml", "--reason=Typo"])),
+            1,
+            "`output` is edited",
+        ),
+        (
+            lambda: (
+                write("s.yaml", json.dumps(RECIPE)),
+                edit("app.gate.yaml", "r.yaml", "s.yaml"),
+            ),
+            1,
+            "`recording` went",
+        ),
         (lambda: write("words.txt", "a\nb"), 1, 'gained ["b"]'),
         (
             lambda: write("mine.py", Path("mine.py").read_text() + "\n# More"),
@@ -154,3 +178,25 @@ def test_against_a_commit_it_sees_every_file_that_the_gate_reads(change, code, s
     result, printed = run(capsys, "diff", "*.gate.yaml", "--base", "HEAD")
     assert (result, said in printed) == (code, True), printed
     assert "knows no commit" in run(capsys, "diff", "app.gate.yaml", "--base", "nowhere")[1]
+
+
+def test_a_gate_that_is_pointed_at_other_cases_is_weaker(capsys):
+    gate = write_gate({"type": "is-json"}, ROWS)
+    git("init")
+    commit()
+    edit(gate, "cases.jsonl", write_cases(ROWS, "golden.jsonl"))
+    assert run(capsys, "diff", gate, "--base", "HEAD")[0] == 1
+
+
+def test_a_folder_does_not_stand_for_its_hidden_files(capsys):
+    for side, sources in (("old", ["p/a", "p/.model"]), ("new", ["p"])):
+        for name in ("p/a", "p/.model"):
+            write(f"{side}/{name}", "Text")
+        write(
+            f"{side}/r.yaml", json.dumps({"format": 1, "cases": "cases.jsonl", "sources": sources})
+        )
+        write_cases(ROWS, f"{side}/cases.jsonl")
+        write_gate({"type": "is-json"}, head="recording: r.yaml\n", name=f"{side}/app.gate.yaml")
+    assert (
+        "narrowed: p/.model may" in run(capsys, "diff", "old/app.gate.yaml", "new/app.gate.yaml")[1]
+    )

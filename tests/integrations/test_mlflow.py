@@ -148,6 +148,7 @@ def test_nights_line_up_by_date_and_a_second_run_replaces_the_first():
     night(9, {"helpful": 0.5, "stale": 1})
     night(2, {"helpful": 0.8})
     night(9, {"helpful": 0.7}, report=report)
+    night(9, {}, broken=True)
     night(16, {"helpful": 0}, broken=True)
     night(9, {"helpful": 0.1}, gate="other")
     assert [(run.info.run_name, run.info.status, run.data.metrics) for run in runs()] == [

@@ -212,7 +212,8 @@ def test_spans_load_from_the_server_and_each_export_and_scores_go_back(server, s
         for trace, case in zip(traces, CASES, strict=True)
     ]
     for source in (table, "spans.csv", "spans.jsonl", "spans.parquet", "page.json", "otlp.json"):
-        assert list(lg.load(source)) == list(cases), source
+        # pandas writes times to the millisecond, which may not tell two traces' order.
+        assert {c.id: c for c in lg.load(source)} == {c.id: c for c in cases}, source
 
     study = lg.Study("study", cases)
     study.judge(lg.judges.phoenix(evaluator(served), id="faithful"), repeats=2)

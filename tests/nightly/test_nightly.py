@@ -154,6 +154,7 @@ def test_the_sample_shrinks_to_the_budget_and_spend_is_shown(judge, endpoint):
     ("parameters", "said"),
     [
         ({"sampel": 3}, "did you mean `sample`"),
+        ({"cases": ""}, "`cases` is empty"),
         ({"sample": 0}, "`sample`"),
         ({"date": "03/04/2026"}, "`date`"),
         ({"record": "maybe"}, "`record`"),
@@ -289,3 +290,33 @@ def test_plain_papermill_runs_it_and_refuses_a_misspelt_parameter(judge):
         1,
     ]
     assert [path.name for path in Path("history/app").iterdir()] == ["2026-01-01.json"]
+
+
+def test_a_broken_second_run_leaves_the_dates_point(judge):
+    night(1)
+    before = Path("history/app/2026-01-01.json").read_text()
+    assert night(1, cases="absent.jsonl").broken
+    assert Path("history/app/2026-01-01.json").read_text() == before
+
+
+def test_a_recorded_night_is_redacted_throughout_and_on_both_sides(judge, endpoint, capsys):
+    write("app.py", "def f(case): return 'Ask asha@x.org'")
+    write_cases(outputs(), "in.jsonl")
+    recipe = write("r.yaml", "{format: 1, inputs: in.jsonl, cases: cases.jsonl, function: 'app:f'}")
+    run(capsys, "record", recipe)
+    write_gate({"type": "contains", "value": "@x.org"}, head="recording: r.yaml\n")
+    report = night(
+        1, record=True, out="out", redact=lambda text: text.replace("asha@x.org", "[mail]")
+    )
+    assert (report.broken, report.alerts) == (None, [])
+    assert not [p for p in Path("out").rglob("*") if p.is_file() and b"sha@" in p.read_bytes()]
+    assert "sha@" not in str(endpoint.requests)
+
+
+def test_an_edit_of_a_python_check_starts_a_new_series(judge):
+    code = "import llmgate_nb as lg\n@lg.checks.function\ndef ok(case): return {}"
+    write("night_checks.py", code.format(True))
+    write_gate({"type": "python", "value": "night_checks:ok"})
+    week(cases=outputs())
+    write("night_checks.py", code.format(False))
+    assert "A new series starts for python" in repr(night(8, cases=outputs()))

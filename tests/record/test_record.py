@@ -251,3 +251,55 @@ def test_export_names_the_recipe_beside_the_cases_and_refuses_a_stale_one(fresh)
         study.export(
             "exports/new.gate.yaml", [lg.checks.Length(max=9)], recording="app.record.yaml"
         )
+
+
+def test_bytes_are_recorded_as_their_text(capsys):
+    run(capsys, "record", recipe(function=app("return case.input.encode()")))
+    assert outputs() == {row["id"]: row["input"] for row in INPUTS}
+
+
+def test_an_app_that_only_crashes_leaves_the_recording(capsys):
+    write("cases.jsonl", "old")
+    code, said = run(capsys, "record", recipe(function=app("os.environ['UNSET']"), retries=0))
+    assert (code, Path("cases.jsonl").read_text(), "KeyError: 'UNSET'" in said) == (2, "old", True)
+
+
+def test_after_crashes_only_those_cases_are_asked_again(capsys, monkeypatch):
+    body = "open('calls', 'a').write(case.id); return case.id == 'a' or os.environ['MENDED']"
+    name = recipe(function=app(body), retries=0)
+    run(capsys, "record", name, "--concurrency=1")
+    monkeypatch.setenv("MENDED", "Yes")
+    run(capsys, "record", name)
+    assert (Path("calls").read_text(), outputs()) == ("bab", {"b": "Yes", "a": True})
+
+
+def test_any_column_of_an_input_reaches_the_prompt(endpoint, capsys):
+    endpoint.script(completion("Hi"))
+    prompt = write("p.txt", "{{input}} {{error}} {{ticket text}} {{user-id}}")
+    name = recipe(prompt=prompt, model="m", base_url=endpoint.url, inputs="in.csv")
+    write("in.csv", "input,Error,Ticket text,user-id\nHelp,E42,No login,007\n")
+    run(capsys, "record", name)
+    assert endpoint.requests[0]["messages"][0]["content"] == "Help E42 No login 007"
+
+
+@pytest.mark.parametrize(
+    ("inputs", "said"),
+    [
+        ([INPUTS[0] | {"expected": "y"}, INPUTS[1]], "`expected` of input b is not"),
+        ([INPUTS[0], INPUTS[1] | {"input": "2"}], "`input` of input a is not"),
+        ([*INPUTS, INPUTS[1] | {"id": "c"}], "no output for 1 input: c"),
+    ],
+)
+def test_a_stamp_cannot_cover_an_edited_input(fresh, inputs, said, capsys):
+    write_cases(inputs, "inputs.jsonl")
+    assert said in run(capsys, "stamp", "app.record.yaml", "--reason", "Harmless.")[1]
+    assert "stale" in lg.run_gate(fresh).error
+
+
+@pytest.mark.parametrize("ids", [(None, None), ("b#1", "a#1"), ("b", "a")])
+def test_a_teams_own_recording_can_be_stamped(ids, capsys):
+    rows = [
+        {"id": n, "input": row["input"], "output": "Hi"} for n, row in zip(ids, INPUTS, strict=True)
+    ]
+    write_cases(rows)
+    assert run(capsys, "stamp", recipe(), "--reason", "Our tool.")[0] == 0

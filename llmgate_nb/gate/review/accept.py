@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...cases.case import Case, RowNumber, known_name
+from ...cases.case import Case, RowNumber, known_name, lists_all
 from ...cases.read import read_cases
 from ...checks.base import Check
 from ...common.errors import LlmgateError, nearest, some
@@ -24,24 +24,29 @@ def accept(path: Path, only: Sequence[str]) -> list[str]:
     if unknown := [name for name in only if name not in ids]:
         raise LlmgateError(f"there is no check `{unknown[0]}`; {nearest(unknown[0], ids)}")
     engine, failing = Engine(checks), defaultdict(list)
-    passing: set[str] = set()
+    applies: dict[str, list[tuple[str, str | None]]] = defaultdict(list)
     for case in read_cases(case_files(header, folder, None), header.columns):
         applied, misses = engine.results(case)
-        passing.update(e.check.id for e in applied if e not in misses)
-        for evaluator in misses if case.output is not None else ():
+        for evaluator in applied:
+            applies[evaluator.check.id].append((case.id, case.group))
+        for evaluator in misses:
             failing[evaluator.check.id].append(case)
     lists, lines = {}, []
     for number, check in enumerate(checks):
-        if check.min_pass_rate < 1 or (only and check.id not in only):
+        if only and check.id not in only:
+            continue
+        if check.min_pass_rate < 1:
+            lines += [f"Check {check.id} has a floor, which is left alone."] * bool(only)
             continue
         cases, old = failing[check.id], check.known_failures
         names = {name for case in cases for name in (case.id, case.group)}
         kept = [name for name in old if name in names]
-        fresh = [case for case in cases if case.id not in kept and case.group not in kept]
-        if fresh and (why := _refusal(check, fresh, check.id in passing, asked=bool(only))):
-            lines.append(f"Check {check.id}: not accepted, as {why}.")
-            fresh = []
+        fresh = [c for c in cases if c.output is not None and {c.id, c.group}.isdisjoint(kept)]
         new = sorted(set(map(known_name, fresh)))
+        hollow = lists_all(kept + new, applies[check.id])
+        if fresh and (why := _refusal(check, fresh, hollow=hollow, asked=bool(only))):
+            lines.append(f"Check {check.id}: not accepted, as {why}.")
+            new = []
         lines += [f"Check {check.id}: accepted {some(new, 20)}."] * bool(new)
         mended = [name for name in old if name not in names]
         lines += [f"Check {check.id}: took off {some(mended, 20)}."] * bool(mended)
@@ -54,9 +59,9 @@ def accept(path: Path, only: Sequence[str]) -> list[str]:
     return lines
 
 
-def _refusal(check: Check, cases: list[Case], some_pass: bool, *, asked: bool) -> str | None:
-    if not some_pass:
-        return "it fails every case, and would then check nothing"
+def _refusal(check: Check, cases: list[Case], *, hollow: bool, asked: bool) -> str | None:
+    if hollow:
+        return "it fails every case or group, and would then check nothing"
     if any(isinstance(case.id, RowNumber) for case in cases):
         return "the cases have no `id`"
     return (

@@ -10,32 +10,51 @@ from ...checks.python import Python
 from ...common.errors import count, some
 from ...common.jsontext import same, show
 from ..counting import decide
-from ..recipe import Recipe
+from ..recipe import WAYS, Recipe
 from .strictness import Change, changes
 from .version import Version
 
 
-def gate_changes(old: Version, new: Version) -> list[Change]:
-    found = [*_header(old, new), *_checks(old, new), *_cases(old, new)]
+def gate_changes(old: Version, new: Version, *, same_gate: bool) -> list[Change]:
+    found = [*_header(old, new, same_gate), *_checks(old, new), *_cases(old, new)]
     if old.recipe and new.recipe:
         found += _recipes(old.recipe, new.recipe)
     if new.stamp and new.stamp.reason and new.stamp != old.stamp:
-        found.append(
-            Change(False, f"The recording was stamped by hand, not recorded: {new.stamp.reason}")
-        )
+        words = f"The recording was stamped by hand, not recorded: {new.stamp.reason}"
+        found.append(Change(False, words))
+        if new.recipe and any(getattr(new.recipe.keys, way) for way in WAYS):
+            found += _edits(
+                {n: c for n, c in old.cases.items() if n in new.cases},
+                new.cases,
+                ["output"],
+                "case",
+            )
     return sorted(dict.fromkeys(found), key=lambda change: not change.weaker)
 
 
-def _header(old: Version, new: Version) -> Iterator[Change]:
+def _header(old: Version, new: Version, same_gate: bool) -> Iterator[Change]:
     before, after = old.header, new.header
     if before.min_cases != after.min_cases:
         words = f"`min_cases` went from {before.min_cases:,} to {after.min_cases:,}"
         yield Change(after.min_cases < before.min_cases, words)
     for key in ("columns", "cases"):
         if (was := getattr(before, key)) != (now := getattr(after, key)):
-            yield Change(key == "columns", f"`{key}` went from {show(was)} to {show(now)}")
+            # Two gates that are compared by name each have their own cases.
+            unread = (
+                key == "cases" and same_gate and not new.recipe and not _listed(was) <= _listed(now)
+            )
+            yield Change(
+                key == "columns" or unread, f"`{key}` went from {show(was)} to {show(now)}"
+            )
+    if old.recipe and new.recipe and _listed(before.recording) != _listed(after.recording):
+        words = f"`recording` went from {show(before.recording)} to {show(after.recording)}"
+        yield Change(True, words)
     if bool(old.recipe) != bool(new.recipe):
         yield Change(not new.recipe, f"Freshness is {'now' if new.recipe else 'no longer'} checked")
+
+
+def _listed(paths: str | list[str] | None) -> set[str]:
+    return set(map(posixpath.normpath, [paths] if isinstance(paths, str) else paths or []))
 
 
 def _checks(old: Version, new: Version) -> Iterator[Change]:
@@ -64,7 +83,8 @@ def _cases(old: Version, new: Version) -> Iterator[Change]:
     ]
     # In a recording the passages may be the app's own finds, so there only the inputs' count.
     given = [*held, "contexts", "tools"]
-    yield from _edits(old.inputs, new.inputs, given, "input")
+    seen = {n.casefold() for v in (old, new) for case in v.inputs.values() for n in case.extra}
+    yield from _edits(old.inputs, new.inputs, [*given, *sorted(seen)], "input")
     if old.inputs:
         asked = {case.group or case.id for case in old.cases.values()} | old.cases.keys()
         gone = (old.inputs.keys() - new.inputs.keys()) & asked
@@ -127,6 +147,7 @@ def _recipes(old: Recipe, new: Recipe) -> Iterator[Change]:
 def _covered(pattern: str, patterns: Sequence[str], recipe: Recipe) -> bool:
     """A list of today's files does not cover a glob or a folder, which would see tomorrow's too."""
     folders = [p.removesuffix("/**/*").removesuffix("/**") for p in patterns]
-    if pattern in patterns or any(f"{pattern}/".startswith(f"{folder}/") for folder in folders):
+    inside = (pattern[len(f) :] for f in folders if f"{pattern}/".startswith(f"{f}/"))
+    if pattern in patterns or any("/." not in rest for rest in inside):  # Not its hidden files.
         return True
     return not glob.has_magic(pattern) and pattern in recipe.source_files()

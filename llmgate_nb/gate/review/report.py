@@ -77,7 +77,7 @@ class Review(NamedTuple):
             yield from github.table([("case", "check", "old", "new"), *rows])
 
 
-def review(name: str, old: Path | None, new: Path | None) -> Review:
+def review(name: str, old: Path | None, new: Path | None, *, same_gate: bool = False) -> Review:
     """A gate that is not there is None."""
     if old is None or new is None:
         return Review(
@@ -89,4 +89,4 @@ def review(name: str, old: Path | None, new: Path | None) -> Review:
         raise LlmgateError(f"the old version of {name}: {error}") from None
     after = Version(new)
     outputs = output_changes(before, after) if before.cases and after.cases else None
-    return Review(name, gate_changes(before, after), outputs)
+    return Review(name, gate_changes(before, after, same_gate=same_gate), outputs)

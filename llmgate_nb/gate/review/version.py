@@ -9,13 +9,11 @@ from tempfile import TemporaryDirectory
 
 from ...cases.case import Case, with_ids
 from ...cases.read import read_cases
-from ...checks.python import Python
-from ...common import modules
 from ...common.errors import LlmgateError
 from ..file import read_gate
 from ..recipe import read_recipe
 from ..run import case_files
-from ..stamp import Stamp, file_hash, read_stamp
+from ..stamp import Stamp, code_hashes, read_stamp
 
 
 class Version:
@@ -29,11 +27,7 @@ class Version:
         self.stamp: Stamp | None = None
         with suppress(LlmgateError):  # That is for the gate to report.
             self.stamp = self.recipe and read_stamp(self.recipe)
-        self.code = {
-            check.value: file_hash(found[1])
-            for check in self.checks
-            if isinstance(check, Python) and (found := modules.find(check.value, folder))
-        }
+        self.code = code_hashes(self.checks, folder)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, get_args
 
 from msgspec.structs import replace
 
-from ...cases.case import RowNumber, known_name
+from ...cases.case import RowNumber, known_name, lists_all
 from ...checks.base import Check
 from ...common.errors import LlmgateError, count, nearest, some
 from ...gate.scope import cell_text
@@ -128,12 +128,13 @@ def _with_floor(check: Check, samples: list[floors.Sample], risk: float) -> Sett
 
 def _with_known(check: Check, outcomes: list[Outcome]) -> Settled:
     failing = [case for case, miss in outcomes if miss]
-    if len(failing) == len(outcomes):
+    names = sorted(set(map(known_name, failing)))
+    if lists_all(names, ((case.id, case.group) for case, _ in outcomes)):
         raise LlmgateError(
-            f"`{check.id}` fails every case, so with all of them known it would check nothing"
+            f"`{check.id}` fails every case or group, so with all of them known it would check nothing"
         )
     if any(isinstance(case.id, RowNumber) for case in failing):
         raise LlmgateError(
             f"`{check.id}` cannot list cases that have no `id`; add that column to their file"
         )
-    return Settled(replace(check, known_failures=sorted(set(map(known_name, failing)))), "known")
+    return Settled(replace(check, known_failures=names), "known")
