@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo lab test test-browser test-workflows test-models test-integrations lint bench bench-local generated constraints
+.PHONY: demo lab test test-browser test-workflows test-models test-integrations lint bench bench-speed bench-local fuzz generated constraints
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -60,10 +60,11 @@ lint: $(READY)
 # DATA is the folder of public data that docs/benchmarks.md describes.
 bench: $(READY)
 	$(if $(DATA),,$(error Name the data folder: make bench DATA=FOLDER))
-	$(BIN)/python -m venv --clear .venv-base
-	.venv-base/bin/python -m pip install --quiet -c constraints.txt .
+	$(MAKE) bench-speed
 	$(BIN)/python benchmarks/structured_rag.py "$(DATA)" .venv-base/bin/llmgate-nb
-	$(BIN)/python benchmarks/speed.py .venv-base/bin/llmgate-nb
+	$(BIN)/python benchmarks/same_digest.py
+	$(BIN)/python benchmarks/specifications.py "$(DATA)"
+	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/false_alarms.py
 	$(BIN)/python benchmarks/published_judges.py "$(DATA)"
 	$(BIN)/python benchmarks/interval_coverage.py
@@ -73,6 +74,16 @@ bench: $(READY)
 	$(BIN)/python benchmarks/promptfoo_oracle.py "$(DATA)/../promptfoo"
 	$(BIN)/python benchmarks/nightly_alerts.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/workbench.py
+
+bench-speed: $(READY)
+	$(BIN)/python -m venv --clear .venv-base
+	.venv-base/bin/python -m pip install --quiet -c constraints.txt .
+	$(BIN)/python benchmarks/speed.py .venv-base $(PEERS)
+
+fuzz: $(READY)
+	$(BIN)/python -m pip install --quiet atheris
+	$(BIN)/python benchmarks/fuzz.py gate -max_total_time=600
+	$(BIN)/python benchmarks/fuzz.py cases -max_total_time=600
 
 bench-local: .venv/models
 	$(if $(DATA),,$(error Name the data folder: make bench-local DATA=FOLDER))

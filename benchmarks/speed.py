@@ -8,7 +8,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
@@ -23,6 +22,13 @@ QUIET = {
     "DEEPEVAL_TELEMETRY_OPT_OUT": "YES",
 }
 OFFLINE = ["unshare", "-rn"]  # The peers call home even when told not to.
+# A child's peak memory starts at its parent's, so a small process runs it.
+TIMER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=open("printed", "w"), stderr=subprocess.DEVNULL)
+print(code, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 class Tool(NamedTuple):
@@ -33,16 +39,12 @@ class Tool(NamedTuple):
 def once(command: list[str | Path], folder: Path) -> tuple[float, float]:
     """Seconds, and the MB of its largest process."""
     environment = os.environ | QUIET | {"PROMPTFOO_CONFIG_DIR": str(folder / "config")}
-    with (folder / "printed").open("w") as printed:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            command, cwd=folder, env=environment, stdout=printed, stderr=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, 1, 100):
-        sys.exit(f"{command} exited with {process.returncode}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    code, seconds, kilobytes = subprocess.check_output(
+        [sys.executable, "-S", "-c", TIMER, *command], cwd=folder, env=environment, text=True
+    ).split()
+    if code not in ("0", "1", "100"):
+        sys.exit(f"{command} exited with {code}")
+    return float(seconds), int(kilobytes) / 1024
 
 
 def ours(environment: Path, *flags: str) -> Tool:
@@ -130,9 +132,12 @@ def main() -> None:
     race(1000, 7, {"--no-notebook": ours(base, "--no-notebook"), **other})
     race(1_000_000, 3, {f"--jobs {n}": ours(base, "--no-notebook", f"--jobs={n}") for n in (1, 2)})
     [packages] = base.glob("lib/*/site-packages")
-    installers = [f"--exclude={name}" for name in ("pip", "pip-*", "setuptools*", "pkg_resources")]
-    size = subprocess.check_output(["du", "-sm", *installers, packages], text=True).split()[0]
-    print(f"base install: {size} MB")
+    installers = [
+        f"--exclude={name}"
+        for name in ("pip", "pip-*", "setuptools*", "pkg_resources", "_distutils_hack")
+    ]
+    size = subprocess.check_output(["du", "-sk", *installers, packages], text=True).split()[0]
+    print(f"base install: {int(size) / 1024:.1f} MB")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,8 @@ class NotJson(LlmgateError):
 
 def parse(text: str) -> Any:
     """The value in `text`. Nesting is capped first, as the parser's limit moves with the stack."""
-    if len(text) > MAX_DEPTH and text.count("[") + text.count("{") > MAX_DEPTH:
+    # `in` is ten times as quick as counting.
+    if len(text) > MAX_DEPTH and text.count("{") + ("[" in text and text.count("[")) > MAX_DEPTH:
         brackets = _STRING_OR_OTHER.sub("", text)
         depths = [0, *accumulate(1 if bracket in "[{" else -1 for bracket in brackets)]
         if max(depths) > MAX_DEPTH:
