@@ -87,7 +87,8 @@ def test_a_failed_write_leaves_the_old_files_whole(writer, fault, capsys):
     )
     write_gate({"type": "is-json"})
     lg.Study("study", "cases.jsonl").label("c1", "pass")
-    before = {path: path.read_bytes() for path in Path().rglob("*.*") if path.is_file()}
+    files = [path for path in Path().rglob("*.*") if path.is_file() and path.suffix != ".pyc"]
+    before = {path: path.read_bytes() for path in files}
     set_up = "study = lg.Study('study', 'cases.jsonl')\n" * ("study" in WRITERS[writer])
     done = python(f"{set_up}{FAULTS[fault]}\n{WRITERS[writer]}")
     assert done.returncode != 0
