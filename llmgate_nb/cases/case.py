@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ..common.jsontext import fingerprint
 
 ROLES = ("id", "input", "output", "expected", "contexts", "tools", "label", "group")
+_ROLES = frozenset(ROLES)
 
 
 class Case(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
@@ -33,6 +34,8 @@ class Case(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
 
     def get(self, column: str) -> Any:
         """The cell of a column, named in any letter case; None if the case has none."""
+        if column in _ROLES:
+            return getattr(self, column)
         folded = column.casefold()
         if folded in ROLES:
             return getattr(self, folded)

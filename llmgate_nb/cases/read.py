@@ -86,14 +86,15 @@ def to_cases(
 
     `seen` gathers a hash of each id.
     """
-    number = 0
+    number, blank, as_int = 0, blake2b(digest_size=8).copy, int.from_bytes
     try:
         for number, (line, row) in enumerate(rows, (before or 0) + 1):
             try:
                 case = columns.case(row, f"{prefix}{number}")
             except LlmgateError as error:
                 raise RowError(line, error) from None
-            mark = int.from_bytes(blake2b(case.id.encode(), digest_size=8).digest())
+            (hasher := blank()).update(case.id.encode())
+            mark = as_int(hasher.digest())
             if mark in seen:
                 origin = ", this row's number," if isinstance(case.id, RowNumber) else ""
                 raise RowError(

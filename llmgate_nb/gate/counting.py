@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
+from itertools import islice
 from typing import Any
 
 from ..cases.case import ROLES, Case, RowNumber
@@ -15,6 +16,7 @@ from .verdict import Failure, Verdict
 
 OnFailure = Callable[[str, Failure], object]
 _DIGEST_BYTES = 16
+_BATCH = 32  # Cases. One step at a time over several is quicker, as its code stays in the cache.
 
 
 class Count:
@@ -31,27 +33,30 @@ class Count:
         tallies = dict(zip(engine.evaluators, self._tallies, strict=True))
         # Most cases pass every check, and most checks learn nothing from that but the number.
         can_skip, clean = not any(tally.watches_passes for tally in self._tallies), 0
-        results, extras, digest, total = engine.results, self._extras, 0, 0
-        for case in cases:
-            total += 1
-            applied, found = results(case)
-            digest += _hash(_content(case, extras, found))
-            if self._unseen:
-                self._unseen = {column for column in self._unseen if case.get(column) in (None, [])}
-            if can_skip and not found:
-                clean += 1
-                continue
-            self._unchecked += not applied
-            for evaluator in applied:
-                tally = tallies[evaluator]
-                if evaluator not in found and not tally.watches_passes:
-                    tally.applied += 1
-                elif (failure := tally.add(case, found.get(evaluator))) and on_failure:
-                    on_failure(evaluator.check.id, failure)
+        cases = iter(cases)
+        while batch := list(islice(cases, _BATCH)):
+            results = list(map(engine.results, batch))
+            self.total += len(batch)
+            self._digest += _sum(
+                _content(case, self._extras, found)
+                for case, (_, found) in zip(batch, results, strict=True)
+            )
+            self._unseen = {
+                name for name in self._unseen if all(case.get(name) in (None, []) for case in batch)
+            }
+            for case, (applied, found) in zip(batch, results, strict=True):
+                if can_skip and not found:
+                    clean += 1
+                    continue
+                self._unchecked += not applied
+                for evaluator in applied:
+                    tally = tallies[evaluator]
+                    if evaluator not in found and not tally.watches_passes:
+                        tally.applied += 1
+                    elif (failure := tally.add(case, found.get(evaluator))) and on_failure:
+                        on_failure(evaluator.check.id, failure)
         for tally in self._tallies:
             tally.applied += clean
-        self.total += total
-        self._digest += digest
 
     def merge(self, other: "Count") -> None:
         for tally, part in zip(self._tallies, other._tallies, strict=True):
@@ -70,7 +75,7 @@ class Count:
                 filter(None, (_error(tally, self._unseen) for tally in self._tallies)), None
             )
         results = [tally.result() for tally in self._tallies]
-        digest = self._digest + _hash([_resolved(tally.check) for tally in self._tallies])
+        digest = self._digest + _sum([[_resolved(tally.check) for tally in self._tallies]])
         return Verdict(
             gate=name,
             status="error"
@@ -127,5 +132,8 @@ def _resolved(check: Check) -> dict[str, Any]:
     }
 
 
-def _hash(value: Any) -> int:
-    return int.from_bytes(blake2b(encode_sorted(value), digest_size=_DIGEST_BYTES).digest())
+def _sum(values: Iterable[Any]) -> int:
+    hashes = [
+        blake2b(text, digest_size=_DIGEST_BYTES).digest() for text in map(encode_sorted, values)
+    ]
+    return sum(map(int.from_bytes, hashes))
