@@ -1,17 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+# Some pinned versions have no wheels for Python 3.15.
+PINS = $(shell $(PYTHON) -c 'import sys; print("-c constraints.txt" if sys.version_info < (3, 15) else "--prefer-binary")')
 
 .PHONY: demo lab test test-browser test-workflows test-models test-integrations lint bench bench-speed bench-local fuzz generated constraints
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
+	$(BIN)/python -m pip install --quiet $(PINS) -e '.[dev]'
 	touch $@
 
 .venv/models: $(READY)
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[local]' gguf
+	$(BIN)/python -m pip install --quiet $(PINS) -e '.[local]' gguf
 	touch $@
 
 # Future AGI holds openai below 2, so the other tools are also tested without it.
@@ -77,7 +79,7 @@ bench: $(READY)
 
 bench-speed: $(READY)
 	$(BIN)/python -m venv --clear .venv-base
-	.venv-base/bin/python -m pip install --quiet -c constraints.txt .
+	.venv-base/bin/python -m pip install --quiet $(PINS) .
 	$(BIN)/python benchmarks/speed.py .venv-base $(PEERS)
 
 fuzz: $(READY)
