@@ -63,7 +63,7 @@ def from_cell(kind: type[Check], cell: Any) -> Any:
         raise LlmgateError("is empty")
     shape = _shape(kind)
     if shape == "text":
-        return cell if type(cell) is str else as_text(cell)
+        return as_text(cell)
     if shape != "any" and isinstance(cell, str):
         try:
             cell = parse(cell)

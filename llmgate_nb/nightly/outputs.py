@@ -65,6 +65,5 @@ def frozen(
     if not (gate.header.cases or gate.header.recording):
         return frozen(advisory, gate, 0, redact)
     remark = f"There is no {path.name}, so the frozen set comes from the recording, and starts anew when that changes."
-    return lowest([case for case in committed(gate, redact) if case.output is not None], size), [
-        remark
-    ]
+    answered = [case for case in committed(gate, redact) if case.output is not None]
+    return lowest(answered, size), [remark]

@@ -26,6 +26,7 @@ from .prompt import prompted
 # An input may bring these from an earlier recording.
 MEASURED = ("latency_ms", "model", "finish_reason", "input_tokens", "output_tokens", "error")
 # The app's answer cannot change what it was asked, or what it is held against.
+_CONCURRENCY = 4
 _GIVEN = ("id", "input", "expected", "group", "label")
 _PAUSE = 0.2
 
@@ -36,7 +37,7 @@ class Recorded(NamedTuple):
     crashes: dict[str, str]
 
 
-def record(recipe: Recipe, *, concurrency: int = 4) -> Recorded:
+def record(recipe: Recipe, *, concurrency: int = _CONCURRENCY) -> Recorded:
     target = recipe.cases
     if target.suffix != ".jsonl":
         raise LlmgateError(f"{target.name}: a recording is JSON Lines; end its name in .jsonl")
@@ -62,9 +63,8 @@ def record(recipe: Recipe, *, concurrency: int = 4) -> Recorded:
 def fresh_rows(recipe: Recipe) -> list[Row]:
     """The app's answers now. Nothing is stored or resumed."""
     cases = _samples(recipe)
-    rows = list(
-        _ask_all(_app(recipe, cases), cases, recipe, lambda _: None, 4, len(cases)).values()
-    )
+    asked = _ask_all(_app(recipe, cases), cases, recipe, lambda _: None, _CONCURRENCY, len(cases))
+    rows = list(asked.values())
     _require_an_answer(rows)
     return rows
 

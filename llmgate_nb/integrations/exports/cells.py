@@ -9,6 +9,7 @@ from ...common.errors import LlmgateError
 from ...common.jsontext import show
 from ..tables import plain
 
+REDACTED = "__REDACTED__"
 # numpy parts the items of an array by spaces alone, and names the arrays within.
 _NUMPY = re.compile(
     r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")|(?<=\})(\s+)(?=\{)|\barray(?=\()|,\s*dtype=\w+"""
@@ -51,7 +52,7 @@ def each(node: Any, path: str) -> list[Any]:
     if isinstance(found, dict):
         steps = {key.partition(".")[0] for key in found}
         return [at(found, step) for step in sorted(filter(str.isdecimal, steps), key=int)]
-    if found in (None, "", "__REDACTED__"):
+    if found in (None, "", REDACTED):
         return []
     if not isinstance(found, list):
         raise LlmgateError(f"`{path}` is cut short or is no list: {show(found)}")

@@ -4,10 +4,8 @@ from typing import Any, Literal
 
 from ...cases.messages import from_text
 from ...common.jsontext import as_text
-from .cells import at, each
+from .cells import REDACTED, at, each
 from .records import Record
-
-REDACTED = "__REDACTED__"
 
 
 def said(attributes: Record, side: Literal["input", "output"]) -> Any:

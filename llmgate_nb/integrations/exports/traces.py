@@ -5,7 +5,8 @@ from collections import defaultdict
 from typing import Any
 
 from ...common.errors import LlmgateError, count, some
-from .conventions import REDACTED, documents, said
+from .cells import REDACTED
+from .conventions import documents, said
 from .records import Record
 from .spans import Span, spans
 
