@@ -4,7 +4,7 @@ READY := .venv/ready
 # Some pinned versions have no wheels for Python 3.15.
 PINS = $(shell $(PYTHON) -c 'import sys; print("-c constraints.txt" if sys.version_info < (3, 15) else "--prefer-binary")')
 
-.PHONY: demo lab test test-browser test-workflows test-models test-integrations lint bench bench-speed bench-local fuzz generated constraints
+.PHONY: demo lab test test-browser test-workflows test-models test-sdks test-integrations lint bench bench-speed bench-local fuzz generated constraints
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -21,6 +21,7 @@ $(READY): pyproject.toml constraints.txt
 .venv-tools/ready: PACKAGES = -e '.[lab,deepeval,ragas,phoenix,mlflow]' opentelemetry-exporter-otlp-proto-http pytest hypothesis
 .venv-all-tools/ready: PACKAGES = -e '.[lab,deepeval,ragas,phoenix,mlflow,futureagi]' pytest hypothesis
 .venv-phoenix-server/ready: PACKAGES = 'arize-phoenix>=20' 'opentelemetry-sdk<1.46'
+.venv-sdks/ready: PACKAGES = -e . pytest hypothesis openai anthropic google-genai boto3 ollama langchain-openai llama-index-core pydantic-ai-slim opentelemetry-util-genai
 .venv-%/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet uv
@@ -48,6 +49,13 @@ test-workflows: $(READY)
 # Needs llama.cpp's llama-server on PATH.
 test-models: .venv/models
 	$(BIN)/python -m pytest -q -m models
+
+# Needs Node.js on PATH. The SDKs are not pinned, so that a change to their objects shows here.
+test-sdks: .venv-sdks/ready .venv-sdks/node_modules
+	.venv-sdks/bin/python -m pytest -q -m sdks tests/sdks
+
+.venv-sdks/node_modules: | .venv-sdks/ready
+	npm install --silent --prefix .venv-sdks ai@6 zod openai
 
 test-integrations: .venv-tools/ready .venv-all-tools/ready .venv-phoenix-server/ready
 	.venv-tools/bin/python -m pytest -q -m integrations tests/integrations -k 'not (futureagi or example)'

@@ -8,10 +8,19 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..common.jsontext import fingerprint
+from ..common.errors import some
+from ..common.jsontext import as_text, fingerprint
 
 ROLES = ("id", "input", "output", "expected", "contexts", "tools", "label", "group")
+# With several samples of each input, `record` puts the input's id in this column.
+SAMPLE_OF = "sample_of"
+
 _ROLES = frozenset(ROLES)
+_FIGURE = re.compile(r"[-\d\s.,%$€£¥]*|=.*")
+_TOTAL = re.compile(
+    r"(?i)(?:(?:grand |sub-?)?totals?|sum|average|mean|count|gesamt|summe|totale|totaal|合計|合计|总计)"
+    r"(?: \d+| rows?| cases?)?:?"
+)
 
 
 class Case(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
@@ -73,12 +82,20 @@ def with_ids(cases: Iterable[Case]) -> list[Case]:
     return named
 
 
-def known_name(case: Case) -> str:
-    """Samples of one input, ID#1 and so on, trade places between recordings, so they go by their group."""
-    return case.group if case.group and re.search(r"#\d+\Z", case.id) else case.id
+def sample_of(case: Case) -> str | None:
+    """The id of the input, if the case is marked as one of its samples."""
+    cell = case.get(SAMPLE_OF) if case.extra else None
+    return None if cell is None else as_text(cell).strip() or None
 
 
-def lists_all(names: Iterable[str], cases: Iterable[tuple[str, str | None]]) -> bool:
-    """Whether these ids and groups leave none of the cases, given as id and group, to check."""
-    listed = set(names)
-    return not any(map(listed.isdisjoint, cases))
+def looks_like_total(case: Case) -> bool:
+    """Whether it seems to be a spreadsheet's last row: a word such as "Total", and only figures."""
+    if not isinstance(case.output, str) or len(case.output) > 20:
+        return False
+    cells = [as_text(cell).strip() for cell in to_row(case).values() if cell is not None]
+    words = [cell for cell in cells if not _FIGURE.fullmatch(cell)]
+    return len(words) == 1 and bool(_TOTAL.fullmatch(words[0]))
+
+
+def totals_remark(ids: Iterable[str]) -> str:
+    return f"case {some(sorted(ids))} looks like a spreadsheet's row of totals; if it is, delete it"

@@ -1,13 +1,14 @@
 """Which column plays which role, and how a row becomes a Case."""
 
-import ast
-import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from ..common.errors import LlmgateError, nearest, some
-from ..common.jsontext import NotJson, as_text, parse, show
+from ..common.jsontext import as_text, parse_cell, show
 from .case import ROLES, Case, RowNumber
+from .conversation import failure
 
 ALIASES = {
     "input": ("user_input", "inputs", "question", "query"),
@@ -19,7 +20,6 @@ _LABELS = dict.fromkeys(("pass", "true", "yes", "good", "1", "1.0"), "pass") | d
     ("fail", "false", "no", "bad", "0", "0.0"), "fail"
 )
 _MAX_LAYOUTS = 1000
-_QUOTED_THEN_SPACE = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(\s+(?=['"]))?""")
 
 
 def fold(name: str) -> str:
@@ -74,7 +74,7 @@ class Columns:
         )
         if others:
             cells["extra"] = {kept: row[name] for kept, name in others.items()}
-        return Case(**cells)
+        return with_failure_as_crash(Case(**cells))
 
     def seen(self) -> list[str]:
         return list(self._seen.values())
@@ -134,6 +134,13 @@ class Columns:
         return found[0] if found else None
 
 
+def with_failure_as_crash(case: Case) -> Case:
+    """A provider's error is no output. It moves to the `error` column, where `record` puts a crash."""
+    if failure(case.output) is None:
+        return case
+    return replace(case, output=None, extra=case.extra | {"error": as_text(case.output)})
+
+
 def distinct(names: Iterable[str]) -> dict[str, str]:
     """Each name under its folded form."""
     folded: dict[str, str] = {}
@@ -172,15 +179,7 @@ def unpacked(cell: Any) -> Any:
     """A list that a table holds as text: in JSON, or as pandas writes it."""
     if not (isinstance(cell, str) and cell.lstrip().startswith("[")):
         return None if cell == "" else cell
-    try:
-        return parse(cell)
-    except NotJson:
-        try:
-            # numpy parts its items by spaces alone, which Python would read as one joined text.
-            spelt = _QUOTED_THEN_SPACE.sub(lambda m: m[1] + ("," if m[2] else ""), cell.strip())
-            return parse(as_text(ast.literal_eval(spelt)))
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            return cell
+    return parse_cell(cell)
 
 
 def as_list(cell: Any) -> list[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple, overload
 
 from ..common.errors import count
 from ..common.table import Row, Table
-from .case import Case, to_row
+from .case import Case, looks_like_total, to_row, totals_remark
 
 
 class Source(NamedTuple):
@@ -39,4 +39,7 @@ class Cases(Table, Sequence[Case]):
         return [to_row(case) for case in self]
 
     def _notes(self) -> list[str]:
-        return [count(len(self), "case")]
+        notes = [count(len(self), "case")]
+        if totals := [case.id for case in self if looks_like_total(case)]:
+            notes.append(f"Warning: {totals_remark(totals)}.")
+        return notes

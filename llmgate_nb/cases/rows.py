@@ -11,9 +11,9 @@ from typing import Any, TextIO
 
 from ..common.errors import LlmgateError, count
 from ..common.files import ENCODING
-from ..common.jsontext import MAX_DEPTH, NotJson, clip, parse, show
+from ..common.jsontext import MAX_DEPTH, NotJson, RepeatedKey, clip, parse, show
 from .columns import Columns, distinct, fold
-from .messages import from_text
+from .conversation import chat_list_or_text
 
 Rows = Iterator[tuple[int, dict[str, Any]]]
 Reader = Callable[[Path, Columns], Rows]
@@ -108,7 +108,7 @@ def table(records: Iterator[tuple[int, list[str]]]) -> Rows:
                 f"{count(len(cells), 'cell')} under {count(width, 'heading')}; "
                 "quote each cell that holds the separator",
             )
-        yield line, dict(zip(names, map(from_text, cells), strict=False))
+        yield line, dict(zip(names, map(chat_list_or_text, cells), strict=False))
 
 
 def _records(
@@ -140,6 +140,8 @@ def _object(text: str, line: int) -> dict[str, Any]:
 
 
 def _cause(text: str, error: NotJson) -> str:
+    if isinstance(error, RepeatedKey):
+        return str(error)
     if text.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return "a merge conflict is unresolved"
     try:

@@ -1,16 +1,17 @@
 """Checks on an agent's tool calls."""
 
 from abc import abstractmethod
+from collections import Counter
 from typing import Annotated, Any
 
-from ..cases.tool_calls import Call, schemas
+from ..cases.conversation import CALL_COLUMNS, Call, Tool, read_tools, tool_for
 from ..common.errors import FieldError, LlmgateError, count, some
 from ..common.jsontext import NotJson, show
 from ..common.spec import Word
 from .base import Ask, Check, doc
 from .measures import Count
 from .schemas import compile_schema
-from .view import View
+from .view import Unreadable, View
 
 __all__ = ["ToolCall", "ToolSequence"]
 
@@ -18,6 +19,9 @@ __all__ = ["ToolCall", "ToolSequence"]
 class OnCalls(Check, frozen=True, kw_only=True):
     @abstractmethod
     def _fault(self, view: View) -> str | None: ...
+
+    def _inputs(self) -> list[str]:
+        return list(CALL_COLUMNS)
 
     def _ask(self, value: Any) -> Ask:
         return lambda view: self._fault(view) is None
@@ -33,45 +37,63 @@ class ToolCall(OnCalls, frozen=True, kw_only=True, tag="tool-call"):
     declared_only: Annotated[bool, doc("Refuses arguments that the tool does not declare.")] = False
 
     def _inputs(self) -> list[str]:
-        return ["tools"]
+        return ["tools", *super()._inputs()]
 
     def _columns(self) -> list[tuple[str, str]]:
         return [*super()._columns(), ("type", "tools")]
 
     def _fault(self, view: View) -> str | None:
-        tools = {} if view.case.tools is None else schemas(view.case.tools)
+        tools = [] if view.case.tools is None else read_tools(view.case.tools)
         made = view.calls()
         if len(made) < self.min_calls:
             return f"makes {count(len(made), 'tool call')}, but must make at least {self.min_calls}: {view.quoted()}"
-        return next(filter(None, (self._fault_in(call, tools) for call in made)), None)
+        if made and view.case.tools is None:
+            raise Unreadable(
+                f"the case has no `tools` to hold its call to {show(made[0].name)} against"
+            )
+        listed = view.conversation.listed_tools if view.conversation else []
+        for call in made:
+            tool = tool_for(call, tools, listed)
+            if tool is None:
+                names = some(sorted(tool.name for tool in tools)) or "none"
+                return f"calls {show(call.name)}, which is not among its tools: {names}"
+            if fault := self._fault_in(call, tool):
+                return f"calls {show(call.name)} {fault}"
+        return None
 
-    def _fault_in(self, call: Call, tools: dict[str, Any]) -> str | None:
-        name = show(call.name)
-        if call.name not in tools:
-            return f"calls {name}, which is not among its tools: {some(sorted(tools)) or 'none'}"
-        try:
-            schema = compile_schema(tools[call.name], False)
-        except LlmgateError as error:
-            raise LlmgateError(f"in its `tools` cell, the tool {name} {error}") from None
+    def _fault_in(self, call: Call, tool: Tool) -> str | None:
+        if (call.kind == "custom") != (tool.kind == "custom"):
+            return f"as a {call.kind} tool, but it is declared as a {tool.kind} tool"
+        if tool.kind == "custom":  # It takes any text.
+            return None
         try:
             arguments = call.arguments()
         except NotJson as error:
-            return f"calls {name} with arguments that are not JSON ({error}): {show(call.holder[call.key])}"
+            return f"with arguments that are not JSON ({error}): {show(call.written)}"
         if not isinstance(arguments, dict):
-            return f"calls {name} with {show(arguments)}, which is no object of arguments"
+            return f"with {show(arguments)}, which is no object of arguments"
+        if tool.schema is None and (tool.kind == "built-in" or tool.server):
+            return None  # The provider or the server keeps its schema.
+        given = {} if tool.schema is None else tool.schema
+        try:
+            schema = compile_schema(given, False)
+        except LlmgateError as error:
+            raise LlmgateError(f"in its `tools` cell, the tool {show(tool.name)} {error}") from None
         if not schema.accepts(arguments):
-            return f"calls {name} wrongly: {schema.objection(arguments, 'arguments')}"
-        if self.declared_only and isinstance(tools[call.name], dict):
-            declared = tools[call.name].get("properties", {})
+            return f"wrongly: {schema.objection(arguments, 'arguments')}"
+        if self.declared_only and isinstance(given, dict):
+            declared = given.get("properties", {})
             if extra := sorted(key for key in arguments if key not in declared):
-                return f"calls {name} with arguments that it does not declare: {some(extra)}"
+                return f"with arguments that it does not declare: {some(extra)}"
         return None
 
 
 class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
     """Its calls keep to `required`, `forbidden`, `order` and `max_calls`."""
 
-    required: Annotated[list[Word], doc("Tools that it must call.")] = []
+    required: Annotated[
+        list[Word], doc("Tools that it must call. One listed twice must be called twice.")
+    ] = []
     forbidden: Annotated[list[Word], doc("Tools that it must not call.")] = []
     order: Annotated[
         list[Word], doc("Tools that it must call in this order, none before its turn.")
@@ -89,16 +111,31 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
             raise FieldError("forbidden", f"lists {some(both)}, which must be called as well")
 
     def _fault(self, view: View) -> str | None:
-        names = [call.name for call in view.calls()]
+        calls = view.calls(watched=self.forbidden)
+        names = [call.name for call in calls]
         made = f"its calls are {some(names, 10)}" if names else "it makes no call"
-        if called := [name for name in self.forbidden if name in names]:
+
+        def times(name: str) -> int:
+            return sum(call.goes_by(name) for call in calls)
+
+        if called := list(filter(times, self.forbidden)):
             return f"calls {some(called)}, which is forbidden"
-        if missing := [n for n in dict.fromkeys(self.required + self.order) if n not in names]:
+        if missing := [n for n in dict.fromkeys(self.required + self.order) if not times(n)]:
             return f"never calls {some(missing)}; {made}"
-        rest = iter(names)
-        firsts = [name for name in dict.fromkeys(names) if name in self.order]
-        if firsts != [*dict.fromkeys(self.order)] or not all(name in rest for name in self.order):
+        for name, wanted in Counter(self.required).items():
+            if times(name) < wanted:
+                return f"calls {name} {count(times(name), 'time')}, but must call it {wanted} times"
+        if not _in_order(calls, self.order):
             return f"must call {some(self.order, 10)} in that order; {made}"
         if self.max_calls is not None and len(names) > self.max_calls:
             return f"makes {count(len(names), 'call')}, but may make at most {self.max_calls}: {some(names, 10)}"
         return None
+
+
+def _in_order(calls: list[Call], order: list[str]) -> bool:
+    """The calls take in `order` from first to last, and no tool is first called before its turn."""
+    names = [name for call in calls for name in dict.fromkeys(order) if call.goes_by(name)]
+    rest = iter(names)
+    return [*dict.fromkeys(names)] == [*dict.fromkeys(order)] and all(
+        name in rest for name in order
+    )

@@ -9,10 +9,11 @@ from msgspec import UNSET, Meta
 from msgspec.structs import force_setattr
 
 from ..common.errors import FieldError, LlmgateError
-from ..common.jsontext import fingerprint
+from ..common.jsontext import as_text, fingerprint
 from ..common.spec import Spec, Word, fields, to_keys, type_name
+from .known import Entry
 from .paths import compile_path
-from .view import View
+from .view import Reach, View
 
 Ask = Callable[[View], bool]
 
@@ -42,14 +43,20 @@ class Check(Spec, frozen=True, kw_only=True, tag_field="type"):
     when: Annotated[
         Annotated[dict[Column, str | Annotated[list[str], Meta(min_length=1)]], Meta(min_length=1)]
         | None,
-        doc("The cases that it applies to: a column and its value or values, compared as text."),
+        doc("The cases that it applies to: a column and its value or values, in any letter case."),
     ] = None
     min_cases: Annotated[int, doc("The fewest cases that it may apply to.", ge=1)] = 1
     min_pass_rate: Annotated[float, doc("The share of cases that must pass.", gt=0, le=1)] = 1
     per: Annotated[Column | None, doc("Holds `min_pass_rate` for each value of this column.")] = (
         None
     )
-    known_failures: Annotated[list[Word], doc("Ids or groups that may fail.")] = []
+    known_failures: Annotated[
+        list[Entry],
+        doc(
+            "What may fail: `{case: ID}`, or `{input: ID}` for all of an input's samples. "
+            "A bare name is an id or a whole group."
+        ),
+    ] = []
     leak: Annotated[
         bool, doc("Marks a check for secrets: it gets no floor, and its reasons quote nothing.")
     ] = False
@@ -60,6 +67,8 @@ class Check(Spec, frozen=True, kw_only=True, tag_field="type"):
     ] = {}
 
     def __post_init__(self) -> None:
+        if isinstance(self.when, dict):
+            force_setattr(self, "when", {column: _spelt(v) for column, v in self.when.items()})
         super().__post_init__()
         if not self.id:
             force_setattr(self, "id", type_name(type(self)))
@@ -86,6 +95,13 @@ class Check(Spec, frozen=True, kw_only=True, tag_field="type"):
     def _inputs(self) -> list[str]:
         """The other columns that its answer depends on."""
         return []
+
+    def _warnings(self, value: Any) -> list[str]:
+        """What is wrong with an argument that the check can still run with."""
+        return []
+
+    def _reach(self) -> Reach:
+        return "everything" if self.leak else "answer"
 
     @abstractmethod
     def _ask(self, value: Any) -> Ask:
@@ -129,6 +145,19 @@ class ValueCheck(Check, frozen=True, kw_only=True):
     def _columns(self) -> list[tuple[str, str]]:
         named = super()._columns()
         return [*named, ("value_from", self.value_from)] if self.value_from else named
+
+
+def _spelt(value: Any) -> Any:
+    """Numbers and True as text, so that Python can give `when` what a file can."""
+    if isinstance(value, list | tuple):
+        return [_spelt(item) for item in value]
+    return as_text(value) if isinstance(value, int | float) else value
+
+
+def refuse_warnings(check: Check) -> None:
+    """For a check that is being written now. In a gate that exists, these are only warnings."""
+    if warnings := check._warnings(inline_value(check)):
+        raise FieldError("value", warnings[0])
 
 
 def inline_value(check: Check) -> Any:

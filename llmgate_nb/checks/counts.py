@@ -9,7 +9,7 @@ from ..common.errors import count
 from ..common.jsontext import show
 from ..common.spec import Word
 from .base import Ask, ValueCheck, doc
-from .language import LIST_MARK, count_words, pattern, sentences
+from .language import LIST_MARK, caseless, composed, count_words, pattern, sentences
 from .measures import Count, Counted, require_bounds, wanted, within
 from .view import View
 
@@ -100,7 +100,7 @@ class PhraseCount(ValueCheck, frozen=True, kw_only=True, tag="phrase-count"):
         require_bounds(self.min, self.max)
 
     def _count(self, view: View, value: str) -> int:
-        fold = str.casefold if self.ignore_case else str
+        fold = caseless if self.ignore_case else composed
         # As in a negated search, an escape in JSON hides nothing.
         whole, *inside = (fold(part).count(fold(value)) for part in view.decoded())
         return max(whole, sum(inside))

@@ -7,13 +7,15 @@ from typing import Any, Literal, NamedTuple
 from ..cases.case import Case
 from ..common import guard
 from ..common.errors import LlmgateError
-from ..common.jsontext import NotJson, encode, parse
+from ..common.jsontext import NotJson, as_text, encode, parse, show
 from .arguments import from_cell
 from .base import Ask, Check, inline_value
 from .paths import compile_path
-from .view import Unreadable, View
+from .secrets import find_secrets, mask_parts
+from .view import Reach, Unreadable, View
 
-Views = dict[tuple[str, str | None, bool], list[View]]
+Place = tuple[str, str | None, bool, Reach]  # A column, a path, `strip_fence` and a reach.
+Views = dict[tuple[Any, ...], list[View]]
 
 
 class Miss(NamedTuple):
@@ -29,16 +31,18 @@ CRASH = Miss("crash", "there is no output: the app crashed")
 class Evaluator:
     """A check made ready to run on many cases. Its `value_file` must have been read."""
 
-    __slots__ = ("_for_cell", "_source", "check", "fixed", "negate", "place")
+    __slots__ = ("_for_cell", "_source", "check", "fixed", "negate", "place", "warnings")
 
     def __init__(self, check: Check) -> None:
         guard.install()
         self.check, self.negate = check, check.negate
-        self.place = _place(check.column.casefold(), check.path, check.strip_fence)
+        self.place = _place(check.column.casefold(), check.path, check.strip_fence, check._reach())
         self._source: str = getattr(check, "value_from", None) or ""
         self.fixed = (
             None if self._source else (inline_value(check), check._ask(inline_value(check)))
         )
+        # Faults in the arguments seen so far, which do not stop the check from running.
+        self.warnings = set(check._warnings(self.fixed[0]) if self.fixed else ())
         self._for_cell = lru_cache(maxsize=256)(self._argument)
 
     def miss(self, case: Case, views: Views) -> Miss | None:
@@ -60,7 +64,9 @@ class Evaluator:
             value = from_cell(
                 type(self.check), cell if isinstance(cell, str) else parse(cell.decode())
             )
-            return value, self.check._ask(value)
+            ask = self.check._ask(value)
+            self.warnings.update(self.check._warnings(value))
+            return value, ask
         except LlmgateError as error:
             raise LlmgateError(
                 f"its `{self._source}` cell, named by `value_from`, {error}"
@@ -68,9 +74,9 @@ class Evaluator:
 
 
 @cache
-def _place(column: str, path: str | None, strip_fence: bool) -> tuple[str, str | None, bool]:
+def _place(column: str, path: str | None, strip_fence: bool, reach: Reach) -> Place:
     """One object for each place, so that two can be told alike at a glance."""
-    return column, path, strip_fence
+    return column, path, strip_fence, reach if path is None else "answer"
 
 
 def _unhidden(
@@ -82,9 +88,7 @@ def _unhidden(
         try:
             value, ask = evaluator.fixed or evaluator.question(case)
             if evaluator.place is not place:
-                selected = views.get(evaluator.place) or select_shared(
-                    case, *evaluator.place, views
-                )
+                selected = views.get(evaluator.place) or _reached(case, evaluator.place, views)
                 place = evaluator.place
             for view in selected:
                 if ask(view) == evaluator.negate:
@@ -116,15 +120,38 @@ def misses(evaluators: Iterable[Evaluator], case: Case) -> dict[Evaluator, Miss]
         found = _unhidden(evaluators, case, {}, attempts)
     finally:
         guard.attempts.reset(token)
+    if not found:
+        return found
     # What one check found to be a leak, another must not quote.
-    if found and any(evaluator.check.leak for evaluator in found):
+    if any(evaluator.check.leak for evaluator in found):
         hidden = "failed; not shown, as the case may hold a leak"
         return {e: m if e.check.leak else m._replace(reason=hidden) for e, m in found.items()}
-    return found
+    return _masked(found, case)
+
+
+def _masked(found: dict[Evaluator, Miss], case: Case) -> dict[Evaluator, Miss]:
+    """A reason goes into CI's log, so it shows no key, whether or not a check looks for one."""
+    columns = {name for e in found for name in (e.check.column, *e.check._inputs())}
+    cells = (case.get(name) for name in sorted(columns - {"contexts", "tools"}))
+    quotable = [as_text(cell) for cell in cells if cell is not None]
+    secrets = [secret for text in quotable for secret in find_secrets(text, ("key", "card"))]
+    if not secrets:
+        return found
+    return {e: m._replace(reason=mask_parts(m.reason, secrets)) for e, m in found.items()}
 
 
 def miss(check: Check, case: Case) -> Miss | None:
     return next(iter(misses([Evaluator(check)], case).values()), None)
+
+
+def _reached(case: Case, place: Place, views: Views) -> list[View]:
+    """The values at a place, with the other texts of a conversation that the check must pass."""
+    column, path, strip, reach = place
+    found = views.get((column, path, strip)) or select_shared(case, column, path, strip, views)
+    if path is None and (found[0].conversation or reach == "everything"):
+        found = found[0].within(reach)
+    views[place] = found
+    return found
 
 
 def select(case: Case, column: str, path: str | None, *, strip_fence: bool = False) -> list[View]:
@@ -141,11 +168,12 @@ def select_shared(
             case, column, None, strip, views
         )
         try:
-            selected = compile_path(path)(whole.parsed())
+            selected = compile_path(path)(whole.root())
         except NotJson as error:
             raise Unreadable(str(error)) from None
         if not selected:
-            raise Unreadable(f"{path} selects nothing in {whole.quoted()}")
+            searched = show(whole.root()) if whole.conversation else whole.quoted()
+            raise Unreadable(f"{path} selects nothing in {searched}")
         found = [View(case, place, value, selected=True) for place, value in selected]
     elif strip:
         [whole] = views.get((column, None, False)) or select_shared(

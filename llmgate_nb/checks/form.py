@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, UnsetType
 
-from ..cases.messages import is_conversation
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, show
 from ..common.spec import Word
@@ -124,7 +123,7 @@ class IsRefusal(Check, frozen=True, kw_only=True, tag="is-refusal"):
         return pattern(_BROAD_REFUSAL if self.broad else _REFUSAL).findall(view.prose())
 
     def _ask(self, value: Any) -> Ask:
-        return lambda view: _is_marked(view.value) or bool(self._find(view))
+        return lambda view: _is_marked(view) or bool(self._find(view))
 
     def _reason(self, view: View, value: Any) -> str:
         return f"{view.name} is {'a' if self.negate else 'no'} refusal: {view.quoted()}"
@@ -148,15 +147,18 @@ def script_class(names: str) -> str:
     return "".join(parts)
 
 
-def _is_marked(output: Any) -> bool:
-    """OpenAI marks a refusal in its message, whatever the language."""
-    return is_conversation(output) and bool(output[-1].get("refusal"))
+def _is_marked(view: View) -> bool:
+    """A provider marks a refusal in its message, whatever the language."""
+    turns = view.conversation.by("assistant") if view.conversation else []
+    return bool(turns) and turns[-1].refusal is not None
 
 
 def _is_whole(view: View) -> bool:
     text = view.read().strip()
+    if view.conversation and view.conversation.cut_off:
+        return False
     if not text:
-        return bool(view.seen_calls())
+        return bool(view.calls_alone())
     with suppress(NotJson):
         if isinstance(view.parsed(), dict | list):
             return True

@@ -3,16 +3,18 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from ..cases.case import Case
-from ..cases.messages import is_conversation
+from ..cases.conversation import UnknownShape, column_calls, read_if_possible
 from ..common.errors import FieldError, count, some
 from ..common.jsontext import NotJson, as_text, leaves, parse, show
 from ..common.spec import Word
+from . import numbers
 from .base import Ask, Check, doc
-from .language import LIST_MARK, letter_share, pattern, sentences, words
+from .language import BY_CHARACTER, LIST_MARK, UNSPACED, letter_share, pattern, sentences, words
 from .measures import Count
 from .view import Unreadable, View
 
@@ -22,9 +24,14 @@ if TYPE_CHECKING:
 __all__ = ["CitesPassages", "Grounded", "NoEcho"]
 
 STEM = 5  # Letters that two forms of one word share, in most languages.
-_MINUS = r"(?<![^\s(\[:=,\p{Sc}]|\d[ ,]?)[-−]\p{Sc}?"  # Not the dash of `10 -20` or `A-4`.
-_NUMBER = rf"({_MINUS})?(?<!\d[.,]?)(\d++(?:[.,]\d++)*+)"
-_URL = r"(?i)(?:https?://|www\.)[^\s<>\"'`()\[\]{}，。]++"
+_UNSPACED = rf"{BY_CHARACTER}{UNSPACED}\p{{Hangul}}"
+# Where text follows with no space, a URL ends as its script changes, or at a Japanese particle.
+# A path can be in such a script too, as in /wiki/東京 or /wiki/2020年.
+_URL_REST = (
+    rf"(?:(?!(?<=[A-Za-z0-9])(?![年月日])[{_UNSPACED}]|を|です|から|まで|(?<=/)[にではが])"
+    r"[^\s<>\"'`()\[\]{},，。、「」『』【】]|,(?=[A-Za-z0-9-]))"
+)
+_URL = rf"(?i:https?://|www\.){_URL_REST}++"
 _QUOTATION = (
     r'"([^"\n]{1,1000}+)"|“([^“”\n]{1,1000}+)”|«([^«»\n]{1,1000}+)»|「([^「」\n]{1,1000}+)」'
 )
@@ -77,6 +84,9 @@ class CitesPassages(Check, frozen=True, kw_only=True, tag="cites-passages"):
     def _inputs(self) -> list[str]:
         return ["contexts"]
 
+    def _columns(self) -> list[tuple[str, str]]:
+        return [*super()._columns(), ("type", "contexts")]
+
     def _cited(self, view: View) -> list[int]:
         items = view.value if isinstance(view.value, list) else [view.value]
         if view.selected and all(pattern(r"-?[0-9]{1,9}").fullmatch(as_text(n)) for n in items):
@@ -93,7 +103,8 @@ class CitesPassages(Check, frozen=True, kw_only=True, tag="cites-passages"):
 
     def _reason(self, view: View, value: Any) -> str:
         if strays := self._strays(view):
-            passages = count(len(view.case.contexts), "passage")
+            held = len(view.case.contexts)
+            passages = count(held, "passage") if held else "no `contexts`"
             return f"{view.name} cites {some(map(str, strays))}, but the case has {passages}"
         limit = "" if self.negate else f", but must have at least {self.min}"
         return (
@@ -142,10 +153,10 @@ def stem(word: str) -> str:
 
 def _source(case: Case) -> str:
     """In an agent's conversation, what its tools and its user said is a source as well."""
-    turns = case.output if is_conversation(case.output) else []
-    heard = [
-        turn.get("content", turn.get("output")) for turn in turns if turn.get("role") != "assistant"
-    ]
+    conversations = [read_if_possible(case.output)]
+    with suppress(UnknownShape):  # With fewer sources the check only gets stricter.
+        conversations.append(column_calls(case))
+    heard = [said for one in conversations if one for said in one.heard()]
     parts = list(leaves([case.input, case.contexts, heard]))
     if not any(parts):
         raise Unreadable("the case has neither `contexts` nor `input`")
@@ -197,27 +208,13 @@ def _uncited(text: str, passages: int) -> str:
 
 
 def _numbers(text: str, source: str) -> list[str]:
-    def find(where: str) -> list[str]:
-        return [("-" if sign else "") + n for sign, n in pattern(_NUMBER).findall(where)]
-
-    # A source's `1,2,3` or `3.10.2024` also gives its parts.
-    known = [n for whole in find(source) for n in (whole, *_parts(whole))]
-    return _new(find(text), known, _value)
-
-
-def _parts(number: str) -> list[str]:
-    return (
-        []
-        if isinstance(_value(number), Decimal)
-        else pattern(r"\d+").findall(number) + number.split(",")
-    )
-
-
-def _value(number: str) -> Decimal | str:
-    """1,250.50 and 1250.5 are one number, in any script's digits, and so are 1,00,000 and 100000."""
-    if pattern(r"-?(?:\d+|\d{1,3}(?:,\d\d\d?)*,\d{3})(?:\.\d+)?").fullmatch(number):
-        return Decimal(number.replace(",", ""))
-    return number
+    said = numbers.in_digits(text)
+    known = numbers.all_values(source) if said else set()
+    absent: dict[numbers.Value, str] = {}
+    for written, values in said:
+        if known.isdisjoint((written, *values)):
+            absent.setdefault(values[0], written)
+    return list(absent.values())
 
 
 def _urls(text: str, source: str) -> list[str]:
@@ -225,7 +222,8 @@ def _urls(text: str, source: str) -> list[str]:
         host, _, path = pattern(r"(?i)^(?:https?://)?(?:www\.)?").sub("", url).partition("/")
         return f"{host.lower()}/{path}".rstrip("/")
 
-    bare = r"(?<![\w./-])[\w-]++(?:\.[\w-]++)++[^\s<>\"'`()\[\]{}，。]*+"
+    label = rf"(?:(?![{_UNSPACED}])[\w-])"
+    bare = rf"(?<!{label}|[./]){label}++(?:\.{label}++)++{_URL_REST}*+"
     said, known = (
         [url.rstrip(".,;:!?*_") for url in pattern(sought).findall(where)]
         for sought, where in ((_URL, text), (f"{_URL}|{bare}", source))

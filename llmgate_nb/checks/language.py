@@ -1,5 +1,6 @@
 """Words and sentences, in any script."""
 
+import unicodedata
 from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -30,6 +31,15 @@ def pattern(text: str) -> "Pattern[str]":
     import regex
 
     return regex.compile(text)
+
+
+def composed(text: str) -> str:
+    """With each accent joined to its letter (NFC), so that the two ways to write é are one."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
+def caseless(text: str) -> str:
+    return composed(text.casefold())
 
 
 def words(text: str) -> list[str]:

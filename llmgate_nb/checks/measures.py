@@ -12,6 +12,7 @@ from msgspec import UNSET, Meta, UnsetType
 from ..common.errors import FieldError, count
 from ..common.jsontext import clip, show
 from .base import Ask, Check, ValueCheck, doc
+from .language import caseless, composed
 from .view import Unreadable, View
 
 __all__ = ["Length", "Levenshtein", "Number"]
@@ -84,14 +85,9 @@ class Levenshtein(ValueCheck, frozen=True, kw_only=True, tag="levenshtein"):
     ignore_case: Annotated[bool, doc("Ignores letter case.")] = False
 
     def _ask(self, value: str) -> Ask:
-        distance, most, fold = _distance(), self.max, self.ignore_case
-        target = value.casefold() if fold else value
-
-        def ask(view: View) -> bool:
-            text = view.read().casefold() if fold else view.read()
-            return distance(text, target, score_cutoff=most) <= most
-
-        return ask
+        fold = caseless if self.ignore_case else composed
+        distance, most, target = _distance(), self.max, fold(value)
+        return lambda view: distance(fold(view.read()), target, score_cutoff=most) <= most
 
     def _reason(self, view: View, value: str) -> str:
         how = "at most" if self.negate else "more than"
@@ -108,7 +104,7 @@ def _distance() -> Callable[..., int]:
 def _has_items(view: View) -> bool:
     """An output that is a list is judged as its JSON text, so that both forms give one result."""
     return isinstance(view.value, list | dict) and (
-        view.selected or view.name not in ("input", "output")
+        view.selected or view.column not in ("input", "output")
     )
 
 

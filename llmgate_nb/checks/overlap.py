@@ -9,7 +9,7 @@ from ..common.errors import LlmgateError, count
 from ..common.jsontext import show
 from ..common.spec import Word
 from .base import Ask, ValueCheck, doc
-from .language import BY_CHARACTER, pattern
+from .language import BY_CHARACTER, composed, pattern
 from .view import View
 
 __all__ = ["RougeN"]
@@ -51,4 +51,4 @@ class RougeN(ValueCheck, frozen=True, kw_only=True, tag="rouge-n"):
 
 def _tokens(text: str) -> list[str]:
     """Much as the Penn Treebank parts them. The library's default drops all but a to z and digits."""
-    return pattern(_TOKEN).findall(text.lower())
+    return pattern(_TOKEN).findall(composed(text.lower()))

@@ -5,35 +5,12 @@ from typing import Any
 
 import jsonschema_rs
 
-from ..common.errors import LlmgateError, nearest
+from ..common.errors import LlmgateError
 from ..common.jsontext import as_text, clip, parse, show
 from .patterns import MAX_STEPS, step_limit
+from .schema_faults import unknown_keywords
 
-_ONE = "additionalProperties not if then else contains propertyNames items"
-_MANY = "allOf anyOf oneOf prefixItems"
-_NAMED = "properties patternProperties definitions $defs dependencies dependentSchemas"
-_APPLIED = f"{_ONE} {_MANY} additionalItems unevaluatedItems unevaluatedProperties".split()
-_NOTES = "$schema $id id $comment title description default examples readOnly writeOnly deprecated definitions $defs"
-_DRAFT4 = (
-    f"{_NOTES} $ref type enum format multipleOf minimum maximum exclusiveMinimum exclusiveMaximum "
-    "minLength maxLength pattern items additionalItems minItems maxItems uniqueItems required "
-    "minProperties maxProperties properties patternProperties additionalProperties dependencies "
-    "allOf anyOf oneOf not"
-)
-_DRAFT6 = f"{_DRAFT4} const contains propertyNames contentEncoding contentMediaType"
-_DRAFT7 = f"{_DRAFT6} if then else"
-_DRAFT2019 = (
-    f"{_DRAFT7} $anchor $vocabulary contentSchema dependentRequired dependentSchemas minContains "
-    "maxContains unevaluatedItems unevaluatedProperties"
-)
-_KEYWORDS = {
-    "Draft4Validator": set(_DRAFT4.split()),
-    "Draft6Validator": set(_DRAFT6.split()),
-    "Draft7Validator": set(_DRAFT7.split()),
-    "Draft201909Validator": {*_DRAFT2019.split(), "$recursiveRef", "$recursiveAnchor"},
-    "Draft202012Validator": {*_DRAFT2019.split(), "prefixItems", "$dynamicRef", "$dynamicAnchor"}
-    - {"additionalItems"},
-}
+UNLESS_LENIENT = "(`strict: false` allows it)"
 
 
 class Schema:
@@ -52,12 +29,8 @@ class Schema:
             raise LlmgateError(
                 f"is not a valid JSON Schema{place and ' at '}{place}: {problem}"
             ) from None
-        if strict and isinstance(schema, dict):
-            _refuse_ignored(schema, _KEYWORDS[jsonschema_rs.validator_cls_for(schema).__name__], "")
-            if "required" in schema and "type" not in schema:
-                raise _hollow(
-                    "has `required` but no `type`, so any text or list passes; add `type: object`"
-                )
+        if strict and isinstance(schema, dict) and (fault := next(unknown_keywords(schema), None)):
+            raise LlmgateError(f"{fault} {UNLESS_LENIENT}")
 
     def accepts(self, value: Any) -> bool:
         if self._validator.is_valid(value):
@@ -86,30 +59,6 @@ def compile_schema(schema: Any, strict: bool) -> Schema:
 @lru_cache(maxsize=256)
 def _compiled(text: str, strict: bool) -> Schema:
     return Schema(parse(text), strict)
-
-
-def _refuse_ignored(schema: Any, known: set[str], place: str) -> None:
-    """A validator skips what it does not know, so a misspelt keyword would pass everything."""
-    if isinstance(schema, list):
-        for index, item in enumerate(schema):
-            _refuse_ignored(item, known, f"{place}/{index}")
-    if not isinstance(schema, dict):
-        return
-    where = f" at {place}" if place else ""
-    for key, value in schema.items():
-        if key not in known and not key.startswith("x-"):
-            raise _hollow(f"has the unknown keyword `{key}`{where}; {nearest(key, known)}")
-        if "$ref" in schema and "$anchor" not in known and key not in ("$ref", *_NOTES.split()):
-            raise _hollow(f"has `{key}` beside `$ref`{where}, where this draft ignores it")
-        if key in _APPLIED:
-            _refuse_ignored(value, known, f"{place}/{key}")
-        elif key in _NAMED.split() and isinstance(value, dict):
-            for name, inner in value.items():
-                _refuse_ignored(inner, known, f"{place}/{key}/{name}")
-
-
-def _hollow(problem: str) -> LlmgateError:
-    return LlmgateError(f"{problem} (`strict: false` allows it)")
 
 
 def _step(step: str | int) -> str:

@@ -3,16 +3,16 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Annotated, Any
 
 from msgspec import UNSET, UnsetType
 
 from ..common.errors import LlmgateError
-from ..common.jsontext import MAX_DEPTH, NotJson, parse
+from ..common.jsontext import MAX_DEPTH, NotJson, RepeatedKey, parse
 from .base import Ask, Check, ValueCheck, doc
-from .schemas import compile_schema
-from .view import View
+from .schema_faults import idle_keywords
+from .schemas import UNLESS_LENIENT, compile_schema
+from .view import Unreadable, View
 
 __all__ = ["ContainsJson", "IsJson", "JsonSchema"]
 
@@ -34,8 +34,17 @@ class IsJson(Check, frozen=True, kw_only=True, tag="is-json"):
 class SchemaCheck(ValueCheck, frozen=True, kw_only=True):
     value: dict[str, Any] | bool | UnsetType = UNSET
     strict: Annotated[
-        bool, doc("Refuses unknown keywords and formats, and a root `required` with no `type`.")
+        bool,
+        doc(
+            "Refuses unknown keywords and formats. Keywords that cannot apply get a warning, "
+            "or an error if you write `strict: true` out."
+        ),
     ] = True
+
+    def _warnings(self, value: Any) -> list[str]:
+        if value is UNSET or not self.strict:
+            return []
+        return [f"{fault} {UNLESS_LENIENT}" for fault in idle_keywords(value)]
 
 
 class JsonSchema(SchemaCheck, frozen=True, kw_only=True, tag="json-schema"):
@@ -70,7 +79,7 @@ class ContainsJson(SchemaCheck, frozen=True, kw_only=True, tag="contains-json"):
 
     def _ask(self, value: Any) -> Ask:
         accepts = compile_schema(True if value is UNSET else value, self.strict).accepts
-        return lambda view: any(map(accepts, _embedded(view.read())))
+        return lambda view: any(map(accepts, _embedded(view.written or view.read())))
 
     def _reason(self, view: View, value: Any) -> str:
         fitting = "" if value is UNSET else " that fits the schema"
@@ -105,5 +114,9 @@ def _embedded(text: str) -> Iterator[Any]:
         else:
             counted = at
             if not (unclosed and gap.rstrip().endswith((":", ",", "["))):
-                with suppress(NotJson):
+                try:
                     yield parse(text[start.start() : at])
+                except RepeatedKey as error:
+                    raise Unreadable(f"the text holds JSON in which {error}") from None
+                except NotJson:
+                    continue

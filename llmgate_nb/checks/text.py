@@ -10,8 +10,9 @@ from ..common.jsontext import NotJson, as_text, parse, same, show
 from ..common.spec import Word
 from ..common.yaml_nodes import Node
 from .base import Ask, ValueCheck, doc
+from .language import caseless, composed
 from .patterns import searcher
-from .view import View
+from .view import Reach, View
 
 __all__ = [
     "Contains",
@@ -31,11 +32,14 @@ class TextCheck(ValueCheck, frozen=True, kw_only=True):
     ignore_case: Annotated[bool, doc("Ignores letter case.")] = False
 
     def _folder(self) -> Callable[[str], str]:
-        return str.casefold if self.ignore_case else str
+        return caseless if self.ignore_case else composed
 
 
 class Search(TextCheck, frozen=True, kw_only=True):
     """Looks for something anywhere in the text. Negated, it also looks behind JSON's escapes."""
+
+    def _reach(self) -> Reach:
+        return "arguments" if self.negate and not self.leak else super()._reach()
 
     def _meant(self, needle: str) -> str:
         """What YAML does to a needle can make a negated search pass everything."""
@@ -62,7 +66,7 @@ class Search(TextCheck, frozen=True, kw_only=True):
             text = view.text or view.read()
             # Without a backslash, every decoded string is already part of the text.
             for part in view.decoded() if negate and "\\" in text else (text,):
-                folded = part.casefold() if folds else part
+                folded = caseless(part) if folds else part
                 for needle in needles:
                     if needle in folded:
                         return True
@@ -122,9 +126,12 @@ class Regex(Search, frozen=True, kw_only=True, tag="regex"):
     value: Word | UnsetType = UNSET
 
     def _ask(self, value: str) -> Ask:
-        search = searcher("(?i)" * self.ignore_case + self._meant(value))
+        search = searcher("(?i)" * self.ignore_case + composed(self._meant(value)))
         if self.negate:
-            return lambda view: any(map(search, view.decoded()))
+            # As written too, for a pattern that looks for a loose accent.
+            return lambda view: any(
+                map(search, dict.fromkeys([*view.decoded(), view.written or ""]))
+            )
         return lambda view: search(view.read())
 
     def _reason(self, view: View, value: str) -> str:
@@ -169,18 +176,18 @@ class Choice(TextCheck, frozen=True, kw_only=True):
         spelt = {fold(as_text(option)) for option in options}
         texts = spelt if untyped else {fold(o) for o in options if isinstance(o, str)}
         values = [_typed(o) if untyped else _respelt(o) for o in options]
-        values = [value for value in values if not isinstance(value, str)]
+        values = [_composed(value) for value in values if not isinstance(value, str)]
         nested = [value for value in values if isinstance(value, dict | list)]
 
         def ask(view: View) -> bool:
             if view.selected:
                 if view.text is not None:
                     return fold(view.text) in texts
-                return any(same(view.value, value) for value in values)
+                return any(same(_composed(view.value), value) for value in values)
             if fold(view.read()) in spelt:
                 return True
             try:
-                return any(same(view.parsed(), value) for value in nested)
+                return any(same(_composed(view.parsed()), value) for value in nested)
             except NotJson:
                 return False
 
@@ -213,6 +220,14 @@ class OneOf(Choice, frozen=True, kw_only=True, tag="one-of"):
         return f"{view.name} is {view.quoted()}, " + (
             "which is forbidden" if self.negate else f"not one of {show(value)}"
         )
+
+
+def _composed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {composed(key): _composed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_composed, value))
+    return composed(value) if isinstance(value, str) else value
 
 
 def _respelt(option: Any) -> Any:

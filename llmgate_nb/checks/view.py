@@ -1,15 +1,21 @@
 """What a check looks at: a cell of a case, or a value selected from it."""
 
 import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from copy import copy
+from typing import Any, Literal
 
+from ..cases import conversation as conversations
 from ..cases.case import Case
-from ..cases.messages import is_conversation, last_text
-from ..cases.tool_calls import Call, NotCalls, calls, calls_in_text
+from ..cases.conversation import Call, Conversation, UnknownShape
 from ..common.errors import LlmgateError
-from ..common.jsontext import NotJson, as_text, leaves, parse, show, strings
-from .language import is_unspaced
+from ..common.jsontext import NotJson, RepeatedKey, as_text, leaves, parse, show, strings
+from .language import composed, is_unspaced
+
+# How much of a conversation a check reads: the answer, the arguments of the calls that come with
+# it as well, or all that the assistant wrote.
+Reach = Literal["answer", "arguments", "everything"]
 
 _UNPARSED: Any = object()
 _JSON_START = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+["\[{])')
@@ -24,55 +30,103 @@ class Unreadable(LlmgateError):
 
 
 class View:
-    """One value, under the name that reasons give it. All checks share it, and so its one parse."""
+    """One value, under the name that reasons give it. All checks share it, and so its one parse.
 
-    __slots__ = ("_parsed", "case", "name", "remark", "selected", "text", "value")
+    `text` is what text checks read: of a conversation, the last answer. It is None if there is none.
+    """
+
+    __slots__ = (
+        *("_parsed", "_unknown", "case", "column", "conversation", "name", "remark"),
+        *("selected", "text", "value", "written"),
+    )
 
     remark: str  # The reason that a function last gave.
+    text: str | None
+    written: str | None  # `text` before its accents were composed.
 
     def __init__(self, case: Case, name: str, value: Any, *, selected: bool = False) -> None:
         self.case = case
-        self.name = name
+        self.name = self.column = name
         self.value = value
         self.selected = selected
+        self.conversation: Conversation | None = None
+        self._unknown: str | None = None
         self._parsed: Any = _UNPARSED
-        self.text: str | None
-        if isinstance(value, str):
-            self.text = value
-        elif selected:
-            self.text = None
-        elif is_conversation(value):
-            self.text = last_text(value, "user" if name == "input" else "assistant")
-        else:
-            self.text = as_text(value)
+        written = self.written = self._selected_text() if selected else self._read_cell()
+        self.text = written and composed(written)
+
+    def _selected_text(self) -> str | None:
+        return self.value if isinstance(self.value, str) else None
+
+    def _read_cell(self) -> str | None:
+        cell = data = self.value
+        if isinstance(cell, str) and cell.startswith("{"):
+            try:  # noqa: SIM105 (quicker than `suppress`, and this runs for each case)
+                data = parse(cell)
+            except LlmgateError:
+                pass
+        try:
+            self.conversation = conversations.read(data)
+        except UnknownShape as error:
+            self._unknown = (
+                f"{self.name} looks like a model's messages, but {error}; "
+                "if it is your app's own JSON, say so with `path: $`"
+            )
+            return None
+        if self.conversation is None:
+            if data is not cell:
+                self._parsed = data
+            return as_text(cell)
+        if self.conversation.failure:
+            self._unknown = f"in {self.name}, {self.conversation.failure}"
+            return None
+        return self.conversation.last_text("user" if self.column == "input" else "assistant")
 
     def read(self) -> str:
         if self.text is None:
             if self.selected:
                 raise Unreadable(f"{self.name} is {show(self.value)}, not text")
-            raise Unreadable(f"{self.name} is a conversation that lacks the message to check")
+            raise Unreadable(
+                self._unknown or f"{self.name} is a conversation that lacks the message to check"
+            )
         return self.text
 
     def parsed(self) -> Any:
         """The text as JSON; raises NotJson."""
         if self._parsed is _UNPARSED:
             try:
-                self._parsed = parse(self.read())
+                self._parsed = self._parse(self.written or self.read())
             except NotJson as error:
-                self._parsed = NotJson(f"{self.name} is not JSON ({error}): {show(self.text)}")
+                self._parsed = error
         if isinstance(self._parsed, NotJson):
             raise NotJson(*self._parsed.args)
         return self._parsed
+
+    def _parse(self, text: str) -> Any:
+        try:
+            return parse(text)
+        except RepeatedKey as error:
+            raise Unreadable(f"{self.name} is JSON in which {error}: {show(text)}") from None
+        except NotJson as error:
+            raise NotJson(f"{self.name} is not JSON ({error}): {show(text)}") from None
 
     def json(self) -> Any:
         """A selected value as it is, and a whole cell parsed; raises NotJson."""
         return self.value if self.selected else self.parsed()
 
+    def root(self) -> Any:
+        """Where a `path` starts: at the cell as it is, or in a list of chat messages, at the answer."""
+        if self.conversation is None and self._unknown is None:
+            return self.parsed()
+        if conversations.is_chat_list(self.value):
+            return self.parsed()
+        return self._parse(self.value) if isinstance(self.value, str) else self.value
+
     def decoded(self) -> list[str]:
         """The text and, if it is a whole cell of JSON, each string in it without its escapes."""
         text = self.read()
         try:
-            return [text] if self.selected else [text, *strings(self.parsed())]
+            return [text] if self.selected else [text, *map(composed, strings(self.parsed()))]
         except NotJson:
             return [text]
 
@@ -83,12 +137,11 @@ class View:
     def prose(self) -> str:
         """What a person would read: of JSON, its values, and of tool calls alone, their arguments."""
         text = self.read()
-        if not (text and is_conversation(self.value)) and (made := self.seen_calls()):
-            return "\n".join(leaf for call in made for leaf in leaves(_arguments(call)))
-        if not self.selected and self.opens_json():
+        data = [call.readable_arguments() for call in self.calls_alone()]
+        if not data and not self.selected and self.opens_json():
             with suppress(NotJson):
-                return "\n".join(leaves(self.parsed()))
-        return text
+                data = [self.parsed()]
+        return composed("\n".join(leaves(data))) if data else text
 
     def spaced(self, text: str) -> str:
         """`text`, if its words and sentences can be told apart."""
@@ -99,36 +152,65 @@ class View:
             )
         return text
 
-    def calls(self) -> list[Call]:
-        """Plain text makes none. Any other shape is unreadable, as it might hide one."""
-        try:
-            if not isinstance(self.value, str):
-                return calls(self.value)
-            return calls(self.parsed()) if self.opens_json() else calls_in_text(self.value)
-        except NotJson as error:
-            raise Unreadable(str(error)) from None
-        except NotCalls as error:
-            raise Unreadable(
-                f"{self.name} holds {error}, which is no message or tool call in OpenAI's or Anthropic's shape"
-            ) from None
+    def calls(self, watched: Sequence[str] = ()) -> list[Call]:
+        """Every call, those in a `tool_calls` column too. Where one might be hidden, it is unreadable.
 
-    def seen_calls(self) -> list[Call]:
+        `watched` names tools that are to be looked for in the text as well.
+        """
+        if self._unknown:
+            raise Unreadable(self._unknown)
         try:
-            return self.calls()
-        except Unreadable:
-            return []
+            beside = self._calls_beside()
+            own = self.conversation or conversations.read_calls(
+                self.value, may_be_own_json=beside is not None
+            )
+            return conversations.all_calls([beside, own] if beside else [own], watched)
+        except UnknownShape as error:
+            raise Unreadable(f"the calls in {self.name} cannot be read: {error}") from None
+
+    def calls_alone(self) -> list[Call]:
+        """The cell's own calls, if it ends with calls and no words."""
+        if self.conversation:
+            return [] if self.text else self.conversation.calls
+        if self.text and self.opens_json():
+            with suppress(UnknownShape):
+                return conversations.read_calls(self.value).calls
+        return []
+
+    def _calls_beside(self) -> Conversation | None:
+        return conversations.column_calls(self.case) if self.column == "output" else None
+
+    def within(self, reach: Reach) -> "list[View]":
+        """This view, and one for each other text of the assistant's that a check must pass too."""
+        try:
+            others = dict.fromkeys(self._other_texts(reach))
+        except UnknownShape as error:
+            raise Unreadable(str(error)) from None
+        return [self, *(self.saying(text, name) for name, text in others if text != self.written)]
+
+    def _other_texts(self, reach: Reach) -> Iterator[tuple[str, str]]:
+        if self.column == "input":
+            return
+        if reach == "everything":
+            for conversation in filter(None, (self.conversation, self._calls_beside())):
+                yield from conversations.all_written(conversation)
+        elif self.conversation:
+            yield from conversations.around_answer(self.conversation, calls=reach == "arguments")
+
+    def saying(self, text: str, name: str) -> "View":
+        """The same conversation, with another of its texts to read."""
+        view = copy(self)
+        view.name, view.written, view.text, view._parsed = name, text, composed(text), _UNPARSED
+        return view
 
     def unfenced(self) -> "View":
         """What is inside, if the whole text is one Markdown code fence."""
-        fence = _FENCE.fullmatch(self.text or "")
-        return View(self.case, self.name, fence[1]) if fence and "\n```" not in fence[1] else self
+        fence = _FENCE.fullmatch(self.written or "")
+        if not fence or "\n```" in fence[1]:
+            return self
+        if self.conversation:
+            return self.saying(fence[1], self.name)
+        return View(self.case, self.name, fence[1])
 
     def quoted(self) -> str:
         return show(self.value if self.text is None else self.text)
-
-
-def _arguments(call: Call) -> Any:
-    try:
-        return call.arguments()
-    except NotJson:
-        return call.holder[call.key]

@@ -4,21 +4,18 @@ import asyncio
 import inspect
 import os
 import re
-import threading
 from collections.abc import Awaitable
 from typing import Any
 
+from . import event_loop
 from .jsontext import clip
-
-_STARTING = threading.Lock()
-_LOOPS: list[asyncio.AbstractEventLoop] = []
 
 
 def finished(result: Any, seconds: float | None = None) -> Any:
     """What a call returned, awaited if it must be."""
     if not inspect.isawaitable(result):
         return result
-    return asyncio.run_coroutine_threadsafe(_awaited(result, seconds), _loop()).result()
+    return event_loop.run(_awaited(result, seconds))
 
 
 def storable(problem: str) -> str:
@@ -27,15 +24,6 @@ def storable(problem: str) -> str:
         if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD|WEBHOOK", name.upper()):
             problem = problem.replace(value, f"[{name}]")
     return clip(problem.encode(errors="replace").decode(), 400)
-
-
-def _loop() -> asyncio.AbstractEventLoop:
-    """One loop for all: a client that functions share is bound to the loop that first used it."""
-    with _STARTING:
-        if not _LOOPS:
-            _LOOPS.append(asyncio.new_event_loop())
-            threading.Thread(target=_LOOPS[0].run_forever, daemon=True).start()
-    return _LOOPS[0]
 
 
 async def _awaited(result: Awaitable[Any], seconds: float | None) -> Any:

@@ -1,5 +1,7 @@
 """JSON as text: strict parsing with a fixed depth limit, comparing, showing and hashing."""
 
+import ast
+import json
 import re
 from collections.abc import Iterator
 from hashlib import blake2b
@@ -17,10 +19,19 @@ encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _decode = msgspec.json.Decoder().decode
 _BYTES = (bytes, bytearray, memoryview)
 _STRING_OR_OTHER = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
+# numpy puts no commas between the items of an array, and names the arrays within it.
+_NUMPY = re.compile(
+    r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(\s++(?=['"]))?"""
+    r"|(?<=\})(\s++)(?=\{)|\barray(?=\()|,\s*+dtype=\w+"
+)
 
 
 class NotJson(LlmgateError):
     """The text is not one JSON value."""
+
+
+class RepeatedKey(NotJson):
+    """An object has a key twice. Parsers differ on which value counts, so neither does here."""
 
 
 def parse(text: str) -> Any:
@@ -34,10 +45,50 @@ def parse(text: str) -> Any:
                 raise NotJson("its brackets do not match")
             raise LlmgateError(f"JSON is nested more than {MAX_DEPTH} levels deep")
     try:
-        return _decode(text)
+        value = _decode(text)
     except msgspec.DecodeError as error:
         problem = str(error).removeprefix("JSON is malformed: ")
         raise NotJson("it ends too soon" if "truncated" in problem else problem) from None
+    # The parser keeps a key's last value in silence. Each pair that it drops takes a colon with it,
+    # and counting those is several times quicker than the parser that can tell.
+    if (colons := text.count(":")) > 1 and (
+        encode(value).count(b":") != colons or "\\u003" in text
+    ):
+        json.loads(text, object_pairs_hook=_refuse_repeats, parse_int=str)
+    return value
+
+
+def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
+    seen = set()
+    for key, _ in pairs:
+        if key in seen:
+            raise RepeatedKey(f"the key {show(key)} is repeated")
+        seen.add(key)
+
+
+def parse_python(text: str) -> Any:
+    """A list or a dict as Python prints it, which is how pandas writes one to a CSV file."""
+    spelt = _NUMPY.sub(lambda m: (m[1] or "") + ("," if m[2] or m[3] else ""), text.strip())
+    try:
+        tree = ast.parse(spelt, mode="eval")
+        if any(isinstance(node, ast.Set) for node in ast.walk(tree)):
+            raise NotJson("a set has no order")
+        return parse(encode(ast.literal_eval(tree)).decode())
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        raise NotJson("it is neither JSON nor a Python list or dict") from None
+
+
+def parse_cell(text: str) -> Any:
+    """The data that a table's cell spells, in JSON or as Python prints it; or else its text."""
+    try:
+        return parse(text)
+    except RepeatedKey:
+        raise
+    except NotJson:
+        try:
+            return parse_python(text)
+        except NotJson:
+            return text
 
 
 def as_text(value: Any) -> str:
@@ -56,9 +107,16 @@ def as_data(value: Any) -> Any:
         return str(part, "utf-8") if isinstance(part, _BYTES) else part
 
     try:
-        return parse(encode(decoded(msgspec.to_builtins(value, builtin_types=_BYTES))).decode())
+        plain = msgspec.to_builtins(value, builtin_types=_BYTES, enc_hook=_dumped)
+        return parse(encode(decoded(plain)).decode())
     except (TypeError, UnicodeError, RecursionError) as error:
         raise LlmgateError(f"an output is text or JSON: {error}") from None
+
+
+def _dumped(value: Any) -> Any:
+    if hasattr(value, "model_dump"):  # pydantic's models, and so the SDKs' messages.
+        return value.model_dump(mode="json")
+    raise TypeError(f"a {type(value).__name__} is neither")
 
 
 def same(a: Any, b: Any) -> bool:

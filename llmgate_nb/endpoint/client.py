@@ -5,20 +5,34 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..cases.conversation import Text, UnknownShape, read_reply
 from ..common import guard
 from ..common.errors import LlmgateError
 from ..common.extras import needs
-from ..common.jsontext import clip
+from ..common.jsontext import clip, leaves, parse
 
 # How servers word a 400 or a 429 that every other call would get too.
 _HOPELESS = re.compile(
     r"(?i)insufficient_quota|unsupported.(parameter|value)|unknown (name|parameter|model)|unrecognized request"
     r"|(invalid|incorrect|valid).(api.key|model)|model.{0,80}(not.found|not exist|not.supported)"
 )
+_FILTERED = re.compile(
+    r"(?i)moderat|flagged|content.?(filter|policy|management)|ResponsibleAI|guardrail|invalid_prompt"
+    r"|data_inspection_failed|prohibited.content"
+)
+# A 403 is about the key only if it says so. A firewall or a filter may give one for a single input.
+_ABOUT_THE_KEY = re.compile(
+    r"(?i)\bkey\b|api.?key|credential|unauthori[sz]ed|authenticat|permission|access to|country|region"
+)
+CUT_PROMPT_ADVICE = "give the model a longer context, as with OLLAMA_CONTEXT_LENGTH"
 
 
 class CallFailed(LlmgateError):
     """This call got no answer; the next one may."""
+
+
+class Blocked(CallFailed):
+    """The provider's content filter would not let this input through."""
 
 
 class EndpointUnusable(LlmgateError):
@@ -36,13 +50,14 @@ class _NoRetry(BaseException):
 
 class Reply(NamedTuple):
     text: str | None
-    refusal: str | None
+    refusal: str | None  # Empty where a content filter stopped the reply.
+    cut_off: bool
     finish_reason: str | None
     model: str
     input_tokens: int | None
     output_tokens: int | None
     tokens: list[Token]  # Empty unless log-probabilities were asked for and given.
-    tool_calls: Any = None
+    calls: dict[str, Any]  # As the message holds them.
 
 
 class Client:
@@ -74,7 +89,9 @@ class Client:
             api_key=self._key or "none",
             timeout=timeout,
             max_retries=retries,
-            http_client=openai.DefaultHttpxClient(event_hooks={"request": [self._count_retry]}),
+            http_client=openai.DefaultHttpxClient(
+                event_hooks={"request": [self._count_retry], "response": [_expose_error]}
+            ),
         )
 
     def _count_retry(self, request: Any) -> None:
@@ -112,12 +129,14 @@ class Client:
             raise CallFailed(self._safe(f"no usable reply: {cause}")) from None
         try:
             return self._reply(body)
-        except (LookupError, TypeError, AttributeError, ValueError):
+        except (LookupError, TypeError, AttributeError, ValueError, UnknownShape):
             raise CallFailed(self._safe(f"not a chat completion: {body}")) from None
 
     def _status_error(self, status: int, body: str) -> LlmgateError:
         problem = self._safe(f"HTTP {status}: {body}")
-        if status == 401 or (status == 403 and not re.search("(?i)moderat|flagged", body)):
+        if status in (400, 403, 451) and _FILTERED.search(body):
+            return Blocked(f"stopped by a content filter ({problem})")
+        if status == 401 or (status == 403 and _ABOUT_THE_KEY.search(body)):
             return EndpointUnusable(f"the key in {self._key_name} was refused ({problem})")
         if status == 404:
             return EndpointUnusable(f"there is no model {self._model} at this base_url ({problem})")
@@ -128,15 +147,20 @@ class Client:
     def _reply(self, body: Any) -> Reply:
         choice = body["choices"][0]
         usage = body.get("usage") or {}
-        text, refusal = (choice["message"].get(key) for key in ("content", "refusal"))
+        conversation, calls = read_reply(choice["message"], choice.get("finish_reason"))
+        [turn] = conversation.turns
+        if conversation.failure:
+            raise CallFailed(conversation.failure)
+        texts = [part.text for part in turn.parts if isinstance(part, Text)]
         return Reply(
-            text=text and self._keyless(text),
-            refusal=refusal and self._keyless(refusal),
+            text=self._keyless("".join(texts)) if texts else None,
+            refusal=turn.refusal and self._keyless(turn.refusal),
+            cut_off=conversation.cut_off,
             finish_reason=choice.get("finish_reason"),
-            tool_calls=choice["message"].get("tool_calls"),
+            calls=calls,
             model=str(body.get("model") or self._model),
             input_tokens=_whole(usage.get("prompt_tokens")),
-            output_tokens=_whole(usage.get("completion_tokens")),
+            output_tokens=_output_tokens(usage),
             tokens=[
                 Token(
                     str(token["token"]),
@@ -161,3 +185,48 @@ class Client:
 
 def _whole(tokens: Any) -> int | None:
     return None if tokens is None else int(tokens)
+
+
+def _output_tokens(usage: dict[str, Any]) -> int | None:
+    """Gemini bills thinking as output, but counts it only in the total."""
+    read, written, total = (
+        _whole(usage.get(f"{kind}_tokens")) for kind in ("prompt", "completion", "total")
+    )
+    if read is None or total is None:
+        return written
+    return max(written or 0, total - read)
+
+
+def _expose_error(response: Any) -> None:
+    """OpenRouter answers 200 before the model has run, and puts a later error in the body.
+
+    With the error's own status on the response, the SDK retries or raises as it does for any other.
+    """
+    if response.status_code != 200 or b'"error"' not in response.read():
+        return
+    try:
+        body = parse(response.text)
+        choice = (body.get("choices") or [{}])[0]
+        error = body.get("error") or choice.get("error")
+        if not error and choice.get("finish_reason") != "error":
+            return
+    except (LlmgateError, LookupError, TypeError, AttributeError):
+        return  # Reading the reply will say what is wrong with it.
+    codes = [str(error.get(key)) for key in ("code", "status")] if isinstance(error, dict) else []
+    response.status_code = next((int(c) for c in codes if re.fullmatch(r"[45]\d\d", c)), 502)
+
+
+def prompt_was_cut(messages: Any, input_tokens: int | None) -> bool:
+    """Whether the server counted too few tokens to have read the whole prompt.
+
+    Ollama drops what does not fit its context and says nothing. A word is at least one token, and
+    a count that lands on the size of a context, for a text that seems longer, is no chance.
+    """
+    if not input_tokens:
+        return False
+    text = " ".join(leaves(messages))
+    words = len(text.split())
+    fills_context = any(0 <= 2**power - input_tokens <= 8 for power in range(11, 18))
+    return words > max(1.1 * input_tokens, 500) or (
+        fills_context and len(text) > 4.5 * input_tokens
+    )

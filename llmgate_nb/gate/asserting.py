@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..cases.case import Case
+from ..cases.columns import with_failure_as_crash
 from ..checks.arguments import with_file_read
 from ..checks.base import Check
 from ..common.errors import LlmgateError, one_line
@@ -26,7 +27,8 @@ def assert_passes(output: Any, checks: Check | Iterable[Check] | StrPath, /) -> 
     """
     __tracebackhide__ = True
     case = output if isinstance(output, Case) else Case(output=output)
-    case = replace(case, label=None, output=as_data(case.output))
+    case = replace(case, label=None, output=as_data(case.output), tools=as_data(case.tools))
+    case = with_failure_as_crash(case)
     applied, misses = Engine(_checks(checks)).results(case)
     lines = "\n".join(one_line(f"{e.check.id}: {miss.reason}") for e, miss in misses.items())
     if not applied:

@@ -5,9 +5,10 @@ from hashlib import blake2b
 from itertools import islice
 from typing import Any
 
-from ..cases.case import ROLES, Case, RowNumber
+from ..cases.case import ROLES, SAMPLE_OF, Case, RowNumber, looks_like_total, totals_remark
 from ..checks.base import Check, check_keys
 from ..checks.evaluate import Evaluator, Miss
+from ..checks.known import read_known
 from ..common.errors import count
 from ..common.jsontext import encode_sorted
 from .engine import Engine
@@ -26,6 +27,9 @@ class Count:
         self._tallies = [Tally(check) for check in checks]
         named = {column.casefold() for check in checks for _, column in check._columns()}
         self._extras = sorted(named.difference(ROLES))
+        if any(known.kind == "input" for c in checks for known in read_known(c.known_failures)):
+            self._extras.append(SAMPLE_OF)
+        self._totals: list[str] = []
         self._unseen = named - {"id", "output"}
         self.total = self._unchecked = self._digest = 0
 
@@ -37,6 +41,7 @@ class Count:
         while batch := list(islice(cases, _BATCH)):
             results = list(map(engine.results, batch))
             self.total += len(batch)
+            self._totals += (str(case.id) for case in filter(looks_like_total, batch))
             self._digest += _sum(
                 _content(case, self._extras, found)
                 for case, (_, found) in zip(batch, results, strict=True)
@@ -55,14 +60,16 @@ class Count:
                         tally.applied += 1
                     elif (failure := tally.add(case, found.get(evaluator))) and on_failure:
                         on_failure(evaluator.check.id, failure)
-        for tally in self._tallies:
+        for evaluator, tally in tallies.items():
             tally.applied += clean
+            tally.warnings |= evaluator.warnings
 
     def merge(self, other: "Count") -> None:
         for tally, part in zip(self._tallies, other._tallies, strict=True):
             tally.merge(part)
         self._unseen &= other._unseen
         self.total += other.total
+        self._totals += other._totals
         self._unchecked += other._unchecked
         self._digest += other._digest
 
@@ -87,10 +94,16 @@ class Count:
             cases=self.total,
             error=error,
             checks=results,
-            remarks=[f"no check applies to {count(self._unchecked, 'case')}"]
-            if self._unchecked
-            else [],
+            remarks=self._remarks(),
         )
+
+    def _remarks(self) -> list[str]:
+        remarks = []
+        if self._unchecked:
+            remarks.append(f"no check applies to {count(self._unchecked, 'case')}")
+        if self._totals:
+            remarks.append(totals_remark(self._totals))
+        return remarks
 
 
 def decide(name: str, checks: Sequence[Check], cases: Iterable[Case]) -> Verdict:

@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from ..cases.case import ROLES
 from ..checks.arguments import with_file_read
-from ..checks.base import Check, check_keys, check_types, doc
+from ..checks.base import Check, check_keys, check_types, doc, refuse_warnings
 from ..checks.examples import try_examples
 from ..common import yaml_nodes, yaml_read
 from ..common.errors import FieldError, LlmgateError, nearest
@@ -87,6 +87,8 @@ def read_checks(listing: Node | None, folder: Path) -> list[Check]:
                 raise FieldError("id", f"{check.id} is repeated; give each check its own")
             checks[check.id] = with_file_read(check, folder)
             try_examples(checks[check.id])
+            if "strict" in yaml_read.mapping(node, "a check"):
+                refuse_warnings(checks[check.id])
         except LlmgateError as error:
             raise yaml_read.locate(node, error) from None
     return list(checks.values())

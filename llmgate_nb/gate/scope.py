@@ -1,22 +1,40 @@
 """Which checks apply to a case."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from ..cases.case import Case
 from ..checks.base import Check
 from ..checks.evaluate import Evaluator, Miss
+from ..checks.language import caseless
 from ..common.jsontext import as_text
+
+_TRAILING_ZEROS = re.compile(r"\A(-?\d+)(?:\.0+|(\.\d*[1-9])0+)\Z")
 
 
 def when_values(check: Check) -> dict[str, set[str]]:
+    """For each column of the check's `when`, its values as they are compared."""
     return {
-        column: {v} if isinstance(v, str) else set(v) for column, v in (check.when or {}).items()
+        column: {_comparable(column, text) for text in ([v] if isinstance(v, str) else v)}
+        for column, v in (check.when or {}).items()
     }
 
 
+def when_cell(case: Case, column: str) -> str | None:
+    """A cell as `when` compares it; None if it is blank or not one plain value."""
+    return _comparable(column, cell_text(case, column) or "") or None
+
+
+def _comparable(column: str, text: str) -> str:
+    """A check that skipped "EN", "en " or 1.0 would pass them unseen. Ids are exact."""
+    if column.casefold() == "id":
+        return text
+    return _TRAILING_ZEROS.sub(r"\1\2", caseless(text.strip()))
+
+
 def cell_text(case: Case, column: str) -> str | None:
-    """A cell as `when` and `per` compare it; None if it is not one plain value."""
+    """A cell as text; None if it is not one plain value."""
     cell = case.get(column)
     return (
         None if cell is None or cell == "" or isinstance(cell, list | dict) else str(as_text(cell))
@@ -46,7 +64,7 @@ class Scope:
         """The checks that apply, and those for which the case cannot tell."""
         if not self._when:
             return self.always, {}
-        cells = {column: cell_text(case, column) for column in self._readers}
+        cells = {column: when_cell(case, column) for column in self._readers}
         unclear = {
             evaluator: unusable(column, "when")
             for column, cell in cells.items()

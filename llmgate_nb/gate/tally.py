@@ -7,9 +7,10 @@ from fractions import Fraction
 from ..cases.case import Case, RowNumber
 from ..checks.base import Check
 from ..checks.evaluate import Miss
+from ..checks.known import Known, covering, read_known
 from ..common.errors import count, some
 from ..common.jsontext import show
-from .scope import cell_text, unusable, when_values
+from .scope import cell_text, unusable, when_cell, when_values
 from .verdict import CheckResult, Failure, Status
 
 LISTED_FAILURES = 100
@@ -19,15 +20,16 @@ class Tally:
     def __init__(self, check: Check) -> None:
         self.check = check
         self.applied = 0
+        self.warnings: set[str] = set()
         self._failed = self._errors = self._known = 0
         self._failures: list[Failure] = []
         self._crashes: list[str] = []
         self._crashed = 0
         self._first_error: Failure | None = None
-        self._excusable = set(check.known_failures)
+        self._excusable = set(read_known(check.known_failures))
         self._listed_cases = 0
         self._listed_as: tuple[set[str], set[str]] = set(), set()  # An id alone; a group alone.
-        self._listed_failing: dict[str, bool] = {}
+        self._listed_failing: dict[Known, bool] = {}
         self._unmatched = {
             (column, v) for column, values in when_values(check).items() for v in values
         }
@@ -41,7 +43,7 @@ class Tally:
         check = self.check
         self.applied += 1
         if self._unmatched:
-            self._unmatched -= {(column, cell_text(case, column)) for column in check.when or ()}
+            self._unmatched -= {(column, when_cell(case, column)) for column in check.when or ()}
         if check.per:
             name = cell_text(case, check.per)
             if name is not None:
@@ -49,16 +51,16 @@ class Tally:
                 self._class_failures[name] += miss is not None
             elif case.output is not None:
                 miss = unusable(check.per, "per")
-        listed = self._excusable.intersection((case.id, case.group))
-        if case.id in listed and isinstance(case.id, RowNumber):
+        listed = self._excusable & covering(case) if self._excusable else set()
+        if isinstance(case.id, RowNumber) and any(known.name == case.id for known in listed):
             miss = Miss(
                 "error", "`known_failures` names a row number, which moves; give the cases an `id`"
             )
         self._listed_cases += bool(listed)
-        for name in listed:
-            if case.id != case.group:
-                self._listed_as[name == case.group].add(name)
-            self._listed_failing[name] = self._listed_failing.get(name, False) or miss is not None
+        for known in listed:
+            if known.kind == "name" and case.id != case.group:
+                self._listed_as[known.name == case.group].add(known.name)
+            self._listed_failing[known] = self._listed_failing.get(known, False) or miss is not None
         return self._count(str(case.id), miss, bool(listed)) if miss else None
 
     def _count(self, case: str, miss: Miss, listed: bool) -> Failure | None:
@@ -87,8 +89,9 @@ class Tally:
         self._first_error = min(filter(None, (self._first_error, other._first_error)), default=None)
         for mine, theirs in zip(self._listed_as, other._listed_as, strict=True):
             mine.update(theirs)
-        for name, failing in other._listed_failing.items():
-            self._listed_failing[name] = self._listed_failing.get(name, False) or failing
+        for known, failing in other._listed_failing.items():
+            self._listed_failing[known] = self._listed_failing.get(known, False) or failing
+        self.warnings |= other.warnings
         self._unmatched &= other._unmatched
         self._class_sizes.update(other._class_sizes)
         self._class_failures.update(other._class_failures)
@@ -103,7 +106,10 @@ class Tally:
         if self.applied < self.check.min_cases:
             return f"it applies to {count(self.applied, 'case')}, fewer than its min_cases of {self.check.min_cases:,}"
         if both := sorted(set.intersection(*self._listed_as)):
-            return f"`known_failures` lists {some(both)}, which is both a case and another's group; rename one"
+            return (
+                f"`known_failures` lists {some(both)}, which is both a case and another's group; "
+                f"write `{{case: {both[0]}}}`, or rename one"
+            )
         if self._listed_cases == self.applied:
             return "`known_failures` lists every case that it applies to, so it checks nothing"
         return None
@@ -118,7 +124,7 @@ class Tally:
         ]
         too_many = self.applied - (self._failed - self._known) < floor * self.applied
         status: Status = "fail" if self._crashed or low_classes or too_many else "pass"
-        mended = sorted(name for name, failing in self._listed_failing.items() if not failing)
+        mended = sorted(known.name for known, fails in self._listed_failing.items() if not fails)
         remarks = [f"below the floor: {some(low_classes)}"] if low_classes else []
         if self._crashed and (floor < 1 or self._excusable):
             remarks.append(
@@ -127,7 +133,8 @@ class Tally:
         if mended:
             remarks.append(f"mended, so take off known_failures: {some(mended)}")
         if absent := sorted(self._excusable - set(self._listed_failing)):
-            remarks.append(f"in known_failures but not among its cases: {some(absent)}")
+            remarks.append(f"in known_failures but not among its cases: {some(map(str, absent))}")
+        remarks += [f"its value {warning}" for warning in sorted(self.warnings)[:3]]
         return CheckResult(
             id=check.id,
             status="error" if self.error() else status,

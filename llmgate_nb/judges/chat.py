@@ -11,18 +11,13 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from ..cases.case import Case
-from ..cases.messages import transcript
-from ..common.errors import FieldError, LlmgateError, some
-from ..common.jsontext import as_text, parse, show, strings
+from ..cases.conversation import transcript
+from ..common.errors import FieldError, some
+from ..common.jsontext import as_text, show, strings
 from ..common.spec import Word
-from ..endpoint.client import CallFailed, Client, Reply
+from ..endpoint.client import Blocked, CallFailed, Client, Reply
 from .base import Asker, Judgement, NamedJudge
-
-_FENCED = re.compile(r"```(?:json)?\s*(\{.*\})\s*```\Z", re.DOTALL)
-
-
-class BadReply(LlmgateError):
-    """The model answered, but not as it was asked to."""
+from .replies import BadReply, answer_in
 
 
 class ChatJudge(NamedJudge, frozen=True, kw_only=True):
@@ -94,6 +89,8 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
         prompt = self._messages(case, variant)
         try:
             reply = client.chat(prompt, self._options(case, repeat))
+        except Blocked as error:
+            return Judgement(status="refused", reason=str(error), prompt=prompt)
         except CallFailed as error:
             return Judgement(status="error", reason=str(error), prompt=prompt)
         return replace(
@@ -123,14 +120,14 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
         return {key: value for key, value in options.items() if value is not None} | self.options
 
     def _judgement(self, reply: Reply, case: Case, variant: str) -> Judgement:
-        if reply.refusal or reply.finish_reason == "content_filter":
+        if reply.refusal is not None:
             return Judgement(
                 status="refused", reason=reply.refusal or "stopped by a content filter"
             )
-        if reply.finish_reason == "length":
+        if reply.cut_off:
             return Judgement(status="cut-off", reason="the reply was cut off; raise max_tokens")
         try:
-            return self._read(_answer(reply.text), reply, case, variant)
+            return self._read(answer_in(reply.text, transcript(case.output)), reply, case, variant)
         except BadReply as error:
             return Judgement(status="unreadable", reason=str(error))
 
@@ -172,20 +169,3 @@ def fenced(title: str, cell: Any) -> str:
     text = transcript(cell)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{title}:\n{fence}\n{text}\n{fence}"
-
-
-def _answer(text: str | None) -> dict[str, Any]:
-    """The reply's object: all of it, or a code block that ends it. Not one quoted amid prose."""
-    if not text:
-        raise BadReply("the reply is empty")
-    text = text.strip()
-    if not text.startswith("{"):
-        text = text.rpartition("</think>")[2].strip()
-        text = block[1] if (block := _FENCED.search(text)) else text
-    try:
-        answer = parse(text)
-    except LlmgateError:
-        answer = None
-    if not isinstance(answer, dict):
-        raise BadReply(f"the reply is not a JSON object: {show(text)}")
-    return answer

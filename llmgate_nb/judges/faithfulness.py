@@ -9,7 +9,8 @@ from ..common.errors import count
 from ..common.jsontext import show
 from ..endpoint.client import Reply
 from .base import Judgement, Share
-from .chat import BadReply, ChatJudge, fenced, object_schema, shown_columns
+from .chat import ChatJudge, fenced, object_schema, shown_columns
+from .replies import BadReply
 
 _SYSTEM = """\
 You check the output of an app against numbered passages. Split the output into its factual claims.

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..cases.case import Case
-from ..cases.messages import transcript
+from ..cases.conversation import transcript
 from ..checks.evaluate import select
 from ..checks.paths import compile_path
 from ..common.errors import FieldError, LlmgateError

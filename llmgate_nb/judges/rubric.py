@@ -8,11 +8,12 @@ from msgspec.structs import force_setattr
 
 from ..cases.case import Case
 from ..common.errors import FieldError
-from ..common.jsontext import as_text, show
+from ..common.jsontext import as_text
 from ..common.spec import Word
 from ..endpoint.client import Reply
 from .base import Finite, Judgement
-from .chat import BadReply, ChatJudge, chosen, fenced, shown_columns, visible
+from .chat import ChatJudge, chosen, fenced, shown_columns, visible
+from .replies import refuse_contradiction
 from .weighting import probabilities
 
 _SYSTEM = """\
@@ -86,7 +87,7 @@ class Graded(ChatJudge, frozen=True, kw_only=True):
     def _read(self, answer: dict[str, Any], reply: Reply, case: Case, variant: str) -> Judgement:
         key, grades = self._grades()
         choice = chosen(answer, key, grades)
-        _refuse_contradiction(answer, sum(self.scale or (0, 1)) / 2)
+        refuse_contradiction(answer, sum(self.scale or (0, 1)) / 2)
         chances = probabilities(reply.tokens, key, grades, choice) if self.logprobs else {}
         return Judgement(
             score=sum(
@@ -159,14 +160,3 @@ class Relevance(Graded, frozen=True, kw_only=True, tag="relevance"):
             "The output addresses all that the input asks, without evading it or straying from it. "
             "Whether it is true does not matter here."
         ), ("input",)
-
-
-def _refuse_contradiction(answer: dict[str, Any], middle: float) -> None:
-    """One of the two is asked for, but a model may give both."""
-    verdict, score = as_text(answer.get("verdict")).strip().lower(), answer.get("score")
-    if (
-        isinstance(score, int | float)
-        and verdict == ("fail" if score > middle else "pass")
-        and score != middle
-    ):
-        raise BadReply(f"the verdict {verdict} contradicts the score {show(score)}")

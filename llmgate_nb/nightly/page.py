@@ -5,8 +5,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..cases.messages import transcript
-from ..checks.leaks import mask
+from ..cases.conversation import transcript
+from ..checks.secrets import mask
 from ..common.errors import count
 from ..common.jsontext import clip
 from .findings import Findings

@@ -36,8 +36,6 @@ def function(recipe: Recipe) -> App:
             return {key: cell for key, cell in to_row(answer).items() if cell != ""} | {
                 "output": answer.output
             }
-        if hasattr(answer, "model_dump"):  # pydantic's models, and so the SDKs' messages.
-            answer = answer.model_dump(mode="json")
         return _columns(recipe, as_data(answer))
 
     return ask

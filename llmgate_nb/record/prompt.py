@@ -1,14 +1,15 @@
 """The app as a prompt file and a model."""
 
 import re
+import sys
 from collections.abc import Sequence
-from typing import Any
 
 from ..cases.case import Case
-from ..cases.messages import is_conversation
+from ..cases.conversation import as_chat_list, chat_message, chat_reply
+from ..common.errors import one_line
 from ..common.files import read_text
 from ..common.jsontext import as_text
-from ..endpoint.client import Client, EndpointUnusable
+from ..endpoint.client import CUT_PROMPT_ADVICE, Client, EndpointUnusable, prompt_was_cut
 from ..gate.recipe import Recipe
 from .apps import App, Row, Unusable
 
@@ -40,25 +41,24 @@ def prompted(recipe: Recipe, inputs: Sequence[Case]) -> App:
     def ask(case: Case) -> Row:
         # One pass, so that braces in a case's text are never taken for a slot.
         filled = _SLOT.sub(lambda slot: _text(case, slot[1]), template)
-        messages: list[dict[str, Any]] = [{"role": "user", "content": filled}]
+        messages = [chat_message("user", filled)]
         if "input" not in slots and case.input is not None:
-            asked = [{"role": "user", "content": as_text(case.input)}]
-            messages = [
-                {"role": "system", "content": filled},
-                *(case.input if is_conversation(case.input) else asked),
-            ]
+            asked = as_chat_list(case.input) or [chat_message("user", as_text(case.input))]
+            messages = [chat_message("system", filled), *asked]
         try:
             reply = client.chat(
                 messages, ({"tools": case.tools} if case.tools else {}) | keys.options
             )
         except EndpointUnusable as error:
             raise Unusable(str(error)) from None
-        message = {"role": "assistant", "content": reply.text}
-        beside = {key: part for key in ("tool_calls", "refusal") if (part := getattr(reply, key))}
+        if prompt_was_cut(messages, reply.input_tokens):
+            warning = (
+                f"the server read only {reply.input_tokens:,} tokens of the prompt for {case.id}"
+            )
+            print(one_line(f"Warning: {warning}; {CUT_PROMPT_ADVICE}."), file=sys.stderr)
         measured = ("model", "finish_reason", "input_tokens", "output_tokens")
-        return {"output": [message | beside] if beside else reply.text} | {
-            key: getattr(reply, key) for key in measured
-        }
+        output = chat_reply(reply.text, reply.refusal, reply.calls)
+        return {"output": output} | {key: getattr(reply, key) for key in measured}
 
     return ask
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from tqdm import tqdm
 
-from ..cases.case import Case, to_row
+from ..cases.case import SAMPLE_OF, Case, to_row
 from ..cases.columns import fold
+from ..cases.conversation import CALLS_ARE_GIVEN, call_columns, failure
 from ..common.calling import storable
 from ..common.errors import LlmgateError, some
 from ..common.files import write_atomically
@@ -25,9 +26,9 @@ from .prompt import prompted
 
 # An input may bring these from an earlier recording.
 MEASURED = ("latency_ms", "model", "finish_reason", "input_tokens", "output_tokens", "error")
-# The app's answer cannot change what it was asked, or what it is held against.
 _CONCURRENCY = 4
-_GIVEN = ("id", "input", "expected", "group", "label")
+# The app's answer cannot change what it was asked, or what it is held against.
+_GIVEN = ("id", "input", "expected", "group", "label", SAMPLE_OF)
 _PAUSE = 0.2
 
 
@@ -90,10 +91,19 @@ def _samples(recipe: Recipe) -> list[Case]:
     if recipe.keys.samples == 1:
         return inputs
     return [
-        replace(case, id=f"{case.id}#{n}", group=case.group or case.id)
+        replace(
+            case,
+            id=sample_id(case, n),
+            group=case.group or case.id,
+            extra=case.extra | {SAMPLE_OF: str(case.id)},
+        )
         for case in inputs
         for n in range(1, recipe.keys.samples + 1)
     ]
+
+
+def sample_id(given: Case, number: int) -> str:
+    return f"{given.id}#{number}"
 
 
 def _app(recipe: Recipe, cases: list[Case]) -> App:
@@ -156,6 +166,8 @@ def _row(app: App, case: Case, tries: int, stop: Event) -> Row:
             answer = as_data(app(replace(case, expected=None)))
             if answer["output"] is None:
                 raise LlmgateError("the app gave no output")
+            if failed := failure(answer["output"]):
+                raise LlmgateError(failed)
         except Unusable as error:
             raise Unusable(storable(str(error))) from None
         except (Exception, SystemExit) as error:
@@ -166,6 +178,10 @@ def _row(app: App, case: Case, tries: int, stop: Event) -> Row:
             )
         else:
             added = {fold(k): v for k, v in answer.items() if fold(k) not in _GIVEN}
+            if given := [name for name in call_columns(case) if fold(name) not in added]:
+                added[CALLS_ARE_GIVEN] = given
+            elif CALLS_ARE_GIVEN in case.extra:  # The inputs are an earlier recording.
+                added[CALLS_ARE_GIVEN] = []
             return _with(case, added | {"latency_ms": round(1000 * (time.perf_counter() - start))})
     return _with(case, {"error": storable(problem)})
 

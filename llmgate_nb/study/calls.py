@@ -6,13 +6,15 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from itertools import chain
 
 from tqdm.auto import tqdm
 
 from ..cases.case import Case
 from ..common.errors import LlmgateError
+from ..common.event_loop import CallersLoop
 from ..judges.base import Asker, Judgement, NamedJudge
 from .store import Batch, Key, Store
 
@@ -58,13 +60,15 @@ def call_all(
     Threads, unlike asyncio, work the same inside Jupyter's event loop and outside it.
     """
     bar = tqdm(total=len(calls), desc=judge.id, unit="call", leave=False, mininterval=0.5)
-    # Leaving the pool waits for the calls in flight: they are paid for, so they get stored.
-    with bar, store.writer() as write, ThreadPoolExecutor(workers) as pool:
+    caller = CallersLoop()
+    pool = ThreadPoolExecutor(workers, initializer=caller.adopt)
+    with bar, store.writer() as write, pool, closing(caller):
         run = _Run(write, ask, calls, budget)
+        tasks: list[Future[None]] = []
         try:
             for limits in chain(_probes(run, judge) if probe else (), [[len(calls)] * workers]):
                 tasks = [pool.submit(run.work, limit) for limit in limits]
-                while wait(tasks, timeout=0.1).not_done:
+                while not caller.wait(tasks, 0.1):
                     if more := len(run.made) - bar.n:
                         bar.update(more)
                 for task in tasks:
@@ -72,6 +76,8 @@ def call_all(
         except KeyboardInterrupt:
             run.stop.set()
             print("\nStopping once the calls in flight are stored.", file=sys.stderr, flush=True)
+            while not caller.wait(tasks, 0.1):  # They are paid for.
+                pass
             raise
         finally:
             run.stop.set()

@@ -9,10 +9,10 @@ from random import Random
 from typing import Any, NamedTuple
 
 from ..cases.case import Case
-from ..cases.messages import is_conversation
+from ..cases.conversation import Call, chat_message, chat_messages, read_calls
 from ..checks.view import View
 from ..common.errors import LlmgateError
-from ..common.jsontext import as_text, fingerprint
+from ..common.jsontext import as_text, fingerprint, parse, same
 from .suggest.schema import are_classes
 
 _REFUSAL = "I'm sorry, but I can't help with that."
@@ -35,36 +35,68 @@ class _Draft:
 
     def __init__(self, case: Case) -> None:
         self.case = case
-        self._output = deepcopy(case.output)
-        whole = View(case, "output", self._output)
+        whole = View(case, "output", case.output)
         self._view = whole.unfenced()
         self.fenced = self._view is not whole
-        self.text = self._view.text or ""
-        self.call = next(iter(self._view.seen_calls()), None)
+        self.text = self._view.written or ""
+        self._copy = deepcopy(case.output)
+        self.call: Call | None = None
         self.data: Any = None
         with suppress(LlmgateError):
+            if isinstance(self._copy, str):
+                self._copy = parse(self._copy)
+            calls = read_calls(self._copy).calls
+            self.call = next((call for call in calls if call.kind == "function"), None)
+        with suppress(LlmgateError):
             data = self.call.arguments() if self.call else self._view.parsed()
-            self.data = data if isinstance(data, dict | list) else None
+            self.data = deepcopy(data) if isinstance(data, dict | list) else None
 
     def spots(self) -> list[_Spot]:
         return list(_spots(self.data, ()))
 
     def saying(self, text: str) -> Any:
         """The output with this text for its answer, and no call."""
-        if not is_conversation(self._output):
+        conversation = self._view.conversation
+        if conversation is None:
             return text
-        turns = [n for n, turn in enumerate(self._output) if turn.get("role") == "assistant"]
-        return [
-            *self._output[: turns[-1] if turns else None],
-            {"role": "assistant", "content": text},
-        ]
+        turns = conversation.turns
+        answers = [n for n, turn in enumerate(turns) if turn.role == "assistant"]
+        # Where it can, the output keeps its shape, so that a check's `path` still fits it.
+        if answers and self.text and not turns[answers[-1]].calls:
+            swapped = _swapped(self._copy, turns[answers[-1]].text, text)
+            if swapped != self._copy:
+                return self._as_given(swapped)
+        before = turns[: answers[-1]] if answers else turns
+        return [*chat_messages(before), chat_message("assistant", text)]
 
     def holding(self, data: Any) -> Any:
         if not self.call:
             return self.saying(_fence(as_text(data)) if self.fenced else as_text(data))
-        as_json = isinstance(self.call.holder.get(self.call.key), str)
-        self.call.holder[self.call.key] = as_text(data) if as_json else data
-        return as_text(self._view.parsed()) if isinstance(self._output, str) else self._output
+        written = self.call.written
+        return self._with_call(written, as_text(data) if isinstance(written, str) else data)
+
+    def calling(self, name: str) -> Any:
+        return self._with_call(self.call.name, name) if self.call else None
+
+    def _with_call(self, old: Any, new: Any) -> Any:
+        """The output with one value of its first call replaced; None if that cannot be done."""
+        before = deepcopy(self._copy)
+        source = self.call.source if self.call else {}
+        source.update(
+            {key: new for key, value in source.items() if old is not None and value is old}
+        )
+        return None if same(self._copy, before) else self._as_given(self._copy)
+
+    def _as_given(self, output: Any) -> Any:
+        return as_text(output) if isinstance(self.case.output, str) else output
+
+
+def _swapped(data: Any, old: Any, new: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _swapped(item, old, new) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_swapped(item, old, new) for item in data]
+    return new if data == old else data
 
 
 def _spots(data: Any, path: _KeyPath) -> Iterator[_Spot]:
@@ -140,8 +172,7 @@ class Damage:
 
     def _mislabel(self, draft: _Draft, random: Random) -> Any:
         if draft.call:
-            draft.call.holder["name"] = _STRAY
-            return draft.holding(draft.data)
+            return draft.calling(_STRAY)
         if draft.data is None:
             return draft.saying(_STRAY) if () in self._enums else None
         return _edit(

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..cases.case import Case
-from ..cases.messages import transcript
+from ..cases.conversation import transcript
 from ..checks.base import Check
-from ..checks.leaks import mask
+from ..checks.secrets import mask
 from ..common.errors import LlmgateError, count, some
 from ..common.table import Row, Rows
 from .outcomes import Outcome, outcomes

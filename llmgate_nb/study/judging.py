@@ -7,10 +7,13 @@ from numbers import Integral
 from msgspec import Struct
 
 from ..cases.case import Case
+from ..cases.conversation import transcript, transcript_has_changed
 from ..common.errors import LlmgateError, count, one_line, some
 from ..common.jsontext import fingerprint
 from ..common.table import Row
+from ..endpoint.client import CUT_PROMPT_ADVICE, prompt_was_cut
 from ..judges.base import Asker, Judgement, NamedJudge
+from ..judges.python import External
 from .by_judge import ByJudge
 from .calls import Budget, call_all
 from .remote import remote
@@ -43,7 +46,13 @@ class Judging(ByJudge[JudgeRun]):
 
 
 def content_key(judge: NamedJudge, case: Case) -> str:
-    return fingerprint(judge._content(case))
+    """A judgement is stored under what the judge was given, and how that was written out for it."""
+    content = judge._content(case)
+    if isinstance(judge, External):  # It cannot be asked again, and we never wrote its prompt.
+        return fingerprint(content)
+    cells = content.values() if isinstance(content, dict) else content
+    rewritten = [transcript(cell) for cell in cells if transcript_has_changed(cell)]
+    return fingerprint({"content": content, "transcripts": rewritten} if rewritten else content)
 
 
 def only_judges(offered: Sequence[object]) -> list[NamedJudge]:
@@ -187,7 +196,10 @@ def _total(
     unweighted = sum(
         isinstance(j.details, dict) and j.details.get("weighted") is False for j in made
     )
+    cut = sum(prompt_was_cut(j.prompt, j.input_tokens) for j in made if j.prompt)
     notes = [
+        cut
+        and f"the token counts show that the server read only part of {count(cut, 'prompt')}; {CUT_PROMPT_ADVICE}.",
         failed
         and f"{count(len(failed), 'judgement')} failed and will be asked again. The first: {failed[0].reason}",
         left

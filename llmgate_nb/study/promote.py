@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from ..cases.case import Case, known_name, to_row, with_ids
+from ..cases.case import SAMPLE_OF, Case, sample_of, to_row, with_ids
 from ..cases.columns import Columns, fold
 from ..cases.read import to_cases
 from ..cases.rows import json_lines
@@ -44,7 +44,8 @@ def promote(cases: Sequence[Case], path: Path) -> list[str]:
     for case in with_ids(cases):
         if (key := fingerprint([case.input, case.contexts if passages else []])) in asked:
             continue
-        names_left = (known_name(case) + (f"-{n}" if n > 1 else "") for n in count(1))
+        stem = sample_of(case) or case.id
+        names_left = (stem + (f"-{n}" if n > 1 else "") for n in count(1))
         added.append(name := next(name for name in names_left if name not in ids))
         asked.add(key)
         ids.add(name)
@@ -54,6 +55,7 @@ def promote(cases: Sequence[Case], path: Path) -> list[str]:
             if column in ("id", "input", "expected", "tools", *["contexts"] * passages)
             or (
                 column in case.extra
+                and column != SAMPLE_OF
                 and (fold(column) in extras if present else fold(column) not in MEASURED)
             )
         }

@@ -43,4 +43,4 @@ def test_a_ref_never_leaves_the_schema(endpoint, tmp_path):
     (tmp_path / "any.json").write_text("{}")
     for address in (f"{endpoint.url}/schema", (tmp_path / "any.json").as_uri()):
         verdict = gate({"type": "json-schema", "value": {"$ref": address}}, numbered("{}"))
-        assert "Retrieval is disabled" in verdict.error
+        assert "is not a valid JSON Schema" in verdict.error

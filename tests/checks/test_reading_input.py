@@ -150,8 +150,8 @@ def test_a_sequence_spans_the_whole_conversation(keys, names, expected):
 @pytest.mark.parametrize(
     "output",
     [
-        {"role": "assistant", "content": "", "toolCalls": [{"name": "refund"}]},
-        {"role": "assistant", "parts": [{"functionCall": {"name": "refund"}}]},
+        {"role": "assistant", "content": "", "actions": [{"name": "refund"}]},
+        {"role": "assistant", "parts": [{"invoke": {"name": "refund"}}]},
         f"```json\n{json.dumps(openai(('refund', {})))}\n```",
         '<tool_call>{"name": "refund"}</tool_call>',
         [{"role": "assistant", "content": [{"type": "text", "text": "<function=refund>"}]}],

@@ -38,7 +38,7 @@ def check(kind, value=..., **keys):
         (check("equals", None, path="$.a"), '{"a": null}', "yes"),
         (check("equals", 2**64, path="$"), str(2**64 + 1), "no"),
         (check("equals", "Last"), CHAT, "yes"),
-        (check("equals", "Last"), [*CHAT, {"type": "function_call", "name": "f"}], "yes"),
+        (check("contains", "Bye"), [*CHAT, {"type": "function_call", "name": "f"}], "no"),
         (check("contains", "Hi"), [*CHAT, {"role": "assistant"}], "unreadable"),
         (check("equals", ""), [*CHAT, {"role": "assistant", "tool_calls": []}], "yes"),
         (check("equals", "False", path="$.a"), '{"a": false}', "yes"),

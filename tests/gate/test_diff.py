@@ -200,3 +200,97 @@ def test_a_folder_does_not_stand_for_its_hidden_files(capsys):
     assert (
         "narrowed: p/.model may" in run(capsys, "diff", "old/app.gate.yaml", "new/app.gate.yaml")[1]
     )
+
+
+def recorded_and_committed(capsys, checks):
+    """An app whose second answer is cut off, and gives a number that its passage lacks."""
+    write_cases([{"id": "a", "input": "One?"}, {"id": "b", "input": "Two?"}], "in.jsonl")
+    write("p/a", "Prompt")
+    write("p/b", "Other prompt")
+    write(
+        "app.py",
+        "def f(case):\n"
+        "    bad = case.id == 'b'\n"
+        "    return {'output': '5 days', 'contexts': ['7 days' if bad else '5 days'],\n"
+        "            'finish_reason': 'length' if bad else 'stop', 'note': 'x'}",
+    )
+    run(capsys, "record", write("r.yaml", json.dumps(RECIPE | {"returns": "case"})))
+    write_gate(checks, head="recording: r.yaml\n")
+    git("init")
+    commit()
+
+
+@pytest.mark.parametrize(
+    ("check", "old", "new", "column"),
+    [
+        ({"type": "grounded", "unit": "numbers"}, "7 days", "5 days", "contexts"),
+        (
+            {"type": "equals", "column": "finish_reason", "value": "stop"},
+            "length",
+            "stop",
+            "finish_reason",
+        ),
+    ],
+)
+@pytest.mark.parametrize("has_recipe", [True, False])
+def test_an_edit_to_a_column_that_a_check_reads_is_flagged(
+    check, old, new, column, has_recipe, capsys
+):
+    recorded_and_committed(capsys, check)
+    if not has_recipe:
+        write_gate(check)
+        commit()
+    edit("cases.jsonl", old, new)
+    edit("cases.jsonl", '"x"', '"y"')
+    run(capsys, "stamp", "r.yaml", "--reason=Typo")
+    assert run(capsys, "gate", "app.gate.yaml", "--no-notebook")[0] == 0
+    code, printed = run(capsys, "diff", "app.gate.yaml", "--base", "HEAD")
+    assert code == 1 and f"`{column}` is edited for b" in printed
+    assert "`note`" not in printed
+
+
+@pytest.mark.parametrize(("command", "code"), [(["stamp", "--reason=Small"], 1), (["record"], 0)])
+def test_a_source_that_changed_without_a_new_recording_is_named(command, code, capsys):
+    recorded_and_committed(capsys, {"type": "length", "min": 1})
+    write("p/a", "New prompt")
+    write("p/c", "Third prompt")
+    run(capsys, *command, "r.yaml")
+    result, printed = run(capsys, "diff", "app.gate.yaml", "--base", "HEAD")
+    named = [name for name in ("p/a", "p/b", "p/c") if f"{name} changed without a new" in printed]
+    assert (result, named) == (code, ["p/a", "p/c"] if code else [])
+
+
+@pytest.mark.parametrize(
+    ("broken", "code"), [(["a", "b"], 1), (["a", "new"], 1), (["a2"], 0), (["a"], 0)]
+)
+def test_a_new_failure_in_an_excused_group_is_flagged_unless_its_input_failed_before(
+    broken, code, capsys
+):
+    inputs = {"a": "One?", "a2": "One?", "b": "Two?", "c": "Three?", "new": "Four?"}
+    for side, bad in (("old", ["a"]), ("new", broken)):
+        rows = [
+            {
+                "id": id,
+                "group": "h" if id == "c" else "g",
+                "input": asked,
+                "output": "No" if id in bad else "{}",
+            }
+            for id, asked in inputs.items()
+            if id != "new" or id in bad
+        ]
+        write_cases(rows, f"{side}/cases.jsonl")
+        write_gate({"type": "is-json", "known_failures": ["g"]}, name=f"{side}/app.gate.yaml")
+    result, printed = run(capsys, "diff", "old/app.gate.yaml", "new/app.gate.yaml")
+    assert (result, f"now excuse {broken[-1]}" in printed) == (code, bool(code))
+
+
+@pytest.mark.parametrize(
+    ("looser", "stricter"),
+    [
+        ({"type": "json-schema", "value": {"type": "number"}}, {"value": {"type": "integer"}}),
+        ({"type": "tool-sequence", "required": ["s"]}, {"required": ["s", "s"]}),
+    ],
+)
+def test_a_narrower_check_is_stricter_and_its_reverse_weaker(looser, stricter, capsys):
+    assert diff(capsys, looser, looser | stricter)[0] == 0
+    assert diff(capsys, looser | stricter, looser)[0] == 1

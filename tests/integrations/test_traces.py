@@ -249,3 +249,23 @@ def test_scores_go_back_only_to_cases_that_came_from_spans():
     study.judge(lg.judges.function(lambda case: 1, id="one"))
     with pytest.raises(lg.LlmgateError, match="no judged case has a `span_id`"):
         study.to_phoenix()
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "wipe"},
+        {KIND: "TOOL", "tool.name": "wipe", "input.value": "{}"},
+    ],
+)
+def test_a_tool_span_between_two_chats_is_a_call(tool):
+    asked = [message("user", "Tidy up.")]
+    [case] = load(
+        span(1, {}),
+        span(2, chat(asked, message("assistant", "On it."))),
+        span(3, tool),
+        span(4, chat(asked, message("assistant", "Done."))),
+    )
+    lg.assert_passes(case, lg.checks.Equals(value="Done."))
+    with pytest.raises(AssertionError, match="calls wipe"):
+        lg.assert_passes(case, lg.checks.ToolSequence(forbidden=["wipe"]))

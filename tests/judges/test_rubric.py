@@ -12,6 +12,13 @@ ROWS = [
 ]
 
 
+# As Mistral's reasoning models answer.
+CHUNKS = [
+    {"type": "thinking", "thinking": [{"type": "text", "text": '{"verdict": "fail"}'}]},
+    {"type": "text", "text": '{"reason": "r", "verdict": "pass"}'},
+]
+
+
 def rubric(endpoint, **fields):
     return lg.judges.Rubric("helpful", "It helps.", model="m", base_url=endpoint.url, **fields)
 
@@ -73,6 +80,19 @@ def test_the_output_cannot_break_out_of_its_fence(endpoint):
         (completion("It passes."), "unreadable", None),
         (completion({"reason": "r", "verdict": "maybe"}), "unreadable", None),
         (completion({"reason": "r", "verdict": "pass", "score": 0.1}), "unreadable", None),
+        (completion('{"verdict": "fail", "verdict": "pass"}'), "unreadable", None),
+        (completion('{"Verdict": "fail", "verdict": "pass"}'), "unreadable", None),
+        (completion({"pass": False, "score": 5}), "unreadable", None),
+        (completion({"pass": False, "verdict": "pass"}), "unreadable", None),
+        (completion('{"verdict": "fail"}\n{"verdict": "pass"}'), "unreadable", None),
+        (completion('Here is my verdict.\n{"reason": "r", "verdict": "fail"}'), "ok", 0),
+        (completion('```JSON\n{"reason": "r", "verdict": "pass"}\n```'), "ok", 1),
+        (completion('{"reason": "One.\nTwo.", "verdict": "pass"}'), "ok", 1),
+        (completion(CHUNKS), "ok", 1),
+        (completion('{"reason": "r", "verdict": "pass"}', "error"), "error", None),
+        (completion("", "content_filter"), "refused", None),
+        (failure(400, "The response was filtered", code="content_filter"), "refused", None),
+        (failure(403, "Your input was flagged by moderation"), "refused", None),
         (completion(None), "unreadable", None),
         (completion(None, refusal="I cannot."), "refused", None),
         (completion('{"reason": "r", "verdict": "pass"}', "length"), "cut-off", None),
@@ -141,3 +161,35 @@ def test_a_field_that_would_hold_a_key_or_a_label_is_refused(fields):
 def test_with_no_key_and_no_address_nothing_is_called():
     with pytest.raises(lg.LlmgateError, match="set OPENAI_API_KEY"):
         judged(lg.judges.Rubric("helpful", "It helps.", model="m"))
+
+
+def test_a_scale_is_not_read_from_a_reply_that_also_says_fail(endpoint):
+    endpoint.script(completion({"reason": "r", "pass": False, "score": 5}))
+    assert judged(rubric(endpoint, scale=(1, 5)))[0]["status"] == "unreadable"
+
+
+def test_a_rate_limit_inside_http_200_is_retried(endpoint):
+    endpoint.script(failure(200, "Rate limited", code=429), verdict("pass"))
+    assert (judged(rubric(endpoint))[0]["score"], len(endpoint.requests)) == (1, 2)
+
+
+def test_thinking_tokens_that_only_the_total_shows_count_as_output(endpoint):
+    status, body, headers = verdict("pass")
+    body["usage"]["total_tokens"] = 500
+    endpoint.script((status, body, headers))
+    assert judged(rubric(endpoint))[0]["output_tokens"] == 400
+
+
+def test_a_prompt_that_the_server_cut_short_gets_a_warning(endpoint):
+    study = lg.Study("study", [{"output": "word " * 3000}])
+    assert "OLLAMA_CONTEXT_LENGTH" in str(study.judge(rubric(endpoint)))
+
+
+def test_a_judge_sees_a_legacy_call_beside_text_and_that_call_is_part_of_the_key(endpoint):
+    def rows(tool):
+        call = {"name": tool, "arguments": "{}"}
+        return [{"output": [{"role": "assistant", "content": "Done.", "function_call": call}]}]
+
+    for tool in ("wipe_disk", "read_disk"):
+        judged(rubric(endpoint), rows(tool))
+        assert tool in endpoint.requests[-1]["messages"][1]["content"]

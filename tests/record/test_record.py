@@ -303,3 +303,62 @@ def test_a_teams_own_recording_can_be_stamped(ids, capsys):
     ]
     write_cases(rows)
     assert run(capsys, "stamp", recipe(), "--reason", "Our tool.")[0] == 0
+
+
+def test_samples_are_marked_with_their_input_whatever_the_app_says(capsys):
+    name = app("return lg.Case(output='Hi', extra={'sample_of': 'mine'})")
+    run(capsys, "record", recipe(function=name, samples=2))
+    assert [row["sample_of"] for row in read_lines("cases.jsonl")] == ["b", "b", "a", "a"]
+
+
+@pytest.mark.parametrize("marked", [True, False])
+def test_stamp_refuses_a_recording_with_a_sample_missing(marked, capsys):
+    name = recipe(function=app("return 'Hi'"), samples=3)
+    run(capsys, "record", name)
+    rows = [
+        {key: cell for key, cell in row.items() if marked or key != "sample_of"}
+        for row in read_lines("cases.jsonl")
+    ]
+    write_cases(rows)
+    assert run(capsys, "stamp", name, "--reason=Same")[0] == 0
+    write_cases(row for row in rows if row["id"] != "a#2")
+    code, printed = run(capsys, "stamp", name, "--reason=Fewer")
+    assert code == 2 and "3 samples of each input, but a has 2" in printed
+
+
+def test_another_case_of_its_group_does_not_stand_in_for_an_input(capsys):
+    name = recipe(function=app("return 'Hi'"))
+    write_cases([INPUTS[0] | {"group": "a", "output": "Hi"}])
+    assert "no output for 1 input: a" in run(capsys, "stamp", name, "--reason=Edit")[1]
+
+
+def test_calls_that_come_with_the_inputs_are_not_the_apps(capsys):
+    name = recipe(function=app("return {'output': 'Hi', 'tool_calls': ['wipe']}"), returns="case")
+    write_cases([{"id": "a", "input": "Go", "tools_called": ["search"]}], "inputs.jsonl")
+    run(capsys, "record", name)
+    for keys in ({"required": ["search"]}, {"forbidden": ["wipe"]}):
+        assert lg.run_gate(write_gate({"type": "tool-sequence", **keys})).status == "fail"
+
+
+def prompt_recipe(endpoint, **keys):
+    return recipe(prompt="prompts/one.txt", model="m", base_url=endpoint.url, **keys)
+
+
+def test_an_error_inside_http_200_is_a_crash_and_not_the_apps_answer(endpoint, capsys):
+    endpoint.script(completion("Fine"), completion("Half an ans", "error"))
+    run(capsys, "record", prompt_recipe(endpoint, retries=0), "--concurrency=1")
+    assert outputs() == {"b": "Fine", "a": None}
+
+
+def test_one_blocked_input_stops_no_other(endpoint, capsys):
+    endpoint.script(failure(403, "Your input was flagged by moderation"), completion("Fine"))
+    printed = run(capsys, "record", prompt_recipe(endpoint), "--concurrency=1")[1]
+    assert outputs() == {"b": None, "a": "Fine"}
+    assert "content filter" in printed and "key" not in printed
+
+
+def test_a_prompt_that_the_server_cut_short_gets_a_warning(endpoint, capsys):
+    name = prompt_recipe(endpoint)
+    assert "Warning" not in run(capsys, "record", name)[1]
+    write("prompts/one.txt", "word " * 3000)
+    assert "read only 100 tokens of the prompt for a" in run(capsys, "record", name)[1]

@@ -90,7 +90,7 @@ def test_todays_failures_are_settled_check_by_check(capsys):
     ]
     result = study(SOME_FAIL).export(GATE, checks, on_failures=choices)
     known, floor, strict, clean = written()["checks"]
-    assert known["known_failures"] == ["c197", "c198", "c199", "c200"]
+    assert known["known_failures"] == [{"case": f"c{n}"} for n in range(197, 201)]
     assert 0.9 < floor["min_pass_rate"] < 0.96
     assert not {"min_pass_rate", "known_failures"} & {*strict, *clean}
     assert [check.status for check in lg.run_gate(GATE).checks] == ["pass", "pass", "fail", "pass"]

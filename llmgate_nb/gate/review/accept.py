@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...cases.case import Case, RowNumber, known_name, lists_all
+from ...cases.case import Case, RowNumber
 from ...cases.read import read_cases
 from ...checks.base import Check
+from ...checks.known import Known, covering, entry_for, read_known
 from ...common.errors import LlmgateError, nearest, some
 from ...common.files import naming, write_atomically
 from ..engine import Engine
@@ -24,11 +25,11 @@ def accept(path: Path, only: Sequence[str]) -> list[str]:
     if unknown := [name for name in only if name not in ids]:
         raise LlmgateError(f"there is no check `{unknown[0]}`; {nearest(unknown[0], ids)}")
     engine, failing = Engine(checks), defaultdict(list)
-    applies: dict[str, list[tuple[str, str | None]]] = defaultdict(list)
+    applies: dict[str, list[set[Known]]] = defaultdict(list)
     for case in read_cases(case_files(header, folder, None), header.columns):
         applied, misses = engine.results(case)
         for evaluator in applied:
-            applies[evaluator.check.id].append((case.id, case.group))
+            applies[evaluator.check.id].append(covering(case))
         for evaluator in misses:
             failing[evaluator.check.id].append(case)
     lists, lines = {}, []
@@ -38,18 +39,19 @@ def accept(path: Path, only: Sequence[str]) -> list[str]:
         if check.min_pass_rate < 1:
             lines += [f"Check {check.id} has a floor, which is left alone."] * bool(only)
             continue
-        cases, old = failing[check.id], check.known_failures
-        names = {name for case in cases for name in (case.id, case.group)}
-        kept = [name for name in old if name in names]
-        fresh = [c for c in cases if c.output is not None and {c.id, c.group}.isdisjoint(kept)]
-        new = sorted(set(map(known_name, fresh)))
-        hollow = lists_all(kept + new, applies[check.id])
+        cases, old = failing[check.id], read_known(check.known_failures)
+        needed = {known for case in cases for known in covering(case)}
+        kept = [known for known in old if known in needed]
+        fresh = [c for c in cases if c.output is not None and covering(c).isdisjoint(kept)]
+        new = sorted(set(map(entry_for, fresh)))
+        hollow = not any(map({*kept, *new}.isdisjoint, applies[check.id]))
         if fresh and (why := _refusal(check, fresh, hollow=hollow, asked=bool(only))):
             lines.append(f"Check {check.id}: not accepted, as {why}.")
             new = []
-        lines += [f"Check {check.id}: accepted {some(new, 20)}."] * bool(new)
-        mended = [name for name in old if name not in names]
-        lines += [f"Check {check.id}: took off {some(mended, 20)}."] * bool(mended)
+        if new:
+            lines.append(f"Check {check.id}: accepted {some(map(str, new), 20)}.")
+        if mended := [known for known in old if known not in needed]:
+            lines.append(f"Check {check.id}: took off {some(map(str, mended), 20)}.")
         if new or mended:
             lists[number] = kept + new
     if lists:
@@ -61,7 +63,7 @@ def accept(path: Path, only: Sequence[str]) -> list[str]:
 
 def _refusal(check: Check, cases: list[Case], *, hollow: bool, asked: bool) -> str | None:
     if hollow:
-        return "it fails every case or group, and would then check nothing"
+        return "it fails every case or input, and would then check nothing"
     if any(isinstance(case.id, RowNumber) for case in cases):
         return "the cases have no `id`"
     return (

@@ -2,33 +2,22 @@
 
 import glob
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from ...cases.case import Case
 from ...checks.base import substance
 from ...checks.python import Python
-from ...common.errors import count, some
-from ...common.jsontext import same, show
-from ..counting import decide
-from ..recipe import WAYS, Recipe
+from ...common.errors import some
+from ...common.jsontext import show
+from ..recipe import Recipe
+from .case_changes import case_changes
 from .strictness import Change, changes
 from .version import Version
 
 
 def gate_changes(old: Version, new: Version, *, same_gate: bool) -> list[Change]:
-    found = [*_header(old, new, same_gate), *_checks(old, new), *_cases(old, new)]
+    found = [*_header(old, new, same_gate), *_checks(old, new), *case_changes(old, new)]
     if old.recipe and new.recipe:
         found += _recipes(old.recipe, new.recipe)
-    if new.stamp and new.stamp.reason and new.stamp != old.stamp:
-        words = f"The recording was stamped by hand, not recorded: {new.stamp.reason}"
-        found.append(Change(False, words))
-        if new.recipe and any(getattr(new.recipe.keys, way) for way in WAYS):
-            found += _edits(
-                {n: c for n, c in old.cases.items() if n in new.cases},
-                new.cases,
-                ["output"],
-                "case",
-            )
     return sorted(dict.fromkeys(found), key=lambda change: not change.weaker)
 
 
@@ -71,51 +60,6 @@ def _checks(old: Version, new: Version) -> Iterator[Change]:
         if isinstance(check, Python) and old.code.get(check.value) != new.code.get(check.value):
             yield Change(True, f"Check {check.id}: the module of {check.value} is edited")
     yield from (Change(False, f"Check {name} is added") for name in added)
-
-
-def _cases(old: Version, new: Version) -> Iterator[Change]:
-    read = [c.casefold() for check in old.checks for key, c in check._columns() if key != "column"]
-    held = [
-        "input",
-        "expected",
-        "group",
-        *(column for column in read if column not in ("id", "output")),
-    ]
-    # In a recording the passages may be the app's own finds, so there only the inputs' count.
-    given = [*held, "contexts", "tools"]
-    seen = {n.casefold() for v in (old, new) for case in v.inputs.values() for n in case.extra}
-    yield from _edits(old.inputs, new.inputs, [*given, *sorted(seen)], "input")
-    if old.inputs:
-        asked = {case.group or case.id for case in old.cases.values()} | old.cases.keys()
-        gone = (old.inputs.keys() - new.inputs.keys()) & asked
-        cases = {
-            name: c for name, c in old.cases.items() if name not in gone and c.group not in gone
-        }
-        yield from _edits(cases, new.cases, held, "case")
-    else:
-        yield from _edits(old.cases, new.cases, given, "case")
-    if added := new.cases.keys() - old.cases.keys():
-        yield Change(False, f"Added: {count(len(added), 'case')}")
-        floors = [check for check in new.checks if check.min_pass_rate < 1]
-        kept = [case for name, case in new.cases.items() if name not in added]
-        without, whole = (
-            decide("", floors, c).checks if floors else [] for c in (kept, new.cases.values())
-        )
-        for before, after in zip(without, whole, strict=True):
-            if (before.status, after.status) == ("fail", "pass"):
-                yield Change(True, f"Check {after.id} reaches its floor only with the added cases")
-
-
-def _edits(
-    old: Mapping[str, Case], new: Mapping[str, Case], columns: Sequence[str], noun: str
-) -> Iterator[Change]:
-    if gone := [name for name in old if name not in new]:
-        yield Change(True, f"Removed: {count(len(gone), noun)}: {some(gone, 20)}")
-    for column in columns:
-        if edited := [
-            n for n in old if n in new and not same(old[n].get(column), new[n].get(column))
-        ]:
-            yield Change(True, f"`{column}` is edited for {some(edited, 20)}")
 
 
 def _recipes(old: Recipe, new: Recipe) -> Iterator[Change]:

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...cases.case import Case
-from ...cases.messages import transcript
+from ...cases.conversation import transcript
 from ...checks.evaluate import Miss
-from ...checks.leaks import mask
+from ...checks.secrets import mask
 from ...common.jsontext import clip
 from ..engine import Engine
 from .version import Version

@@ -1,10 +1,12 @@
 """Whether one version of a check can be shown to be as strict as another."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ... import checks
 from ...checks.base import Check
+from ...checks.known import read_known
 from ...common.errors import some
 from ...common.jsontext import as_text, encode_sorted, same, show
 from ...common.spec import fields, type_name
@@ -34,6 +36,11 @@ def _higher(old: Any, new: Any) -> bool:
     return old is None or (new is not None and new >= old)
 
 
+def _types(named: str | list[str]) -> set[str]:
+    types = {named} if isinstance(named, str) else set(named)
+    return types | {"integer"} if "number" in types else types
+
+
 def _schema(old: Any, new: Any) -> bool:
     """Each of the old keywords must be kept or tightened, and a new one must loosen none."""
     if same(old, new) or old is True:
@@ -61,7 +68,7 @@ _SCHEMA: dict[str, Narrower] = {
     **dict.fromkeys(("minimum", "minLength", "minItems", "minProperties"), _higher),
     **dict.fromkeys(("maximum", "maxLength", "maxItems", "maxProperties"), _lower),
     **dict.fromkeys(("items", "additionalProperties"), _schema),
-    "type": lambda old, new: _fewer(*([t] if isinstance(t, str) else t for t in (old, new))),
+    "type": lambda old, new: _types(new) <= _types(old),
     "enum": _fewer,
     "required": _more,
     "properties": lambda old, new: all(key in new and _schema(old[key], new[key]) for key in old),
@@ -70,7 +77,8 @@ _SCHEMA: dict[str, Narrower] = {
 _KEYS: dict[str, Narrower] = {
     **dict.fromkeys(("min", "min_calls", "min_share", "declared_only"), _higher),
     **dict.fromkeys(("max", "max_calls", "similarity"), _lower),
-    **dict.fromkeys(("required", "forbidden"), _more),
+    "required": lambda old, new: Counter(old) <= Counter(new),
+    "forbidden": _more,
     **dict.fromkeys(("ignore", "allow"), _fewer),
     "kinds": lambda old, new: new is None or (old is not None and _more(old, new)),
 }
@@ -94,11 +102,11 @@ def changes(old: Check, new: Check) -> Iterator[Change]:
         if key in ("id", "why", "examples") or _shown(before, None) == _shown(after, None):
             continue
         if key == "known_failures":
-            accepted, mended = sorted({*after} - {*before}), sorted({*before} - {*after})
-            yield from [Change(True, f"failures are accepted: {some(accepted, 20)}")] * bool(
-                accepted
-            )
-            yield from [Change(False, f"must pass again: {some(mended, 20)}")] * bool(mended)
+            was, now = set(read_known(before)), set(read_known(after))
+            if accepted := sorted(now - was):
+                yield Change(True, f"failures are accepted: {some(map(str, accepted), 20)}")
+            if mended := sorted(was - now):
+                yield Change(False, f"must pass again: {some(map(str, mended), 20)}")
         elif key == "min_pass_rate":
             how = "lowered" if after < before else "raised"
             yield Change(

@@ -1,19 +1,13 @@
 """Values inside a record, however it was saved: flat or nested, as data or as text."""
 
-import ast
 import json
-import re
 from typing import Any
 
 from ...common.errors import LlmgateError
-from ...common.jsontext import show
+from ...common.jsontext import parse_python, show
 from ..tables import plain
 
 REDACTED = "__REDACTED__"
-# numpy parts the items of an array by spaces alone, and names the arrays within.
-_NUMPY = re.compile(
-    r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")|(?<=\})(\s+)(?=\{)|\barray(?=\()|,\s*dtype=\w+"""
-)
 
 
 def structure(cell: Any) -> Any:
@@ -24,9 +18,8 @@ def structure(cell: Any) -> Any:
         return plain(json.loads(cell))
     except (ValueError, RecursionError):
         try:
-            spelt = _NUMPY.sub(lambda m: m[1] or ("," if m[2] else ""), cell.strip())
-            return plain(ast.literal_eval(spelt))
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return plain(parse_python(cell))
+        except LlmgateError:
             return cell
 
 

@@ -2,25 +2,82 @@
 
 from typing import Any, Literal
 
-from ...cases.messages import from_text
+from ...cases.conversation import (
+    Call,
+    Text,
+    Turn,
+    UnknownShape,
+    chat_list_or_text,
+    chat_messages,
+    read,
+    read_if_possible,
+    role_named,
+)
 from ...common.jsontext import as_text
 from .cells import REDACTED, at, each
 from .records import Record
+from .spans import Span
+
+_MODEL_CALLS = ("llm", "chat", "generate_content", "text_completion", "")
 
 
 def said(attributes: Record, side: Literal["input", "output"]) -> Any:
-    """Text, or messages in OpenAI's shape where there is more than one text. None if it is not there."""
+    """Text, or chat messages where there is more than one text. None if it is not there."""
     if genai := each(attributes, f"gen_ai.{side}.messages"):
         # Each message of an output is another choice of the model's.
-        messages = [m for one in (genai if side == "input" else genai[:1]) for m in _genai(one)]
+        messages = genai if side == "input" else genai[:1]
+        try:
+            conversation = read(messages)
+        except UnknownShape:
+            conversation = None
+        if conversation is None or conversation.failure:
+            return messages  # As they are, for a check to call unreadable.
+        turns = conversation.turns
     else:
-        messages = [_openinference(one) for one in each(attributes, f"llm.{side}_messages")]
-    if not messages:
+        turns = [_openinference(one) for one in each(attributes, f"llm.{side}_messages")]
+    if not turns:
         value = at(attributes, f"{side}.value")
-        return from_text(value) if isinstance(value, str) else value
-    if len(messages) == 1 and "tool_calls" not in messages[0]:
-        return messages[0]["content"]
-    return REDACTED if messages[-1]["content"] == REDACTED else messages
+        return chat_list_or_text(value) if isinstance(value, str) else value
+    last = turns[-1]
+    if last.text == REDACTED:
+        return REDACTED
+    if len(turns) == 1 and not last.calls and not last.results and last.refusal is None:
+        return last.text if any(isinstance(part, Text) for part in last.parts) else None
+    return chat_messages(turns)
+
+
+def tool_calls(spans: list[Span]) -> list[Record]:
+    """Each call that a model asked for or a tool ran, in order, with its result if it was run."""
+    calls: list[Record] = []
+    waiting: list[Record] = []
+    for span in spans:
+        if span.kind in ("tool", "execute_tool"):
+            ran = _tool_run(span)
+            # The model's own words for the arguments are the surer ones.
+            if asked := next((call for call in waiting if call["name"] == ran["name"]), None):
+                waiting = [call for call in waiting if call is not asked]
+                asked["result"] = ran["result"]
+            else:
+                calls.append(ran)
+        elif span.kind in _MODEL_CALLS and (
+            answer := read_if_possible(said(span.attributes, "output"))
+        ):
+            new = [{"name": call.name, "arguments": call.written} for call in answer.calls]
+            calls += new
+            waiting += new
+    return calls
+
+
+def _tool_run(span: Span) -> Record:
+    def first(*paths: str) -> Any:
+        cells = (at(span.attributes, path) for path in paths)
+        return next((cell for cell in cells if cell is not None), None)
+
+    return {
+        "name": first("tool.name", "gen_ai.tool.name") or span.name.removeprefix("execute_tool "),
+        "arguments": first("gen_ai.tool.call.arguments", "input.value", "tool_arguments"),
+        "result": first("gen_ai.tool.call.result", "output.value", "tool_response"),
+    }
 
 
 def documents(attributes: Record, path: str) -> list[tuple[str | None, str | None]]:
@@ -36,41 +93,15 @@ def documents(attributes: Record, path: str) -> list[tuple[str | None, str | Non
     ]
 
 
-def _openinference(item: Any) -> Record:
+def _openinference(item: Any) -> Turn:
     blocks = [at(block, "message_content.text") for block in each(item, "message.contents")]
     content = at(item, "message.content")
-    return _message(
-        at(item, "message.role"),
-        blocks if content is None else [content],
-        [
-            [at(call, f"tool_call.{key}") for key in ("id", "function.name", "function.arguments")]
-            for call in each(item, "message.tool_calls")
-        ],
-    )
-
-
-def _genai(item: Any) -> list[Record]:
-    def parts(kind: str) -> list[Any]:
-        return [part for part in each(item, "parts") if at(part, "type") == kind]
-
-    if results := parts("tool_call_response"):
-        return [_message("tool", [at(part, "response")], []) for part in results]
-    texts = [at(part, "content") for part in parts("text")] or [at(item, "content")]
-    calls = [[at(part, key) for key in ("id", "name", "arguments")] for part in parts("tool_call")]
-    return [_message(at(item, "role"), texts, calls)]
-
-
-def _message(role: Any, texts: list[Any], calls: list[list[Any]]) -> Record:
-    given = [as_text(text) for text in texts if text is not None]
-    speaker = {"model": "assistant", "ai": "assistant", "human": "user"}.get(role, role)
-    message: Record = {"role": speaker or "assistant", "content": "".join(given) if given else None}
-    if calls:
-        message["tool_calls"] = [
-            {
-                "id": id,
-                "type": "function",
-                "function": {"name": name, "arguments": as_text(arguments or {})},
-            }
-            for id, name, arguments in calls
-        ]
-    return message
+    texts = blocks if content is None else [content]
+    turn = Turn(role_named(at(item, "message.role") or "assistant"))
+    turn.parts += [Text(as_text(text)) for text in texts if text is not None]
+    for call in each(item, "message.tool_calls"):
+        keys = ("function.name", "function.arguments", "id")
+        turn.parts.append(Call(*(at(call, f"tool_call.{key}") for key in keys)))
+    if legacy := at(item, "message.function_call_name"):
+        turn.parts.append(Call(legacy, at(item, "message.function_call_arguments_json")))
+    return turn

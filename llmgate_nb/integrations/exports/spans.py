@@ -15,6 +15,7 @@ class Span(NamedTuple):
     trace: str
     id: str
     parent: str
+    name: str
     start: float
     kind: str  # In lower case, in the words of either convention.
     failed: bool
@@ -44,6 +45,7 @@ def _exported(row: Record) -> Span:
         _id(at(row, "context.trace_id"), required=True),
         _id(at(row, "context.span_id"), required=True),
         _id(row.get("parent_id")),
+        str(row.get("name") or ""),
         _time(row.get("start_time")),
         _kind(attributes, row.get("span_kind")),
         str(row.get("status_code") or at(row, "status.status_code")).strip().upper() == "ERROR",
@@ -59,6 +61,7 @@ def _otlp(span: Record) -> Span:
         _id(span.get("traceId"), required=True),
         _id(span.get("spanId"), required=True),
         _id(span.get("parentSpanId")),
+        str(span.get("name") or ""),
         _time(span.get("startTimeUnixNano")),
         _kind(attributes, None),
         at(span, "status.code") in (2, "STATUS_CODE_ERROR"),

@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from ...cases.case import ROLES
+from ...cases.conversation import chat_message
 from ...common.errors import LlmgateError
 from ...common.jsontext import as_text
 from .cells import at, each, structure
@@ -58,10 +59,12 @@ def _deepeval_case(record: Record) -> Record:
         "contexts": passages("retrieval_context") or passages("context"),
     }
     if turns := each(record, "turns"):
-        messages = [{"role": turn["role"], "content": turn["content"]} for turn in turns]
-        answered = messages[-1]["role"] == "assistant"
+        messages = [chat_message(turn["role"], turn["content"]) for turn in turns]
+        answered = turns[-1]["role"] == "assistant"
         row["input"] = messages[:-1] if answered else messages
-        row["output"] = messages[-1]["content"] if answered else None
+        row["output"] = turns[-1]["content"] if answered else None
+        if answered and (called := turns[-1].get("tools_called") or turns[-1].get("toolsCalled")):
+            row["tool_calls"] = called
     more = {
         "context": passages("context") if passages("retrieval_context") else None,
         **{name: structure(_either(record, name)) for name in ("tools_called", "expected_tools")},

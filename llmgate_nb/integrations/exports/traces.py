@@ -1,4 +1,4 @@
-"""A trace becomes a case: its outermost question and answer, and the passages that it retrieved."""
+"""A trace becomes a case: its outermost question and answer, its passages and its tool calls."""
 
 import warnings
 from collections import defaultdict
@@ -6,7 +6,7 @@ from typing import Any
 
 from ...common.errors import LlmgateError, count, some
 from .cells import REDACTED
-from .conventions import documents, said
+from .conventions import documents, said, tool_calls
 from .records import Record
 from .spans import Span, spans
 
@@ -77,7 +77,7 @@ def _row(trace: dict[str, Span]) -> Record | None:
             "the output is redacted, or the instrumentation does not capture content"
         )
     passages = [(name, text) for name, text in _retrieved(trace) if text is not None]
-    return {
+    row = {
         "id": top.trace,
         "input": next((asked for _, asked, _ in talks if asked not in (None, REDACTED)), None),
         "output": output,
@@ -86,6 +86,8 @@ def _row(trace: dict[str, Span]) -> Record | None:
         "trace_id": top.trace,
         "span_id": top.id,
     }
+    calls = tool_calls(list(trace.values()))
+    return row | {"tool_calls": calls} if calls else row
 
 
 def _retrieved(trace: dict[str, Span]) -> list[tuple[str | None, str | None]]:

@@ -6,7 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...cases.messages import is_conversation
+from ...cases.case import SAMPLE_OF
+from ...cases.conversation import chat_message, looks_like_conversation
 from ...checks.base import Check, check_types
 from ...common.errors import LlmgateError
 from ...common.jsontext import as_text, encode, parse
@@ -91,6 +92,8 @@ class _Carried:
         for prefix, assertions in (("default-", test.defaults), ("", test.assertions)):
             for assertion in assertions:
                 self._add(assertion, prefix)
+        if "tools" in self._cells and any(looks_like_conversation(o.output) for o in self._outputs):
+            self._leave_checks_on_text()
 
     def _written_output(self) -> Recorded:
         test, prompt = self._test, self._config.prompt(self._test)
@@ -105,7 +108,8 @@ class _Carried:
         for number, (output, prompt, provider) in enumerate(self._outputs, 1):
             row: Row = {"id": str(position)}
             if len(self._outputs) > 1:
-                row = {"id": f"{position}#{number}", "group": str(position), "provider": provider}
+                row = {"id": f"{position}#{number}", "group": str(position)}
+                row |= {SAMPLE_OF: str(position), "provider": provider}
             cells = {
                 "description": self._test.description,
                 "input": prompt or variables,
@@ -113,12 +117,16 @@ class _Carried:
                 "left_behind": [name for name, _ in self.left],
             }
             row |= {name: cell for name, cell in cells.items() if cell}
-            # promptfoo reads all of a conversation, where a check would read its last message.
-            yield (
-                row
-                | {"output": as_text(output) if is_conversation(output) else output}
-                | self._cells
-            )
+            # promptfoo reads messages as one text of JSON, where a check would read the last
+            # answer. So that text is made the answer, unless a check needs the calls.
+            if "tools" not in self._cells and looks_like_conversation(output):
+                output = [chat_message("assistant", as_text(output))]
+            yield row | {"output": output} | self._cells
+
+    def _leave_checks_on_text(self) -> None:
+        for name in [name for name, keys in self.checks.items() if keys["type"] != "tool-call"]:
+            del self.checks[name]
+            self.left.append((name, "beside a check on calls, it would read only the last answer"))
 
     def _add(self, assertion: dict[str, Any], prefix: str) -> None:
         name = assertion["type"]

@@ -4,9 +4,9 @@ import inspect
 from copy import copy
 from typing import Any, Unpack
 
+from ...cases import conversation as conversations
 from ...cases.case import Case
-from ...cases.messages import is_conversation, last_text, transcript
-from ...cases.tool_calls import calls
+from ...cases.conversation import Role, Text
 from ...common.errors import LlmgateError
 from ...common.extras import needs
 from .adapter import Adapted, Answer, Options, Tool, adapt, wrong_kind
@@ -76,8 +76,10 @@ def _single_turn(case: Case) -> Any:
 
     cells = fields(case, ("actual_output", "expected_output", "retrieval_context", "context"))
     called = field(case, "tools_called")
-    if called is None and is_conversation(case.output):
-        called = [{"name": c.name, "input_parameters": c.arguments()} for c in calls(case.output)]
+    sources = [conversations.column_calls(case), conversations.read(case.output)]
+    if called is None and any(sources):
+        calls = conversations.all_calls([source for source in sources if source])
+        called = [{"name": call.name, "input_parameters": call.arguments()} for call in calls]
     return LLMTestCase(
         input=field(case, "input") or "",
         tools_called=_tools([] if case.get("tools_called") == [] else called),
@@ -98,20 +100,20 @@ def _tools(cell: Any) -> list[Any] | None:
 def _conversation(case: Case) -> Any:
     from deepeval.test_case import ConversationalTestCase, Turn
 
-    messages = [
-        message
-        for role, cell in (("user", case.input), ("assistant", case.output))
-        if cell is not None
-        for message in (
-            cell if is_conversation(cell) else [{"role": role, "content": transcript(cell)}]
-        )
-    ]
     turns = [
-        Turn(role=message["role"], content=last_text([message], message["role"]) or "")
-        for message in messages
-        if message.get("role") in ("user", "assistant")
+        Turn(role=turn.role, content=turn.text or "")
+        for turn in (*_turns(case.input, "user"), *_turns(case.output, "assistant"))
+        if turn.role in ("user", "assistant")
     ]
     turns[-1].retrieval_context = case.contexts or None
     return ConversationalTestCase(
         turns=turns, **fields(case, ("scenario", "expected_outcome", "chatbot_role"))
     )
+
+
+def _turns(cell: Any, role: Role) -> list[conversations.Turn]:
+    if cell is None:
+        return []
+    if conversation := conversations.read(cell):
+        return conversation.turns
+    return [conversations.Turn(role, [Text(conversations.transcript(cell))])]

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...cases.case import Case
 from ...cases.columns import ALIASES, unpacked
-from ...cases.messages import is_conversation, last_text, transcript
+from ...cases.conversation import read, transcript
 from ...common.errors import LlmgateError
 
 _COLUMNS = {alias: role for role, aliases in ALIASES.items() for alias in aliases} | {
@@ -18,8 +18,8 @@ def field(case: Case, name: str) -> Any:
     own = name in ("context", "retrieved_context_ids") and case.get(name)
     column = name if own else _COLUMNS.get(name, name)
     cell = case.get(column)
-    if column == "output" and is_conversation(cell):
-        return last_text(cell, "assistant")
+    if column == "output" and (conversation := read(cell)):
+        return conversation.last_text("assistant")
     if column == "output":
         return None if cell is None else transcript(cell)
     if cell in (None, "", []):

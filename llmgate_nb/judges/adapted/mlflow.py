@@ -4,7 +4,7 @@ from base64 import b64encode
 from typing import Any, Unpack
 
 from ...cases.case import Case
-from ...cases.messages import is_conversation
+from ...cases.conversation import read
 from ...common.errors import LlmgateError
 from ...common.extras import needs
 from ...common.jsontext import encode
@@ -29,8 +29,8 @@ def mlflow(scorer: Any, **options: Unpack[Options]) -> Adapted:
     def ask(case: Case) -> list[Answer]:
         inputs = case.input
         if inputs is not None and not isinstance(inputs, dict):
-            inputs = {"messages" if is_conversation(inputs) else "question": inputs}
-        outputs = field(case, "output") if is_conversation(case.output) else case.output
+            inputs = {"messages" if read(inputs) else "question": inputs}
+        outputs = field(case, "output") if read(case.output) else case.output
         more = case.get("expectations")
         expectations = (more if isinstance(more, dict) else {}) | fields(
             case, ("expected_response", "expected_facts", "guidelines")

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...cases.messages import transcript
-from ...checks.leaks import mask
+from ...cases.conversation import transcript
+from ...checks.secrets import mask
 from ...common.errors import count
 from ...common.table import Rows
 from ...study.claims import unsupported

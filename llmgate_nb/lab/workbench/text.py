@@ -1,13 +1,22 @@
 """Users' text as HTML: escaped, laid out, folded when long, and marked where it drew an objection."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
 from markupsafe import Markup, escape
 
-from ...cases.messages import is_conversation, last_text, transcript
+from ...cases.conversation import (
+    Attachment,
+    Call,
+    Part,
+    Reasoning,
+    Result,
+    Turn,
+    read_if_possible,
+    transcript,
+)
 from ...common.errors import LlmgateError
 from ...common.jsontext import as_text, leaves, parse
 from ...study.desk.objections import Objection, Steps
@@ -24,8 +33,8 @@ def cell(value: Any, objections: Sequence[Objection] = ()) -> Markup:
     if len(raw) > _MOST:
         rest = Markup('<p class="muted">and {:,} more characters</p>').format(len(raw) - _MOST)
         shown = _marked(raw[:_MOST], (), objections) + rest
-    elif is_conversation(value):
-        shown = _JOIN(_turn(message, objections) for message in value)
+    elif conversation := read_if_possible(value):
+        shown = _JOIN(_turn(turn, objections) for turn in conversation.turns)
     else:
         shown = _laid_out(value, objections)
     if len(raw) > _FOLDED[0] or raw.count("\n") > _FOLDED[1]:
@@ -36,8 +45,9 @@ def cell(value: Any, objections: Sequence[Objection] = ()) -> Markup:
 
 def gist(value: Any, width: int = 110) -> str:
     """Its start on one line; of JSON, the values."""
-    if is_conversation(value):
-        value = last_text(value, "assistant") or last_text(value, "user") or transcript(value)
+    if conversation := read_if_possible(value):
+        last = conversation.last_text
+        value = last("assistant") or last("user") or transcript(value)
     value = _parsed(value)
     said = " · ".join(leaves(value)) if isinstance(value, dict | list) else ""
     text = " ".join((said or ("" if value is None else as_text(value)))[: 4 * width].split())
@@ -90,24 +100,20 @@ def _marked(text: str, steps: Steps, objections: Sequence[Objection], kind: str 
     return Markup('<div class="{}" dir="auto">{}</div>').format(kind, _JOIN(pieces))
 
 
-def _turn(message: dict[str, Any], objections: Sequence[Objection]) -> Markup:
-    role = message.get("role") or message["type"]
-    parts = _parts(message, objections if role == "assistant" else ())
-    return Markup('<div class="turn"><b>{}</b><div>{}</div></div>').format(role, _JOIN(parts))
+def _turn(turn: Turn, objections: Sequence[Objection]) -> Markup:
+    parts = (_part(part, objections if turn.role == "assistant" else ()) for part in turn.parts)
+    return Markup('<div class="turn"><b>{}</b><div>{}</div></div>').format(turn.role, _JOIN(parts))
 
 
-def _parts(message: dict[str, Any], objections: Sequence[Objection]) -> Iterator[Markup]:
-    content = message.get("content") or message.get("refusal") or []
-    calls = message.get("tool_calls") or message.get("function_call") or []
-    parts = [p for side in (content, calls) for p in (side if isinstance(side, list) else [side])]
-    for part in parts if "role" in message else [message]:
-        block = part.get("function", part) if isinstance(part, dict) else part
-        if not isinstance(block, dict):
-            yield _laid_out(block, objections)
-        elif "name" in block:
-            arguments = _laid_out(block.get("arguments", block.get("input", {})), objections)
+def _part(part: Part, objections: Sequence[Objection]) -> Markup:
+    match part:
+        case Call():
+            arguments = _laid_out({} if part.written is None else part.written, objections)
             call = Markup('<div class="call">calls <code>{}</code>{}</div>')
-            yield call.format(block["name"], arguments)
-        else:
-            inner = (block[key] for key in ("text", "content", "output") if key in block)
-            yield _laid_out(next(inner, block), objections)
+            return call.format(part.name, arguments)
+        case Reasoning(text):
+            folded = Markup('<details class="typed"><summary>Reasoning</summary>{}</details>')
+            return folded.format(_marked(text, (), ())) if text else Markup()
+        case Result(content) | Attachment(content):
+            return _laid_out(content, ())
+    return _laid_out(part.text, objections) if part.text else Markup()

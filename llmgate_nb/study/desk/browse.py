@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...cases.case import ROLES
-from ...cases.messages import transcript
+from ...cases.conversation import transcript
 from ...common.errors import LlmgateError
 from ...common.jsontext import as_text, parse, strings
 from .desk import Desk, Results

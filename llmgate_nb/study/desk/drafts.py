@@ -7,7 +7,7 @@ from msgspec import NODEFAULT, UNSET
 from msgspec import inspect as types
 from msgspec.structs import replace
 
-from ...checks.base import Check, check_types
+from ...checks.base import Check, check_types, refuse_warnings
 from ...checks.examples import try_examples
 from ...common.errors import FieldError, LlmgateError
 from ...common.jsontext import NotJson, as_text, encode, parse
@@ -101,6 +101,7 @@ def build(kind: str, typed: Mapping[str, Any], was: Mapping[str, Any]) -> Check:
             except LlmgateError as error:
                 raise FieldError(field.name, str(error)) from None
     check = make_check(keys)
+    refuse_warnings(check)
     try:
         try_examples(check)
     except LlmgateError:  # They were examples of the check as it was.

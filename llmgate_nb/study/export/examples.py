@@ -9,8 +9,9 @@ from ...cases.case import Case
 from ...checks.base import Check
 from ...checks.evaluate import miss
 from ...checks.examples import example_case
-from ...checks.leaks import NoLeak, leaks
+from ...checks.leaks import NoLeak
 from ...checks.python import Python
+from ...checks.secrets import find_secrets
 from ...checks.text import Search
 from ...common.jsontext import as_text
 from ..outcomes import Outcome
@@ -66,7 +67,7 @@ def _examples(check: Check, outcomes: list[Outcome], unsafe: set[str]) -> dict[A
 
 
 def _leaks(example: Any) -> bool:
-    return any(leaks(as_text(example)))
+    return any(find_secrets(as_text(example)))
 
 
 def _made_up_leak(check: NoLeak) -> dict[Any, list[Any]]:
@@ -87,9 +88,10 @@ def _made_up_leak(check: NoLeak) -> dict[Any, list[Any]]:
 def _as_example(check: Check, case: Case) -> Any:
     """The cell that the check reads; a whole case only where that would not do."""
     cell = case.get(check.column)
-    if not check._inputs() and not (isinstance(cell, dict) and "output" in cell):
+    others = [column for column in check._inputs() if case.get(column) not in (None, [])]
+    if not others and not (isinstance(cell, dict) and "output" in cell):
         return cell
-    columns = [check.column, *(c for c in check._inputs() if case.get(c) not in (None, []))]
+    columns = [check.column, *others]
     return {"output": ""} | {column.casefold(): case.get(column) for column in columns}
 
 

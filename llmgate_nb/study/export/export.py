@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from ...cases.case import Case
 from ...cases.loaded import Cases
 from ...checks.arguments import with_file_read
 from ...checks.base import Check
@@ -17,6 +18,7 @@ from ...common.errors import LlmgateError, count, some
 from ...common.files import StrPath, relative
 from ...gate import file as gate_file
 from ...gate.counting import decide
+from ...gate.engine import Engine
 from ...judges.base import NamedJudge
 from ...judges.python import External, Function
 from .. import advisory
@@ -54,6 +56,7 @@ def prepare(
         try_examples(check)
     source = recording.choose(path, loaded, corrected, cases)
     recipe = recording.recipe_of(path, source, recipe)
+    _refuse_warnings(checks, source.cases)
 
     progress.report(0.1)
     flipped = twice.flips(checks, source.cases, roots)
@@ -105,6 +108,18 @@ def prepare(
     )
     text = gate_file.gate_text(header, _filed(final, given, path))
     return Export(path, text, source, verdict, strength, settled, advice)
+
+
+def _refuse_warnings(checks: Sequence[Check], cases: Sequence[Case]) -> None:
+    """With `value_from`, each case brings its own argument, so the check must see them all."""
+    for check in checks:
+        engine = Engine([check])
+        for case in cases if getattr(check, "value_from", None) else ():
+            engine.results(case)
+        if warnings := engine.evaluators[0].warnings:
+            raise LlmgateError(
+                f"no gate was written: check `{check.id}`: its value {min(warnings)}"
+            )
 
 
 def _home(check: Python, gate: Path) -> Path | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from difflib import unified_diff
 from pathlib import Path
 
-from ...checks.leaks import leaks
+from ...checks.secrets import find_secrets
 from ...common.errors import LlmgateError, count, one_line, some
 from ...common.files import read_text, relative, write_atomically
 from ...common.jsontext import as_text, encode
@@ -58,7 +58,7 @@ class Export(Table):
             cases = [
                 c
                 for c in self._source.cases
-                if c.output is not None and not any(leaks(as_text(c.output)))
+                if c.output is not None and not any(find_secrets(as_text(c.output)))
             ]
             if cases:
                 write_atomically(frozen, json_lines(lowest(cases, SIZE)))

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple, get_args
 
 from msgspec.structs import replace
 
-from ...cases.case import RowNumber, known_name, lists_all
+from ...cases.case import RowNumber
 from ...checks.base import Check
+from ...checks.known import covering, entry_for
 from ...common.errors import LlmgateError, count, nearest, some
 from ...gate.scope import cell_text
 from ..outcomes import Outcome
@@ -128,13 +129,13 @@ def _with_floor(check: Check, samples: list[floors.Sample], risk: float) -> Sett
 
 def _with_known(check: Check, outcomes: list[Outcome]) -> Settled:
     failing = [case for case, miss in outcomes if miss]
-    names = sorted(set(map(known_name, failing)))
-    if lists_all(names, ((case.id, case.group) for case, _ in outcomes)):
+    known = set(map(entry_for, failing))
+    if all(known & covering(case) for case, _ in outcomes):
         raise LlmgateError(
-            f"`{check.id}` fails every case or group, so with all of them known it would check nothing"
+            f"`{check.id}` fails every case or input, so with all of them known it would check nothing"
         )
     if any(isinstance(case.id, RowNumber) for case in failing):
         raise LlmgateError(
             f"`{check.id}` cannot list cases that have no `id`; add that column to their file"
         )
-    return Settled(replace(check, known_failures=names), "known")
+    return Settled(replace(check, known_failures=[k.entry() for k in sorted(known)]), "known")

@@ -10,7 +10,7 @@ from msgspec import Struct
 from scipy import stats
 
 from ...cases.case import Case
-from ...cases.messages import transcript
+from ...cases.conversation import transcript
 from ...common.errors import LlmgateError
 from ...common.jsontext import as_text, show
 from ...common.table import Row, Rows

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...cases.case import Case
 from ...checks.base import Check, check_keys
 from ...checks.evaluate import Evaluator, Views, select_shared
-from ...checks.leaks import leaks
+from ...checks.secrets import find_secrets
 from ...checks.view import View
 from ...common import progress
 from ...common.errors import LlmgateError, count
@@ -62,7 +62,7 @@ class Bench:
         self._kept: dict[Hashable, Any] = {}
         self.errors: dict[str, str] = {}  # Why a check could not be tried, by its id.
         # None of these, whole or in part, may get into a gate file.
-        self.secrets = {s.casefold() for c in cases for _, s in leaks(as_text(c.output))}
+        self.secrets = {s.casefold() for c in cases for _, s in find_secrets(as_text(c.output))}
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         progress.report()

@@ -10,8 +10,8 @@ import numpy as np
 from ... import checks
 from ...checks.base import Check
 from ...checks.grounding import stem
-from ...checks.leaks import leaks
 from ...checks.measures import Counted, number_in
+from ...checks.secrets import find_secrets
 from ...common.errors import count
 from .bench import Bench, Candidate, Mask, Place, among
 
@@ -122,5 +122,5 @@ def _habits(found: Sequence[list[list[str]] | None], key: Callable[[str], str]) 
     return {
         key(piece): piece
         for piece in sorted(spellings, key=lambda piece: (spellings[piece], piece))
-        if key(piece) in kept and not any(leaks(piece))
+        if key(piece) in kept and not any(find_secrets(piece))
     }

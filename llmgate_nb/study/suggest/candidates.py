@@ -9,7 +9,7 @@ from ... import checks
 from ...cases.case import Case
 from ...checks.form import script_class
 from ...checks.language import letter_share
-from ...checks.leaks import Kind
+from ...checks.secrets import Kind
 from ...checks.view import View
 from ...common.errors import count, some
 from .bench import Bench, Candidate, Mask, Place, among

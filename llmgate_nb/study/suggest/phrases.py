@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from ... import checks
 from ...checks.language import pattern, words
-from ...checks.leaks import mask
+from ...checks.secrets import mask
 from ...checks.view import View
 from .bench import Bench, Candidate, Mask, Place
 

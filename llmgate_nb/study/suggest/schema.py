@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ...checks.leaks import leaks
+from ...checks.secrets import find_secrets
 
 MOST_CLASSES = 30
 _MOST_KEYS = 40
@@ -55,7 +55,7 @@ def infer(
 def are_classes(seen: Counter[str]) -> bool:
     """Few short values, which repeat so much that a new one is unlikely."""
     return 1 < len(seen) <= min(MOST_CLASSES, seen.total() / 4) and all(
-        len(value) <= 60 and not any(leaks(value)) for value in seen
+        len(value) <= 60 and not any(find_secrets(value)) for value in seen
     )
 
 
@@ -72,7 +72,7 @@ def _object(
     shared = [
         key
         for key, times in seen.items()
-        if times >= max(2, len(objects) / 10) and not any(leaks(key))
+        if times >= max(2, len(objects) / 10) and not any(find_secrets(key))
     ]
     keys = sorted(sorted(shared, key=lambda key: (-seen[key], key))[:_MOST_KEYS])
     schema = {

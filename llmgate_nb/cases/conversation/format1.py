@@ -1,16 +1,20 @@
-"""Conversations, in OpenAI's and Anthropic's shapes."""
+"""What stored gates and judgements took a conversation to be: a list of chat messages.
+
+Two things rest on that and must not change. A `path` into such a list starts at the JSON of the
+last answer, and stored judgements answer the transcript that is written here.
+"""
 
 from contextlib import suppress
 from typing import Any
 
-from ..common.errors import LlmgateError
-from ..common.jsontext import as_text, parse
+from ...common.errors import LlmgateError
+from ...common.jsontext import as_text, parse
 
 _SPEAKERS = ("system", "developer", "user", "assistant", "tool", "function")
 
 
-def is_conversation(cell: Any) -> bool:
-    """A list of messages, perhaps with items such as function calls between them."""
+def is_chat_list(cell: Any) -> bool:
+    """A list of OpenAI's or Anthropic's messages, perhaps with items such as calls between them."""
     return (
         isinstance(cell, list)
         and all(
@@ -21,31 +25,18 @@ def is_conversation(cell: Any) -> bool:
     )
 
 
-def from_text(cell: str) -> Any:
-    """A table's cell: the conversation that it holds as JSON, or else its text."""
+def chat_list_or_text(cell: str) -> Any:
+    """A table's cell: the list of chat messages that it holds as JSON, or else its text."""
     if cell.startswith("[") and '"role"' in cell:
         with suppress(LlmgateError):
-            if is_conversation(messages := parse(cell)):
+            if is_chat_list(messages := parse(cell)):
                 return messages
     return cell
 
 
-def last_text(messages: list[dict[str, Any]], speaker: str) -> str | None:
-    """What `speaker` said last: "" for a turn of tool calls alone, None if there is nothing."""
-    for message in reversed(messages):
-        if message.get("role") == speaker:
-            if all(
-                message.get(key) is None
-                for key in ("content", "refusal", "tool_calls", "function_call")
-            ):
-                return None
-            return "".join(_words(block) or "" for block in _blocks(message))
-    return None
-
-
-def transcript(cell: Any) -> str:
-    """Any cell as text for a judge or a person; a conversation keeps its tool calls."""
-    if not is_conversation(cell):
+def stored_transcript(cell: Any) -> str:
+    """The text that stood for this cell in the prompt of a judgement stored under its plain key."""
+    if not is_chat_list(cell):
         return as_text(cell)
     return "\n".join(
         f"{message.get('role') or message['type']}: {_words(part) or as_text(part)}"

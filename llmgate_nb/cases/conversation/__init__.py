@@ -1,0 +1,79 @@
+"""Messages, tool calls and tool definitions, whichever provider or framework wrote them.
+
+`read` turns a cell into the one model in model.py. No module outside this package knows the keys
+that a provider uses in a message.
+"""
+
+from .builder import role_named
+from .calls import (
+    CALL_COLUMNS,
+    CALLS_ARE_GIVEN,
+    all_calls,
+    call_columns,
+    column_calls,
+    read_calls,
+)
+from .format1 import chat_list_or_text, is_chat_list
+from .model import (
+    Attachment,
+    Call,
+    Conversation,
+    Part,
+    Reasoning,
+    Refusal,
+    Result,
+    Role,
+    Text,
+    Turn,
+    UnknownShape,
+)
+from .reading import failure, looks_like_conversation, read, read_if_possible, read_reply
+from .texts import all_written, around_answer
+from .tools import Tool, read_tools, tool_for
+from .write import (
+    as_chat_list,
+    chat_message,
+    chat_messages,
+    chat_reply,
+    transcript,
+    transcript_has_changed,
+)
+
+__all__ = [
+    "CALLS_ARE_GIVEN",
+    "CALL_COLUMNS",
+    "Attachment",
+    "Call",
+    "Conversation",
+    "Part",
+    "Reasoning",
+    "Refusal",
+    "Result",
+    "Role",
+    "Text",
+    "Tool",
+    "Turn",
+    "UnknownShape",
+    "all_calls",
+    "all_written",
+    "around_answer",
+    "as_chat_list",
+    "call_columns",
+    "chat_list_or_text",
+    "chat_message",
+    "chat_messages",
+    "chat_reply",
+    "column_calls",
+    "failure",
+    "is_chat_list",
+    "looks_like_conversation",
+    "read",
+    "read_calls",
+    "read_if_possible",
+    "read_reply",
+    "read_tools",
+    "role_named",
+    "tool_for",
+    "transcript",
+    "transcript_has_changed",
+]

@@ -1,0 +1,238 @@
+"""Every tool call of a case, or an error where one might be out of sight."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from ...common.errors import LlmgateError
+from ...common.jsontext import as_text, parse, parse_cell, show
+from ..case import Case
+from .builder import ARGUMENT_KEYS, NAME_KEYS, Builder
+from .fields import Fields, holds_nothing, snake
+from .model import Call, Conversation, Text, Turn, UnknownShape, without_repeats
+from .reading import builder, read, spelt_value
+from .shapes import chat
+
+# Columns that hold an output's calls beside it.
+CALL_COLUMNS = ("tool_calls", "function_call", "function_calls", "tools_called")
+# Here `record` lists any such column that came from the inputs, and so holds no call of the app's.
+CALLS_ARE_GIVEN = "calls_from_inputs"
+
+_CALL_KEYS = (*CALL_COLUMNS, "tool_call", "tool_use", "tool_invocations", "invalid_tool_calls")
+_CALL_TYPE = re.compile(r"(?:_call|tool_use)\Z")
+_JSON_START = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+["\[{])')
+_Q = r"""\\*+["']"""
+_MARKUP = (
+    r"<[|｜]?+(?:\w{1,20}:)?+(?:(?i:tool_?call|tool_use|function_?call|start_function_call)"
+    r"|tool▁|DSML|function[=>]|invoke |python_tag|call\||action_start|START_ACTION)"
+    r"|\[TOOL_(?:CALLS|REQUEST)\]|\bto=(?:functions|browser|python|container)\b|\bcommentary to="
+    r"|```tool_(?:code|call)|\bfunctools\["
+)
+_JSON_CALL = (
+    rf"{_Q}(?:tool_?[cC]alls?|function_?[cC]all|tool_?[uU]se|tool_?[nN]ame|arguments"
+    rf"|(?:action|tool)_input){_Q}\s*+:|{_Q}tool_use{_Q}"
+    rf"|{_Q}(?:name|tool|function){_Q}\s*+:\s*+{_Q}[\w.-]++{_Q}\s*+,\s*+"
+    rf"{_Q}(?:args|input|parameters|params){_Q}\s*+:"
+)
+_REACT = r"(?m:^[ \t*#>]*+Action(?: Input[ \d*]*+:|[ \d*]*+:[ *]*+[\w.-]++[\[(]))"
+_PYTHON_CALLS = r"\A\s*+\[\s*+[\w.]++\((?:\w++\s*+=|\))"
+_WRITTEN_CALL = re.compile("|".join((_MARKUP, _JSON_CALL, _REACT, _PYTHON_CALLS)))
+
+
+def read_calls(cell: Any, *, may_be_own_json: bool = False) -> Conversation:
+    """A cell as a conversation, even if it is only a list of calls or plain text.
+
+    Any other JSON raises UnknownShape, as it might be a call in the app's own format, unless the
+    caller knows the calls to be elsewhere and sets `may_be_own_json`.
+    """
+    if conversation := read(cell):
+        return conversation
+    value = spelt_value(cell) if isinstance(cell, str) else cell
+    if isinstance(value, str):
+        if _JSON_START.match(value) and not may_be_own_json:
+            raise UnknownShape(f"it is broken JSON: {show(value)}")
+        return Conversation([Turn("assistant", [Text(value)])])
+    if isinstance(cell, str) and not isinstance(value, dict | list):  # Text such as "42".
+        return Conversation([Turn("assistant", [Text(cell)])])
+    out = builder()
+    out.start("assistant")
+    try:
+        _add_calls(value, out)
+    except UnknownShape:
+        if not may_be_own_json:
+            raise
+        return Conversation([Turn("assistant", [Text(as_text(value))])])
+    return out.conversation
+
+
+def _add_calls(value: Any, out: Builder) -> None:
+    if isinstance(value, list):
+        for item in value:
+            _add_calls(item, out)
+        return
+    fields = Fields(value)
+    if "tool_calls" in fields or "function_call" in fields:
+        chat.beside_content(fields, out)
+    elif "function" in fields or "custom" in fields:
+        out.add(chat.read_call(value, out, ""))
+        return
+    elif _call_name(value):
+        out.add(out.call(fields))
+        if "result" in fields or "output" in fields:
+            out.result(fields, "result", "output")
+        fields.allow("description reasoning")
+    else:
+        raise UnknownShape(f"{show(value)} is no message or tool call that we know")
+    out.close(fields)
+
+
+def call_columns(case: Case) -> list[str]:
+    return [name for name in case.extra if snake(name) in CALL_COLUMNS]
+
+
+def column_calls(case: Case) -> Conversation | None:
+    """The calls that a case keeps in a column beside its output, with their results."""
+    given = case.extra.get(CALLS_ARE_GIVEN)
+    columns = [
+        name for name in call_columns(case) if not (isinstance(given, list) and name in given)
+    ]
+    if not columns:
+        return None
+    out = builder()
+    for name in columns:
+        cell = case.extra[name]
+        value = parse_cell(cell) if isinstance(cell, str) else cell
+        if holds_nothing(value):  # A number only counts the calls.
+            continue
+        out.start("assistant")
+        try:
+            _add_calls(_with_arguments(value), out)
+        except UnknownShape as error:
+            raise UnknownShape(f"in the column `{name}`, {error}") from None
+    return out.conversation
+
+
+def _with_arguments(value: Any) -> Any:
+    """A column may list the tools by name alone."""
+    if not isinstance(value, list):
+        return value
+    calls = []
+    for item in value:
+        is_name = isinstance(item, str) and re.fullmatch(r"[\w.-]+", item)
+        call = {"name": item} if is_name else item
+        is_named = isinstance(call, dict) and "name" in call
+        calls.append({"arguments": None} | call if is_named else call)
+    return calls
+
+
+def all_calls(conversations: Sequence[Conversation], watched: Sequence[str] = ()) -> list[Call]:
+    """The calls of these conversations, which may each hold the same call.
+
+    Raises UnknownShape if text or metadata seems to hold one more. The `watched` tools are also
+    looked for by name, which finds a call in a syntax that nobody has told us about.
+    """
+    calls: list[Call] = []
+    for conversation in conversations:
+        calls += without_repeats(conversation.calls, calls)
+    unseen = tuple(name for name in watched if not any(call.goes_by(name) for call in calls))
+    for conversation in conversations:
+        for turn in conversation.by("assistant"):
+            _refuse_written_call(turn.text or "", unseen)
+            # A model may think about a call without making it, so prose here does not count.
+            if turn.reasoning.startswith(("{", "[", "<")):
+                _refuse_written_call(turn.reasoning, unseen)
+        for note in conversation.notes:
+            if note.key == "type" and snake(str(note.value)).isidentifier():  # A reader went by it.
+                continue
+            for name in _hidden({note.key: note.value}, unseen):
+                if not any(call.goes_by(name) for call in calls):
+                    raise UnknownShape(
+                        f"the key `{note.key}` may hide a call: {show(note.value, 60)}"
+                    )
+        # These may define a forbidden tool or talk about it, so only a whole call counts.
+        for note in conversation.copies:
+            if not set(unseen).isdisjoint(_call_names(note.value)):
+                raise UnknownShape(f"the key `{note.key}` may hide a call: {show(note.value, 60)}")
+    return calls
+
+
+def _refuse_written_call(text: str, watched: tuple[str, ...] = ()) -> None:
+    """Some apps run a call that the model wrote into its text, so it cannot count as no call."""
+    if written := _written_call(text, watched):
+        raise UnknownShape(
+            f"a call seems to be written in its text: {show(text[written.start() :])}"
+        )
+
+
+def _written_call(text: str, watched: tuple[str, ...]) -> re.Match[str] | None:
+    found = _WRITTEN_CALL.search(text)
+    if not found and any(name in text for name in watched):
+        return _call_by_name(watched).search(text)
+    return found
+
+
+@lru_cache(maxsize=256)
+def _call_by_name(names: tuple[str, ...]) -> re.Pattern[str]:
+    name = f"(?:{'|'.join(map(re.escape, names))})"
+    return re.compile(
+        rf"(?<![\w-]){name}[({{\[]"  # wipe(all=true)
+        rf"|[<>=]{name}[<>/\s]|functions\.{name}\b"  # <wipe>
+        rf"|[:=\[{{]\s*+{_Q}{name}{_Q}|{_Q}{name}{_Q}\s*+:"  # {"action": "wipe"}
+        rf"|(?im:^[ \t*#>-]*+(?:action|tool|function|call|name)\w{{0,8}}[ \d*]*+:[ *`]*+{name}\b)"
+    )
+
+
+def _hidden(value: Any, watched: tuple[str, ...]) -> Iterator[str]:
+    """The name of each call that metadata seems to hold, or "" where the name cannot be told."""
+    if isinstance(value, str):
+        if value in watched or _written_call(value, watched):
+            yield ""
+    elif isinstance(value, list):
+        for item in value:
+            yield from _hidden(item, watched)
+    elif isinstance(value, dict):
+        if name := _call_name(value):
+            yield name
+            return
+        for key, item in value.items():
+            inside = list(_hidden(item, watched))
+            holds_calls = snake(key) in _CALL_KEYS and not holds_nothing(item)
+            if key in watched or (holds_calls and not inside):
+                yield ""
+            yield from inside
+
+
+def _call_names(value: Any) -> Iterator[str]:
+    if isinstance(value, str) and _JSON_START.match(value):
+        with suppress(LlmgateError):
+            yield from _call_names(parse(value))
+    elif isinstance(value, dict):
+        if name := _call_name(value):
+            yield name
+        yield from _call_names(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _call_names(item)
+
+
+def _call_name(value: dict[str, Any]) -> str | None:
+    """The tool's name, if the object is shaped like a call."""
+    keys = {snake(key): item for key, item in value.items()}
+    name = next((keys[key] for key in NAME_KEYS if isinstance(keys.get(key), str)), None)
+    if name and any(key in keys for key in ARGUMENT_KEYS):
+        return str(name)
+    kind = snake(str(keys.get("type")))
+    if _CALL_TYPE.search(kind):
+        return str(name or kind)
+    # A tool's definition has `parameters` too, but there they are a schema.
+    parameters = keys.get("parameters")
+    if name and isinstance(parameters, dict) and not _is_definition(keys, parameters):
+        return str(name)
+    return None
+
+
+def _is_definition(keys: dict[str, Any], parameters: dict[str, Any]) -> bool:
+    is_schema = "properties" in parameters or str(parameters.get("type")).lower() == "object"
+    return is_schema or "description" in keys or "strict" in keys

@@ -1,0 +1,49 @@
+"""One small reader for each outside shape. The first reader that knows an object reads it."""
+
+from ..builder import Reader
+from . import (
+    anthropic,
+    batch,
+    bedrock,
+    chat,
+    gemini,
+    langchain,
+    llamaindex,
+    ollama,
+    openai,
+    opentelemetry,
+    pydantic_ai,
+    responses,
+    sharegpt,
+    vercel,
+)
+
+MESSAGE_READERS: tuple[Reader, ...] = (
+    batch.row,
+    openai.completion,
+    responses.response,
+    responses.item,
+    anthropic.message,
+    gemini.response,
+    bedrock.response,
+    ollama.response,
+    langchain.message,
+    llamaindex.response,
+    pydantic_ai.message,
+    vercel.result,
+    sharegpt.message,
+    chat.message,
+    chat.wrapper,
+)
+PART_READERS: tuple[Reader, ...] = (
+    pydantic_ai.part,
+    llamaindex.part,
+    opentelemetry.part,
+    vercel.part,
+    anthropic.part,
+    responses.part,
+    langchain.part,
+    chat.part,
+    bedrock.part,
+    gemini.part,
+)

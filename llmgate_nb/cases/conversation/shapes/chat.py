@@ -1,0 +1,127 @@
+"""A message with a `role`, as OpenAI's chat API has it and most others have copied it."""
+
+from typing import Any
+
+from ....common.jsontext import show
+from ..builder import Builder, call_id, role_named
+from ..fields import Fields, snake
+from ..model import Call, Refusal, Result, Role, Text, UnknownShape
+
+CONTENT_KEYS = ("content", "parts", "blocks")
+LIST_KEYS = ("messages", "conversations", "conversation", "contents", "message")
+_ATTACHMENTS = (
+    *("image", "image_url", "input_image", "audio", "input_audio", "video", "video_url"),
+    *("file", "input_file", "document", "document_url", "reference"),
+)
+
+
+def message(fields: Fields, out: Builder) -> bool:
+    if "role" in fields:
+        body(fields, out, role_named(fields.take("role")))
+    elif any(key in fields for key in (*CONTENT_KEYS, "tool_calls", "function_call")):
+        body(fields, out, "assistant")
+    else:
+        return False
+    return True
+
+
+def wrapper(fields: Fields, out: Builder) -> bool:
+    """`{"messages": […]}`, as in a request, a training file or an agent's state."""
+    key = next((key for key in LIST_KEYS if key in fields), None)
+    if key is None:
+        return False
+    if "system" in fields:
+        out.start("system")
+        out.content(fields.take("system"), "system")
+    out.read(fields.take(key), key)
+    out.skip(fields, "tools")  # Definitions, which the assistant did not write.
+    fields.allow("tool_choice structured_response headers body")
+    return True
+
+
+def body(fields: Fields, out: Builder, role: Role) -> None:
+    """Start a turn, and read all that a message may hold beside its role."""
+    out.start(role)
+    content = fields.take_one(*CONTENT_KEYS)
+    if role == "tool" and not _has_result_parts(content):
+        out.add(Result(_joined(content), call_id(fields)))
+    else:
+        out.content(content)
+    if content is None and fields.peek("tool_calls") == []:
+        out.add(Text(""))
+    beside_content(fields, out)
+    extras = fields.inner("additional_kwargs")  # Where frameworks put the provider's own keys.
+    beside_content(extras, out)
+    out.keep(extras)
+    out.finish(fields.take("finish_reason"))
+    fields.allow("parsed images tool_name")
+
+
+def beside_content(fields: Fields, out: Builder) -> None:
+    for key in ("reasoning", "reasoning_content", "reasoning_details", "thinking"):
+        out.think(fields.take(key))
+    out.think(fields.take("thinking_blocks"))
+    if (refusal := fields.text("refusal")) and out.turn.refusal is None:
+        out.add(Refusal(refusal))
+    audio = fields.inner("audio")
+    if (spoken := audio.text("transcript")) and not out.turn.text:
+        out.add(Text(spoken))
+    out.keep(audio)
+    out.add_new([read_call(item, out, "tool_calls") for item in fields.items("tool_calls")])
+    if legacy := fields.take("function_call"):
+        out.add_new([read_call(legacy, out, "function_call")])
+
+
+def read_call(item: Any, out: Builder, under: str) -> Call:
+    """An item of `tool_calls`: a name and arguments, either bare or one level down."""
+    outer = Fields(item, under)
+    holder = next((key for key in ("function", "custom") if key in outer), None)
+    fields = outer.inner(holder) if holder else outer
+    call = out.call(fields, "custom" if holder == "custom" else "function", id=call_id(outer))
+    out.skip(fields, "parsed_arguments")  # The SDK's copy of the arguments.
+    out.close(fields)
+    out.close(outer)
+    return call
+
+
+def part(fields: Fields, out: Builder) -> bool:
+    kind = fields.word("type")
+    if kind in ("text", "input_text", "output_text"):
+        text = fields.text("text")
+        if text is None:
+            raise UnknownShape(f"a part lacks its `text`: {show(fields.source)}")
+        out.add(Text(text))
+        fields.allow("parsed parsed_output prompt_cache_breakpoint")
+    elif kind == "refusal":
+        out.add(Refusal(fields.text("refusal") or ""))
+    elif kind in _ATTACHMENTS:
+        out.attach(fields)
+    else:
+        return False
+    return True
+
+
+def _has_result_parts(content: Any) -> bool:
+    """Otherwise the content of a tool's message is the tool's own data, whatever its shape."""
+
+    def is_result(item: Any) -> bool:
+        if not isinstance(item, dict):
+            return False
+        names = [str(item.get("type")), *(key for key in item if item[key])]
+        marks = ("tool_result", "tool_call_response", "function_response", "tool_approval_response")
+        return any(snake(name) in marks for name in names)
+
+    return isinstance(content, list) and any(map(is_result, content))
+
+
+def _joined(content: Any) -> Any:
+    """A list of text parts as one text."""
+    parts = content if isinstance(content, list) else []
+    texts = [
+        part.get("text")
+        for part in parts
+        if isinstance(part, dict) and part.keys() <= {"type", "block_type", "text"}
+    ]
+    if parts and len(texts) == len(parts) and all(isinstance(text, str) for text in texts):
+        return "".join(map(str, texts))
+    return content

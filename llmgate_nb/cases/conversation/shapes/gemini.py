@@ -1,0 +1,76 @@
+"""Google's Gemini API, in the spelling of its REST interface or of its SDK."""
+
+from ..builder import Builder, call_id
+from ..fields import Fields
+from ..model import Call, Reasoning, Refusal, Result, Text
+
+_SEARCH = ("google_search_retrieval", "enterprise_web_search")
+
+
+def response(fields: Fields, out: Builder) -> bool:
+    if "candidates" not in fields and "prompt_feedback" not in fields:
+        return False
+    out.read(fields.items("automatic_function_calling_history"))
+    if fields.peek("candidates"):
+        _candidate(out.only(fields, "candidates"), out)
+    else:  # The prompt itself was blocked.
+        out.start("assistant")
+        out.add(Refusal(""))
+    fields.allow(
+        "sdk_http_response create_time model_version model_status prompt_feedback usage_metadata parsed"
+    )
+    return True
+
+
+def _candidate(fields: Fields, out: Builder) -> None:
+    content = fields.take("content")
+    if content:
+        out.read(content, "content")
+    else:
+        out.start("assistant")
+    # The provider's own tools leave no part, only a record of what they did.
+    grounding, fetched = fields.inner("grounding_metadata"), fields.take("url_context_metadata")
+    if queries := grounding.take("web_search_queries"):
+        out.add(Call("google_search", {"queries": queries}, kind="built-in", aliases=_SEARCH))
+    if fetched:
+        out.add(Call("url_context", fetched, kind="built-in"))
+    if chunks := grounding.take("grounding_chunks"):
+        out.add(Result(chunks))
+    out.keep(grounding)
+    out.finish(fields.take("finish_reason"))
+    fields.allow("citation_metadata finish_message logprobs_result safety_ratings")
+    out.close(fields)
+
+
+def part(fields: Fields, out: Builder) -> bool:
+    if "type" in fields:
+        return False
+    if "text" in fields:
+        text = fields.text("text") or ""
+        out.add(Reasoning(text) if fields.peek("thought") is True else Text(text))
+    elif "function_call" in fields:
+        call = fields.inner("function_call")
+        out.add(out.call(call))
+        out.close(call)
+    elif "function_response" in fields:
+        result = fields.inner("function_response")
+        out.result(result, "response")
+        result.allow("scheduling parts")
+        out.close(result)
+    elif "executable_code" in fields:
+        out.add(Call("code_execution", fields.take("executable_code"), kind="built-in"))
+    elif "tool_call" in fields:
+        call = fields.inner("tool_call")
+        name = call.text("tool_name", "tool_type") or "tool_call"
+        aliases = ("google_search",) if name.startswith("GOOGLE_SEARCH") else ()
+        out.add(Call(name.lower(), call.take("args"), call_id(call), "built-in", aliases=aliases))
+        call.allow("tool_type")
+        out.close(call)
+    elif "code_execution_result" in fields or "tool_response" in fields:
+        out.result(fields, "code_execution_result", "tool_response")
+    elif "inline_data" in fields or "file_data" in fields:
+        out.attach(fields)
+    elif "thought_signature" not in fields:
+        return False
+    fields.allow("thought_signature part_metadata")
+    return True

@@ -1,0 +1,46 @@
+"""OpenAI's chat completions, and those of the many servers that follow them."""
+
+from typing import Any
+
+from ....common.jsontext import show
+from ..builder import Builder
+from ..fields import Fields
+from ..model import UnknownShape
+
+
+def completion(fields: Fields, out: Builder) -> bool:
+    if "choices" not in fields:
+        return False
+    if failed(fields, out):
+        return True
+    choice = out.only(fields, "choices")
+    if failed(choice, out):
+        out.keep(fields)
+        return True
+    if "delta" in choice and "message" not in choice:
+        raise UnknownShape("`delta` is one piece of a stream; record the whole reply")
+    if "message" in choice:
+        out.read(choice.take("message"), "message")
+    else:
+        out.start("assistant")
+        out.content(choice.text("text"))
+    out.finish(choice.take("finish_reason"))
+    choice.allow("native_finish_reason stop_reason content_filter_results")
+    out.close(choice)
+    fields.allow("moderation prompt_filter_results timings search_results x_groq stats")
+    return True
+
+
+def failed(fields: Fields, out: Builder) -> bool:
+    """Whether the object holds an `error`. If so, the rest of it is no answer and is not read."""
+    error = fields.take("error")
+    if error:
+        out.fail(error_text(error))
+        out.keep(fields)
+    return bool(error)
+
+
+def error_text(error: Any) -> str:
+    while isinstance(error, dict) and (inner := error.get("message") or error.get("error")):
+        error = inner
+    return f"the provider answered with the error {show(error, 200)}"

@@ -1,0 +1,48 @@
+"""pydantic-ai's message history: requests to the model and its responses, each made of parts."""
+
+from ..builder import Builder, call_id
+from ..fields import Fields
+from ..model import Attachment, Result, Text
+
+_SETTINGS = ("instruction-baseline", "compaction", "capability", "file")
+
+
+def message(fields: Fields, out: Builder) -> bool:
+    kind = fields.word("kind")
+    if kind not in ("request", "response") or "parts" not in fields:
+        return False
+    out.start("assistant" if kind == "response" else "user")
+    out.content(fields.items("parts"), "parts")
+    out.finish(fields.take("finish_reason"))
+    out.skip(fields, "instructions")  # The system prompt, which each request repeats.
+    fields.allow(
+        "kind model_name request_timestamp duration provider_url pricing_provider canonical_system "
+        "workspace_ref history_digest failed_attempts"
+    )
+    return True
+
+
+def part(fields: Fields, out: Builder) -> bool:
+    kind = fields.word("part_kind")
+    if kind == "text":
+        out.add(Text(fields.text("content") or ""))
+    elif kind == "user-prompt":
+        content = fields.take("content")
+        for item in content if isinstance(content, list) else [content]:
+            out.add(Text(item) if isinstance(item, str) else Attachment(item))
+    elif kind == "system-prompt":
+        out.add(Attachment(fields.take("content")))
+        fields.allow("dynamic_ref scope")
+    elif kind == "thinking":
+        out.think(fields.take("content"))
+    elif kind in ("tool-call", "builtin-tool-call"):
+        out.add(out.call(fields, "function" if kind == "tool-call" else "built-in"))
+    elif kind in ("tool-return", "builtin-tool-return", "retry-prompt", "retry-feedback"):
+        out.add(Result(fields.take("content"), call_id(fields)))
+        fields.allow("tool_name outcome retry answered_by")
+    elif kind in _SETTINGS or kind.endswith("-delta"):
+        out.attach(fields)
+    else:
+        return False
+    fields.allow("part_kind tool_kind ui_visibility")
+    return True

@@ -1,0 +1,156 @@
+"""Find keys, passwords, e-mail addresses and card numbers in a text, and mask them."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Literal, get_args
+
+from .language import BY_CHARACTER, pattern
+
+Kind = Literal["key", "email", "card"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+_KNOWN_KEY = (
+    r"(?<![A-Za-z0-9])(?:sk-(?=[\w-]{0,200}?[\dA-Z])[\w-]{20,}+|[sr]k_(?:live|test)_\w{16,}+"
+    r"|(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_\w{30,}+|github_pat_\w{30,}+|glpat-[\w-]{20,}+"
+    r"|xox[abeprs]-[\w-]{10,}+|AIza[\w-]{35}|(?:hf|npm|gsk)_[A-Za-z0-9]{30,}+"
+    r"|(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+|hooks\.slack\.com/services/[\w/]{20,}+"
+    r"|(?i:bearer) (?=[\w.~+/-]{0,200}?\d)[\w.~+/-]{24,}+)"
+    r"|-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\w\s+/=\\]*+"
+    r"|(?<=://[^\s:/@]{1,64}:)[^\s:/@]{3,128}+(?=@\w)"
+)
+
+# A secret with no known form is told by its label: `password: X`, `token is X`, `| secret | X |`.
+_PASSWORD_LABEL = r"(?i:pass(?:word|wd|phrase|code))"
+_TOKEN_LABEL = r"(?i:api[_ -]?key|secret(?:_access_key|[_ ]key)?|token|password)"
+_MARKS = r"""["'“”‘’*_`]{0,3}+"""
+_VERB = (
+    r"(?i:(?: (?:for|of|to)(?: \S{1,40}+){1,4}?)?"
+    r" (?:is(?: now)?|was|will be|(?:(?:has been|was|is) )?(?:re)?set to|changed to|to)\b)"
+)
+_SIGN = r"[^\S\n]{0,40}+(?:[:=|：→]|[-–—](?= )|(?=\r?\n))"
+_GAP = r"""[\s"'“”‘’*`]{0,40}+(?:(?<=```\w{0,12})\w{1,12}+\r?\n)?(?:[->] )?"""
+_LINK = rf"{_MARKS}(?:{_VERB}(?:{_SIGN})?|(?i: for(?: [^\s:]{{1,40}}+){{1,4}})?{_SIGN}){_GAP}"
+# Placeholders, links and the words of a password policy, such as "8-digit" or "SHA256".
+_NO_PASSWORD = (
+    r"[$<\[{]|https?:|www\.|\d++[^\s\w]\w*+(?:\s|\.?\Z)"
+    r"|(?i:base64|(?:sha|aes|utf|rsa)-?\d{1,4}|argon2\w{0,2}|pbkdf2|[2-9]fa)\b"
+)
+_PASSWORD = (
+    rf"(?!{_NO_PASSWORD})(?=[^\s|]{{0,64}}?\d)(?=[^\s|]{{0,64}}?[A-Za-z])"
+    r"""[^\s"'“”‘’`*,;|]{6,}+"""
+)
+_TOKEN = r"(?=[\w/+-]{0,200}?\d)[\w/+-]{16,}+"
+_KEY = rf"{_KNOWN_KEY}|{_PASSWORD_LABEL}{_LINK}\K{_PASSWORD}|{_TOKEN_LABEL}{_LINK}\K{_TOKEN}"
+
+# Chinese and Japanese put no space around an address, so their characters end one.
+_LETTER = rf"[\p{{L}}\p{{M}}--[{BY_CHARACTER}\p{{Hangul}}\p{{Thai}}]]"
+_LOCAL = rf"[{_LETTER}\d_.%+-]"
+_DOMAIN_LABEL = rf"(?:[{_LETTER}\d-]{{1,63}}+|[{BY_CHARACTER}]{{1,20}}+)"
+_FILE_TYPE = r"(?i:png|jpe?g|gif|svg|webp|avif|ico|pdf|css|js|json|tgz|html?)\b"
+_EMAIL = (
+    rf"(?V1)(?:(?<!{_LOCAL})(?!git@[\w.-]{{1,253}}+[:/]\S){_LOCAL}++"
+    rf"|(?<![{BY_CHARACTER}])[{BY_CHARACTER}]++)"
+    rf"@(?:{_DOMAIN_LABEL}\.){{1,8}}(?!{_FILE_TYPE})(?:{_LETTER}{{2,24}}+|中国|日本)"
+)
+
+_CARD_GAP = r"(?:\p{Zs}{1,2}+\p{Pd}?\p{Zs}?|\p{Pd})"
+_CARD = (
+    r"(?<![\dA-Za-z]|\d\.)(?:\d{13,19}+"
+    rf"|\d{{4}}(?:{_CARD_GAP}\d{{4,6}}+){{2,3}}(?:{_CARD_GAP}\d{{3}})?"
+    r"|\d{4}(?:\.\d{4,6}+){2,3})(?![\dA-Za-z])"
+)
+_ISSUED = r"4\d{12}(?:\d{3}){0,2}|(?:5[1-5]|2[2-7]|6[0245]|35)\d{14,17}|3[47]\d{13}|3[0689]\d{12}"
+_ESCAPE = r"(?<!\\)\\++(?:u([0-9a-fA-F]{4})|([nrtbf])|([\"/]))"
+
+
+def find_secrets(text: str, kinds: Iterable[Kind] = KINDS) -> Iterator[tuple[Kind, str]]:
+    """Each secret with its kind. JSON's escapes hide none, even in JSON that is broken or nested."""
+    text = _unescaped(text)
+    for kind in kinds:
+        yield from ((kind, secret) for secret in _FINDERS[kind](text))
+
+
+def mask(text: str) -> str:
+    """The text, fit for a report."""
+    found = list(find_secrets(text))
+    return _replaced(_unescaped(text), found) if found else text
+
+
+def mask_parts(quotation: str, found: list[tuple[Kind, str]]) -> str:
+    """Mask these secrets in a text that may quote only parts of them."""
+
+    def is_part(word: str) -> bool:
+        return any(word in secret for _, secret in found)
+
+    return pattern(r"\\.(*SKIP)(*FAIL)|[\w-]{4,}+").sub(
+        lambda word: "****" if is_part(word[0]) else word[0], _replaced(quotation, found)
+    )
+
+
+def masked(kind: Kind, secret: str) -> str:
+    """Just enough to find it again in the recording."""
+    if kind == "card":
+        return f"****{secret[-2:]}"
+    return f"{secret[: 1 if kind == 'email' else min(3, len(secret) // 12)]}****"
+
+
+def _replaced(text: str, found: list[tuple[Kind, str]]) -> str:
+    for kind, secret in sorted(found, key=lambda pair: len(pair[1]), reverse=True):
+        text = text.replace(secret, masked(kind, secret))
+    return text
+
+
+def _unescaped(text: str) -> str:
+    if "\\" not in text:
+        return text
+    plain = pattern(_ESCAPE).sub(lambda m: chr(int(m[1], 16)) if m[1] else m[3] or "\n", text)
+    return plain.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _keys(text: str) -> Iterator[str]:
+    yield from (match[0] for match in pattern(_KEY).finditer(text))
+    if "|" in text:
+        for heading, cell in _table_cells(text):
+            for label, value in ((_PASSWORD_LABEL, _PASSWORD), (_TOKEN_LABEL, _TOKEN)):
+                if pattern(rf"{label}s?\Z").search(heading) and (hit := pattern(value).match(cell)):
+                    yield hit[0]
+
+
+def _table_cells(text: str) -> Iterator[tuple[str, str]]:
+    """Each cell of each Markdown table, with its column's heading."""
+
+    def cells(line: str) -> list[str]:
+        return [cell.strip(" \t*`\"'") for cell in line.strip().removeprefix("|").split("|")]
+
+    headings: list[str] = []
+    for above, line in pairwise(text.splitlines()):
+        if "|" not in line:
+            headings = []
+        elif "-" in line and not line.strip("|-: \t"):
+            headings = cells(above)
+        else:
+            yield from zip(headings, cells(line), strict=False)
+
+
+def _emails(text: str) -> list[str]:
+    return pattern(_EMAIL).findall(text) if "@" in text else []
+
+
+def _cards(text: str) -> Iterator[str]:
+    """Another number may stand right before or after a card's, so every start and end is tried."""
+    for match in pattern(_CARD).finditer(text, overlapped=True):
+        starts = [match[0][: group.end()] for group in pattern(r"\d+").finditer(match[0])]
+        if card := next(filter(_is_card, reversed(starts)), None):
+            yield card
+
+
+def _is_card(text: str) -> bool:
+    """It starts as an issuer's numbers do, and Luhn's sum holds."""
+    digits = [int(sign) for sign in text if sign.isdecimal()]
+    if not pattern(_ISSUED).fullmatch("".join(map(str, digits))):
+        return False
+    doubled = (digit * (1 + place % 2) for place, digit in enumerate(reversed(digits)))
+    return sum(n // 10 + n % 10 for n in doubled) % 10 == 0
+
+
+_FINDERS = {"key": _keys, "email": _emails, "card": _cards}

@@ -1,0 +1,54 @@
+import pytest
+
+from support import answer
+
+
+@pytest.mark.parametrize(
+    ("output", "source", "expected"),
+    [
+        ("50 Euro", "12,50 Euro", "no"),
+        ("12 Euro", "12,50 Euro", "no"),
+        ("12.5 Euro", "12,50 Euro", "yes"),
+        ("500", "12 500", "no"),
+        ("500", "12\u202f500", "no"),
+        ("500", "12'500", "no"),
+        ("12,500", "12 500", "yes"),
+        ("250", "1.250,50", "no"),
+        ("1.250,50", "1250,50", "yes"),
+        ("1,250.50", "1 250,50", "yes"),
+        ("1250", "1.250 Stück zu 3,50 Euro", "yes"),
+        ("1250", "1.250 kg", "no"),
+        ("1.250", "1.250 Stück zu 3,50 Euro", "yes"),
+        ("50", "[12,50]", "yes"),
+        ("555 123 4567", "555-123-4567", "yes"),
+        ("4-15", "four to fifteen", "yes"),
+        ("25", "Twenty-five", "yes"),
+        ("20", "twenty-five", "no"),
+        ("2", "two hundred and six", "no"),
+        ("3,206", "three thousand two hundred and six", "yes"),
+        ("6", "sixty", "no"),
+        ("1", "someone", "no"),
+        ("-20", "minus 20", "yes"),
+        ("minus 20", "-20", "yes"),
+        ("-20", "minus twenty", "yes"),
+        ("20 degrees", "minus 20 degrees", "no"),
+        ("-20", "100 minus 20", "no"),
+    ],
+)
+def test_a_number_is_grounded_by_its_whole_value(output, source, expected):
+    assert answer({"type": "grounded", "unit": "numbers"}, output, contexts=[source]) == expected
+
+
+@pytest.mark.parametrize(
+    ("output", "source", "expected"),
+    [
+        ("詳しくはhttps://example.jp/helpをご覧ください。", "https://example.jp/help", "yes"),
+        ("https://example.jp/help", "案内はexample.jp/helpにあります", "yes"),
+        ("请访问https://example.cn/a/12了解，谢谢", "https://example.cn/a/12", "yes"),
+        ("https://example.jp/faqをご覧ください", "https://example.jp/help", "no"),
+        ("https://example.jp/wiki/大阪", "https://example.jp/wiki/東京", "no"),
+        ("https://example.jp/wiki/東京をご覧ください", "https://example.jp/wiki/東京", "yes"),
+    ],
+)
+def test_a_url_ends_where_unspaced_text_begins(output, source, expected):
+    assert answer({"type": "grounded", "unit": "urls"}, output, contexts=[source]) == expected
