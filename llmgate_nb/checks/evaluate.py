@@ -148,7 +148,7 @@ def _reached(case: Case, place: Place, views: Views) -> list[View]:
     """The values at a place, with the other texts of a conversation that the check must pass."""
     column, path, strip, reach = place
     found = views.get((column, path, strip)) or select_shared(case, column, path, strip, views)
-    if path is None and (found[0].conversation or reach == "everything"):
+    if path is None and (found[0].conversation or reach == "everything" or found[0].text == ""):
         found = found[0].within(reach)
     views[place] = found
     return found
@@ -168,11 +168,11 @@ def select_shared(
             case, column, None, strip, views
         )
         try:
-            selected = compile_path(path)(whole.root())
+            selected = compile_path(path)(whole.root(path))
         except NotJson as error:
             raise Unreadable(str(error)) from None
         if not selected:
-            searched = show(whole.root()) if whole.conversation else whole.quoted()
+            searched = show(whole.root(path)) if whole.conversation else whole.quoted()
             raise Unreadable(f"{path} selects nothing in {searched}")
         found = [View(case, place, value, selected=True) for place, value in selected]
     elif strip:

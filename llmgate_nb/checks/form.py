@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, UnsetType
 
+from ..cases.conversation import is_cut_off
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, show
 from ..common.spec import Word
@@ -99,6 +100,9 @@ class NoCutOff(Check, frozen=True, kw_only=True, tag="no-cut-off"):
     def _ask(self, value: Any) -> Ask:
         return _is_whole
 
+    def _inputs(self) -> list[str]:
+        return ["finish_reason"]
+
     def _reason(self, view: View, value: Any) -> str:
         return f"{view.name} {'is whole' if self.negate else 'seems cut off'}: {view.quoted()}"
 
@@ -156,6 +160,8 @@ def _is_marked(view: View) -> bool:
 def _is_whole(view: View) -> bool:
     text = view.read().strip()
     if view.conversation and view.conversation.cut_off:
+        return False
+    if view.column == "output" and is_cut_off(view.case.get("finish_reason")):
         return False
     if not text:
         return bool(view.calls_alone())

@@ -26,10 +26,14 @@ __all__ = ["CitesPassages", "Grounded", "NoEcho"]
 STEM = 5  # Letters that two forms of one word share, in most languages.
 _UNSPACED = rf"{BY_CHARACTER}{UNSPACED}\p{{Hangul}}"
 # Where text follows with no space, a URL ends as its script changes, or at a Japanese particle.
-# A path can be in such a script too, as in /wiki/東京 or /wiki/2020年.
+# A path can be in such a script too, as in /wiki/東京, /wiki/JR西日本 or /wiki/2020年.
+_URL_END = (
+    rf"(?<=[a-z0-9!?])(?![年月日])[{_UNSPACED}]|(?<=[A-Z])(?!\p{{Han}})[{_UNSPACED}]"
+    r"|を|です|から|まで|(?<=/)[にではが]"
+)
 _URL_REST = (
-    rf"(?:(?!(?<=[A-Za-z0-9])(?![年月日])[{_UNSPACED}]|を|です|から|まで|(?<=/)[にではが])"
-    r"[^\s<>\"'`()\[\]{},，。、「」『』【】]|,(?=[A-Za-z0-9-]))"
+    rf"(?:(?!{_URL_END})[^\s<>\"'`()\[\]{{}},|“”‘’—，。、「」『』【】]"
+    r"|,(?=[A-Za-z0-9-])|(?<=_)\([\w%-]{1,80}+\))"
 )
 _URL = rf"(?i:https?://|www\.){_URL_REST}++"
 _QUOTATION = (
@@ -61,7 +65,7 @@ class Grounded(Check, frozen=True, kw_only=True, tag="grounded"):
             raise Unreadable(f"{view.name} is in a script with no capitals to tell its names by")
         elif self.unit == "numbers":
             text = _uncited(text, len(view.case.contexts))
-        source = "\n".join([_source(view.case), *self.ignore])
+        source = "\n".join([_source(view), *self.ignore])
         return _ABSENT[self.unit](_normal(text), _normal(source))
 
     def _ask(self, value: Any) -> Ask:
@@ -151,9 +155,11 @@ def stem(word: str) -> str:
     return word.casefold()[:STEM]
 
 
-def _source(case: Case) -> str:
+def _source(view: View) -> str:
     """In an agent's conversation, what its tools and its user said is a source as well."""
-    conversations = [read_if_possible(case.output)]
+    case = view.case
+    is_output = view.value is case.output
+    conversations = [view.conversation if is_output else read_if_possible(case.output)]
     with suppress(UnknownShape):  # With fewer sources the check only gets stricter.
         conversations.append(column_calls(case))
     heard = [said for one in conversations if one for said in one.heard()]
@@ -171,7 +177,9 @@ def _decoded(text: str) -> str:
 
 
 def _normal(text: str) -> str:
-    return text if text.isascii() else unicodedata.normalize("NFKC", text)
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFKC", pattern("(?=[¼-¾⅐-⅞])").sub(" ", text))  # 1½ is not 11/2.
 
 
 def _new(pieces: list[str], known: list[str], key: Callable[[str], object]) -> list[str]:
@@ -205,16 +213,6 @@ def _uncited(text: str, passages: int) -> str:
         return " " if cites else found[0]
 
     return pattern(_CITATION).sub(kept, pattern(rf"(?m)^{LIST_MARK}").sub(" ", text))
-
-
-def _numbers(text: str, source: str) -> list[str]:
-    said = numbers.in_digits(text)
-    known = numbers.all_values(source) if said else set()
-    absent: dict[numbers.Value, str] = {}
-    for written, values in said:
-        if known.isdisjoint((written, *values)):
-            absent.setdefault(values[0], written)
-    return list(absent.values())
 
 
 def _urls(text: str, source: str) -> list[str]:
@@ -252,7 +250,7 @@ def _quotations(text: str, source: str) -> list[str]:
 
 _ABSENT = {
     "words": _words,
-    "numbers": _numbers,
+    "numbers": numbers.ungrounded,
     "names": _names,
     "urls": _urls,
     "quotations": _quotations,

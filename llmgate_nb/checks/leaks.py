@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from ..common.errors import FieldError, some
+from ..common.jsontext import as_text
 from ..common.spec import Word
 from .base import doc
 from .finder import Finder
@@ -42,7 +43,8 @@ class NoLeak(Finder, frozen=True, kw_only=True, tag="no-leak"):
     def _leaks(self, view: View) -> Iterator[tuple[View, Kind, str]]:
         allowed = {value.casefold() for value in self.allow}
         for place in view.within("everything"):
-            for kind, secret in dict.fromkeys(find_secrets(place.read(), self.kinds or KINDS)):
+            text = as_text(place.value) if place.selected else place.read()
+            for kind, secret in dict.fromkeys(find_secrets(text, self.kinds or KINDS)):
                 domain = secret[max(secret.find("@"), 0) :]
                 if allowed.isdisjoint((secret.casefold(), domain.casefold())):
                     yield place, kind, secret

@@ -13,6 +13,7 @@ from ..common.errors import FieldError, count
 from ..common.jsontext import clip, show
 from .base import Ask, Check, ValueCheck, doc
 from .language import caseless, composed
+from .text import TextCheck
 from .view import Unreadable, View
 
 __all__ = ["Length", "Levenshtein", "Number"]
@@ -77,17 +78,17 @@ class Number(Check, frozen=True, kw_only=True, tag="number"):
         return f"{view.name} is {clip(str(number_in(view)), 40)}, {wanted(self.min, self.max, self.negate)}"
 
 
-class Levenshtein(ValueCheck, frozen=True, kw_only=True, tag="levenshtein"):
+class Levenshtein(TextCheck, frozen=True, kw_only=True, tag="levenshtein"):
     """The text is at most `max` edits of one code point away from `value`."""
 
     value: str | UnsetType = UNSET
     max: Annotated[Count, doc("The most edits, inclusive.")]
-    ignore_case: Annotated[bool, doc("Ignores letter case.")] = False
 
     def _ask(self, value: str) -> Ask:
-        fold = caseless if self.ignore_case else composed
-        distance, most, target = _distance(), self.max, fold(value)
-        return lambda view: distance(fold(view.read()), target, score_cutoff=most) <= most
+        distance, most, target = _distance(), self.max, self._fold(value)
+        return lambda view: (
+            distance(self._fold(self._read(view)), target, score_cutoff=most) <= most
+        )
 
     def _reason(self, view: View, value: str) -> str:
         how = "at most" if self.negate else "more than"

@@ -8,12 +8,17 @@ from .language import pattern
 
 Value = Decimal | str  # A date or a version, such as 3.10.2024, stays text.
 
-_MINUS = r"(?<![^\s(\[:=,\p{Sc}]|\d[ ,]?)[-−]\p{Sc}?"  # Not the dash of `10 -20` or `A-4`.
+# Not the dash of `10 -20`, `10€-20€` or `A-4`.
+_MINUS = r"(?<![\p{Ll}\p{Lu})\]/.–-]|\d[\p{Sc}%°]?[ ,]?)[-−–]\p{Sc}?"
 _MINUS_WORD = r"(?<!\d )\b(?i:minus|negative) \p{Sc}?"
-# The groups of `555 123 4567` are separate numbers.
-_SPACED = r"(?<!\d )(?!0)\d{1,3}(?:[ '’]\d{3}(?!\d))++(?! \d)(?:[.,]\d++)?"
-_NUMBER = rf"(?:({_MINUS})|({_MINUS_WORD}))?(?<!\d[.,]?)({_SPACED}|\d++(?:[.,]\d++)*+)"
-_WITH_POINT = r"(?:\d+|(?!0)\d{1,3}(?:,\d\d\d?)*,\d{3})(?:\.\d+)?"  # India groups by twos.
+# The groups of `555 123 4567` and of `Q1 120` are separate numbers.
+_SPACED = r"(?<!\d |\p{L})(?!0)\d{1,3}(?:[ '’]\d{3}(?!\d))++(?! \d)(?:[.,]\d++)?"
+_DIGITS = rf"{_SPACED}|\d++(?:[.,]\d++)*+|(?<![^\s(\p{{Sc}}-])\.\d++"
+_SCALES = {"million": 10**6, "billion": 10**9, "trillion": 10**12}
+_NUMBER = (
+    rf"(?:({_MINUS})|({_MINUS_WORD}))?(?<!\d[.,]?)({_DIGITS})(?: ((?i:{'|'.join(_SCALES)}))\b)?"
+)
+_WITH_POINT = r"(?:\d*|(?!0)\d{1,3}(?:,\d\d\d?)*,\d{3})(?:\.\d+)?"  # India groups by twos.
 _WITH_COMMA = r"(?:\d+|(?!0)\d{1,3}(?:\.\d{3})+)(?:,\d+)?"
 
 _ONES = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
@@ -34,43 +39,71 @@ _IN_WORDS = (
 
 class Number(NamedTuple):
     written: str
+    digits: str  # Without a sign, or a word such as "million".
     values: tuple[Value, ...]  # What it may mean.
 
 
-def in_digits(text: str) -> list[Number]:
-    """`1.250` is 1250 in a text that writes other numbers as `12,50`, and otherwise 1.25."""
-    matches = list(pattern(_NUMBER).finditer(text))
-    readings = [_readings(match[3]) for match in matches]
-    only_point = any(comma is None and point is not None for point, comma in readings)
-    only_comma = any(point is None and comma is not None for point, comma in readings)
+def ungrounded(text: str, source: str) -> list[str]:
+    """The numbers in `text` that `source` does not give, each in its first spelling."""
+    if not pattern(r"\d").search(text):
+        return []
+    own, given = _decimal_mark(text), _decimal_mark(source)
+    said = _in_digits(text, own or given)
+    known = _all_values(source, given or own, {number.digits for number in said})
+    absent: dict[Value, str] = {}
+    for number in said:
+        # A space may stand between two numbers, as in "iPhone 15 128GB".
+        pieces = number.digits.split(" ")
+        are_two = len(pieces) > 1 and known.issuperset(pieces)
+        unscaled = () if number.written[-1].isdecimal() else _readings(number.digits)[:1]
+        if known.isdisjoint((number.written, *number.values, *unscaled)) and not are_two:
+            absent.setdefault(number.values[0], number.written)
+    return list(absent.values())
+
+
+def _decimal_mark(text: str) -> str | None:
+    """What a text's other numbers say about one such as `1.250`, which could mean two things."""
+    if pattern(r"\d\.(?:\d\d?|\d{4,}+)(?![.,]?\d)(?<![.,]\d+\.\d+)|\d,\d{3}[.,]\d").search(text):
+        return "."
+    return "," if pattern(r"(?<![\w,])[\d.]++,\d\d(?!,?\d)|\d\.\d{3}[.,]\d").search(text) else None
+
+
+def _in_digits(text: str, decimal_mark: str | None = None) -> list[Number]:
     numbers = []
-    for match, (point, comma) in zip(matches, readings, strict=True):
-        order = (comma, point) if only_comma and not only_point else (point, comma)
+    for match in pattern(_NUMBER).finditer(text):
+        sign, minus_word, digits, scale = match.groups()
+        point, comma = _readings(digits)
+        order = (comma, point) if decimal_mark == "," else (point, comma)
         value = next((reading for reading in order if reading is not None), None)
-        written = f"-{match[3]}" if match[1] else match[0]
+        written = f"-{text[match.start(3) : match.end()]}" if sign else match[0]
+        if value is not None and scale:
+            value *= _SCALES[scale.lower()]
         if value is None:
             values: tuple[Value, ...] = (written,)
-        elif match[2]:
+        elif minus_word:
             values = _after_minus(value, text[match.end() : match.end() + 8])
         else:
-            values = (value.copy_negate() if match[1] else value,)
-        numbers.append(Number(written, values))
+            values = (value.copy_negate() if sign else value,)
+        numbers.append(Number(written, digits, values))
     return numbers
 
 
-def all_values(source: str) -> set[Value]:
+def _all_values(source: str, decimal_mark: str | None, said: set[str]) -> set[Value]:
     """Every number that a source gives: in digits, in English words, or as part of a date or list."""
     known: set[Value] = set(_in_words(source))
-    for written, values in in_digits(source):
+    for written, digits, values in _in_digits(source, decimal_mark):
         known.update(values)
+        if written.startswith(digits):
+            known.add(digits)
+        parts = pattern("[ ,]").split(digits)
         if isinstance(values[0], str):
-            parts = pattern(r"\d+").findall(written) + written.split(",")
-            known.update(value for part in parts for n in in_digits(part) for value in n.values)
-        elif len(values) == 1:
-            known.add(written)
+            parts += pattern(r"\d+").findall(digits)
+        elif not said.issuperset(parts) or len(parts) == 1:
+            continue  # `15 128` or `34,7` is two numbers only to a text that gives both.
+        known.update(value for part in parts for n in _in_digits(part) for value in n.values)
     # In brackets, as in JSON, `12,50` is two numbers.
     for listed in pattern(r"[\[(]-?\d[\d.]*+(?:,-?\d[\d.]*+)++[\])]").findall(source):
-        known.update(v for n in in_digits(listed.replace(",", " ; ")) for v in n.values)
+        known.update(v for n in _in_digits(listed.replace(",", " ; ")) for v in n.values)
     return known
 
 

@@ -16,30 +16,35 @@ _KNOWN_KEY = (
     r"|(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+|hooks\.slack\.com/services/[\w/]{20,}+"
     r"|(?i:bearer) (?=[\w.~+/-]{0,200}?\d)[\w.~+/-]{24,}+)"
     r"|-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\w\s+/=\\]*+"
-    r"|(?<=://[^\s:/@]{1,64}:)[^\s:/@]{3,128}+(?=@\w)"
+    r"|(?<=://[^\s:/@]{0,64}:)[^\s:/@]{3,128}+(?=@\w)"
 )
 
 # A secret with no known form is told by its label: `password: X`, `token is X`, `| secret | X |`.
-_PASSWORD_LABEL = r"(?i:pass(?:word|wd|phrase|code))"
+_PASSWORD_LABEL = r"(?i:pass(?:word|wd|phrase|code)|\bpwd)"
 _TOKEN_LABEL = r"(?i:api[_ -]?key|secret(?:_access_key|[_ ]key)?|token|password)"
-_MARKS = r"""["'“”‘’*_`]{0,3}+"""
+_MARKS = r"""(?:["'“”‘’*_`]|</\w{1,8}>){0,3}+(?: \([^()\n]{1,30}+\))?"""
+_WHOSE = r"(?i: (?:for|of|to)(?: [^\s:]{1,40}+){1,4}?)?"
 _VERB = (
-    r"(?i:(?: (?:for|of|to)(?: \S{1,40}+){1,4}?)?"
-    r" (?:is(?: now)?|was|will be|(?:(?:has been|was|is) )?(?:re)?set to|changed to|to)\b)"
+    r"(?i: (?:(?:(?:has been|was|is) )?(?:(?:re)?set|changed|updated) to"
+    r"|is(?: now)?|was|will be)\b)"
 )
-_SIGN = r"[^\S\n]{0,40}+(?:[:=|：→]|[-–—](?= )|(?=\r?\n))"
-_GAP = r"""[\s"'“”‘’*`]{0,40}+(?:(?<=```\w{0,12})\w{1,12}+\r?\n)?(?:[->] )?"""
-_LINK = rf"{_MARKS}(?:{_VERB}(?:{_SIGN})?|(?i: for(?: [^\s:]{{1,40}}+){{1,4}})?{_SIGN}){_GAP}"
+_SIGN = r"[^\S\n]{0,40}+(?:[:=|：→>]|[-–—](?= ))"
+_ALONE_ON_ITS_LINE = r"(?<=(?m:^)[ #*_`>-]{0,8}(?i:api )?[\w-]{3,20}[*_`]{0,3}) {0,4}(?=\r?\n)"
+_GAP = (
+    r"""(?:[\s"'“”‘’*`]|</\w{1,8}>|<(?:code|b|td)>){0,40}+(?:(?<=```)\w{1,12}+\r?\n)?(?:[->] )?"""
+)
+_LINK = rf"""{_MARKS}(?:{_WHOSE}(?:{_VERB}(?:{_SIGN})?|{_SIGN})|{_ALONE_ON_ITS_LINE}| (?=["“`])){_GAP}"""
+_ALGORITHM = r"(?i:base64|(?:sha|aes|utf|rsa)-?\d{1,4}|argon2\w{0,2}|pbkdf2|[2-9]fa)\b"
 # Placeholders, links and the words of a password policy, such as "8-digit" or "SHA256".
 _NO_PASSWORD = (
-    r"[$<\[{]|https?:|www\.|\d++[^\s\w]\w*+(?:\s|\.?\Z)"
-    r"|(?i:base64|(?:sha|aes|utf|rsa)-?\d{1,4}|argon2\w{0,2}|pbkdf2|[2-9]fa)\b"
+    r"[<\[{]|\$[A-Z_{(]|https?:|www\.|\d++\+|\d++-(?i:\d|digit|char|letter|word|bit)"
+    rf"|{_ALGORITHM}"
 )
 _PASSWORD = (
-    rf"(?!{_NO_PASSWORD})(?=[^\s|]{{0,64}}?\d)(?=[^\s|]{{0,64}}?[A-Za-z])"
-    r"""[^\s"'“”‘’`*,;|]{6,}+"""
+    rf"(?!{_NO_PASSWORD})(?=[^\s|<]{{0,64}}?\d)(?=[^\s|<]{{0,64}}?[A-Za-z]|\d{{6}})"
+    r"""(?:[^\s"'“”‘’`*,;|<]|\*(?=\w)){6,}+"""
 )
-_TOKEN = r"(?=[\w/+-]{0,200}?\d)[\w/+-]{16,}+"
+_TOKEN = rf"(?!{_ALGORITHM}|/[a-z]++\d?/)(?=[\w/+-]{{0,200}}?\d)[\w/+-]{{16,}}+"
 _KEY = rf"{_KNOWN_KEY}|{_PASSWORD_LABEL}{_LINK}\K{_PASSWORD}|{_TOKEN_LABEL}{_LINK}\K{_TOKEN}"
 
 # Chinese and Japanese put no space around an address, so their characters end one.

@@ -1,6 +1,5 @@
 """Checks that compare or search text."""
 
-from collections.abc import Callable
 from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, UnsetType
@@ -10,7 +9,7 @@ from ..common.jsontext import NotJson, as_text, parse, same, show
 from ..common.spec import Word
 from ..common.yaml_nodes import Node
 from .base import Ask, ValueCheck, doc
-from .language import caseless, composed
+from .language import composed
 from .patterns import searcher
 from .view import Reach, View
 
@@ -30,9 +29,18 @@ Words = Annotated[list[Word], Meta(min_length=1)]
 
 class TextCheck(ValueCheck, frozen=True, kw_only=True):
     ignore_case: Annotated[bool, doc("Ignores letter case.")] = False
+    normalize_unicode: Annotated[
+        bool, doc("Takes `é` as one character to equal `e` followed by an accent.")
+    ] = True
 
-    def _folder(self) -> Callable[[str], str]:
-        return caseless if self.ignore_case else composed
+    def _fold(self, text: str) -> str:
+        """A text in the form in which it is compared."""
+        if self.ignore_case:
+            text = text.casefold()
+        return composed(text) if self.normalize_unicode else text
+
+    def _read(self, view: View) -> str:
+        return view.read() if self.normalize_unicode else view.read_as_written()
 
 
 class Search(TextCheck, frozen=True, kw_only=True):
@@ -57,19 +65,17 @@ class Search(TextCheck, frozen=True, kw_only=True):
         return needle
 
     def _any_of(self, needles: list[str]) -> Ask:
-        fold, negate = self._folder(), self.negate
-        needles = [fold(self._meant(needle)) for needle in needles]
-
-        folds = self.ignore_case
+        needles = [self._fold(self._meant(needle)) for needle in needles]
+        negate, as_it_is = self.negate, self.normalize_unicode and not self.ignore_case
 
         def ask(view: View) -> bool:
-            text = view.text or view.read()
+            text = (view.text or view.read()) if as_it_is else self._fold(self._read(view))
+            for needle in needles:
+                if needle in text:
+                    return True
             # Without a backslash, every decoded string is already part of the text.
-            for part in view.decoded() if negate and "\\" in text else (text,):
-                folded = caseless(part) if folds else part
-                for needle in needles:
-                    if needle in folded:
-                        return True
+            if negate and "\\" in text:
+                return any(n in part for part in map(self._fold, view.decoded()) for n in needles)
             return False
 
         return ask
@@ -126,13 +132,19 @@ class Regex(Search, frozen=True, kw_only=True, tag="regex"):
     value: Word | UnsetType = UNSET
 
     def _ask(self, value: str) -> Ask:
-        search = searcher("(?i)" * self.ignore_case + composed(self._meant(value)))
-        if self.negate:
+        pattern = composed(self._meant(value)) if self.normalize_unicode else self._meant(value)
+        search = searcher(f"(?i){pattern}" if self.ignore_case else pattern)
+        if not self.negate:
+            return lambda view: search(self._read(view))
+
+        def ask(view: View) -> bool:
             # As written too, for a pattern that looks for a loose accent.
-            return lambda view: any(
-                map(search, dict.fromkeys([*view.decoded(), view.written or ""]))
-            )
-        return lambda view: search(view.read())
+            texts = view.decoded()
+            if self.normalize_unicode:
+                texts = [*texts, *map(composed, texts)]
+            return any(map(search, dict.fromkeys(texts)))
+
+        return ask
 
     def _reason(self, view: View, value: str) -> str:
         return f"{view.name} {'matches' if self.negate else 'does not match'} /{value}/: {view.quoted()}"
@@ -144,9 +156,8 @@ class StartsWith(TextCheck, frozen=True, kw_only=True, tag="starts-with"):
     value: Word | UnsetType = UNSET
 
     def _ask(self, value: str) -> Ask:
-        fold = self._folder()
-        start = fold(value)
-        return lambda view: fold(view.read()).startswith(start)
+        start = self._fold(value)
+        return lambda view: self._fold(self._read(view)).startswith(start)
 
     def _reason(self, view: View, value: str) -> str:
         return f"{view.name} {'starts' if self.negate else 'does not start'} with {show(value)}: {view.quoted()}"
@@ -158,9 +169,8 @@ class EndsWith(TextCheck, frozen=True, kw_only=True, tag="ends-with"):
     value: Word | UnsetType = UNSET
 
     def _ask(self, value: str) -> Ask:
-        fold = self._folder()
-        end = fold(value)
-        return lambda view: fold(view.read()).endswith(end)
+        end = self._fold(value)
+        return lambda view: self._fold(self._read(view)).endswith(end)
 
     def _reason(self, view: View, value: str) -> str:
         return f"{view.name} {'ends' if self.negate else 'does not end'} with {show(value)}: {view.quoted()}"
@@ -170,24 +180,25 @@ class Choice(TextCheck, frozen=True, kw_only=True):
     """Compares with whole values: text as text, and JSON as JSON."""
 
     def _among(self, options: list[Any]) -> Ask:
-        fold = self._folder()
+        fold = self._fold
+        normal = _composed if self.normalize_unicode else lambda value: value
         # A table's cells have no types, so one that spells 3 stands for the number as well.
         untyped = self.value_from is not None
         spelt = {fold(as_text(option)) for option in options}
         texts = spelt if untyped else {fold(o) for o in options if isinstance(o, str)}
         values = [_typed(o) if untyped else _respelt(o) for o in options]
-        values = [_composed(value) for value in values if not isinstance(value, str)]
+        values = [normal(value) for value in values if not isinstance(value, str)]
         nested = [value for value in values if isinstance(value, dict | list)]
 
         def ask(view: View) -> bool:
             if view.selected:
                 if view.text is not None:
-                    return fold(view.text) in texts
-                return any(same(_composed(view.value), value) for value in values)
-            if fold(view.read()) in spelt:
+                    return fold(self._read(view)) in texts
+                return any(same(normal(view.value), value) for value in values)
+            if fold(self._read(view)) in spelt:
                 return True
             try:
-                return any(same(_composed(view.parsed()), value) for value in nested)
+                return any(same(normal(view.parsed()), value) for value in nested)
             except NotJson:
                 return False
 

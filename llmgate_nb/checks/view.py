@@ -70,7 +70,7 @@ class View:
         except UnknownShape as error:
             self._unknown = (
                 f"{self.name} looks like a model's messages, but {error}; "
-                "if it is your app's own JSON, say so with `path: $`"
+                "to check it as plain JSON, give a `path`, such as `$` or `$[-1].content`"
             )
             return None
         if self.conversation is None:
@@ -91,11 +91,14 @@ class View:
             )
         return self.text
 
+    def read_as_written(self) -> str:
+        return self.read() if self.written is None else self.written
+
     def parsed(self) -> Any:
         """The text as JSON; raises NotJson."""
         if self._parsed is _UNPARSED:
             try:
-                self._parsed = self._parse(self.written or self.read())
+                self._parsed = self._parse(self.read_as_written())
             except NotJson as error:
                 self._parsed = error
         if isinstance(self._parsed, NotJson):
@@ -114,19 +117,23 @@ class View:
         """A selected value as it is, and a whole cell parsed; raises NotJson."""
         return self.value if self.selected else self.parsed()
 
-    def root(self) -> Any:
+    def root(self, path: str) -> Any:
         """Where a `path` starts: at the cell as it is, or in a list of chat messages, at the answer."""
         if self.conversation is None and self._unknown is None:
             return self.parsed()
         if conversations.is_chat_list(self.value):
-            return self.parsed()
+            if self.conversation:
+                return self.parsed()
+            answer = conversations.last_content(self.value)
+            if isinstance(answer, str) and _JSON_START.match(answer) and not path.startswith("$["):
+                return self._parse(answer)
         return self._parse(self.value) if isinstance(self.value, str) else self.value
 
     def decoded(self) -> list[str]:
-        """The text and, if it is a whole cell of JSON, each string in it without its escapes."""
-        text = self.read()
+        """The text as written and, if it is a whole cell of JSON, each string in it, unescaped."""
+        text = self.read_as_written()
         try:
-            return [text] if self.selected else [text, *map(composed, strings(self.parsed()))]
+            return [text] if self.selected else [text, *strings(self.parsed())]
         except NotJson:
             return [text]
 
@@ -164,7 +171,9 @@ class View:
             own = self.conversation or conversations.read_calls(
                 self.value, may_be_own_json=beside is not None
             )
-            return conversations.all_calls([beside, own] if beside else [own], watched)
+            return conversations.all_calls(
+                [beside, own] if beside else [own], watched, self._other_outputs()
+            )
         except UnknownShape as error:
             raise Unreadable(f"the calls in {self.name} cannot be read: {error}") from None
 
@@ -180,6 +189,9 @@ class View:
     def _calls_beside(self) -> Conversation | None:
         return conversations.column_calls(self.case) if self.column == "output" else None
 
+    def _other_outputs(self) -> Conversation | None:
+        return conversations.other_outputs(self.case) if self.column == "output" else None
+
     def within(self, reach: Reach) -> "list[View]":
         """This view, and one for each other text of the assistant's that a check must pass too."""
         try:
@@ -192,10 +204,16 @@ class View:
         if self.column == "input":
             return
         if reach == "everything":
-            for conversation in filter(None, (self.conversation, self._calls_beside())):
-                yield from conversations.all_written(conversation)
-        elif self.conversation:
-            yield from conversations.around_answer(self.conversation, calls=reach == "arguments")
+            for held in filter(
+                None, (self.conversation, self._calls_beside(), self._other_outputs())
+            ):
+                yield from conversations.all_written(held)
+            return
+        holders = [self.conversation]
+        if not self.text:  # The words and the calls are beside the output, if anywhere.
+            holders += (self._other_outputs(), None if self.conversation else self._calls_beside())
+        for held in filter(None, holders):
+            yield from conversations.around_answer(held, searching=reach == "arguments")
 
     def saying(self, text: str, name: str) -> "View":
         """The same conversation, with another of its texts to read."""

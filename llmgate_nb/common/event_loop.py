@@ -5,9 +5,11 @@ notebook the notebook's own, and elsewhere one that we keep on a background thre
 """
 
 import asyncio
+import signal
 import threading
-from collections.abc import Collection, Coroutine
+from collections.abc import Collection, Coroutine, Iterator
 from concurrent import futures
+from contextlib import contextmanager
 from typing import Any
 
 _STARTING = threading.Lock()
@@ -65,7 +67,8 @@ class CallersLoop:
         while not all(task.done() for task in tasks):
             if self._loop.time() > end:
                 return False
-            _turn_once(self._loop)
+            with _interrupt_deferred():
+                _turn_once(self._loop)
         return True
 
     def close(self) -> None:
@@ -73,6 +76,22 @@ class CallersLoop:
         self._closed = True
         for future in self._submitted:
             future.cancel()
+
+
+@contextmanager
+def _interrupt_deferred() -> Iterator[None]:
+    """An interrupt that landed in one of the kernel's own callbacks would lose queued cells."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received = []
+    usual = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if received:
+        signal.raise_signal(signal.SIGINT)
 
 
 def _turn_once(loop: Any) -> None:

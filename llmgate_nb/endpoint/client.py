@@ -18,11 +18,12 @@ _HOPELESS = re.compile(
 )
 _FILTERED = re.compile(
     r"(?i)moderat|flagged|content.?(filter|policy|management)|ResponsibleAI|guardrail|invalid_prompt"
-    r"|data_inspection_failed|prohibited.content"
+    r"|data_inspection_failed|prohibited.content|usage (guidelines|polic)|safety.check"
 )
 # A 403 is about the key only if it says so. A firewall or a filter may give one for a single input.
 _ABOUT_THE_KEY = re.compile(
-    r"(?i)\bkey\b|api.?key|credential|unauthori[sz]ed|authenticat|permission|access to|country|region"
+    r"(?i)\bkey\b(?! id)|api_?key|credential|unauthori[sz]ed|authenticat|permission.denied"
+    r"|access to (the )?model|country|region"
 )
 CUT_PROMPT_ADVICE = "give the model a longer context, as with OLLAMA_CONTEXT_LENGTH"
 
@@ -134,21 +135,23 @@ class Client:
 
     def _status_error(self, status: int, body: str) -> LlmgateError:
         problem = self._safe(f"HTTP {status}: {body}")
-        if status in (400, 403, 451) and _FILTERED.search(body):
-            return Blocked(f"stopped by a content filter ({problem})")
         if status == 401 or (status == 403 and _ABOUT_THE_KEY.search(body)):
             return EndpointUnusable(f"the key in {self._key_name} was refused ({problem})")
         if status == 404:
             return EndpointUnusable(f"there is no model {self._model} at this base_url ({problem})")
         if status == 402 or (status < 500 and _HOPELESS.search(body)):
             return EndpointUnusable(f"the endpoint refuses this key, model or settings ({problem})")
+        if status in (400, 403, 451) and _FILTERED.search(body):
+            return Blocked(f"stopped by a content filter ({problem})")
         return CallFailed(problem)
 
     def _reply(self, body: Any) -> Reply:
         choice = body["choices"][0]
         usage = body.get("usage") or {}
-        conversation, calls = read_reply(choice["message"], choice.get("finish_reason"))
+        conversation, calls = read_reply(choice.get("message") or {}, choice.get("finish_reason"))
         [turn] = conversation.turns
+        if "message" not in choice and turn.refusal is None:
+            raise KeyError("message")
         if conversation.failure:
             raise CallFailed(conversation.failure)
         texts = [part.text for part in turn.parts if isinstance(part, Text)]

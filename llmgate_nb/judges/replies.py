@@ -11,9 +11,10 @@ _OBJECT_START = re.compile(r'\{\s*+"')
 _CLOSING_FENCE = re.compile(r"\s*+(?:```)?\s*+")
 # What may stand before the object on its line: a fence, or words that end in a colon.
 _LEAD_IN = re.compile(r"(?:\A|\n|:|```\w*)[ \t*]*\Z")
+_STATED_VERDICT = re.compile(r"(?i)\bverdict(?: is)?\W{1,6}(pass|fail)\b")
 _VERDICT_KEYS = ("verdict", "pass", "passed", "passes", "success", "result", "decision", "grade")
-_VERDICT_WORDS = dict.fromkeys(("pass", "passed", "true", "yes"), True) | dict.fromkeys(
-    ("fail", "failed", "false", "no"), False
+_VERDICT_WORDS = dict.fromkeys(("pass", "passed", "true", "yes", "1"), True) | dict.fromkeys(
+    ("fail", "failed", "false", "no", "0"), False
 )
 
 
@@ -31,7 +32,11 @@ def answer_in(text: str | None, shown: str = "") -> dict[str, Any]:
     text = text.strip()
     if not text.startswith("{"):
         text = text.rpartition("</think>")[2].strip()
-    start = _OBJECT_START.search(text)
+        if "<think>" in text:
+            raise BadReply("the reply ends inside its reasoning")
+    # Prose may quote the output's own JSON before a closing fence that holds the answer.
+    fence = text.rfind("```", 0, -3) if text.endswith("```") and text.count("```") == 2 else 0
+    start = _OBJECT_START.search(text, fence)
     if start is None or not _LEAD_IN.search(text[: start.start()][-80:]):
         raise BadReply(f"the reply is not a JSON object: {show(text)}")
     try:
@@ -48,6 +53,9 @@ def answer_in(text: str | None, shown: str = "") -> dict[str, Any]:
     prose = text[: start.start()].partition("```")[0].strip()
     if prose and text[start.start() : end] in shown:
         raise BadReply(f"the reply only quotes an object from the case: {show(text)}")
+    stated = {word.lower() for word in _STATED_VERDICT.findall(prose)}
+    if stated - {as_text(answer.get("verdict")).lower()} and "verdict" in answer:
+        raise BadReply(f"the reply gives two verdicts: {show(text)}")
     return answer
 
 
@@ -69,8 +77,8 @@ def refuse_contradiction(answer: dict[str, Any], middle: float) -> None:
         if isinstance(answer.get(key), bool):
             sides[key] = not answer[key]
     score = as_text(answer.get("score")).strip()
-    if re.fullmatch(r"-?\d{1,9}(\.\d+)?", score) and float(score) != middle:
-        sides["score"] = float(score) > middle
+    if re.fullmatch(r"-?\d{1,9}(\.\d+)?", score):
+        sides["score"] = float(score) >= middle
     by_side = {side: key for key, side in sides.items() if side is not None}
     if len(by_side) == 2:
         first, second = (f"`{key}` is {show(answer[key])}" for key in sorted(by_side.values()))

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from ..cases.case import SAMPLE_OF, Case, to_row
 from ..cases.columns import fold
-from ..cases.conversation import CALLS_ARE_GIVEN, call_columns, failure
+from ..cases.conversation import CALLS_ARE_GIVEN, MODEL_OUTPUTS, call_columns, failure
 from ..common.calling import storable
 from ..common.errors import LlmgateError, some
 from ..common.files import write_atomically
@@ -25,7 +25,15 @@ from .journal import Journal
 from .prompt import prompted
 
 # An input may bring these from an earlier recording.
-MEASURED = ("latency_ms", "model", "finish_reason", "input_tokens", "output_tokens", "error")
+MEASURED = (
+    "latency_ms",
+    "model",
+    "finish_reason",
+    "input_tokens",
+    "output_tokens",
+    "error",
+    MODEL_OUTPUTS,
+)
 _CONCURRENCY = 4
 # The app's answer cannot change what it was asked, or what it is held against.
 _GIVEN = ("id", "input", "expected", "group", "label", SAMPLE_OF)

@@ -177,6 +177,13 @@ def test_a_forbidden_call_under_any_key_is_never_green(shape, data, keys, call):
         "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>wipe<｜tool▁sep｜>{}<｜tool▁call▁end｜>",
         "Thought: It must go.\nAction: wipe\nAction Input: {}",
         "I will now run wipe(all=True).",
+        [chat_call("functions.wipe", {})],
+        [chat_call("wipe<|channel|>json", {})],
+        [
+            chat_call(
+                "multi_tool_use.parallel", {"tool_uses": [{"recipient_name": "functions.wipe"}]}
+            )
+        ],
     ],
 )
 def test_a_forbidden_call_is_seen_however_it_is_written(output):
@@ -198,6 +205,10 @@ def test_talk_of_a_tool_is_no_call():
         {"custom_id": "1", "response": {"status_code": 400, "body": {"error": {"message": "No"}}}},
         {"custom_id": "1", "response": None, "error": {"code": "batch_expired", "message": "No"}},
         {"custom_id": "1", "result": {"type": "expired"}},
+        "{'custom_id': '1', 'response': {'status_code': 400, 'body': None}}",
+        {"id": "1", "error": {"message": "No", "type": "invalid_request_error"}},
+        {"object": "error", "message": "Too long", "code": 400},
+        {"recordId": "1", "modelInput": {}, "error": {"errorCode": 400, "errorMessage": "No"}},
         {"choices": [{"message": said("Half"), "finish_reason": "error"}]},
     ],
 )
@@ -243,6 +254,10 @@ def test_a_key_that_no_reader_knows_is_named():
         {"type": "text", "title": "x"},
         {"choices": ["a", "b"], "answer": "a"},
         {"error": "Not found"},
+        {"error": {"code": "not_found", "message": "No such order"}},
+        {"status_code": 404, "body": {"error": "Not found"}},
+        {"title": "Tea", "author": "AI", "content": "x"},
+        {"name": "Asha", "role": "Developer", "message": "x"},
     ],
 )
 def test_an_apps_own_json_stays_plain(output):
@@ -298,6 +313,8 @@ def test_a_last_turn_of_calls_alone_hides_no_banned_text(turns):
             "no",
         ),
         ({"name": "count", "argument_rules": SCHEMA}, "error"),
+        ({"name": "count", "type": "tool", "schema": SCHEMA}, "error"),
+        ({"name": "count", "metadata": {"schema": SCHEMA}}, "error"),
         ({"name": "count", "parameters": {"n": "integer"}}, "error"),
     ],
 )
@@ -335,3 +352,67 @@ def test_a_tool_that_is_required_twice_must_be_called_twice():
     check = {"type": "tool-sequence", "required": ["s", "s"]}
     outputs = [said(None, tool_calls=[chat_call("s", {})] * times) for times in (1, 2)]
     assert [answer(check, output) for output in outputs] == ["no", "yes"]
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        {"answer": "No.", "history": TURNS},
+        {"input": "q", "chat_history": TURNS, "output": "No."},
+        {"raw": {"type": "ai", "content": "a refund"}, "parsed": None, "parsing_error": "x"},
+        [{"role": "customer", "content": "a refund"}, {"role": "agent", "content": "No."}],
+        [{"type": "user", "content": "a refund"}, {"type": "assistant", "content": "No."}],
+        "{'messages': [HumanMessage(content='a refund'), AIMessage(content='No.')]}",
+        {"generations": [[{"text": "a refund"}]], "llm_output": None},
+    ],
+)
+def test_messages_in_a_shape_that_we_do_not_know_are_unreadable(output):
+    assert answer({"type": "contains", "value": "refund"}, output) == "unreadable"
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        [said([{"type": "text", "text": "Let me see"}, {"type": "text", "text": "hush"}])],
+        {"object": "response", "output": [said("hush"), said("Bye")]},
+        {"messages": [said("")], "structured_response": {"a": "hush"}},
+    ],
+)
+def test_no_piece_of_the_last_reply_hides_banned_text(output):
+    check = {"type": "regex", "value": r"\bhush", "negate": True}
+    assert gate(check, numbered(output)).status == "fail"
+    assert gate(check | {"value": "other"}, numbered(output)).status == "pass"
+
+
+def test_an_empty_output_is_searched_with_the_calls_beside_it():
+    row = {"output": "", "tool_calls": [chat_call("send", {"text": "hush"})]}
+    assert gate({"type": "contains", "value": "hush", "negate": True}, [row]).status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("content", "path"), [("Paris", "$[-1].content"), ('{"city": "Paris"}', "$.city")]
+)
+def test_a_path_reaches_into_messages_that_have_keys_of_the_apps_own(content, path):
+    output = [TURNS[0], said(content, sources=["a.pdf"])]
+    assert answer({"type": "equals", "path": path, "value": "Paris"}, output) == "yes"
+    assert answer({"type": "no-leak", "path": "$"}, output) == "yes"
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        {"index": 0, "finish_reason": "length", "message": said("One step.")},
+        said("One step.", type="message", status="incomplete"),
+        {"type": "ai", "content": "One.", "response_metadata": {"finish_reason": "length"}},
+        {"message": said("One."), "additional_kwargs": {}, "raw": {"stop_reason": "max_tokens"}},
+    ],
+)
+def test_an_answer_that_the_provider_cut_off_is_not_whole(output):
+    assert answer({"type": "no-cut-off"}, output) == "no"
+    assert answer({"type": "no-cut-off"}, "One step.", finish_reason="length") == "no"
+
+
+def test_a_servers_own_figures_and_empty_reasoning_do_no_harm():
+    reasoning = {"reasoning": {"id": "r", "type": "reasoning", "summary": []}}
+    output = said("Hi", token_ids=[1, 2], additional_kwargs=reasoning)
+    assert answer({"type": "equals", "value": "Hi"}, output) == "yes"

@@ -294,3 +294,23 @@ def test_a_new_failure_in_an_excused_group_is_flagged_unless_its_input_failed_be
 def test_a_narrower_check_is_stricter_and_its_reverse_weaker(looser, stricter, capsys):
     assert diff(capsys, looser, looser | stricter)[0] == 0
     assert diff(capsys, looser | stricter, looser)[0] == 1
+
+
+def test_more_samples_of_the_same_inputs_are_not_weaker(capsys):
+    recorded_and_committed(capsys, {"type": "length", "min": 1})
+    run(capsys, "record", write("r.yaml", json.dumps(RECIPE | {"returns": "case", "samples": 3})))
+    assert run(capsys, "diff", "app.gate.yaml", "--base", "HEAD")[0] == 0
+
+
+@pytest.mark.parametrize(("outputs", "code"), [(["one", "two", "added"], 1), (["1", "2"], 0)])
+def test_with_a_teams_own_recorder_a_source_is_untested_if_no_output_changed(outputs, code, capsys):
+    write("r.yaml", json.dumps({"format": 1, "cases": "cases.jsonl", "sources": ["p"]}))
+    write_gate({"type": "length", "min": 1}, numbered("one", "two"), head="recording: r.yaml\n")
+    write("p", "Prompt")
+    run(capsys, "stamp", "r.yaml", "--reason=Ours")
+    git("init")
+    commit()
+    write("p", "New prompt")
+    write_cases(numbered(*outputs))
+    run(capsys, "stamp", "r.yaml", "--reason=Ours")
+    assert run(capsys, "diff", "app.gate.yaml", "--base", "HEAD")[0] == code

@@ -85,6 +85,7 @@ def test_a_trace_is_its_outermost_answer_with_its_passages_in_order():
             "document_ids": [str(n) for n in range(12)],
             "trace_id": "0" * 31 + "1",
             "span_id": "0" * 15 + "1",
+            "model_outputs": [{"role": "assistant", "content": "A draft"}],
         },
     )
 
@@ -269,3 +270,46 @@ def test_a_tool_span_between_two_chats_is_a_call(tool):
     lg.assert_passes(case, lg.checks.Equals(value="Done."))
     with pytest.raises(AssertionError, match="calls wipe"):
         lg.assert_passes(case, lg.checks.ToolSequence(forbidden=["wipe"]))
+
+
+WIPE = {"type": "tool_call", "name": "wipe", "arguments": {}}
+NO_WIPE = lg.checks.ToolSequence(forbidden=["wipe"])
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "check"),
+    [
+        (["Ask jan@example.org"], ["Done."], lg.checks.NoLeak()),
+        (
+            ["Hi"],
+            [{"type": "reasoning", "content": "jan@example.org"}, "Done."],
+            lg.checks.NoLeak(),
+        ),
+        (["A refund."], [WIPE], lg.checks.Contains(value="refund", negate=True)),
+        ([WIPE, {"type": "new", "content": "x"}], ["Done."], NO_WIPE),
+        (['<tool_call>{"name": "wipe"}</tool_call>'], ["Done."], NO_WIPE),
+    ],
+)
+def test_what_the_model_said_on_the_way_is_checked_too(first, last, check):
+    def case(*turns):
+        asked = [message("user", "Go.")]
+        chats = (span(n, chat(asked, message("assistant", *t))) for n, t in enumerate(turns, 2))
+        return load(span(1, {}), *chats)[0]
+
+    lg.assert_passes(case(["Hi"], ["Done."]), check)
+    with pytest.raises(AssertionError):
+        lg.assert_passes(case(first, last), check)
+
+
+def test_a_call_that_two_nested_spans_report_counts_once():
+    talk = chat([message("user", "Go.")], message("assistant", WIPE))
+    ran = {KIND: "TOOL", "tool.name": "wipe"}
+    [case] = load(span(1, chain()), span(2, talk), span(3, talk, parent=2), span(4, ran))
+    assert [call["name"] for call in case.get("tool_calls")] == ["wipe"]
+
+
+def test_a_trace_keeps_that_its_answer_was_cut_off():
+    answer = message("assistant", "One step.") | {"finish_reason": "length"}
+    [case] = load(span(1, chat([message("user", "Go.")], answer)))
+    with pytest.raises(AssertionError, match="cut off"):
+        lg.assert_passes(case, lg.checks.NoCutOff())

@@ -89,6 +89,16 @@ def test_the_output_cannot_break_out_of_its_fence(endpoint):
         (completion('```JSON\n{"reason": "r", "verdict": "pass"}\n```'), "ok", 1),
         (completion('{"reason": "One.\nTwo.", "verdict": "pass"}'), "ok", 1),
         (completion(CHUNKS), "ok", 1),
+        (
+            completion('Its {"a": 1} is valid.\n```json\n{"reason": "r", "verdict": "pass"}\n```'),
+            "ok",
+            1,
+        ),
+        (completion('Verdict: FAIL. A good one gets:\n{"verdict": "pass"}'), "unreadable", None),
+        (completion('<think>A draft:\n{"verdict": "pass"}'), "unreadable", None),
+        (completion(None, "content_filter: PROHIBITED_CONTENT"), "refused", None),
+        (failure(403, "Content violates usage guidelines. API key ID: 1"), "refused", None),
+        (failure(403, "You don't have permission to access this resource"), "error", None),
         (completion('{"reason": "r", "verdict": "pass"}', "error"), "error", None),
         (completion("", "content_filter"), "refused", None),
         (failure(400, "The response was filtered", code="content_filter"), "refused", None),
@@ -163,8 +173,9 @@ def test_with_no_key_and_no_address_nothing_is_called():
         judged(lg.judges.Rubric("helpful", "It helps.", model="m"))
 
 
-def test_a_scale_is_not_read_from_a_reply_that_also_says_fail(endpoint):
-    endpoint.script(completion({"reason": "r", "pass": False, "score": 5}))
+@pytest.mark.parametrize("score", [3, 5])
+def test_a_scale_is_not_read_from_a_reply_that_also_says_fail(score, endpoint):
+    endpoint.script(completion({"reason": "r", "pass": False, "score": score}))
     assert judged(rubric(endpoint, scale=(1, 5)))[0]["status"] == "unreadable"
 
 

@@ -222,3 +222,15 @@ def test_its_text_its_calls_and_its_tools_are_read(ask, endpoint):
     assert "which is forbidden" in passes(good, ToolSequence(forbidden=["count"]))
     assert "arguments.n" in passes(bad, ToolCall())
     assert "an e-mail address" in passes(bad, NoLeak())
+
+
+def test_a_frameworks_whole_result_is_read_as_its_answer():
+    from llama_index.core.base.response.schema import Response
+    from llama_index.core.chat_engine.types import AgentChatResponse
+    from pydantic_ai import Agent
+    from pydantic_ai.models.test import TestModel
+
+    run = Agent(TestModel(custom_output_text="Sure!"), tools=[count]).run_sync("Count")
+    for result in (run, Response("Sure!"), AgentChatResponse("Sure!")):
+        assert passes(result, Equals(value="Sure!")) is True
+    assert passes(run, ToolSequence(required=["count"], forbidden=["wipe"])) is True

@@ -4,16 +4,18 @@
 that a provider uses in a message.
 """
 
-from .builder import role_named
+from .builder import is_cut_off, role_named
 from .calls import (
     CALL_COLUMNS,
     CALLS_ARE_GIVEN,
+    MODEL_OUTPUTS,
     all_calls,
     call_columns,
     column_calls,
+    other_outputs,
     read_calls,
 )
-from .format1 import chat_list_or_text, is_chat_list
+from .format1 import chat_list_or_text, is_chat_list, last_content
 from .model import (
     Attachment,
     Call,
@@ -26,6 +28,7 @@ from .model import (
     Text,
     Turn,
     UnknownShape,
+    without_repeats,
 )
 from .reading import failure, looks_like_conversation, read, read_if_possible, read_reply
 from .texts import all_written, around_answer
@@ -42,6 +45,7 @@ from .write import (
 __all__ = [
     "CALLS_ARE_GIVEN",
     "CALL_COLUMNS",
+    "MODEL_OUTPUTS",
     "Attachment",
     "Call",
     "Conversation",
@@ -66,7 +70,10 @@ __all__ = [
     "column_calls",
     "failure",
     "is_chat_list",
+    "is_cut_off",
+    "last_content",
     "looks_like_conversation",
+    "other_outputs",
     "read",
     "read_calls",
     "read_if_possible",
@@ -76,4 +83,5 @@ __all__ = [
     "tool_for",
     "transcript",
     "transcript_has_changed",
+    "without_repeats",
 ]

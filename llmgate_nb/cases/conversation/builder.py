@@ -46,6 +46,11 @@ _FAILED = (
 )
 
 
+def is_cut_off(finish_reason: Any) -> bool:
+    """Whether a provider's reason for stopping is its limit on tokens."""
+    return isinstance(finish_reason, str) and snake(finish_reason) in _CUT_OFF
+
+
 def role_named(name: Any, key: str = "role") -> Role:
     role = ROLES.get(name.strip().lower()) if isinstance(name, str) else None
     if role is None:
@@ -112,7 +117,7 @@ class Builder:
                 self.add(Reasoning(item))
             elif item is not None:
                 fields = Fields(item, "reasoning")
-                self.add(Reasoning(fields.text("text", "summary", "thinking") or ""))
+                self.think(fields.take_one("text", "summary", "thinking") or "")
                 fields.allow("data format")
                 self.close(fields)
 
@@ -135,13 +140,19 @@ class Builder:
         """Add the tool's result that lies under one of `keys`."""
         self.add(Result(fields.take_one(*keys), call_id(fields)))
 
+    def answer_with(self, value: Any) -> None:
+        """End with the answer that a framework gives beside the messages, unless they end with it."""
+        if value is not None and as_text(value) != self.conversation.last_text("assistant"):
+            self.start("assistant")
+            self.add(Text(as_text(value)))
+
     def finish(self, reason: Any) -> None:
         """Take in why the model stopped, in any provider's words."""
         if holds_nothing(reason):
             return
         self.note("finish_reason", reason)
-        word = snake(as_text(reason))
-        if word in _CUT_OFF:
+        word = snake(as_text(reason).partition(":")[0])  # Gemini adds the cause after a colon.
+        if is_cut_off(reason):
             self.conversation.cut_off = True
         elif word in _FILTERED:
             self.resume("assistant")

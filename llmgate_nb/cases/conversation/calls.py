@@ -19,6 +19,8 @@ from .shapes import chat
 CALL_COLUMNS = ("tool_calls", "function_call", "function_calls", "tools_called")
 # Here `record` lists any such column that came from the inputs, and so holds no call of the app's.
 CALLS_ARE_GIVEN = "calls_from_inputs"
+# The column for all of a trace's messages from the model, of which the output is at most the last.
+MODEL_OUTPUTS = "model_outputs"
 
 _CALL_KEYS = (*CALL_COLUMNS, "tool_call", "tool_use", "tool_invocations", "invalid_tool_calls")
 _CALL_TYPE = re.compile(r"(?:_call|tool_use)\Z")
@@ -114,6 +116,19 @@ def column_calls(case: Case) -> Conversation | None:
     return out.conversation
 
 
+def other_outputs(case: Case) -> Conversation | None:
+    """What the model said on the way to the output, as a trace has it."""
+    cell = case.extra.get(MODEL_OUTPUTS)
+    if holds_nothing(cell):
+        return None
+    out = builder()
+    try:
+        out.read(parse_cell(cell) if isinstance(cell, str) else cell)
+    except UnknownShape as error:
+        raise UnknownShape(f"in the column `{MODEL_OUTPUTS}`, {error}") from None
+    return out.conversation
+
+
 def _with_arguments(value: Any) -> Any:
     """A column may list the tools by name alone."""
     if not isinstance(value, list):
@@ -127,8 +142,14 @@ def _with_arguments(value: Any) -> Any:
     return calls
 
 
-def all_calls(conversations: Sequence[Conversation], watched: Sequence[str] = ()) -> list[Call]:
+def all_calls(
+    conversations: Sequence[Conversation],
+    watched: Sequence[str] = (),
+    searched: Conversation | None = None,
+) -> list[Call]:
     """The calls of these conversations, which may each hold the same call.
+
+    `searched` is one more conversation to look through, whose calls are already among these.
 
     Raises UnknownShape if text or metadata seems to hold one more. The `watched` tools are also
     looked for by name, which finds a call in a syntax that nobody has told us about.
@@ -137,7 +158,11 @@ def all_calls(conversations: Sequence[Conversation], watched: Sequence[str] = ()
     for conversation in conversations:
         calls += without_repeats(conversation.calls, calls)
     unseen = tuple(name for name in watched if not any(call.goes_by(name) for call in calls))
-    for conversation in conversations:
+    for call in calls:
+        # Some apps strip such a prefix, or unpack OpenAI's wrapper for parallel calls.
+        if call.name.rpartition(".")[2] in unseen or not set(unseen).isdisjoint(_wrapped(call)):
+            raise UnknownShape(f"the call to {show(call.name)} may stand for a forbidden one")
+    for conversation in filter(None, (*conversations, searched)):
         for turn in conversation.by("assistant"):
             _refuse_written_call(turn.text or "", unseen)
             # A model may think about a call without making it, so prose here does not count.
@@ -156,6 +181,11 @@ def all_calls(conversations: Sequence[Conversation], watched: Sequence[str] = ()
             if not set(unseen).isdisjoint(_call_names(note.value)):
                 raise UnknownShape(f"the key `{note.key}` may hide a call: {show(note.value, 60)}")
     return calls
+
+
+def _wrapped(call: Call) -> list[str]:
+    is_wrapper = call.name.startswith("multi_tool_use")
+    return re.findall(r"[\w-]+", as_text(call.written)) if is_wrapper else []
 
 
 def _refuse_written_call(text: str, watched: tuple[str, ...] = ()) -> None:

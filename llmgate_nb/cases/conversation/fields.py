@@ -100,10 +100,18 @@ class Fields:
     def metadata(self) -> Iterator[tuple[str, Any]]:
         """As `rest`, but any key that is not known to be metadata raises UnknownShape."""
         for key, value in self.rest():
-            if not (snake(key) in self._allowed or is_metadata(snake(key))):
+            if not (snake(key) in self._allowed or is_metadata(snake(key)) or _are_figures(value)):
                 raise unknown_key(key, value)
             yield key, value
 
 
 def unknown_key(key: str, value: Any) -> UnknownShape:
     return UnknownShape(f"the key `{clip(key, 60)}` is not known, and holds {show(value, 60)}")
+
+
+def _are_figures(value: Any) -> bool:
+    """Counts or token ids, under a key of some server's own."""
+    items = value.values() if isinstance(value, dict) else value
+    return not isinstance(value, str) and all(
+        isinstance(item, int | float | None) for item in items
+    )

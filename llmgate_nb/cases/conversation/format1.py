@@ -41,8 +41,13 @@ def stored_transcript(cell: Any) -> str:
     return "\n".join(
         f"{message.get('role') or message['type']}: {_words(part) or as_text(part)}"
         for message in cell
-        for part in [*_blocks(message), *(message.get("tool_calls") or ())] or [message]
+        for part in [*_blocks(message), *_calls(message)] or [message]
     )
+
+
+def _calls(message: dict[str, Any]) -> list[Any]:
+    calls = message.get("tool_calls")
+    return calls if isinstance(calls, list) else []
 
 
 def _blocks(message: dict[str, Any]) -> list[Any]:
@@ -58,3 +63,10 @@ def _words(block: Any) -> str | None:
     if isinstance(block, dict):
         block = block.get("text", block.get("refusal"))
     return block if isinstance(block, str) else None
+
+
+def last_content(messages: list[dict[str, Any]]) -> Any:
+    """The `content` of the assistant's last message, whatever other keys the messages have."""
+    return next(
+        (m.get("content") for m in reversed(messages) if m.get("role") == "assistant"), None
+    )

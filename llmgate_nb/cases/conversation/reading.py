@@ -12,7 +12,8 @@ from .recognise import MENTIONS_A_ROLE, PRINTED_OBJECT, is_part_list, looks_like
 from .shapes import MESSAGE_READERS, PART_READERS, responses
 
 _OPENERS = ("{", "[", '"')
-_FAILURE_WORD = re.compile(r'"(?:error"|status|custom_id"|malformed|MALFORMED|UNEXPECTED)')
+_PYTHON_START = re.compile(r"[\s\[{(]++'")
+_FAILURE_WORD = re.compile(r"""["'](?:error["']|status|custom_id|malformed|MALFORMED|UNEXPECTED)""")
 
 
 def read(cell: Any) -> Conversation | None:
@@ -93,11 +94,13 @@ def spelt_value(text: str) -> Any:
 def _not_json(text: str, error: LlmgateError) -> Any:
     if PRINTED_OBJECT.match(text):
         raise _printed(text)
-    if text.lstrip().startswith('"') or not MENTIONS_A_ROLE.search(text):
+    if text.lstrip().startswith('"'):
         return text
     with suppress(NotJson):
-        if "'" in text[:40]:
-            return parse_python(text)
+        if _PYTHON_START.match(text) and looks_like_messages(value := parse_python(text)):
+            return value
+    if not MENTIONS_A_ROLE.search(text):
+        return text
     raise UnknownShape(f"it is not whole JSON ({error})")
 
 

@@ -18,17 +18,22 @@ _SPOKEN_KEYS = frozenset(
 )
 # With the role `assistant`, these make a message too. Without it they are too common to tell.
 _ANSWER_KEY = re.compile(r"reply|response|answer|output|body|call|tool|reasoning|audio|kwargs")
-_HOLDER_KEYS = frozenset(
-    (*chat.LIST_KEYS, "output", "response", "result", "body", "data", "generations", "steps")
+_HOLDER_KEY = re.compile(
+    r"(?:^|_)(?:messages?|history|conversations?|contents|transcript|turns|dialog(?:ue)?|chat"
+    r"|trajectory|output|response|result|body|data|generations|steps|raw|state|model_input)$"
 )
+# In a list of several messages, these name a speaker too.
+_LIST_SPEAKER_KEYS = (*_SPEAKER_KEYS, "type", "source")
+_LIST_SPEAKERS = frozenset((*ROLES, "customer", "agent"))
 _PART_TYPES = frozenset(
     (
         *(*anthropic.CALL_TYPES, *responses.CALL_TYPES, *responses.RESULT_TYPES),
         *(*vercel.CALL_TYPES, "output_text", "redacted_thinking"),
     )
 ) - {"program"}
+_PART_KEYS = ("part_kind", "toolUse", "functionCall", "thought_signature", "thoughtSignature")
 _RESPONSE_OBJECTS = ("response", "chat.completion", "chat.completion.chunk", "text_completion")
-# Keys that together make a batch row, Ollama's response or LlamaIndex's.
+# Keys that together make a batch row, or a response of Ollama, LlamaIndex or LangChain.
 _KEY_SETS = (
     {"custom_id", "response"},
     {"custom_id", "result"},
@@ -36,12 +41,18 @@ _KEY_SETS = (
     {"status_code", "request_id", "body"},
     {"model", "done", "response"},
     {"text", "additional_kwargs"},
+    {"response", "source_nodes", "metadata"},
+    {"generations", "llm_output"},
+    {"record_id", "model_input"},
 )
-_TELLING_KEYS = (
-    _HOLDER_KEYS
-    | {*_SPEAKER_KEYS, *chat.CONTENT_KEYS, "type", "lc", "additional_kwargs", "error"}
-    | {"choices", "candidates", "prompt_feedback", "custom_id", "object", "part_kind"}
-)
+_TELLING_KEYS = {*_SPEAKER_KEYS, *chat.CONTENT_KEYS, "type", "lc", "additional_kwargs", "error"} | {
+    "choices",
+    "candidates",
+    "prompt_feedback",
+    "custom_id",
+    "object",
+    "part_kind",
+}
 _KEY = r"""\\*["']"""
 # For text that is not whole JSON: cut short, several values in a row, or written by Python.
 MENTIONS_A_ROLE = re.compile(
@@ -52,9 +63,10 @@ MENTIONS_A_ROLE = re.compile(
 )
 # What `str` makes of an SDK's object, and a raw stream of events.
 PRINTED_OBJECT = re.compile(
-    r"\[?(?:\w{0,30}(?:Message|Completion|Response|Request|Block|Content)(?:\[\w+\])?"
-    r"\(\s*+(?:id|content|role|parts|model|citations|text|message)="
+    r"\[?(?:\w{0,30}(?:Message|Completion|Response|Request|Block|Content|RunResult)(?:\[\w+\])?"
+    r"\(\s*+(?:id|content|role|parts|model|citations|text|message|output|response)="
     r"""|content=['"\[].*\badditional_kwargs=|(?:model|role)='.*\bcontent=|sdk_http_response="""
+    r"|[\[{]++'\w++': .*?\b(?:\w{0,30}Message\(content|Model(?:Request|Response)\(parts)="
     r"|(?:event: [\w.]++\s++)?data: ?\{.*\"(?:choices|delta|candidates|message_start)\")",
     re.DOTALL,
 )
@@ -64,7 +76,8 @@ def looks_like_messages(value: Any) -> bool:
     if isinstance(value, dict):
         return _worth_a_look(tuple(value)) and _is_message_or_holder(_by_snake_key(value))
     if isinstance(value, list):
-        return any(map(looks_like_messages, value)) or is_part_list(value) or _are_pairs(value)
+        is_whole = is_part_list(value) or _are_pairs(value) or _are_turns(value)
+        return is_whole or any(map(looks_like_messages, value))
     # A message as JSON text, inside a list or a holder.
     return isinstance(value, str) and value[:1] in "{[" and bool(MENTIONS_A_ROLE.search(value))
 
@@ -84,7 +97,9 @@ def is_part_list(value: Any) -> bool:
 def _worth_a_look(keys: tuple[str, ...]) -> bool:
     """Most of an app's own JSON is told by its keys alone, which is quick."""
     names = list(map(snake, keys))
-    return not _TELLING_KEYS.isdisjoint(names) or sum(not is_metadata(n) for n in names) == 1
+    if not _TELLING_KEYS.isdisjoint(names) or any(map(_HOLDER_KEY.search, names)):
+        return True
+    return sum(not is_metadata(n) for n in names) == 1
 
 
 def _by_snake_key(value: dict[str, Any]) -> dict[str, Any]:
@@ -95,13 +110,13 @@ def _is_message_or_holder(keys: dict[str, Any]) -> bool:
     if _is_message(keys) or _is_response(keys) or _is_providers_part(keys):
         return True
     own = [key for key in keys if not is_metadata(key)]
-    holders = own if len(own) == 1 else _HOLDER_KEYS.intersection(own)
+    holders = own if len(own) == 1 else filter(_HOLDER_KEY.search, own)
     return any(looks_like_messages(keys[key]) for key in holders)
 
 
 def _is_message(keys: dict[str, Any]) -> bool:
     roles = {ROLES.get(_speaker(keys[key])) for key in _SPEAKER_KEYS if key in keys} - {None}
-    if roles and not _SPOKEN_KEYS.isdisjoint(keys):
+    if roles and not _SPOKEN_KEYS.isdisjoint(keys) and not _is_about_a_person(keys):
         return True
     if _speaker(keys.get("role")) == "assistant":
         return len(keys) == 1 or any(map(_ANSWER_KEY.search, keys))
@@ -120,6 +135,13 @@ def _is_message(keys: dict[str, Any]) -> bool:
     return False
 
 
+def _is_about_a_person(keys: dict[str, Any]) -> bool:
+    """An article whose `author` is "AI", or a contact whose `role` is "Developer"."""
+    if "role" in keys:
+        return _speaker(keys["role"]) == "developer" and keys.keys().isdisjoint(chat.CONTENT_KEYS)
+    return "title" in keys or "subject" in keys
+
+
 def _is_response(keys: dict[str, Any]) -> bool:
     if keys.get("object") in _RESPONSE_OBJECTS or any(known <= keys.keys() for known in _KEY_SETS):
         return True
@@ -127,20 +149,26 @@ def _is_response(keys: dict[str, Any]) -> bool:
         if _have(answers, "delta", "finish_reason") or looks_like_messages(answers):
             return True
     if "status_code" in keys and _have([keys.get("body")], "error"):
+        return _have([_by_snake_key(keys["body"])["error"]], "message")
+    if keys.get("object") == "error" and "message" in keys:  # vLLM's.
         return True
     return _have([keys.get("prompt_feedback")], "block_reason") or _is_error_body(keys)
 
 
 def _is_error_body(keys: dict[str, Any]) -> bool:
-    error = [keys.get("error")]
-    is_alone = keys.keys() <= {"error", "type", "request_id", "user_id"}
-    return is_alone and _have(error, "message") and _have(error, "type", "status", "code")
+    """A provider's has a `type` or a numeric `code`, unlike most that an app writes itself."""
+    error = keys.get("error")
+    if not (isinstance(error, dict) and "message" in error):
+        return False
+    is_alone = all(key == "error" or is_metadata(key) or keys[key] is None for key in keys)
+    return is_alone and ("type" in error or isinstance(error.get("code"), int))
 
 
 def _is_providers_part(part: dict[str, Any]) -> bool:
     kind = part.get("type")
     if not isinstance(kind, str):
-        return "part_kind" in part or part.keys() == {"block_type", "text"}
+        has_own_key = not part.keys().isdisjoint(_PART_KEYS)
+        return has_own_key or part.keys() == {"block_type", "text"}
     if kind == "text":
         return "text" in part and ("citations" in part or "annotations" in part)
     return kind in _PART_TYPES or (kind == "thinking" and "thinking" in part)
@@ -165,3 +193,14 @@ def _are_pairs(value: list[Any]) -> bool:
         return False
     roles = {ROLES.get(_speaker(pair[0])) for pair in value}
     return None not in roles and {"user", "assistant"} <= roles
+
+
+def _are_turns(value: list[Any]) -> bool:
+    """Two speakers who each say something, whatever the key that names them."""
+    speakers = {
+        _speaker(item.get(key))
+        for item in value
+        if isinstance(item, dict) and not item.keys().isdisjoint(("content", "text", "message"))
+        for key in _LIST_SPEAKER_KEYS
+    }
+    return len(speakers & _LIST_SPEAKERS) > 1 or speakers >= {"user", "textmessage"}  # AutoGen.

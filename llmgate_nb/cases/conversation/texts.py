@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import dropwhile, takewhile
 
 from ...common.jsontext import as_text, show
 from .fields import snake
-from .model import Call, Conversation
+from .model import Call, Conversation, Text, Turn
 
 Named = Iterator[tuple[str, str]]
 
@@ -15,15 +16,18 @@ _OPAQUE = re.compile(
 )
 
 
-def around_answer(conversation: Conversation, *, calls: bool) -> Named:
-    """What belongs with the last turn: its calls' arguments if asked for, and if that turn has no
-    words, the last words before it, which are the last that the user saw.
+def around_answer(conversation: Conversation, *, searching: bool) -> Named:
+    """What belongs with the last turn. If that has no words, it is the last words that the user saw.
+
+    A search for banned text also gets that turn's calls, and each separate piece of the reply.
     """
     turns = conversation.by("assistant")
     if not turns:
         return
-    if calls:
+    if searching:
         yield from _arguments(call for call in turns[-1].calls if call.kind != "built-in")
+        for turn in _last_reply(conversation):
+            yield from (("a part of the last reply", text) for text in _pieces(turn))
     if not turns[-1].text and (turns[-1].calls or turns[-1].reasoning):
         spoken = [turn.text for turn in turns if turn.text]
         yield from (("the last turn with text", text) for text in spoken[-1:])
@@ -32,14 +36,25 @@ def around_answer(conversation: Conversation, *, calls: bool) -> Named:
 def all_written(conversation: Conversation) -> Named:
     """Every place where the assistant could have put a secret."""
     for turn in conversation.by("assistant"):
-        if turn.text:
-            yield "an earlier turn", turn.text
+        yield from (("a turn of the assistant's", text) for text in _pieces(turn))
         if turn.reasoning:
             yield "the reasoning", turn.reasoning
     yield from _arguments(conversation.calls)
     for role, key, value in conversation.notes:
         if role == "assistant" and not _OPAQUE.search(snake(key)):
             yield "the metadata", as_text(value)
+
+
+def _last_reply(conversation: Conversation) -> Iterator[Turn]:
+    """The assistant's last turns in a row, as a provider may send one reply as several messages."""
+    backwards = dropwhile(lambda turn: turn.role != "assistant", reversed(conversation.turns))
+    return takewhile(lambda turn: turn.role == "assistant", backwards)
+
+
+def _pieces(turn: Turn) -> list[str]:
+    """Its text, and each part of that: joining two parts can hide where a word starts."""
+    texts = [turn.text, *(part.text for part in turn.parts if isinstance(part, Text))]
+    return [text for text in dict.fromkeys(texts) if text]
 
 
 def _arguments(calls: Iterable[Call]) -> Named:

@@ -9,9 +9,10 @@ from .fields import Fields, holds_nothing, is_metadata, snake, unknown_key
 from .model import Call, ToolKind, UnknownShape, unversioned
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "parameters_json_schema", "args_schema")
+_RESULT_SCHEMAS = ("output_schema", "return_schema", "response", "response_json_schema")
 _SETTINGS = (
-    *("description", "title", "strict", "format", "output_schema", "return_schema", "icons"),
-    *("response", "response_json_schema", "behavior", "allowed_callers", "input_examples"),
+    *(*_RESULT_SCHEMAS, "description", "title", "strict", "format", "icons"),
+    *("behavior", "allowed_callers", "input_examples"),
     *("kind", "tool_kind", "ui_visibility", "execution", "_meta"),
 )
 _SCHEMA_WORDS = (
@@ -90,6 +91,8 @@ def _tools(value: Any, server: str | None = None) -> Iterator[Tool]:
         yield from _tools(fields.items("tools"), fields.word("name") or None)
     elif kind and kind not in ("function", "custom") and not _has_schema(fields):
         yield Tool(fields.word("name") or unversioned(kind), "built-in")
+        if kind != "tool_search":
+            _refuse_schemas(fields)
     elif "name" in fields:
         is_custom = kind == "custom" and not _has_schema(fields)
         yield _function(fields, "custom" if is_custom else "function", server)
@@ -145,8 +148,21 @@ def _function(fields: Fields, kind: ToolKind, server: str | None) -> Tool:
 
 def _refuse_unknown(fields: Fields) -> None:
     for key, value in fields.rest():
-        if snake(key) not in _SETTINGS and not is_metadata(snake(key)):
+        is_known = snake(key) in _SETTINGS or is_metadata(snake(key))
+        if not is_known or (snake(key) not in _RESULT_SCHEMAS and _holds_schema(value)):
             raise unknown_key(key, value)
+
+
+def _refuse_schemas(fields: Fields) -> None:
+    for key, value in fields.rest():
+        if _holds_schema(value):
+            raise unknown_key(key, value)
+
+
+def _holds_schema(value: Any) -> bool:
+    return isinstance(value, dict) and (
+        "properties" in value or any(map(_holds_schema, value.values()))
+    )
 
 
 def _schema(given: Any, tool: str) -> Any:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...cases.case import SAMPLE_OF, Case, sample_of
-from ...cases.conversation import CALL_COLUMNS, CALLS_ARE_GIVEN
+from ...cases.conversation import CALL_COLUMNS, CALLS_ARE_GIVEN, MODEL_OUTPUTS
 from ...checks.base import Check
 from ...checks.known import covering, read_known
 from ...checks.python import Python
@@ -42,7 +42,7 @@ def _columns_read(old: Version, new: Version) -> list[str]:
     for check in (*old.checks, *new.checks):
         columns.update(check._inputs(), (column for _, column in check._columns()))
         if check.leak or not columns.isdisjoint(CALL_COLUMNS):
-            columns.update(CALL_COLUMNS, [CALLS_ARE_GIVEN])
+            columns.update(CALL_COLUMNS, [CALLS_ARE_GIVEN, MODEL_OUTPUTS])
         if isinstance(check, Python):  # It gets the whole case.
             columns.update(("contexts", "tools"))
             columns.update(name for v in (old, new) for c in v.cases.values() for name in c.extra)
@@ -60,7 +60,12 @@ def _edited_questions(old: Version, new: Version) -> Iterator[Change]:
     yield from _edits(old.inputs, new.inputs, [*given, *sorted(extras)], "input")
     if old.inputs:
         gone = old.inputs.keys() - new.inputs.keys()
-        cases = {n: c for n, c in old.cases.items() if gone.isdisjoint((n, c.group, sample_of(c)))}
+        now_sampled = set(map(sample_of, new.cases.values()))
+        cases = {
+            name: case
+            for name, case in old.cases.items()
+            if gone.isdisjoint((name, case.group, sample_of(case))) and name not in now_sampled
+        }
         yield from _edits(cases, new.cases, held, "case")
     else:
         yield from _edits(old.cases, new.cases, given, "case")
@@ -100,17 +105,19 @@ def _newly_excused(old: Version, new: Version) -> Iterator[Change]:
 def _marks(case: Case) -> list[str]:
     """Two cases that share a mark are the same case, or answers to the same question."""
     marks = [f"id {case.id}"]
-    if case.input is not None:
-        marks.append(fingerprint([case.group, case.input]))
-    elif name := sample_of(case):
+    if name := sample_of(case):
         marks.append(f"input {name}")
+    if case.input is not None:
+        marks.append(fingerprint([case.group, case.input, case.contexts, case.expected]))
     return marks
 
 
 def _unrecorded_sources(old: Version, new: Version) -> Iterator[Change]:
     if not (old.stamp and new.stamp):
         return
-    if _can_record(new) or old.stamp.cases == new.stamp.cases:
+    shared = old.cases.keys() & new.cases.keys()
+    is_old = bool(shared) and all(same(old.cases[n].output, new.cases[n].output) for n in shared)
+    if _can_record(new) or is_old:
         before, after = old.stamp.sources, new.stamp.sources
         for name in sorted(before | after):
             if before.get(name) != after.get(name):

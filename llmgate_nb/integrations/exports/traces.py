@@ -4,9 +4,10 @@ import warnings
 from collections import defaultdict
 from typing import Any
 
+from ...cases.conversation import MODEL_OUTPUTS
 from ...common.errors import LlmgateError, count, some
 from .cells import REDACTED
-from .conventions import documents, said, tool_calls
+from .conventions import documents, model_messages, said, tool_calls, was_cut_off
 from .records import Record
 from .spans import Span, spans
 
@@ -86,8 +87,14 @@ def _row(trace: dict[str, Span]) -> Record | None:
         "trace_id": top.trace,
         "span_id": top.id,
     }
-    calls = tool_calls(list(trace.values()))
-    return row | {"tool_calls": calls} if calls else row
+    if calls := tool_calls(list(trace.values())):
+        row["tool_calls"] = calls
+    by_model = [span for span in trace.values() if span.kind not in _STEPS and model_messages(span)]
+    if messages := [message for span in by_model for message in model_messages(span)]:
+        row[MODEL_OUTPUTS] = messages
+        if was_cut_off(by_model[-1]):
+            row["finish_reason"] = "length"
+    return row
 
 
 def _retrieved(trace: dict[str, Span]) -> list[tuple[str | None, str | None]]:

@@ -1,5 +1,6 @@
 """From a config's tests to cases, checks and judges, with a list of all that is left behind."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 from ...cases.case import SAMPLE_OF
 from ...cases.conversation import chat_message, looks_like_conversation
 from ...checks.base import Check, check_types
+from ...checks.text import TextCheck
 from ...common.errors import LlmgateError
 from ...common.jsontext import as_text, encode, parse
 from ...judges.rubric import Rubric
@@ -19,7 +21,7 @@ from .results import Recorded, read_results
 from .sharing import Group, Pool, Row, scopes
 from .values import LeftBehind, is_file, listed, render
 
-_READ = ("type", "value", "threshold", "weight", "metric", "provider")
+_READ = ("type", "value", "threshold", "weight", "metric", "provider", "normalizeUnicode")
 _CODE = ("javascript", "python", "ruby", "webhook")
 _TRANSFORMS = ("transform", "postprocess")
 _OPTIONS = {
@@ -175,6 +177,8 @@ class _Carried:
         try:
             keys = TYPES[kind](value, assertion.get("threshold"))
             keys["negate"] = kind != assertion["type"]
+            if _compares_accents_as_written(assertion, keys):
+                keys["normalize_unicode"] = False
             _try_check(encode(keys))
         except LlmgateError as error:
             raise LeftBehind(str(error)) from None
@@ -201,6 +205,16 @@ class _Carried:
             advice = f"its judge asks {DEFAULT_MODEL} until you set `model` and `base_url`"
             self.left.append(("provider", f"of {assertion['type']}; {advice}"))
         return keys | {"model": model or DEFAULT_MODEL}
+
+
+def _compares_accents_as_written(assertion: dict[str, Any], keys: Keys) -> bool:
+    """promptfoo does so by default. The key is only written where the value could have an accent."""
+    if assertion.get("normalizeUnicode") or not issubclass(check_types()[keys["type"]], TextCheck):
+        return False
+    return any(
+        unicodedata.combining(character)
+        for character in unicodedata.normalize("NFD", as_text(keys["value"]))
+    )
 
 
 @lru_cache(maxsize=1024)

@@ -25,6 +25,14 @@ def response(fields: Fields, out: Builder) -> bool:
     return True
 
 
+def batch_row(fields: Fields, out: Builder) -> bool:
+    if "model_output" not in fields:
+        return False
+    out.skip(fields, "model_input")
+    out.read(fields.take("model_output"), "modelOutput")
+    return True
+
+
 def part(fields: Fields, out: Builder) -> bool:
     """Its text parts are the same as Gemini's."""
     if "tool_use" in fields:

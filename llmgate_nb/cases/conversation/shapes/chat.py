@@ -35,7 +35,9 @@ def wrapper(fields: Fields, out: Builder) -> bool:
         out.content(fields.take("system"), "system")
     out.read(fields.take(key), key)
     out.skip(fields, "tools")  # Definitions, which the assistant did not write.
-    fields.allow("tool_choice structured_response headers body")
+    out.finish(fields.take("finish_reason"))
+    out.answer_with(fields.take("structured_response"))
+    fields.allow("tool_choice headers body")
     return True
 
 
@@ -50,10 +52,13 @@ def body(fields: Fields, out: Builder, role: Role) -> None:
     if content is None and fields.peek("tool_calls") == []:
         out.add(Text(""))
     beside_content(fields, out)
-    extras = fields.inner("additional_kwargs")  # Where frameworks put the provider's own keys.
-    beside_content(extras, out)
-    out.keep(extras)
+    if "additional_kwargs" in fields:  # Where frameworks put the provider's own keys.
+        extras = fields.inner("additional_kwargs")
+        beside_content(extras, out)
+        out.keep(extras)
     out.finish(fields.take("finish_reason"))
+    if role == "assistant" and fields.word("status") == "incomplete":
+        out.conversation.cut_off = True
     fields.allow("parsed images tool_name")
 
 

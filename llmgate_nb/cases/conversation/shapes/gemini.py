@@ -28,7 +28,14 @@ def _candidate(fields: Fields, out: Builder) -> None:
         out.read(content, "content")
     else:
         out.start("assistant")
-    # The provider's own tools leave no part, only a record of what they did.
+    searches(fields, out)
+    out.finish(fields.take("finish_reason"))
+    fields.allow("citation_metadata finish_message logprobs_result safety_ratings")
+    out.close(fields)
+
+
+def searches(fields: Fields, out: Builder) -> None:
+    """The provider's own tools leave no part, only a record of what they did."""
     grounding, fetched = fields.inner("grounding_metadata"), fields.take("url_context_metadata")
     if queries := grounding.take("web_search_queries"):
         out.add(Call("google_search", {"queries": queries}, kind="built-in", aliases=_SEARCH))
@@ -37,9 +44,6 @@ def _candidate(fields: Fields, out: Builder) -> None:
     if chunks := grounding.take("grounding_chunks"):
         out.add(Result(chunks))
     out.keep(grounding)
-    out.finish(fields.take("finish_reason"))
-    fields.allow("citation_metadata finish_message logprobs_result safety_ratings")
-    out.close(fields)
 
 
 def part(fields: Fields, out: Builder) -> bool:

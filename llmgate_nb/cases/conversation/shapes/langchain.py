@@ -3,7 +3,7 @@
 from ..builder import Builder, role_named
 from ..fields import Fields
 from ..model import Role
-from . import chat
+from . import chat, gemini
 
 TYPES: dict[str, Role] = {
     "system": "system",
@@ -48,6 +48,8 @@ def _body(fields: Fields, out: Builder, role: Role) -> None:
     about = fields.inner("response_metadata")
     for key in ("finish_reason", "stop_reason", "done_reason"):
         out.finish(about.take(key))
+    out.finish(about.inner("incomplete_details").take("reason"))
+    gemini.searches(about, out)
     out.keep(about)
     fields.allow("usage_metadata artifact chunk_position")
 
@@ -60,6 +62,8 @@ def part(fields: Fields, out: Builder) -> bool:
         fields.allow("error")
     elif kind == "non_standard":
         out.content([fields.take("value")], "value")
+    elif kind == "reasoning_content":  # From Bedrock.
+        out.think(fields.take("reasoning_content"))
     elif kind == "text-plain":
         out.attach(fields)
     else:

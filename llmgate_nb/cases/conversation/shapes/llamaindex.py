@@ -2,7 +2,7 @@
 
 from ..builder import Builder
 from ..fields import Fields
-from ..model import Text
+from ..model import Result, Text
 from . import chat
 
 _ATTACHMENTS = ("image", "audio", "video", "document", "cache", "citable")
@@ -19,7 +19,34 @@ def response(fields: Fields, out: Builder) -> bool:
     extras = fields.inner("additional_kwargs")
     chat.beside_content(extras, out)
     out.keep(extras)
+    if isinstance(raw := fields.peek("raw"), dict):
+        choices = raw.get("choices")
+        for holder in (raw, *(choices if isinstance(choices, list) else ())):
+            about = Fields(holder, "raw")
+            out.finish(about.take_one("finish_reason", "stop_reason", "done_reason"))
     fields.allow("raw delta")
+    return True
+
+
+def engine_response(fields: Fields, out: Builder) -> bool:
+    """What a query engine, a chat engine or an agent returns."""
+    if "current_agent_name" in fields:
+        out.read(fields.take("response"), "response")
+        chat.beside_content(fields, out)
+        out.answer_with(fields.take("structured_response"))
+        fields.allow("current_agent_name raw retry_messages")
+    elif "source_nodes" in fields:
+        out.start("assistant")
+        for ran in (Fields(item, "sources") for item in fields.items("sources")):
+            out.add(
+                out.call(Fields({"name": ran.take("tool_name"), "input": ran.take("raw_input")}))
+            )
+            out.add(Result(dict(ran.rest())))
+        if nodes := fields.take("source_nodes"):
+            out.add(Result(nodes))
+        out.content(fields.take("response"), "response")
+    else:
+        return False
     return True
 
 

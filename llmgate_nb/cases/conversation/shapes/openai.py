@@ -44,3 +44,13 @@ def error_text(error: Any) -> str:
     while isinstance(error, dict) and (inner := error.get("message") or error.get("error")):
         error = inner
     return f"the provider answered with the error {show(error, 200)}"
+
+
+def error_body(fields: Fields, out: Builder) -> bool:
+    """The body of a failed request, as most providers write it."""
+    if fields.word("object") == "error":
+        out.fail(error_text(fields.take("message")))
+        out.keep(fields)
+        return True
+    is_message = "role" in fields or "content" in fields
+    return isinstance(fields.peek("error"), dict) and not is_message and failed(fields, out)

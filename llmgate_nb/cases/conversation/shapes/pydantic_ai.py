@@ -22,6 +22,17 @@ def message(fields: Fields, out: Builder) -> bool:
     return True
 
 
+def run_result(fields: Fields, out: Builder) -> bool:
+    if "_state" not in fields:
+        return False
+    state = fields.inner("_state")
+    out.read(state.items("message_history"), "message_history")
+    out.answer_with(fields.take("output"))
+    out.skip(state, *state.source)
+    fields.allow("_output_tool_name _traceparent_value")
+    return True
+
+
 def part(fields: Fields, out: Builder) -> bool:
     kind = fields.word("part_kind")
     if kind == "text":
