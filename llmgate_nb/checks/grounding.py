@@ -7,7 +7,6 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from ..cases.case import Case
 from ..cases.conversation import UnknownShape, column_calls, read_if_possible
 from ..common.errors import FieldError, count, some
 from ..common.jsontext import NotJson, as_text, leaves, parse, show

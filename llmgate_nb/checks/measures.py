@@ -11,8 +11,7 @@ from msgspec import UNSET, Meta, UnsetType
 
 from ..common.errors import FieldError, count
 from ..common.jsontext import clip, show
-from .base import Ask, Check, ValueCheck, doc
-from .language import caseless, composed
+from .base import Ask, Check, doc
 from .text import TextCheck
 from .view import Unreadable, View
 

@@ -52,6 +52,7 @@ def results(*rows):
         ("contains-any", 'tea, "salt, fine"', "salt, fine", "salt"),
         ("not-icontains-all", ["A", 2], "a", "a2"),
         ("icontains", "maß", "MAß", "MASS"),
+        ("equals", "café", "café", "cafe\u0301"),
         ("starts-with", "Hi", "Hi!", " Hi"),
         ("regex", r"^\d\w$", "1a", "१a"),
         ("regex", r"\bend\b", "éendé", "bend ends"),
@@ -73,6 +74,12 @@ def results(*rows):
 def test_an_assertion_keeps_its_meaning(kind, value, good, bad):
     variables = {"who": {"names": ["Al", "Bo"]}}
     assert convert({"tests": [one(kind, value, text, variables) for text in (good, bad)]}) == 0
+    assert failing() == ["1"]
+
+
+def test_normalize_unicode_carries_over():
+    tests = [one("equals", "café", text, normalizeUnicode=True) for text in ("cafe\u0301", "cafe")]
+    assert convert({"tests": tests}) == 0
     assert failing() == ["1"]
 
 

@@ -58,6 +58,7 @@ def test_a_row_of_totals_is_pointed_out(row, jobs):
 @pytest.mark.parametrize(("value", "output"), [("café", "cafe\u0301"), ("cafe\u0301", "café")])
 def test_both_ways_to_write_an_accent_are_one_text(kind, value, output):
     assert answer({"type": kind, "value": value}, output) == "yes"
+    assert answer({"type": kind, "value": value, "normalize_unicode": False}, output) == "no"
 
 
 @pytest.mark.parametrize(

@@ -261,6 +261,13 @@ def test_the_form_matches_as_you_type_and_refuses_a_taken_id(study):
     assert user.do("edit", "mine").do("close", "remove").bench.chosen == [BRIEF]
 
 
+def test_the_form_refuses_a_schema_with_a_keyword_that_cannot_apply(study):
+    user = User(study, view="checks").do("edit").do("type", "type", "json-schema")
+    user.do("type", "value", "{type: array, required: [a]}").do("close", "save")
+    assert "`required`" in user.text or "required" in user.find("<code>(.*?)</code>")
+    assert user.bench.chosen == []
+
+
 @pytest.mark.parametrize("kind", sorted(check_types()))
 def test_every_type_has_a_form(study, kind):
     user = User(study, view="checks").do("edit").do("type", "type", kind)
