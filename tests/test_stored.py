@@ -1,5 +1,6 @@
 """tests/stored holds one file of each format, as format 1 wrote it. Add to it, and never remake it."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 import llmgate_nb as lg
 
+from public_surface import surface
 from support import ROOT
 
 
@@ -41,3 +43,21 @@ def test_an_advisory_file_its_frozen_set_and_history_go_on_with_their_series(end
     frame = lg.nightly.run("exports/app.advisory.yaml", date="2026-01-02").to_frame()
     assert list(frame["kind"]) == ["judge", "frozen", "check", "check"]
     assert set(frame["usual"]) == {"learning, night 2 of 7"}
+
+
+def test_every_released_name_argument_attribute_and_flag_is_still_there(monkeypatch):
+    released = [json.loads(path.read_bytes()) for path in Path().glob("api-*.json")]
+    Path("empty").mkdir()
+    monkeypatch.chdir("empty")
+    today = surface()
+    lost = [
+        (name, fact)
+        for release in released
+        for name, facts in release.items()
+        for fact in facts
+        if fact not in today[name]
+    ]
+    assert released
+    assert lost == []
+    # A subpackage of that name would replace the function once it was imported.
+    assert callable(lg.workbench)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from unicodedata import normalize
 
 from ..cases.case import Case
 from ..checks.base import Check
@@ -30,7 +31,7 @@ def _comparable(column: str, text: str) -> str:
     """A check that skipped "EN", "en " or 1.0 would pass them unseen. Ids are exact."""
     if column.casefold() == "id":
         return text
-    return _TRAILING_ZEROS.sub(r"\1\2", caseless(text.strip()))
+    return _TRAILING_ZEROS.sub(r"\1\2", caseless(normalize("NFKC", text).strip()))
 
 
 def cell_text(case: Case, column: str) -> str | None:

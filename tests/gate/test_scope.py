@@ -11,6 +11,7 @@ from support import answer, gate, numbered, write, write_gate
     ("wanted", "plain", "odd"),
     [
         ("en", "en", "EN"),
+        ("en", "en", "ｅｎ"),
         ("en", "en", "en\xa0"),
         ("é", "é", "e\u0301"),
         ("1", 1, 1.0),
