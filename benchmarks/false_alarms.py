@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from llmgate_nb.study.export import floors
+from llmgate_nb.statistics import floors
 
 TRIALS = 20_000
 RATES = (0.002, 0.01, 0.02, 0.05, 0.2, 0.5)

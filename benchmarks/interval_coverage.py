@@ -7,10 +7,10 @@ from itertools import product
 
 import numpy as np
 
-from llmgate_nb.study.statistics import failure_rate
-from llmgate_nb.study.statistics.intervals import Estimate, bounded_mean, rate
-from llmgate_nb.study.statistics.queue_risk import Runs
-from llmgate_nb.study.statistics.stability import disagreement
+from llmgate_nb.statistics import failure_rate
+from llmgate_nb.statistics.intervals import Estimate, bounded_mean, rate
+from llmgate_nb.statistics.queue_risk import Runs
+from llmgate_nb.statistics.stability import disagreement
 
 TRIALS = 2000
 LEAST = 0.93

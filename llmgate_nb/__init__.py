@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from . import nightly as nightly
     from .cases.case import Case
     from .common.errors import LlmgateError
-    from .gate.asserting import assert_passes
+    from .gate.assert_passes import assert_passes
     from .gate.run import run_gate
     from .gate.verdict import Verdict
     from .integrations.load import load
@@ -37,7 +37,7 @@ _HOMES = {
     "LlmgateError": "common.errors",
     "Study": "study.study",
     "Verdict": "gate.verdict",
-    "assert_passes": "gate.asserting",
+    "assert_passes": "gate.assert_passes",
     "load": "integrations.load",
     "plot": "lab.plot",
     "run_gate": "gate.run",

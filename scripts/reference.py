@@ -9,7 +9,7 @@ from llmgate_nb.checks.base import Check, check_types
 from llmgate_nb.cli.main import parser
 from llmgate_nb.common.spec import fields
 from llmgate_nb.gate.file import json_schema
-from llmgate_nb.gate.recipe import Keys
+from llmgate_nb.recording.recipe import Keys
 
 SHARED = {*fields(Check), "type", "value_from", "value_file"}
 

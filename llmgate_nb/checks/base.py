@@ -26,6 +26,10 @@ def doc(text: str, **limits: Any) -> Meta:
 Column = Annotated[str, Meta(min_length=1)]
 
 
+class Flipped(LlmgateError):
+    """A check gave two different answers for one case."""
+
+
 class Check(Spec, frozen=True, kw_only=True, tag_field="type"):
     """The base of all checks. Use one of its subclasses."""
 
@@ -185,3 +189,16 @@ def substance(check: Check, *, leave: tuple[str, ...] = ()) -> str:
     """A hash of what the check asks, whatever it is called and however it is explained."""
     keys = check_keys(check)
     return fingerprint({k: keys[k] for k in keys if k not in ("id", "why", "examples", *leave)})
+
+
+# A check's methods are private, since its class is public. The other layers call these instead.
+
+
+def named_columns(check: Check) -> list[tuple[str, str]]:
+    """Each column that the check reads, with the key that names it."""
+    return check._columns()
+
+
+def other_columns(check: Check) -> list[str]:
+    """The columns that its answer depends on, beside the one that it checks."""
+    return check._inputs()

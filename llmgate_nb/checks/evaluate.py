@@ -9,7 +9,7 @@ from ..common import guard
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, as_text, encode, parse, show
 from .arguments import from_cell
-from .base import Ask, Check, inline_value
+from .base import Ask, Check, Flipped, inline_value
 from .paths import compile_path
 from .secrets import find_secrets, mask_parts
 from .view import Reach, Unreadable, View
@@ -23,6 +23,7 @@ class Miss(NamedTuple):
 
     kind: Literal["wrong", "unreadable", "crash", "error"]
     reason: str
+    flipped: bool = False  # The error is that the check gave two answers.
 
 
 CRASH = Miss("crash", "there is no output: the app crashed")
@@ -99,7 +100,7 @@ def _unhidden(
         except Unreadable as error:
             found[evaluator] = evaluator.failure("unreadable", str(error))
         except LlmgateError as error:
-            found[evaluator] = Miss("error", str(error))
+            found[evaluator] = Miss("error", str(error), isinstance(error, Flipped))
         except (Exception, SystemExit) as error:
             found[evaluator] = Miss(
                 "error", f"the check crashed with {type(error).__name__}: {error}"

@@ -11,8 +11,8 @@ from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, show
 from ..common.spec import Word
 from .base import Ask, Check, ValueCheck, doc
-from .finder import Finder
 from .language import BY_CHARACTER, CLOSERS, LIST_MARK, letter_share, pattern
+from .unwanted_text import UnwantedText
 from .view import View
 
 __all__ = ["IsRefusal", "LetterCase", "NoCutOff", "NoPlaceholder", "NoRepetition", "Script"]
@@ -77,7 +77,7 @@ class Script(ValueCheck, frozen=True, kw_only=True, tag="script"):
         return f"{view.name} has {share}% of its letters in {value} script: {view.quoted()}"
 
 
-class NoRepetition(Finder, frozen=True, kw_only=True, tag="no-repetition"):
+class NoRepetition(UnwantedText, frozen=True, kw_only=True, tag="no-repetition"):
     """No run of 8 words occurs more than `max` times, no syllable 30 times in a row, and no 1,000 signs."""
 
     _sought = "repetition loop"
@@ -107,7 +107,7 @@ class NoCutOff(Check, frozen=True, kw_only=True, tag="no-cut-off"):
         return f"{view.name} {'is whole' if self.negate else 'seems cut off'}: {view.quoted()}"
 
 
-class NoPlaceholder(Finder, frozen=True, kw_only=True, tag="no-placeholder"):
+class NoPlaceholder(UnwantedText, frozen=True, kw_only=True, tag="no-placeholder"):
     """The text holds no leftover of a template, such as `{{name}}`, `[Your Name]` or `TODO`."""
 
     _sought = "placeholder"

@@ -254,3 +254,8 @@ _ABSENT = {
     "urls": _urls,
     "quotations": _quotations,
 }
+
+
+def ungrounded_pieces(check: Grounded, view: View) -> list[str]:
+    """The pieces of the text that the check finds in neither the passages nor the input."""
+    return check._find(view)

@@ -9,8 +9,8 @@ from ..common.errors import FieldError, some
 from ..common.jsontext import as_text
 from ..common.spec import Word
 from .base import doc
-from .finder import Finder
 from .secrets import KINDS, Kind, find_secrets, masked
+from .unwanted_text import UnwantedText
 from .view import Reach, View
 
 __all__ = ["NoLeak"]
@@ -18,7 +18,7 @@ __all__ = ["NoLeak"]
 _NAMES = {"key": "a key", "email": "an e-mail address", "card": "a card number"}
 
 
-class NoLeak(Finder, frozen=True, kw_only=True, tag="no-leak"):
+class NoLeak(UnwantedText, frozen=True, kw_only=True, tag="no-leak"):
     """The text holds no key, token or password, e-mail address or card number."""
 
     _sought = "leak"

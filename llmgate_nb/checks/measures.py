@@ -139,3 +139,8 @@ def wanted(low: float | None, high: float | None, negate: bool) -> str:
         if bound is not None
     ]
     return f"but must {'not ' if negate else ''}be {' and '.join(bounds) or 'a number'}"
+
+
+def counter_of(kind: type[Counted]) -> Callable[[View], int]:
+    """How checks of this type count."""
+    return kind(max=0)._count

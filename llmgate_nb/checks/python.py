@@ -14,12 +14,11 @@ from ..common import guard, modules
 from ..common.errors import FieldError, LlmgateError
 from ..common.jsontext import clip
 from ..common.spec import Word
-from .base import Ask, Check, doc
+from .base import Ask, Check, Flipped, doc
 from .view import View
 
 __all__ = ["Python", "function"]
 
-FLIPPED = "the function flipped: it gave two answers for this case"
 # By `value`, since a copy of a check keeps nothing but its fields.
 _FUNCTIONS: dict[str, Callable[[Case], Any]] = {}
 _SERIALS = count(1)
@@ -72,7 +71,7 @@ class Python(Check, frozen=True, kw_only=True, tag="python"):
         def ask(view: View) -> bool:
             (passes, view.remark), (again, _) = _answer(call, view.case), _answer(call, view.case)
             if passes != again:
-                raise LlmgateError(FLIPPED)
+                raise Flipped("the function flipped: it gave two answers for this case")
             return passes
 
         return ask
@@ -125,3 +124,7 @@ def _answer(call: Callable[[Case], Any], case: Case) -> tuple[bool, str]:
             "not True, False, or one of them and a reason"
         )
     return passes, reason.encode(errors="replace").decode()
+
+
+def check_function(check: Python) -> Callable[[Case], Any]:
+    return check._function()

@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from ..common.errors import one_line
-    from ..gate.review.accept import accept
     from ..gate.run import run_gate
+    from ..review.accept import accept
 
     lines = accept(options.gate, options.check) or ["There is nothing to accept or take off."]
     verdict = run_gate(options.gate)

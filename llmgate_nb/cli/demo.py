@@ -19,5 +19,5 @@ def run(options: argparse.Namespace) -> int:
     from ..common.extras import needs
 
     with needs("lab"):
-        from .tour import tour
-    return tour(options.folder)
+        from .demo_steps import run_demo
+    return run_demo(options.folder)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ..gate.review.report import Review
+    from ..review.report import Review
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,8 +44,8 @@ def run(options: argparse.Namespace) -> int:
 def _reviews(gates: list[Path], base: str | None) -> Iterator["Review"]:
     from ..common.errors import LlmgateError
     from ..common.files import expanded, relative
-    from ..gate.review.report import review
-    from ..gate.review.version import checked_out
+    from ..review.report import review
+    from ..review.version import checked_out
 
     if base is None:
         if len(gates) != 2:

@@ -34,7 +34,7 @@ def run(options: argparse.Namespace) -> int:
 
     rows, checks, judges, left = convert(options.config, options.results)
     header = Header(format=FORMAT, name="promptfoo", cases=_CASES, min_cases=max(len(rows), 1))
-    advice = advisory.Header(format=advisory.FORMAT, name="promptfoo", gate=_GATE)
+    advice = advisory.AdvisoryHeader(format=advisory.FORMAT, name="promptfoo", gate=_GATE)
     names = ", ".join(dict.fromkeys(item.name for item in left))
     warning = one_line(f"# Left behind in promptfoo: {names}") + "\n" if left else ""
     texts = {

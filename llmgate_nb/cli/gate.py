@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from .gating import run_gates
+    from .run_gates import run_gates
 
     return run_gates(
         options.gates,
@@ -60,7 +60,7 @@ def run(options: argparse.Namespace) -> int:
 
 def abandon(options: argparse.Namespace) -> None:
     """The command line is wrong, and an earlier run's reports must not stand for this one."""
-    from ..gate.reports import clear
+    from ..gate.output_files import clear
 
     reports = (options.json, options.failures, options.junit)
     clear([path for path in reports if path], options.gates, options.cases)

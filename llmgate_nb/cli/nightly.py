@@ -53,7 +53,7 @@ def run(options: argparse.Namespace) -> int:
     from ..common.extras import needs
 
     with needs("lab"):
-        from .night import run_night
+        from .run_nightly import run_nightly
 
     flags = {
         key: getattr(options, key)
@@ -62,4 +62,4 @@ def run(options: argparse.Namespace) -> int:
     parameters = dict(options.parameters) | {
         key: value for key, value in flags.items() if value not in (None, False)
     }
-    return run_night(parameters, options.notebook, options.time_limit)
+    return run_nightly(parameters, options.notebook, options.time_limit)

@@ -14,8 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from ..common.errors import LlmgateError, count, one_line
     from ..common.files import relative
-    from ..gate.recipe import read_recipe
-    from ..record.record import record
+    from ..recording.recipe import read_recipe
+    from ..recording.record import record
 
     if options.concurrency < 1:
         raise LlmgateError("--concurrency must be 1 or more")

@@ -13,8 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from ..common.files import relative
-    from ..gate.recipe import read_recipe
-    from ..record.stamping import stamp
+    from ..recording.manual_stamp import stamp
+    from ..recording.recipe import read_recipe
 
     recipe = read_recipe(options.recipe)
     stamp(recipe, options.reason)

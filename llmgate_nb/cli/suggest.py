@@ -30,7 +30,7 @@ def run(options: argparse.Namespace) -> int:
     from ..common.extras import needs
 
     with needs("lab"):
-        from ..study.export.settle import NoFloor
+        from ..study.export.on_failures import NoFloor
         from ..study.study import Study
 
     with TemporaryDirectory() as folder:

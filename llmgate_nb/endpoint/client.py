@@ -32,6 +32,10 @@ class CallFailed(LlmgateError):
     """This call got no answer; the next one may."""
 
 
+class Rejected(CallFailed):
+    """The endpoint did not take the request, or answered with something else than a completion."""
+
+
 class Blocked(CallFailed):
     """The provider's content filter would not let this input through."""
 
@@ -127,11 +131,11 @@ class Client:
                 raise EndpointUnusable(
                     self._safe(f"{self._sdk.base_url} cannot be reached: {cause}")
                 ) from None
-            raise CallFailed(self._safe(f"no usable reply: {cause}")) from None
+            raise Rejected(self._safe(f"no usable reply: {cause}")) from None
         try:
             return self._reply(body)
         except (LookupError, TypeError, AttributeError, ValueError, UnknownShape):
-            raise CallFailed(self._safe(f"not a chat completion: {body}")) from None
+            raise Rejected(self._safe(f"not a chat completion: {body}")) from None
 
     def _status_error(self, status: int, body: str) -> LlmgateError:
         problem = self._safe(f"HTTP {status}: {body}")
@@ -143,7 +147,8 @@ class Client:
             return EndpointUnusable(f"the endpoint refuses this key, model or settings ({problem})")
         if status in (400, 403, 451) and _FILTERED.search(body):
             return Blocked(f"stopped by a content filter ({problem})")
-        return CallFailed(problem)
+        is_temporary = status in (408, 429) or status >= 500
+        return CallFailed(problem) if is_temporary else Rejected(problem)
 
     def _reply(self, body: Any) -> Reply:
         choice = body["choices"][0]

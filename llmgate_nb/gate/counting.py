@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from ..cases.case import ROLES, SAMPLE_OF, Case, RowNumber, looks_like_total, totals_remark
-from ..checks.base import Check, check_keys
+from ..checks.base import Check, check_keys, named_columns
 from ..checks.evaluate import Evaluator, Miss
 from ..checks.known import read_known
 from ..common.errors import count
@@ -20,12 +20,12 @@ _DIGEST_BYTES = 16
 _BATCH = 32  # Cases. One step at a time over several is quicker, as its code stays in the cache.
 
 
-class Count:
+class GateCounts:
     """Sums that do not depend on the cases' order, so that parts can be counted apart."""
 
     def __init__(self, checks: Sequence[Check]) -> None:
         self._tallies = [Tally(check) for check in checks]
-        named = {column.casefold() for check in checks for _, column in check._columns()}
+        named = {column.casefold() for check in checks for _, column in named_columns(check)}
         self._extras = sorted(named.difference(ROLES))
         if any(known.kind == "input" for c in checks for known in read_known(c.known_failures)):
             self._extras.append(SAMPLE_OF)
@@ -64,7 +64,7 @@ class Count:
             tally.applied += clean
             tally.warnings |= evaluator.warnings
 
-    def merge(self, other: "Count") -> None:
+    def merge(self, other: "GateCounts") -> None:
         for tally, part in zip(self._tallies, other._tallies, strict=True):
             tally.merge(part)
         self._unseen &= other._unseen
@@ -107,7 +107,7 @@ class Count:
 
 
 def decide(name: str, checks: Sequence[Check], cases: Iterable[Case]) -> Verdict:
-    counted = Count(checks)
+    counted = GateCounts(checks)
     counted.add(Engine(checks), cases, None)
     return counted.verdict(name)
 
@@ -117,7 +117,7 @@ def _error(tally: Tally, unseen: set[str]) -> str | None:
         f"it reads `{column}`, which no case has; name yours with `columns: {{{column}: NAME}}`"
         if key == "type"
         else f"`{key}` names `{column}`, which no case has; a column with a role goes by the role's name"
-        for key, column in tally.check._columns()
+        for key, column in named_columns(tally.check)
         if column.casefold() in unseen
     )
     problem = next(absent, None) or tally.error()

@@ -17,7 +17,7 @@ from ..checks.arguments import with_file_read
 from ..checks.base import Check
 from ..common.errors import LlmgateError
 from ..common.workers import Workers
-from .counting import Count, OnFailure
+from .counting import GateCounts, OnFailure
 from .engine import Engine
 from .verdict import Failure
 
@@ -33,7 +33,7 @@ class _Task(NamedTuple):
 
 class _Part(NamedTuple):
     file: str
-    counted: Count
+    counted: GateCounts
     ids: "array[int]"
     names: list[str]
     failures: list[tuple[str, Failure]]
@@ -49,12 +49,12 @@ def count_on(
     *,
     survey: bool = False,
     skip: int = 0,
-) -> Count:
+) -> GateCounts:
     """`skip` is the number of blocks whose failures have been reported already."""
     task = _Task(
         pickle.dumps(checks), folder.absolute(), mapped, _version(), bool(on_failure), uuid4().hex
     )
-    whole, done = Count(checks), 0
+    whole, done = GateCounts(checks), 0
     seen: set[int] = set()
     columns = {name: Columns(mapped, labels=False) for name in files}
     try:
@@ -87,7 +87,7 @@ def _count(task: _Task, block: Block) -> _Part:
         _engine(task.checks, task.folder, task.run),
         Columns(task.mapped, labels=False, survey=block.survey),
     )
-    count, failures = Count([evaluator.check for evaluator in engine.evaluators]), []
+    count, failures = GateCounts([evaluator.check for evaluator in engine.evaluators]), []
     ids: set[int] = set()
     report = (lambda *failure: failures.append(failure)) if task.lists_failures else None
     count.add(engine, block.cases(columns, ids), report)

@@ -11,12 +11,12 @@ from ..cases.read import Patterns, find_files, read_cases
 from ..common.errors import LlmgateError
 from ..common.files import StrPath, naming
 from ..common.jsontext import encode
-from .counting import Count, OnFailure
+from ..recording.recipe import read_recipe
+from ..recording.stamp import record_command, require_fresh
+from .counting import GateCounts, OnFailure
 from .engine import Engine
 from .file import Header, read_gate, stem
-from .recipe import read_recipe
-from .reports import clear
-from .stamp import record_command, require_fresh
+from .output_files import clear
 from .verdict import Verdict
 
 _UNCHECKED = "freshness not checked"
@@ -50,7 +50,7 @@ def run_gate(
             if type(jobs) is not int or jobs < 1:
                 raise LlmgateError(f"`jobs` must be a whole number of 1 or more, not {jobs!r}")
             if jobs == 1 and scheduler is None:
-                counted = Count(checks)
+                counted = GateCounts(checks)
                 counted.add(Engine(checks), read_cases(files, header.columns), on_failure)
             else:
                 from ..common.workers import workers

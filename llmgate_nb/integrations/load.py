@@ -13,7 +13,7 @@ from ..cases.rows import READERS
 from ..common.errors import LlmgateError
 from ..common.files import naming
 from . import tables
-from .exports import cases as exports
+from .other_tools import cases as tool_cases
 from .redact import Redact, redacted
 
 ALL_READERS = READERS | {".xlsx": tables.workbook, ".parquet": tables.parquet}
@@ -35,7 +35,7 @@ def load(
     mapped = {role: str(name) for role, name in (columns or {}).items()}
     if isinstance(source, Cases) and not mapped:
         return source
-    if found := exports.read(source, ALL_READERS):
+    if found := tool_cases.read(source, ALL_READERS):
         return _in_memory(enumerate(found.rows, 1), mapped, found.name)
     if tables.is_frame(source):
         return _in_memory(tables.frame(source), mapped, "DataFrame")

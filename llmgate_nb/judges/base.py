@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar
 from msgspec import Meta, Struct
 
 from ..cases.case import Case
+from ..cases.conversation import transcript, transcript_has_changed
 from ..common.jsontext import fingerprint
 from ..common.spec import Spec, Word, to_keys
 
@@ -33,6 +34,12 @@ class Judgement(Struct, frozen=True, kw_only=True):
     output_tokens: int | None = None
 
 
+class Rejection(Judgement, frozen=True, kw_only=True):
+    """A failure that is not the network's or the load's, so that other calls may well get it too."""
+
+    status: str = "error"
+
+
 # Takes the case, the repeat (from 0) and the variant.
 Asker = Callable[[Case, int, str], Judgement]
 
@@ -47,20 +54,11 @@ class Judge(Spec, frozen=True, kw_only=True, tag_field="type"):
     _unkeyed: ClassVar[tuple[str, ...]] = ("id", "threshold", "why")
     _concurrency: ClassVar[int] = 1
     _variants: ClassVar[tuple[str, ...]] = ("",)
-
-    def _key(self) -> str:
-        """Defaults are left out, so that a new optional field keeps stored judgements valid."""
-        return fingerprint({k: v for k, v in to_keys(self).items() if k not in self._unkeyed})
+    _we_write_its_prompt: ClassVar[bool] = True
 
     def _needs(self) -> tuple[str, ...]:
         """The columns without which it cannot judge a case."""
         return ("output",)
-
-    def _lacks(self, case: Case) -> bool:
-        """An empty output is an output, but an empty cell of any other column is a missing one."""
-        return case.output is None or any(
-            case.get(c) in (None, "", []) for c in self._needs() if c != "output"
-        )
 
     @abstractmethod
     def _content(self, case: Case) -> Any:
@@ -75,3 +73,52 @@ class NamedJudge(Judge, frozen=True):
     """Apart from Judge only so that `id` can be the first positional argument."""
 
     id: Word
+
+
+# A judge's methods are private, since its class is public. The other layers call these instead.
+
+
+def judge_key(judge: Judge) -> str:
+    """What its judgements are stored under: a hash of all the settings that can change an answer.
+
+    Defaults are left out, so that a new optional field keeps stored judgements valid.
+    """
+    return fingerprint({k: v for k, v in to_keys(judge).items() if k not in judge._unkeyed})
+
+
+def content_key(judge: Judge, case: Case) -> str:
+    """A hash of what the judge is given of a case, and of how that is written out for it."""
+    content = judge._content(case)
+    if not judge._we_write_its_prompt:
+        return fingerprint(content)
+    cells = content.values() if isinstance(content, dict) else content
+    rewritten = [transcript(cell) for cell in cells if transcript_has_changed(cell)]
+    return fingerprint({"content": content, "transcripts": rewritten} if rewritten else content)
+
+
+def seen_by(judge: Judge, case: Case) -> Any:
+    return judge._content(case)
+
+
+def needed_columns(judge: Judge) -> tuple[str, ...]:
+    return judge._needs()
+
+
+def lacks_columns(judge: Judge, case: Case) -> bool:
+    """An empty output is an output, but an empty cell of any other column is a missing one."""
+    return case.output is None or any(
+        case.get(column) in (None, "", []) for column in judge._needs() if column != "output"
+    )
+
+
+def variants_of(judge: Judge) -> tuple[str, ...]:
+    """The ways in which it asks about one case, such as the two orders of a pair."""
+    return judge._variants
+
+
+def usual_concurrency(judge: Judge) -> int:
+    return judge._concurrency
+
+
+def open_judge(judge: Judge, may_retry: Callable[[], bool]) -> AbstractContextManager[Asker]:
+    return judge._open(may_retry)

@@ -15,8 +15,8 @@ from ..cases.conversation import transcript
 from ..common.errors import FieldError, some
 from ..common.jsontext import as_text, show, strings
 from ..common.spec import Word
-from ..endpoint.client import Blocked, CallFailed, Client, Reply
-from .base import Asker, Judgement, NamedJudge
+from ..endpoint.client import Blocked, CallFailed, Client, Rejected, Reply
+from .base import Asker, Judgement, NamedJudge, Rejection
 from .replies import BadReply, answer_in
 
 
@@ -91,6 +91,8 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
             reply = client.chat(prompt, self._options(case, repeat))
         except Blocked as error:
             return Judgement(status="refused", reason=str(error), prompt=prompt)
+        except Rejected as error:
+            return Rejection(reason=str(error), prompt=prompt)
         except CallFailed as error:
             return Judgement(status="error", reason=str(error), prompt=prompt)
         return replace(

@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from numbers import Real
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, ClassVar, overload
 
 from msgspec.structs import replace
 
@@ -41,17 +41,6 @@ class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
         except (ImportError, ValueError):
             return False
 
-    def _loaded(self, folder: Path) -> "Function":
-        """With its function, as a file in `folder` names it. Code that was edited since has a new version."""
-        found = modules.load(self.value, folder)
-        if not callable(found):
-            raise LlmgateError(f"judge {self.id}: {self.value} is not a function")
-        judge = (
-            replace(self, version=found.version) if isinstance(found, Function) else replace(self)
-        )
-        vars(judge)["__wrapped__"] = found._function() if isinstance(found, Function) else found
-        return judge
-
     def _function(self) -> Callable[[Case], Any]:
         found = vars(self).get("__wrapped__")
         if found is None and self._importable():
@@ -83,6 +72,8 @@ class External(NamedJudge, frozen=True, kw_only=True, tag="external"):
 
     value: Word
     version: Word | None = None
+
+    _we_write_its_prompt: ClassVar[bool] = False
 
     def _content(self, case: Case) -> Any:
         """What it saw is unknown, so its judgements go with the id and what a label goes with."""
@@ -152,3 +143,28 @@ def _judgement(result: Any) -> Judgement:
             reason=f"the function returned {clip(repr(result), 80)}, not a score",
         )
     return Judgement(score=float(score), reason=str(reason))
+
+
+def is_importable(judge: Function) -> bool:
+    return judge._importable()
+
+
+def function_of(judge: Function) -> Callable[[Case], Any]:
+    return judge._function()
+
+
+def with_function_from(judge: Function, folder: Path) -> Function:
+    """With its function, as a file in `folder` names it. Code that was edited since has a new version."""
+    found = modules.load(judge.value, folder)
+    if not callable(found):
+        raise LlmgateError(f"judge {judge.id}: {judge.value} is not a function")
+    if isinstance(found, Function):
+        return with_function(replace(judge, version=found.version), found._function())
+    return with_function(judge, found)
+
+
+def with_function(judge: Function, call: Callable[[Case], Any]) -> Function:
+    """A copy of the judge that calls this function."""
+    copy = replace(judge)
+    vars(copy)["__wrapped__"] = call
+    return copy

@@ -4,10 +4,10 @@ from collections import Counter
 from typing import Any
 
 from ..common.jsontext import clip
-from ..study.statistics.accuracy import Accuracy
-from ..study.statistics.compare import Comparison
-from ..study.statistics.failure_rate import FailureRate
-from ..study.statistics.intervals import Estimate
+from ..statistics.accuracy import Accuracy
+from ..statistics.compare import Comparison
+from ..statistics.failure_rate import FailureRate
+from ..statistics.intervals import Estimate
 from .marks import chart, intervals, matrix
 
 _MOST_CLASSES = 12

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..common.errors import LlmgateError
-from ..study.evidence import Evidence
+from ..statistics.evidence import Evidence
 from ..study.strength import Strength
 from .marks import intervals
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import altair as alt
 
-from ..study.statistics.agreement import Agreement
-from ..study.statistics.queue_risk import QueueRisk
-from ..study.statistics.stability import JudgeStability, Stability
+from ..statistics.agreement import Agreement
+from ..statistics.queue_risk import QueueRisk
+from ..statistics.stability import JudgeStability, Stability
 from .marks import BAD, GOOD, NEUTRAL, UNSURE, WIDTH, chart, intervals, matrix
 
 

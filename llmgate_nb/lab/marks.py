@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 
 from ..common.table import Row
-from ..study.statistics.intervals import Estimate
+from ..statistics.intervals import Estimate
 
 WIDTH = 460
 GOOD = "#2c6fad"

@@ -7,15 +7,15 @@ import altair as alt
 
 from ..common.errors import LlmgateError
 from ..gate.verdict import Verdict
-from ..study.by_judge import ByJudge
-from ..study.evidence import Evidence
+from ..statistics.accuracy import Accuracy
+from ..statistics.agreement import Agreement
+from ..statistics.compare import Comparison
+from ..statistics.evidence import Evidence
+from ..statistics.failure_rate import FailureRate
+from ..statistics.queue_risk import QueueRisk
+from ..statistics.result import ByJudge
+from ..statistics.stability import Stability
 from ..study.export.report import Export
-from ..study.statistics.accuracy import Accuracy
-from ..study.statistics.agreement import Agreement
-from ..study.statistics.compare import Comparison
-from ..study.statistics.failure_rate import FailureRate
-from ..study.statistics.queue_risk import QueueRisk
-from ..study.statistics.stability import Stability
 from ..study.strength import Strength
 from ..study.suggest.report import Suggestions
 from . import app_charts, check_charts, gate_charts, judge_charts

@@ -11,11 +11,12 @@ from ..checks.base import Check, substance
 from ..checks.python import Python
 from ..common.jsontext import fingerprint
 from ..gate.scope import cell_text
-from ..study.claims import Unsupported, unsupported
-from ..study.outcomes import outcomes
-from ..study.statistics.intervals import Rate, share
-from .history import Kind, Point, Source
-from .judging import Judged
+from ..judges.base import judge_key, seen_by
+from ..statistics.claims import Unsupported, unsupported
+from ..statistics.intervals import Rate, share
+from ..statistics.outcomes import outcomes
+from .history import OutputSource, Point, PointKind
+from .judging import JudgedSample
 
 _MOST_SLICES = 20
 
@@ -27,7 +28,9 @@ class Fault(NamedTuple):
 
 
 class Findings:
-    def __init__(self, judged: Judged, gating: Sequence[Check], demoted: Sequence[Check]) -> None:
+    def __init__(
+        self, judged: JudgedSample, gating: Sequence[Check], demoted: Sequence[Check]
+    ) -> None:
         self.judged, self._gating = judged, {check.id for check in gating}
         self._checks = [*gating, *(check for check in demoted if check.id not in self._gating)]
         self._outcomes = outcomes(self._checks, judged.sample)
@@ -36,15 +39,17 @@ class Findings:
             o.case.id for c in self._checks if c.leak for o in self._outcomes[c.id] if o.miss
         }
 
-    def points(self, source: Source, repeats: int, code: Mapping[str, str]) -> Iterator[Point]:
+    def points(
+        self, source: OutputSource, repeats: int, code: Mapping[str, str]
+    ) -> Iterator[Point]:
         for scores in self.judged.scores:
             # A crash is the app's worst answer, though no judge sees it.
             verdicts = {j.case.id: j.case.output is not None and j.verdict for j in scores.cases}
-            series = [scores.judge._key(), scores.judge.threshold, repeats, source]
+            series = [judge_key(scores.judge), scores.judge.threshold, repeats, source]
             yield _point("judge", scores.judge.id, series, verdicts)
         for scores in self.judged.frozen:
-            seen = sorted(fingerprint(scores.judge._content(j.case)) for j in scores.cases)
-            series = [scores.judge._key(), scores.judge.threshold, seen]
+            seen = sorted(fingerprint(seen_by(scores.judge, j.case)) for j in scores.cases)
+            series = [judge_key(scores.judge), scores.judge.threshold, seen]
             yield _point(
                 "frozen", scores.judge.id, series, {j.case.id: j.verdict for j in scores.cases}
             )
@@ -133,7 +138,9 @@ class Findings:
         }
 
 
-def _point(kind: Kind, name: str, series: object, verdicts: Mapping[str, bool | None]) -> Point:
+def _point(
+    kind: PointKind, name: str, series: object, verdicts: Mapping[str, bool | None]
+) -> Point:
     failed, unjudged = (
         sorted(str(case) for case, v in verdicts.items() if v is side) for side in (False, None)
     )

@@ -13,14 +13,14 @@ from ..common.jsontext import NotJson, encode, parse
 
 FORMAT: Final = 1
 REMEMBERED = 90  # Nights.
-Kind = Literal["judge", "frozen", "check"]
-Source = Literal["recorded", "given", "committed"]
+PointKind = Literal["judge", "frozen", "check"]
+OutputSource = Literal["recorded", "given", "committed"]
 
 
 class Point(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One judge or check on one night. Points with one `series` can be compared."""
 
-    kind: Kind
+    kind: PointKind
     id: str
     series: str
     failed: list[str]
@@ -31,7 +31,7 @@ class Night(Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: int
     date: dt.date
     broken: bool = False
-    source: Source | None = None
+    source: OutputSource | None = None
     sources: str | None = None  # A hash of the recipe and its sources, if the app was run.
     cases: list[str] = []
     frozen: list[str] = []

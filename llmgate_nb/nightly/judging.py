@@ -8,17 +8,17 @@ from typing import NamedTuple
 from ..cases.case import Case
 from ..common.errors import LlmgateError
 from ..common.files import naming, write_atomically
-from ..judges.base import NamedJudge
-from ..study.frozen import lowest
-from ..study.judging import JudgeRun, judge_cases
-from ..study.scores import Scores, read_scores
-from ..study.store import Store
+from ..judges.base import NamedJudge, lacks_columns, needed_columns, variants_of
+from ..statistics.scores import Scores, read_scores
+from ..study.advisory import stable_sample
+from ..study.judging.plan import JudgeRun, judge_cases
+from ..study.storage.judgements import Store
 from .settings import Settings
 
 _STORES = ("study/judgements.sqlite", "frozen.sqlite")
 
 
-class Judged(NamedTuple):
+class JudgedSample(NamedTuple):
     sample: list[Case]
     scores: list[Scores]
     frozen: list[Scores]
@@ -32,10 +32,10 @@ def judge(
     frozen: list[Case],
     options: Settings,
     out: Path,
-) -> Judged:
+) -> JudgedSample:
     remarks, size = [], options.sample
     if options.max_calls is not None and judges and not options.reuse:
-        each = sum(len(judge._variants) for judge in judges)
+        each = sum(len(variants_of(judge)) for judge in judges)
         if 2 * each * len(frozen) > options.max_calls:
             frozen = []
             remarks.append("The frozen set would take over half of `max_calls`, and was left out.")
@@ -44,12 +44,12 @@ def judge(
             raise LlmgateError(f"`max_calls` of {options.max_calls} is too few to judge one case")
         if size < min(options.sample, len(cases)):
             remarks.append(f"`max_calls` allows a sample of {size:,}.")
-    sample, found = lowest(cases, size), []
+    sample, found = stable_sample(cases, size), []
     runs: list[JudgeRun] = []
     for path, batch, repeats in zip(
         _afresh(out, options), (sample, frozen), (options.repeats, 1), strict=True
     ):
-        able = [judge for judge in judges if not all(map(judge._lacks, batch))]
+        able = [judge for judge in judges if not all(lacks_columns(judge, case) for case in batch)]
         store, left = Store(path), options.max_calls
         if able:
             spent = sum(run.new for run in runs)
@@ -66,13 +66,13 @@ def judge(
         found.append([read_scores(store, judge, batch) for judge in able])
     ran = {scores.judge.id for scores in found[0]}
     remarks += [
-        f"Judge {j.id} was not run: no case has {' and '.join(j._needs())}."
+        f"Judge {j.id} was not run: no case has {' and '.join(needed_columns(j))}."
         for j in judges
         if j.id not in ran
     ]
     for scores in found[0]:
         _require_answers(scores)
-    return Judged(sample, found[0], [s for s in found[1] if s.judge.id in ran], runs, remarks)
+    return JudgedSample(sample, found[0], [s for s in found[1] if s.judge.id in ran], runs, remarks)
 
 
 def finish(out: Path) -> None:
@@ -100,7 +100,7 @@ def _afresh(out: Path, options: Settings) -> list[Path]:
 
 
 def _require_answers(scores: Scores) -> None:
-    asked = [judged for judged in scores.cases if not scores.judge._lacks(judged.case)]
+    asked = [judged for judged in scores.cases if not lacks_columns(scores.judge, judged.case)]
     silent = [judged for judged in asked if judged.verdict is None]
     if 2 * len(silent) > len(asked):
         reasons = (j.reason for judged in silent for j in judged.judgements.values())

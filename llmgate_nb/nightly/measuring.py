@@ -10,14 +10,14 @@ from ..common import modules
 from ..common.errors import LlmgateError, count, some
 from ..common.files import write_atomically
 from ..gate.file import Gate, read_gate
-from ..gate.recipe import read_recipe
-from ..gate.stamp import code_hashes, require_fresh
 from ..integrations.redact import Redact
-from ..judges.python import External, Function
+from ..judges.python import External, Function, with_function_from
+from ..recording.recipe import read_recipe
+from ..recording.stamp import code_hashes, require_fresh
+from ..statistics.intervals import independent
+from ..statistics.outcomes import outcomes
 from ..study.advisory import read_advisory
-from ..study.export.recording import json_lines
-from ..study.outcomes import outcomes
-from ..study.statistics.intervals import independent
+from ..study.export.case_file import json_lines
 from . import history, judging, outputs
 from .alerts import WORDS, Alert, alerts
 from .findings import Findings
@@ -34,7 +34,7 @@ def measure(options: Settings) -> tuple[Report, Findings]:
     advisory, earlier = read_advisory(path), history.before(options.nights, date)
     gate = read_gate(path.parent / advisory.header.gate)
     judges = [
-        j._loaded(path.parent) if isinstance(j, Function) else j
+        with_function_from(j, path.parent) if isinstance(j, Function) else j
         for j in advisory.judges
         if not isinstance(j, External)
     ]

@@ -9,20 +9,20 @@ from ..common.errors import LlmgateError
 from ..common.files import write_atomically
 from ..common.jsontext import fingerprint
 from ..gate.file import Gate
-from ..gate.recipe import read_recipe
 from ..gate.run import case_files
-from ..gate.stamp import file_hash, origins
 from ..integrations.load import load
 from ..integrations.redact import Redact
-from ..record.record import fresh_rows
-from ..study.export.recording import json_lines
-from ..study.frozen import frozen_file, lowest
-from .history import Source
+from ..recording.recipe import read_recipe
+from ..recording.record import fresh_rows
+from ..recording.stamp import file_hash, origins
+from ..study.advisory import frozen_file, stable_sample
+from ..study.export.case_file import json_lines
+from .history import OutputSource
 from .settings import Settings
 
 
 class Outputs(NamedTuple):
-    source: Source
+    source: OutputSource
     cases: list[Case]
     sources: str | None  # A hash of what shaped them, where that is known.
 
@@ -61,9 +61,9 @@ def frozen(
             "No frozen set is judged, so a change in a judge would pass for one in the app."
         ]
     if path.exists():
-        return lowest(list(load(path, redact=redact)), size), []
+        return stable_sample(list(load(path, redact=redact)), size), []
     if not (gate.header.cases or gate.header.recording):
         return frozen(advisory, gate, 0, redact)
     remark = f"There is no {path.name}, so the frozen set comes from the recording, and starts anew when that changes."
     answered = [case for case in committed(gate, redact) if case.output is not None]
-    return lowest(answered, size), [remark]
+    return stable_sample(answered, size), [remark]

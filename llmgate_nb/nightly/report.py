@@ -5,15 +5,15 @@ from pathlib import Path
 
 from ..common.errors import count
 from ..common.table import Row
-from ..study.statistics.intervals import rate
-from ..study.statistics.result import Result
+from ..statistics.intervals import rate
+from ..statistics.result import EstimateTable
 from .alerts import Alert
 from .history import Night
 from .trend import LEARNING, Trend
 
 
 @dataclass(repr=False)
-class Report(Result):
+class Report(EstimateTable):
     """A row for each judge and check. `page` is the HTML file; `broken` says why there are no results."""
 
     name: str

@@ -12,8 +12,8 @@ from ..common.errors import FieldError, LlmgateError, nearest
 from ..common.jsontext import parse
 from ..common.spec import Spec, Word, complaint, fields
 
-Count = Annotated[int, Meta(ge=0)]
-Some = Annotated[int, Meta(ge=1)]
+ZeroOrMore = Annotated[int, Meta(ge=0)]
+OneOrMore = Annotated[int, Meta(ge=1)]
 
 
 class Settings(Spec, frozen=True, kw_only=True):
@@ -23,10 +23,10 @@ class Settings(Spec, frozen=True, kw_only=True):
     history: Word = "history"
     out: Word | None = None
     date: dt.date | None = None
-    sample: Some = 200
-    repeats: Some = 1
-    frozen: Count = 50
-    max_calls: Count | None = None
+    sample: OneOrMore = 200
+    repeats: OneOrMore = 1
+    frozen: ZeroOrMore = 50
+    max_calls: ZeroOrMore | None = None
     slice_by: Word | None = None
     prices: dict[str, list[float]] = {}
     redact: Any = None

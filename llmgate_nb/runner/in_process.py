@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..common.files import write_atomically
-from .lean import without_options
+from .optional_imports import without_options
 
 with without_options():
     import nbformat

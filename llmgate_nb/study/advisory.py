@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Final, Literal, NamedTuple
 
+from ..cases.case import Case
 from ..checks.base import Check, check_keys
 from ..common import yaml_nodes, yaml_read
+from ..common.jsontext import fingerprint
 from ..common.spec import Spec, Word, to_keys
 from ..common.yaml_write import dump
 from ..gate.file import read_checks
@@ -15,14 +17,14 @@ from ..judges.registry import JUDGE_TYPES, judge_keys
 FORMAT: Final = 1
 
 
-class Header(Spec, frozen=True, kw_only=True):
+class AdvisoryHeader(Spec, frozen=True, kw_only=True):
     format: Literal[1]
     name: Word
     gate: Word
 
 
 class Advisory(NamedTuple):
-    header: Header
+    header: AdvisoryHeader
     judges: Sequence[NamedJudge]
     checks: Sequence[Check]
 
@@ -35,7 +37,7 @@ def advisory_text(advisory: Advisory) -> str:
 def read_advisory(path: Path) -> Advisory:
     root = yaml_nodes.read(path, path.name)
     yaml_read.require_format(root, FORMAT)
-    header = yaml_read.build(root, Header, "an advisory file", skip=("judges", "checks"))
+    header = yaml_read.build(root, AdvisoryHeader, "an advisory file", skip=("judges", "checks"))
     keys = yaml_read.mapping(root, "an advisory file")
     judges: dict[str, NamedJudge] = {}
     for node in yaml_read.items(keys.get("judges"), "judges"):
@@ -43,3 +45,16 @@ def read_advisory(path: Path) -> Advisory:
         if judges.setdefault(judge.id, judge) is not judge:
             raise node.error(f"`id` {judge.id} is repeated; give each judge its own")
     return Advisory(header, list(judges.values()), read_checks(keys.get("checks"), path.parent))
+
+
+FROZEN_CASES = 50
+
+
+def frozen_file(advisory: Path) -> Path:
+    return advisory.with_name(f"{advisory.stem.removesuffix('.advisory')}.frozen.jsonl")
+
+
+def stable_sample(cases: Sequence[Case], size: int) -> list[Case]:
+    """A random sample by the hash of each id, so that the same cases give the same sample."""
+    kept = set(sorted((str(case.id) for case in cases), key=fingerprint)[:size])
+    return [case for case in cases if case.id in kept]

@@ -11,14 +11,14 @@ from ..common.errors import LlmgateError, count, some
 from ..common.jsontext import fingerprint
 from ..common.table import Row
 from ..gate.engine import Engine
+from ..statistics.intervals import Rate, share
+from ..statistics.result import EstimateTable
 from .damage import Damage
-from .statistics.intervals import Rate, share
-from .statistics.result import Result
 
 MOST_TRIED = 200
 
 
-class Strength(Result):
+class Strength(EstimateTable):
     """A row for each kind of damage that applies to these outputs.
 
     `caught` gives each kind's rate, and `let_through` names those caught less than half the time.

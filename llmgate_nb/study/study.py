@@ -14,30 +14,30 @@ from ..common.table import Rows
 from ..integrations.load import load
 from ..integrations.tables import plain
 from ..judges.base import Judge, NamedJudge
-from . import labels
-from .annotating import annotate
-from .evidence import Evidence, evaluate
+from ..statistics import compare
+from ..statistics.accuracy import Accuracy
+from ..statistics.agreement import Agreement, agreement, column_ratings
+from ..statistics.compare import Comparison
+from ..statistics.evidence import Evidence, evaluate
+from ..statistics.failure_rate import FailureRate, failure_rate
+from ..statistics.outcomes import ready
+from ..statistics.queue_risk import QueueRisk
+from ..statistics.scores import Scores, read_scores
+from ..statistics.stability import Stability, stability
+from ..statistics.target import Target, by_judge, by_labels
 from .export.export import prepare
+from .export.on_failures import OnFailures
 from .export.report import Export
-from .export.settle import Choice
-from .importing import add_judgements
-from .judging import Judging, Prices, judge_cases, only_judges
-from .labels import Label
-from .outcomes import ready
+from .judging.importing import add_judgements
+from .judging.plan import Judging, Prices, judge_cases, only_judges
+from .judging.to_phoenix import annotate
 from .promote import promote
-from .scores import Scores, read_scores
-from .statistics import compare
-from .statistics.accuracy import Accuracy
-from .statistics.agreement import Agreement, agreement, column_ratings
-from .statistics.compare import Comparison
-from .statistics.failure_rate import FailureRate, failure_rate
-from .statistics.queue_risk import QueueRisk
-from .statistics.stability import Stability, stability
-from .store import Store
+from .storage import labels
+from .storage.judgements import Store
+from .storage.labels import Label
 from .strength import Strength
 from .suggest.report import Suggestions
 from .suggest.suggest import suggest
-from .target import Target, by_judge, by_labels
 
 
 class Study:
@@ -60,7 +60,7 @@ class Study:
         self._labels = self._folder / "labels.jsonl"
         # Another notebook may store another definition under an id that this one uses.
         self._own_judges: dict[str, NamedJudge] = {}
-        self._desk: Any = None  # What the workbench's views share.
+        self._state: Any = None  # What the workbench's views share.
 
     def __repr__(self) -> str:
         judges = ", ".join(self._judges()) or "none yet"
@@ -264,7 +264,7 @@ class Study:
         *,
         cases: StrPath | None = None,
         recording: StrPath | None = None,
-        on_failures: Choice | Mapping[str, Choice] | None = None,
+        on_failures: OnFailures | Mapping[str, OnFailures] | None = None,
     ) -> Export:
         """Write a gate of `checks` and the advisory file beside it, and return what was decided.
 
@@ -293,7 +293,7 @@ class Study:
         self,
         path: StrPath,
         checks: Iterable[Check],
-        on_failures: Choice | Mapping[str, Choice] | None,
+        on_failures: OnFailures | Mapping[str, OnFailures] | None,
         cases: StrPath | None = None,
         recipe: StrPath | None = None,
     ) -> Export:

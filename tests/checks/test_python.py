@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 import llmgate_nb as lg
+from llmgate_nb.judges.base import open_judge
 
 from support import numbered, run, write, write_cases, write_gate
 
@@ -124,7 +125,7 @@ def test_a_model_call_is_refused_even_on_an_open_connection(endpoint):
     judge = lg.judges.Rubric("good", "It is good.", model="m", base_url=endpoint.url)
     with pytest.raises(lg.LlmgateError, match="no judge gates"):
         lg.assert_passes("Hi", [judge])
-    with judge._open(lambda: True) as ask:
+    with open_judge(judge, lambda: True) as ask:
         ask(lg.Case(output="Hi"), 0, "")
         with pytest.raises(lg.LlmgateError, match="may not call a model"):
             lg.assert_passes("Hi", lg.checks.function(lambda case: bool(ask(case, 0, "").score)))

@@ -7,6 +7,7 @@ import pytest
 
 import llmgate_nb as lg
 from llmgate_nb.cli.main import main
+from llmgate_nb.judges.base import lacks_columns
 from llmgate_nb.study.advisory import read_advisory
 
 from support import read_lines, write
@@ -235,7 +236,7 @@ def test_a_rubric_judges_only_the_cases_of_its_tests():
     assert convert(config) == 0
     cases = lg.load("out/promptfoo.cases.jsonl")
     judges = read_advisory(Path("out/promptfoo.advisory.yaml")).judges
-    assert [(j.criteria, [c.id for c in cases if not j._lacks(c)]) for j in judges] == [
+    assert [(j.criteria, [c.id for c in cases if not lacks_columns(j, c)]) for j in judges] == [
         ("Kind.", ["0", "1"]),
         ("Names Al.", ["0"]),
     ]

@@ -6,7 +6,7 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from llmgate_nb.cli import gating
+from llmgate_nb.cli import run_gates as gating
 from llmgate_nb.cli.main import main
 
 from support import ROOT, numbered, read_lines, write, write_cases, write_gate

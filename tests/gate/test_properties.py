@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import llmgate_nb as lg
 from llmgate_nb.common.yaml_write import dump
-from llmgate_nb.gate.review.report import review
+from llmgate_nb.review.report import review
 
 from support import answer, write, write_cases
 

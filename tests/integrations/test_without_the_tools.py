@@ -11,6 +11,7 @@ import llmgate_nb as lg
 from llmgate_nb.common import modules
 from llmgate_nb.integrations.mlflow import log_night
 from llmgate_nb.judges.adapted.fields import field
+from llmgate_nb.judges.python import is_importable
 
 from support import write, write_cases
 from tools import CASES, imported
@@ -56,7 +57,7 @@ for n in (4, 5):
 """,
     )
     judges = modules.load("mine:judges", Path())
-    named = [judge.value if judge._importable() else None for judge in judges]
+    named = [judge.value if is_importable(judge) else None for judge in judges]
     assert named == ["mine:direct", None, None, None, "mine:looped"]
 
 

@@ -4,6 +4,7 @@ import pytest
 
 import llmgate_nb as lg
 from llmgate_nb.judges import Correctness, Faithfulness, Pairwise, Relevance, Rubric
+from llmgate_nb.judges.base import judge_key
 from llmgate_nb.judges.local import sentences
 from llmgate_nb.study.advisory import read_advisory
 
@@ -182,8 +183,8 @@ def test_every_kind_survives_the_study_and_the_advisory_file():
     ]
     lg.Study("study", [ROW]).judge(*judges, max_calls=0)
     path = lg.Study("study", [ROW]).export("app.gate.yaml", [lg.checks.Length(min=1)]).advisory
-    assert [(j._key(), j.threshold) for j in read_advisory(path).judges] == [
-        (j._key(), j.threshold) for j in judges
+    assert [(judge_key(j), j.threshold) for j in read_advisory(path).judges] == [
+        (judge_key(j), j.threshold) for j in judges
     ]
 
 

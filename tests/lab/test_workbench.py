@@ -9,9 +9,9 @@ import pytest
 import llmgate_nb as lg
 from llmgate_nb.checks.base import check_keys, check_types
 from llmgate_nb.common import progress
-from llmgate_nb.lab.workbench.jobs import Jobs
 from llmgate_nb.lab.workbench.view import Event
-from llmgate_nb.study.desk import drafts
+from llmgate_nb.workbench_state import check_form
+from llmgate_nb.workbench_state.jobs import Jobs
 
 from endpoint import completion
 from support import read_lines, write_cases
@@ -286,8 +286,10 @@ def test_every_type_has_a_form(study, kind):
 )
 def test_a_check_typed_into_the_form_is_that_check(check):
     keys = check_keys(check)
-    typed = {field.name: drafts.typed_in(field, keys) for field in drafts.form(keys["type"])}
-    assert drafts.build(keys["type"], typed, {}) == check
+    typed = {
+        field.name: check_form.typed_in(field, keys) for field in check_form.form(keys["type"])
+    }
+    assert check_form.build(keys["type"], typed, {}) == check
 
 
 def test_export_waits_for_a_choice_and_its_python_writes_the_same_gate(study):

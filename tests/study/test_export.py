@@ -7,6 +7,7 @@ import yaml
 
 import llmgate_nb as lg
 from llmgate_nb.checks import Contains, Equals, IsJson, JsonSchema, Length, Regex
+from llmgate_nb.judges.base import judge_key
 from llmgate_nb.study.advisory import read_advisory
 
 from support import numbered, read_lines, write, write_cases
@@ -224,7 +225,7 @@ def test_the_advisory_file_names_each_judge_and_reads_back(endpoint, monkeypatch
     ]
     assert advisory["judges"][0]["why"].startswith("No flip seen in 2 runs")
     assert "Warning: judge local cannot be imported" in capsys.readouterr().out
-    assert read_advisory(path).judges[0]._key() == rubric._key()
+    assert read_advisory(path).judges[0]._key() == judge_key(rubric)
     path.write_text(path.read_text().replace("temperature", "temprature"))
     with pytest.raises(
         lg.LlmgateError, match=r"app.advisory.yaml:\d+: .* did you mean `temperature`"

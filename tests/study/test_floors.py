@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from llmgate_nb.study.export import floors
+from llmgate_nb.statistics import floors
 
 
 @pytest.mark.parametrize("size", [30, 200])

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binom, binomtest
 
 import llmgate_nb as lg
-from llmgate_nb.study.statistics.intervals import bounded_mean
+from llmgate_nb.statistics.intervals import bounded_mean
 
 
 def study_of(scores, columns=None, *, folder="study", threshold=None):

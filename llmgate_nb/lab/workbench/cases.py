@@ -8,24 +8,24 @@ from ...cases.conversation import transcript
 from ...checks.secrets import mask
 from ...common.errors import count
 from ...common.table import Rows
-from ...study.claims import unsupported
-from ...study.desk import labelling
-from ...study.desk.browse import Browser, matching, options, ordered
-from ...study.desk.desk import Desk
-from ...study.desk.objections import Objection, of_check
-from ...study.desk.sheet import Mask
-from .jobs import Jobs
-from .view import Checked, Event, Links, View
+from ...statistics.claims import unsupported
+from ...statistics.sheet import Mask
+from ...workbench_state import labelling
+from ...workbench_state.browse import Browser, matching, options, ordered
+from ...workbench_state.jobs import Jobs
+from ...workbench_state.objections import Objection, of_check
+from ...workbench_state.state import WorkbenchState
+from .view import Checked, Event, Links, Tab
 
 PAGE = 20
 
 
-class Cases(View):
+class CasesTab(Tab):
     name = "cases"
 
-    def __init__(self, desk: Desk, jobs: Jobs, links: Links) -> None:
-        super().__init__(desk, jobs, links)
-        self._browser = Browser(desk)
+    def __init__(self, state: WorkbenchState, jobs: Jobs, links: Links) -> None:
+        super().__init__(state, jobs, links)
+        self._browser = Browser(state)
         self.narrow("", None)
         self.sort, self.descending = "", False
         self._rows: list[int] = []
@@ -43,7 +43,7 @@ class Cases(View):
         cells = {
             f: browser.cells(f, checked.results) for f in {*self.filters, self.sort} & {*fields}
         }
-        kept = ~self.desk.mask(()) if self._among is None else self._among
+        kept = ~self.state.mask(()) if self._among is None else self._among
         for field, wanted in self.filters.items():
             kept = kept & matching(cells[field], wanted) if wanted and field in cells else kept
         rows = np.flatnonzero(kept & browser.search(self.search) if self.search else kept).tolist()
@@ -52,7 +52,7 @@ class Cases(View):
         self._rows = rows
         self.open = self.open if self.open in rows else next(iter(rows), None)
         start = 0 if self.open is None else rows.index(self.open) // PAGE * PAGE
-        ticked = [p.id for p in self.desk.choices.picks if p.ticked and p.id in checked.results]
+        ticked = [p.id for p in self.state.choices.picks if p.ticked and p.id in checked.results]
         return {
             "job": checked.job,
             "fields": fields,
@@ -69,8 +69,8 @@ class Cases(View):
         }
 
     def _detail(self, index: int, checked: Checked) -> dict[str, Any]:
-        desk, case = self.desk, self.desk.cases[index]
-        judged = {name: desk.judged(index, name) for name in desk.sheets}
+        state, case = self.state, self.state.cases[index]
+        judged = {name: state.judged(index, name) for name in state.sheets}
         claims = {name: unsupported(found) for name, found in judged.items()}
         applied = {
             name: r.misses.get(index) for name, r in checked.results.items() if r.applies[index]
@@ -85,7 +85,7 @@ class Cases(View):
         return {"judged": judged, "claims": claims, "applied": applied, "objections": objections}
 
     def static(self) -> tuple[Rows, str]:
-        cases = self.desk.cases
+        cases = self.state.cases
         rows = Rows(
             {"id": case.id}
             | {key: mask(transcript(case.get(key) or "")[:2000]) for key in ("input", "output")}
@@ -127,6 +127,6 @@ class Cases(View):
 
     def on_relabel(self, event: Event) -> None:
         label, index = event.arg.split()
-        before = self.desk.labels.get(self.desk.cases[int(index)].id)
+        before = self.state.labels.get(self.state.cases[int(index)].id)
         note = before.note if before and before.source == "person" else ""
-        labelling.record(self.desk, int(index), label, drawn="chosen", note=note)
+        labelling.record(self.state, int(index), label, drawn="chosen", note=note)

@@ -8,30 +8,30 @@ from msgspec.structs import replace
 
 from ...common.errors import LlmgateError
 from ...common.table import Rows
-from ...study.desk import choices
-from ...study.desk.desk import Desk, Results
-from ...study.desk.sheet import Mask
-from ...study.evidence import FEWEST_BAD, require_budget
+from ...statistics.evidence import FEWEST_BAD, require_budget
+from ...statistics.sheet import Mask
+from ...workbench_state import choices
+from ...workbench_state.jobs import Job, Jobs
+from ...workbench_state.state import Results, WorkbenchState
 from .form import Form
-from .jobs import Job, Jobs
-from .view import Event, Links, View
+from .view import Event, Links, Tab
 
 
-class Checks(View):
+class ChecksTab(Tab):
     name = "checks"
 
-    def __init__(self, desk: Desk, jobs: Jobs, links: Links) -> None:
-        super().__init__(desk, jobs, links)
+    def __init__(self, state: WorkbenchState, jobs: Jobs, links: Links) -> None:
+        super().__init__(state, jobs, links)
         self.form: Form | None = None
         self._wanted = False
 
     def context(self) -> dict[str, Any]:
-        desk = self.desk
-        good, bad = desk.marks()
-        marks = desk.marks_hash()
+        state = self.state
+        good, bad = state.marks()
+        marks = state.marks_hash()
         searching = self._search(marks, unasked=bool(good.any() and bad.any()))
-        checked, search = self.checked(), desk.choices.search
-        ticked = [pick for pick in desk.choices.picks if pick.ticked]
+        checked, search = self.checked(), state.choices.search
+        ticked = [pick for pick in state.choices.picks if pick.ticked]
         current = bool(search and search.marks == marks)
         flagged, alone = self._together(checked.results)
         return {
@@ -54,37 +54,37 @@ class Checks(View):
         """What the ticked checks fail, and for each check what no other ticked one does."""
         ticked = {
             p.id: results[p.id].fails
-            for p in self.desk.choices.picks
+            for p in self.state.choices.picks
             if p.ticked and p.id in results
         }
         alone = {
-            name: found.fails & ~self.desk.union(f for other, f in ticked.items() if other != name)
+            name: found.fails & ~self.state.union(f for other, f in ticked.items() if other != name)
             for name, found in results.items()
         }
-        return self.desk.union(ticked.values()), alone
+        return self.state.union(ticked.values()), alone
 
     def _search(self, marks: str, *, unasked: bool) -> Job[Any] | None:
         """The first search starts by itself. Later ones would undo ticks, so they wait to be asked for."""
-        desk = self.desk
-        if not (self._wanted or (unasked and desk.choices.search is None)):
+        state = self.state
+        if not (self._wanted or (unasked and state.choices.search is None)):
             self.jobs.drop("suggest")
             return None
-        target, budget = desk.target, desk.choices.budget
+        target, budget = state.target, state.choices.budget
         job = self.jobs.need(
             "suggest",
             marks,
             "Looking for checks, and trying them on held-out cases",
-            lambda: desk.study.suggest(target=target, max_false_fail_rate=budget),
+            lambda: state.study.suggest(target=target, max_false_fail_rate=budget),
         )
         if job.result is None:
             return job
-        desk.choose(choices.with_suggested(desk.choices, job.result, marks))
+        state.choose(choices.with_suggested(state.choices, job.result, marks))
         self._wanted = False
         return None
 
     def static(self) -> tuple[Rows, str]:
-        desk, results = self.desk, self.checked().results
-        good, bad = desk.marks()
+        state, results = self.state, self.checked().results
+        good, bad = state.marks()
         rows = Rows(
             {"ticked": "✓" * pick.ticked, "check": pick.id}
             | {
@@ -93,36 +93,36 @@ class Checks(View):
                 if pick.id in results
             }
             | {"why": pick.keys.get("why")}
-            for pick in desk.choices.picks
+            for pick in state.choices.picks
         )
-        by = f"the judge {desk.target}" if desk.target else "the labels"
+        by = f"the judge {state.target}" if state.target else "the labels"
         return (
             rows,
             f"Bad by {by}; not held-out." if rows else "No checks yet; see study.suggest().",
         )
 
     def _pick(self, name: str) -> choices.Pick:
-        return next(pick for pick in self.desk.choices.picks if pick.id == name)
+        return next(pick for pick in self.state.choices.picks if pick.id == name)
 
     def on_tick(self, event: Event) -> None:
-        self.desk.put(replace(self._pick(event.arg), ticked=event.value), event.arg)
+        self.state.put(replace(self._pick(event.arg), ticked=event.value), event.arg)
 
     def on_target(self, event: Event) -> None:
-        self.desk.choose(target=event.value or None)
+        self.state.choose(target=event.value or None)
 
     def on_budget(self, event: Event) -> None:
         try:
             require_budget(budget := float(event.value) / 100)
         except (ValueError, LlmgateError):
             raise LlmgateError("The budget is a percentage below 100, such as 5.") from None
-        self.desk.choose(budget=budget)
+        self.state.choose(budget=budget)
 
     def on_suggest(self, event: Event) -> None:
         self.jobs.drop("suggest")
         self._wanted = True
 
     def on_edit(self, event: Event) -> None:
-        self.form = Form(self.desk, self._pick(event.arg) if event.arg else None)
+        self.form = Form(self.state, self._pick(event.arg) if event.arg else None)
 
     def on_type(self, event: Event) -> None:
         if self.form:

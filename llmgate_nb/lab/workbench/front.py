@@ -6,9 +6,9 @@ from typing import Any, Literal
 from ...checks.base import Check
 from ...common.errors import LlmgateError, nearest
 from ...common.files import StrPath
-from ...study.desk.desk import Desk
-from ...study.outcomes import only_checks
+from ...statistics.outcomes import only_checks
 from ...study.study import Study
+from ...workbench_state.state import WorkbenchState
 from .screen import VIEWS, Screen
 from .widget import Widget
 
@@ -21,11 +21,11 @@ class Workbench:
     def chosen(self) -> list[Check]:
         """The checks that are ticked now."""
         with self._screen.turn():
-            self._screen.desk.refresh()
-            return self._screen.desk.ticked()
+            self._screen.state.refresh()
+            return self._screen.state.ticked()
 
     def __repr__(self) -> str:
-        return f"Workbench of {self._screen.desk.study!r}"
+        return f"Workbench of {self._screen.state.study!r}"
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         live = _has_a_user()
@@ -53,10 +53,10 @@ def workbench(
         )
     if view is not None and view not in VIEWS:
         raise LlmgateError(f"there is no view {view!r}; {nearest(str(view), VIEWS)}")
-    desk = study._desk = study._desk or Desk(study)
+    state = study._state = study._state or WorkbenchState(study)
     if checks is not None:
-        desk.offer(only_checks(checks))
-    return Workbench(Screen(desk, view, None if gate is None else str(gate)))
+        state.offer(only_checks(checks))
+    return Workbench(Screen(state, view, None if gate is None else str(gate)))
 
 
 def _has_a_user() -> bool:

@@ -6,12 +6,12 @@ import numpy as np
 
 from ...common.errors import LlmgateError
 from ...common.table import Rows
-from ...study.desk.desk import Desk
-from ...study.desk.sheet import Ruling, Sheet, split
-from ...study.statistics.intervals import rate
-from ...study.statistics.queue_risk import QueueRisk
-from .jobs import Jobs
-from .view import Event, Links, View
+from ...statistics.intervals import rate
+from ...statistics.queue_risk import QueueRisk
+from ...statistics.sheet import Ruling, Sheet, split
+from ...workbench_state.jobs import Jobs
+from ...workbench_state.state import WorkbenchState
+from .view import Event, Links, Tab
 
 _MOST_COLUMNS = 240
 
@@ -26,20 +26,22 @@ class Column(NamedTuple):
     high: float
 
 
-class Judges(View):
+class JudgesTab(Tab):
     name = "judges"
 
-    def __init__(self, desk: Desk, jobs: Jobs, links: Links) -> None:
-        super().__init__(desk, jobs, links)
+    def __init__(self, state: WorkbenchState, jobs: Jobs, links: Links) -> None:
+        super().__init__(state, jobs, links)
         self._judge = ""
         self._thresholds: dict[str, float] = {}
 
     def context(self) -> dict[str, Any]:
-        desk = self.desk
-        if not desk.sheets:
+        state = self.state
+        if not state.sheets:
             return {"sheet": None}
-        name = self._judge = self._judge if self._judge in desk.sheets else next(iter(desk.sheets))
-        sheet = desk.sheets[name]
+        name = self._judge = (
+            self._judge if self._judge in state.sheets else next(iter(state.sheets))
+        )
+        sheet = state.sheets[name]
         threshold = self._thresholds.get(name, sheet.judge.threshold)
         ruling = sheet.at(threshold)
         job = self.jobs.need(f"risk {name}", sheet, "Replaying its runs", lambda: self._risk(sheet))
@@ -56,19 +58,21 @@ class Judges(View):
             "agreement": {
                 label: (passed, failed, rate(int(right.sum()), int((passed | failed).sum())))
                 for label in ("pass", "fail")
-                for having in [desk.labelled(label)]
+                for having in [state.labelled(label)]
                 for passed, failed in [(having & ruling.passes, having & ruling.fails)]
                 for right in [passed if label == "pass" else failed]
             },
-            "by_model": desk.mask(n for n, label in desk.labels.items() if label.source == "model"),
-            "variation": sheet.variation(desk.groups),
-            "split": split(desk.groups, ruling),
-            "grouped": desk.mask(desk.cases[n].id for group in desk.groups for n in group),
+            "by_model": state.mask(
+                n for n, label in state.labels.items() if label.source == "model"
+            ),
+            "variation": sheet.variation(state.groups),
+            "split": split(state.groups, ruling),
+            "grouped": state.mask(state.cases[n].id for group in state.groups for n in group),
         }
 
     def _risk(self, sheet: Sheet) -> QueueRisk | str:
         try:
-            return self.desk.study.queue_risk(sheet.judge, sheet.judge.threshold)
+            return self.state.study.queue_risk(sheet.judge, sheet.judge.threshold)
         except LlmgateError as error:
             return str(error)
 
@@ -78,7 +82,7 @@ class Judges(View):
             ends = sheet.lows[rows].min(), sheet.means[rows].mean(), sheet.highs[rows].max()
             flips = int(ruling.flips[rows].sum())
             which = f"{len(rows)} cases in column {number}, of which {flips} flip"
-            which = self.desk.cases[rows[0]].id if len(rows) == 1 else which
+            which = self.state.cases[rows[0]].id if len(rows) == 1 else which
             cases = np.zeros_like(ruling.flips)
             cases[rows] = True
             title = f"{which}: {sheet.judge.id} scores {ends[0]:.3g} to {ends[2]:.3g}"
@@ -97,7 +101,7 @@ class Judges(View):
                 "fails": int(sheet.ruling.fails.sum()),
                 "failed judgements": int(sheet.failed.sum()),
             }
-            for name, sheet in self.desk.sheets.items()
+            for name, sheet in self.state.sheets.items()
         )
         return rows, "" if rows else "No judge has run yet; call study.judge(…, repeats=5)."
 

@@ -5,18 +5,18 @@ from typing import Any
 
 from ...common.jsontext import as_text
 from ...common.table import Rows
-from ...study import labels
-from ...study.desk import labelling
-from ...study.desk.desk import Desk
-from .jobs import Jobs
-from .view import Event, Links, View
+from ...study.storage import labels
+from ...workbench_state import labelling
+from ...workbench_state.jobs import Jobs
+from ...workbench_state.state import WorkbenchState
+from .view import Event, Links, Tab
 
 
-class Label(View):
+class LabelTab(Tab):
     name = "label"
 
-    def __init__(self, desk: Desk, jobs: Jobs, links: Links) -> None:
-        super().__init__(desk, jobs, links)
+    def __init__(self, state: WorkbenchState, jobs: Jobs, links: Links) -> None:
+        super().__init__(state, jobs, links)
         self.order = "random"
         self.steps: list[tuple[int, labels.Label | None]] = []  # None for a skip.
         self._current: int | None = None
@@ -25,36 +25,36 @@ class Label(View):
 
     @cached_property
     def _shuffled(self) -> list[int]:
-        return labelling.shuffled(self.desk)
+        return labelling.shuffled(self.state)
 
     def context(self) -> dict[str, Any]:
-        desk = self.desk
+        state = self.state
         skipped = {index for index, label in self.steps if not label}
-        waiting = labelling.waiting(desk, self._shuffled, informative=self.order == "informative")
+        waiting = labelling.waiting(state, self._shuffled, informative=self.order == "informative")
         if self._current not in waiting:
             self._current = next((n for n in waiting if n not in skipped), None)
         index = self._showing = self._current
-        case = None if index is None else desk.cases[index]
+        case = None if index is None else state.cases[index]
         last = self.steps[-1][0] if self.steps else None
         return {
             "index": index,
-            "done": labelling.by_person(desk),
-            "waiting": desk.mask(desk.cases[n].id for n in waiting),
-            "answers": labelling.answers(desk),
+            "done": labelling.by_person(state),
+            "waiting": state.mask(state.cases[n].id for n in waiting),
+            "answers": labelling.answers(state),
             "expected": "" if not case or case.expected is None else as_text(case.expected),
             "draft": {} if index is None else self._drafts.get(index, {}),
-            "twins": desk.mask(c.id for c in desk.cases if case and c.input == case.input),
-            "opinions": {} if last is None else {j: desk.judged(last, j) for j in desk.sheets},
+            "twins": state.mask(c.id for c in state.cases if case and c.input == case.input),
+            "opinions": {} if last is None else {j: state.judged(last, j) for j in state.sheets},
         }
 
     def static(self) -> tuple[Rows, str]:
-        desk = self.desk
+        state = self.state
         counts = {
-            "pass": desk.labelled("pass"),
-            "fail": desk.labelled("fail"),
-            "no label": ~(desk.labelled("pass") | desk.labelled("fail")),
-            "labelled here by a person": labelling.by_person(desk),
-            "stale": desk.stale,
+            "pass": state.labelled("pass"),
+            "fail": state.labelled("fail"),
+            "no label": ~(state.labelled("pass") | state.labelled("fail")),
+            "labelled here by a person": labelling.by_person(state),
+            "stale": state.stale,
         }
         return Rows([{name: int(cases.sum()) for name, cases in counts.items()}]), ""
 
@@ -70,7 +70,7 @@ class Label(View):
             stored = (
                 None
                 if label == "skip"
-                else labelling.record(self.desk, int(index), label, drawn=self.order, **typed)
+                else labelling.record(self.state, int(index), label, drawn=self.order, **typed)
             )
             self.steps.append((int(index), stored))
             self._drafts[int(index)], self._current = typed, None
@@ -78,7 +78,7 @@ class Label(View):
     def on_undo(self, event: Event) -> None:
         if self.steps:
             if label := self.steps[-1][1]:
-                labelling.undo(self.desk, label)
+                labelling.undo(self.state, label)
             self._current, _ = self.steps.pop()
 
     def on_order(self, event: Event) -> None:

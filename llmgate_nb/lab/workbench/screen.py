@@ -11,17 +11,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ...common.errors import LlmgateError, count
-from ...study.desk.desk import Desk
+from ...workbench_state.jobs import PATIENCE, Jobs
+from ...workbench_state.state import WorkbenchState
 from . import text
-from .cases import Cases
-from .checks import Checks
-from .export import Export
-from .jobs import PATIENCE, Jobs
-from .judges import Judges
-from .label import Label
-from .view import Event, Links, View
+from .cases import CasesTab
+from .checks import ChecksTab
+from .export import ExportTab
+from .judges import JudgesTab
+from .label import LabelTab
+from .view import Event, Links, Tab
 
-VIEWS = {view.name: view for view in (Cases, Judges, Label, Checks, Export)}
+VIEWS = {view.name: view for view in (CasesTab, JudgesTab, LabelTab, ChecksTab, ExportTab)}
 
 
 def _trace(error: BaseException) -> str:
@@ -47,23 +47,29 @@ _TURN = RLock()
 
 
 class Screen:
-    def __init__(self, desk: Desk, only: str | None, gate: str | None) -> None:
-        self.desk, self.jobs, self.links = desk, Jobs(), Links()
-        parts = desk, self.jobs, self.links
-        self._cases = Cases(*parts)
-        views = self._cases, Judges(*parts), Label(*parts), Checks(*parts), Export(*parts, gate)
-        self.views: dict[str, View] = {view.name: view for view in views}
+    def __init__(self, state: WorkbenchState, only: str | None, gate: str | None) -> None:
+        self.state, self.jobs, self.links = state, Jobs(), Links()
+        parts = state, self.jobs, self.links
+        self._cases = CasesTab(*parts)
+        views = (
+            self._cases,
+            JudgesTab(*parts),
+            LabelTab(*parts),
+            ChecksTab(*parts),
+            ExportTab(*parts, gate),
+        )
+        self.views: dict[str, Tab] = {view.name: view for view in views}
         self.tabs = [only] if only else list(self.views)
         self.tab = self.tabs[0]
         self.back: str | None = None
-        self._given = desk.given
+        self._given = state.given
         self._error: Exception | None = None
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """The study's screens share its desk, but each has the checks that its own cell gave."""
+        """The study's screens share its state, but each has the checks that its own cell gave."""
         with _TURN:
-            self.desk.offer(self._given)
+            self.state.offer(self._given)
             yield
 
     def answer(self, event: Event) -> str:
@@ -72,7 +78,7 @@ class Screen:
             for job in self.jobs.values():
                 job.collect()
             try:
-                self.desk.refresh()
+                self.state.refresh()
                 self.views[self.tab].keep(event.fields)
                 name = f"on_{event.do}"
                 # An event that crossed a change of view has nobody to take it.
@@ -89,7 +95,7 @@ class Screen:
 
     def static(self, *, wait: bool) -> str:
         with self.turn():
-            self.desk.refresh()
+            self.state.refresh()
             self.jobs.patience = None if wait else PATIENCE
             parts = {name: self.views[name].static() for name in self.tabs}
             self.jobs.patience = PATIENCE
@@ -97,7 +103,7 @@ class Screen:
 
     def _draw(self, name: str, /, **context: Any) -> Markup:
         template = _TEMPLATES.get_template(f"{name}.html")
-        return Markup(template.render(screen=self, desk=self.desk, links=self.links, **context))
+        return Markup(template.render(screen=self, state=self.state, links=self.links, **context))
 
     def on_tab(self, event: Event) -> None:
         self.tab, self.back = event.arg, None

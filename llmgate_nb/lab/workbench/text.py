@@ -19,7 +19,7 @@ from ...cases.conversation import (
 )
 from ...common.errors import LlmgateError
 from ...common.jsontext import as_text, leaves, parse
-from ...study.desk.objections import Objection, Steps
+from ...workbench_state.objections import Objection, Steps
 
 _MOST = 50_000  # Characters of one cell.
 _FOLDED = 700, 12  # Characters, lines.

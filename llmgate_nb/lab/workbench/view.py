@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from ...checks.base import Check
 from ...common.table import Rows
-from ...study.desk.desk import Desk, Results
-from ...study.desk.sheet import Mask
-from .jobs import Job, Jobs
+from ...statistics.sheet import Mask
+from ...workbench_state.jobs import Job, Jobs
+from ...workbench_state.state import Results, WorkbenchState
 
 
 class Event(Struct, frozen=True):
@@ -41,11 +41,11 @@ class Checked(NamedTuple):
     job: Job[Any] | None  # Unless all have.
 
 
-class View:
+class Tab:
     name: ClassVar[str]
 
-    def __init__(self, desk: Desk, jobs: Jobs, links: Links) -> None:
-        self.desk, self.jobs, self.links = desk, jobs, links
+    def __init__(self, state: WorkbenchState, jobs: Jobs, links: Links) -> None:
+        self.state, self.jobs, self.links = state, jobs, links
 
     def context(self) -> dict[str, Any]:
         """What its template needs, beside the view itself."""
@@ -59,17 +59,17 @@ class View:
         """Takes what has been typed but not sent, before any event."""
 
     def checked(self, *, filed: bool = False) -> Checked:
-        desk, job = self.desk, None
-        checks = {pick.id: pick.check() for pick in desk.choices.picks}
-        if not all(desk.known(check, filed=filed) for check in checks.values()):
-            key = [desk.key(check, filed=filed) for check in checks.values()]
+        state, job = self.state, None
+        checks = {pick.id: pick.check() for pick in state.choices.picks}
+        if not all(state.known(check, filed=filed) for check in checks.values()):
+            key = [state.key(check, filed=filed) for check in checks.values()]
             job = self.jobs.need(
-                "run", key, "Running the checks", lambda: desk.run([*checks.values()], filed=filed)
+                "run", key, "Running the checks", lambda: state.run([*checks.values()], filed=filed)
             )
         results = {
             name: found
             for name, check in checks.items()
-            if (found := desk.known(check, filed=filed))
+            if (found := state.known(check, filed=filed))
         }
         if len(results) == len(checks):
             self.jobs.drop("run")

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...cases.case import Case
-from ...checks.base import Check
+from ...checks.base import Check, other_columns
 from ...checks.evaluate import miss
 from ...checks.examples import example_case
 from ...checks.leaks import NoLeak
@@ -14,7 +14,7 @@ from ...checks.python import Python
 from ...checks.secrets import find_secrets
 from ...checks.text import Search
 from ...common.jsontext import as_text
-from ..outcomes import Outcome
+from ...statistics.outcomes import Outcome
 
 MAX_LENGTH = 240
 _MAX_TRIES = 5000
@@ -88,7 +88,7 @@ def _made_up_leak(check: NoLeak) -> dict[Any, list[Any]]:
 def _as_example(check: Check, case: Case) -> Any:
     """The cell that the check reads; a whole case only where that would not do."""
     cell = case.get(check.column)
-    others = [column for column in check._inputs() if case.get(column) not in (None, [])]
+    others = [column for column in other_columns(check) if case.get(column) not in (None, [])]
     if not others and not (isinstance(cell, dict) and "output" in cell):
         return cell
     columns = [check.column, *others]

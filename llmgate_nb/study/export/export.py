@@ -12,7 +12,7 @@ from ...cases.loaded import Cases
 from ...checks.arguments import with_file_read
 from ...checks.base import Check
 from ...checks.examples import try_examples
-from ...checks.python import Python
+from ...checks.python import Python, check_function
 from ...common import modules, progress
 from ...common.errors import LlmgateError, count, some
 from ...common.files import StrPath, relative
@@ -20,16 +20,16 @@ from ...gate import file as gate_file
 from ...gate.counting import decide
 from ...gate.engine import Engine
 from ...judges.base import NamedJudge
-from ...judges.python import External, Function
+from ...judges.python import External, Function, is_importable
+from ...statistics.outcomes import only_checks, outcomes
+from ...statistics.scores import Scores
+from ...statistics.stability import judge_stability
 from .. import advisory
-from ..outcomes import only_checks, outcomes
-from ..scores import Scores
-from ..statistics.stability import judge_stability
 from ..strength import Strength
-from . import recording, twice
+from . import case_file, repeatability
 from .examples import with_examples
+from .on_failures import OnFailures, require_valid, settle
 from .report import Export
-from .settle import Choice, require_valid, settle
 
 
 def prepare(
@@ -41,7 +41,7 @@ def prepare(
     *,
     cases: StrPath | None,
     recipe: StrPath | None,
-    on_failures: Choice | Mapping[str, Choice] | None,
+    on_failures: OnFailures | Mapping[str, OnFailures] | None,
 ) -> Export:
     if path.suffix not in (".yaml", ".yml") or path.stem.endswith(".advisory"):
         raise LlmgateError(f"{path}: name the gate file NAME.gate.yaml")
@@ -54,12 +54,12 @@ def prepare(
     roots = [root for c in checks if isinstance(c, Python) and (root := _home(c, path))]
     for check in checks:
         try_examples(check)
-    source = recording.choose(path, loaded, corrected, cases)
-    recipe = recording.recipe_of(path, source, recipe)
+    source = case_file.choose(path, loaded, corrected, cases)
+    recipe = case_file.recipe_of(path, source, recipe)
     _refuse_warnings(checks, source.cases)
 
     progress.report(0.1)
-    flipped = twice.flips(checks, source.cases, roots)
+    flipped = repeatability.flips(checks, source.cases, roots)
     demoted = [replace(c, why=_demotion(c, flipped[c.id])) for c in checks if c.id in flipped]
     kept = [check for check in checks if check.id not in flipped]
     if not kept:
@@ -102,7 +102,7 @@ def prepare(
     )
     judges = [_advising(scores) for scores in judged]
     advice = advisory.Advisory(
-        advisory.Header(format=advisory.FORMAT, name=name, gate=path.name),
+        advisory.AdvisoryHeader(format=advisory.FORMAT, name=name, gate=path.name),
         judges,
         _filed(demoted, given, path),
     )
@@ -125,7 +125,7 @@ def _refuse_warnings(checks: Sequence[Check], cases: Sequence[Case]) -> None:
 def _home(check: Python, gate: Path) -> Path | None:
     """Where the gate will import the function from, unless it is installed."""
     found = modules.find(check.value, gate.parent)
-    here = Path(getattr(sys.modules.get(check._function().__module__), "__file__", None) or "")
+    here = Path(getattr(sys.modules.get(check_function(check).__module__), "__file__", None) or "")
     if found and found[1].resolve() == here.resolve():
         return found[0]
     if found or "site-packages" not in here.parts:
@@ -154,7 +154,7 @@ def _filed(checks: Sequence[Check], given: Sequence[Check], gate: Path) -> list[
 def _advising(scores: Scores) -> NamedJudge:
     judge = scores.judge
     why = f"{judge.why} {judge_stability(scores)}".strip()
-    if isinstance(judge, Function) and not judge._importable():
+    if isinstance(judge, Function) and not is_importable(judge):
         return External(
             judge.id, value=judge.value, version=judge.version, threshold=judge.threshold, why=why
         )

@@ -12,11 +12,10 @@ from ...common.jsontext import as_text, encode
 from ...common.table import Row, Table
 from ...gate.verdict import Verdict
 from ...judges.python import External
-from ..advisory import Advisory, advisory_text
-from ..frozen import SIZE, frozen_file, lowest
+from ..advisory import FROZEN_CASES, Advisory, advisory_text, frozen_file, stable_sample
 from ..strength import Strength
-from .recording import Recording, json_lines, write_copy
-from .settle import Settled
+from .case_file import CaseFile, json_lines, write_copy
+from .on_failures import Decision
 
 
 class Export(Table):
@@ -28,10 +27,10 @@ class Export(Table):
         self,
         path: Path,
         text: str,
-        source: Recording,
+        source: CaseFile,
         verdict: Verdict,
         strength: Strength,
-        settled: Sequence[Settled],
+        settled: Sequence[Decision],
         advice: Advisory,
     ) -> None:
         self.path = path
@@ -61,7 +60,7 @@ class Export(Table):
                 if c.output is not None and not any(find_secrets(as_text(c.output)))
             ]
             if cases:
-                write_atomically(frozen, json_lines(lowest(cases, SIZE)))
+                write_atomically(frozen, json_lines(stable_sample(cases, FROZEN_CASES)))
                 self._remarks.append(
                     f"Wrote {relative(frozen)}, by which the nightly tells when a judge changes."
                 )

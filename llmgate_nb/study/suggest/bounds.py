@@ -9,11 +9,11 @@ import numpy as np
 
 from ... import checks
 from ...checks.base import Check
-from ...checks.grounding import stem
-from ...checks.measures import Counted, number_in
+from ...checks.grounding import stem, ungrounded_pieces
+from ...checks.measures import Counted, counter_of, number_in
 from ...checks.secrets import find_secrets
 from ...common.errors import count
-from .bench import Bench, Candidate, Mask, Place, among
+from .measurements import Candidate, Mask, Measurements, OutputPart, among
 
 _STEPS = (10, 12, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90)
 _WHOLE = [*range(10), *(step * 10**power for power in range(7) for step in _STEPS)]
@@ -34,24 +34,24 @@ _MOST_IGNORED = 60
 Measured = Sequence[Sequence[float] | None]
 
 
-def bounds(bench: Bench, kind: str, place: Place) -> list[Candidate]:
+def bounds(measured: Measurements, kind: str, place: OutputPart) -> list[Candidate]:
     """They do not depend on the marks, so all folds share them."""
-    return bench.once(("bounds", kind, place), lambda: list(_bounds(bench, kind, place)))
+    return measured.once(("bounds", kind, place), lambda: list(_bounds(measured, kind, place)))
 
 
-def _bounds(bench: Bench, kind: str, place: Place) -> Iterator[Candidate]:
+def _bounds(measured: Measurements, kind: str, place: OutputPart) -> Iterator[Candidate]:
     if kind == "calls":
-        made = bench.measure("call count", place, lambda view: len(view.calls()))
+        made = measured.measure("call count", place, lambda view: len(view.calls()))
         for most, fails, rivals in _limits(made, "max", _WHOLE):
             check = checks.ToolSequence(id="max-calls", max_calls=most)
             yield Candidate(check, f"It makes at most {count(most, 'tool call')}.", fails, rivals)
     elif kind == "number":
-        values = bench.measure("number", place, lambda view: float(number_in(view)))
+        values = measured.measure("number", place, lambda view: float(number_in(view)))
         yield from _both_ends(checks.Number, place, "", values, _NUMBERS, "is {} {}".format)
     else:
         nouns = _COUNTS if kind == "prose" else {"item": checks.Length}
         for noun, counter in nouns.items():
-            counts = bench.measure(noun, place, counter(max=0)._count)
+            counts = measured.measure(noun, place, counter_of(counter))
             name = f"-{noun.replace(' ', '-')}s"
             yield from _both_ends(counter, place, name, counts, _WHOLE, partial(_has, noun))
 
@@ -62,7 +62,7 @@ def _has(noun: str, how: str, limit: int) -> str:
 
 def _both_ends(
     kind: Callable[..., Check],
-    place: Place,
+    place: OutputPart,
     name: str,
     values: Measured,
     grid: Sequence[float],
@@ -84,15 +84,15 @@ def _limits(values: Measured, end: str, grid: Sequence[Any]) -> list[tuple[Any, 
 
 
 def grounding(
-    bench: Bench, place: Place, good: Mask, units: Sequence[str] = _UNITS
+    measured: Measurements, place: OutputPart, good: Mask, units: Sequence[str] = _UNITS
 ) -> Iterator[Candidate]:
     """What many good outputs add to their passages is the app's own wording, and is ignored."""
     for unit in units:
         keys: dict[str, Any] = {**place.keys(f"grounded-{unit}"), "unit": unit}
-        found = bench.measure(unit, place, checks.Grounded(**keys)._find)
+        found = measured.measure(unit, place, partial(ungrounded_pieces, checks.Grounded(**keys)))
         key = stem if unit == "words" else str.casefold
         ignored = _habits(among(found, good), key) if unit in ("words", "names", "urls") else {}
-        secrets = "\n".join(bench.secrets)
+        secrets = "\n".join(measured.secrets)
         ignored = {
             name: piece for name, piece in ignored.items() if piece.casefold() not in secrets
         }

@@ -12,8 +12,8 @@ from ...checks.language import letter_share
 from ...checks.secrets import Kind
 from ...checks.view import View
 from ...common.errors import count, some
-from .bench import Bench, Candidate, Mask, Place, among
 from .bounds import bounds, grounding
+from .measurements import Candidate, Mask, Measurements, OutputPart, among
 from .phrases import phrases
 from .structure import expected_classes, shape
 
@@ -24,7 +24,7 @@ _SCRIPTS = (
 )
 
 
-class Columns(NamedTuple):
+class SharedColumns(NamedTuple):
     """What all of a study's cases have, marked or not, so that the gate can run on them."""
 
     input: bool
@@ -34,7 +34,7 @@ class Columns(NamedTuple):
     remarks: list[str]
 
 
-def columns(cases: Sequence[Case]) -> Columns:
+def columns(cases: Sequence[Case]) -> SharedColumns:
     lacking = {
         name: [c.id for c in cases if c.get(name) in (None, "", [])]
         for name in ("input", "contexts", "expected")
@@ -45,44 +45,48 @@ def columns(cases: Sequence[Case]) -> Columns:
         if 0 < len(ids) < len(cases)
     ]
     asked, contexts, expected = (not ids for ids in lacking.values())
-    return Columns(asked, contexts, expected, expected_classes(cases), remarks)
+    return SharedColumns(asked, contexts, expected, expected_classes(cases), remarks)
 
 
-def candidates(bench: Bench, have: Columns, good: Mask, bad: Mask) -> list[Candidate]:
+def candidates(
+    measured: Measurements, have: SharedColumns, good: Mask, bad: Mask
+) -> list[Candidate]:
     """The plainest come first, and so win ties."""
-    found, places = shape(bench, good, have.classes)
+    found, places = shape(measured, good, have.classes)
     prose = places["prose"][:_MOST_PROSE]
-    found += answers(bench, have, places)
+    found += answers(measured, have, places)
     if places["calls"]:
-        found += _tools(bench, good | bad)
+        found += _tools(measured, good | bad)
     # The whole of a JSON output stands in for its optional fields, and any beyond the first few.
     texts = prose + places["json"]
     for place in texts:
-        found += form(bench, have, place, good)
-    found += no_leaks(bench, good)
+        found += form(measured, have, place, good)
+    found += no_leaks(measured, good)
     if have.input or have.contexts:
         for place in places["number"]:
-            found += grounding(bench, place, good, ["numbers"])
+            found += grounding(measured, place, good, ["numbers"])
         for place in texts:
-            found += grounding(bench, place, good)
+            found += grounding(measured, place, good)
     for kind in ("calls", "list", "number", "prose"):
         for place in prose if kind == "prose" else places[kind]:
-            found += bounds(bench, kind, place)
+            found += bounds(measured, kind, place)
     for place in texts:
-        found += phrases(bench, place, good, bad)
+        found += phrases(measured, place, good, bad)
     return found
 
 
-def no_leaks(bench: Bench, good: Mask) -> Iterator[Candidate]:
+def no_leaks(measured: Measurements, good: Mask) -> Iterator[Candidate]:
     """One key or card number is evidence enough; an e-mail address is often innocent."""
     for kind, name in (("key", "key"), ("email", "e-mail address"), ("card", "card number")):
         check = checks.NoLeak(id=f"no-{kind}", kinds=[cast(Kind, kind)])
-        tried = bench.tried(check, f"The output leaks no {name}.", structural=kind != "email")
+        tried = measured.tried(check, f"The output leaks no {name}.", structural=kind != "email")
         # A leak gets no floor, so one that good outputs have would leave the gate red.
         yield from (c for c in tried if not (c.fails & good).any())
 
 
-def answers(bench: Bench, have: Columns, places: dict[str, list[Place]]) -> Iterator[Candidate]:
+def answers(
+    measured: Measurements, have: SharedColumns, places: dict[str, list[OutputPart]]
+) -> Iterator[Candidate]:
     """Checks against `expected`. With `per`, a small class cannot vanish behind a large one."""
     parts = [
         p
@@ -92,8 +96,8 @@ def answers(bench: Bench, have: Columns, places: dict[str, list[Place]]) -> Iter
     ]
     per = "expected" if have.classes else None
     for kind, verb, fold, where in (
-        (checks.Equals, "is", False, [Place(), *parts]),
-        (checks.Equals, "is", True, [Place(), *parts]),
+        (checks.Equals, "is", False, [OutputPart(), *parts]),
+        (checks.Equals, "is", True, [OutputPart(), *parts]),
         (checks.Contains, "contains", True, places["prose"]),
     ):
         for place in where if have.expected else ():
@@ -103,11 +107,11 @@ def answers(bench: Bench, have: Columns, places: dict[str, list[Place]]) -> Iter
                 "per": per,
             }
             says = f"{place.subject} {verb} the expected answer{', in each class' if per else ''}."
-            yield from bench.tried(kind(**keys, ignore_case=fold), says)
+            yield from measured.tried(kind(**keys, ignore_case=fold), says)
 
 
-def _tools(bench: Bench, seen: Mask) -> Iterator[Candidate]:
-    made = among(bench.measure("calls", Place(), View.calls), seen)
+def _tools(measured: Measurements, seen: Mask) -> Iterator[Candidate]:
+    made = among(measured.measure("calls", OutputPart(), View.calls), seen)
     names = Counter(name for calls in made if calls for name in {call.name for call in calls[0]})
     usual = sorted(name for name, times in names.items() if times >= max(5, len(made) / 100))
     for name in usual:
@@ -118,15 +122,17 @@ def _tools(bench: Bench, seen: Mask) -> Iterator[Candidate]:
                 f"It never calls {name}.",
             ),
         ):
-            yield from (c._replace(rivals=2 * len(names)) for c in bench.tried(check, says))
+            yield from (c._replace(rivals=2 * len(names)) for c in measured.tried(check, says))
     pairs = list(permutations([name for name in usual if names[name] > len(made) / 2], 2))
     for first, then in pairs:
         check = checks.ToolSequence(id=f"{first}-before-{then}", order=[first, then])
         says = f"It calls {first}, and only then {then}."
-        yield from (c._replace(rivals=len(pairs)) for c in bench.tried(check, says))
+        yield from (c._replace(rivals=len(pairs)) for c in measured.tried(check, says))
 
 
-def form(bench: Bench, have: Columns, place: Place, good: Mask) -> Iterator[Candidate]:
+def form(
+    measured: Measurements, have: SharedColumns, place: OutputPart, good: Mask
+) -> Iterator[Candidate]:
     keys = place.keys
     offered: list[tuple[checks.Check, str]] = [
         (checks.IsRefusal(**keys("no-refusal"), negate=True), "is no refusal"),
@@ -138,7 +144,7 @@ def form(bench: Bench, have: Columns, place: Place, good: Mask) -> Iterator[Cand
     ]
     sample = " ".join(
         sorted(
-            row[0][:200] for row in among(bench.measure("prose", place, View.prose), good) if row
+            row[0][:200] for row in among(measured.measure("prose", place, View.prose), good) if row
         )[::10]
     )
     script = max(_SCRIPTS.split(), key=lambda name: letter_share(sample, script_class(name)))
@@ -160,5 +166,6 @@ def form(bench: Bench, have: Columns, place: Place, good: Mask) -> Iterator[Cand
         ]
     for check, says in offered:
         yield from (
-            c._replace(rivals=len(offered)) for c in bench.tried(check, f"{place.subject} {says}.")
+            c._replace(rivals=len(offered))
+            for c in measured.tried(check, f"{place.subject} {says}.")
         )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from ...checks.base import inline_value
-from .bench import Candidate, Mask
+from .measurements import Candidate, Mask
 
 # What a good output failed may cost, in bad ones caught. Each price is tried.
 _PRICES = (4, 2, 1, 0.5)

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from ...cases.case import Case
 from ...checks.base import Check
-from ..export import floors
-from ..export.settle import samples
-from ..outcomes import outcomes
+from ...statistics import floors
+from ...statistics.outcomes import outcomes
+from ..export.on_failures import samples
 
 
 def with_room_for_floors(checks: list[Check], cases: Sequence[Case], most: int) -> list[Check]:

@@ -10,7 +10,7 @@ from ... import checks
 from ...checks.language import pattern, words
 from ...checks.secrets import mask
 from ...checks.view import View
-from .bench import Bench, Candidate, Mask, Place
+from .measurements import Candidate, Mask, Measurements, OutputPart
 
 _LONGEST = 3
 _SHORTLIST = 40
@@ -22,8 +22,10 @@ class _Table(NamedTuple):
     present: Any  # Sparse: a row for each phrase, a column for each case.
 
 
-def phrases(bench: Bench, place: Place, good: Mask, bad: Mask) -> Iterator[Candidate]:
-    table = bench.once(("phrases", place), lambda: _table(bench, place))
+def phrases(
+    measured: Measurements, place: OutputPart, good: Mask, bad: Mask
+) -> Iterator[Candidate]:
+    table = measured.once(("phrases", place), lambda: _table(measured, place))
     if not table.phrases:
         return
     in_good, in_bad = (table.present @ side.astype(int) for side in (good, bad))
@@ -43,11 +45,11 @@ def phrases(bench: Bench, place: Place, good: Mask, bad: Mask) -> Iterator[Candi
                 check = kind(**keys, value=[table.phrases[index]], ignore_case=True, negate=negate)
                 which = "none of the phrases that mark bad" if negate else "the phrases of good"
                 says = f"{place.subject} has {which} outputs."
-                yield from (c._replace(rivals=rivals) for c in bench.tried(check, says))
+                yield from (c._replace(rivals=rivals) for c in measured.tried(check, says))
 
 
-def _table(bench: Bench, place: Place) -> _Table:
-    texts = ["\n".join(row or ()) for row in bench.measure("prose", place, View.prose)]
+def _table(measured: Measurements, place: OutputPart) -> _Table:
+    texts = ["\n".join(row or ()) for row in measured.measure("prose", place, View.prose)]
     counter = CountVectorizer(analyzer=_phrases, binary=True, min_df=3)
     try:
         present = counter.fit_transform(texts).T.tocsr()

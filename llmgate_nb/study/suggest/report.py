@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ...checks.base import Check
 from ...common.errors import some
 from ...common.table import Row
-from ..evidence import Evidence, TooFew, Trial
-from ..target import Target
+from ...statistics.evidence import Evidence, TooFew, Trial
+from ...statistics.target import Target
 
 FOLDS = 5
 

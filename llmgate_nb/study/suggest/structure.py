@@ -10,7 +10,7 @@ from ...cases.case import Case
 from ...checks.view import View
 from ...common.errors import some
 from ...common.jsontext import as_text, encode
-from .bench import Bench, Candidate, Mask, Place, among
+from .measurements import Candidate, Mask, Measurements, OutputPart, among
 from .schema import Style, are_classes, infer
 
 _STYLES = [Style(tolerance, values) for values in (True, False) for tolerance in (0, 0.02)]
@@ -21,23 +21,27 @@ _USUALLY = 0.8
 
 class Shape(NamedTuple):
     candidates: list[Candidate]
-    places: dict[str, list[Place]]  # By what they hold: prose, word, number, list, calls or json.
+    places: dict[
+        str, list[OutputPart]
+    ]  # By what they hold: prose, word, number, list, calls or json.
 
 
-def shape(bench: Bench, good: Mask, classes: Sequence[str], *, marked: bool = True) -> Shape:
+def shape(
+    measured: Measurements, good: Mask, classes: Sequence[str], *, marked: bool = True
+) -> Shape:
     """Unless the outputs are `marked` good, a rare shape is more likely a fault than a rule."""
     styles = _STYLES if marked else [Style(0.05, values=True), Style(0.05, values=False)]
-    places: dict[str, list[Place]] = defaultdict(list)
-    calls = among(bench.measure("calls", Place(), View.calls), good)
+    places: dict[str, list[OutputPart]] = defaultdict(list)
+    calls = among(measured.measure("calls", OutputPart(), View.calls), good)
     if any(made and made[0] for made in calls):
-        places["calls"].append(Place())
-        if any(case.tools for case in bench.cases):
-            places["prose"].append(Place())
-            return Shape(list(_tool_calls(bench)), places)
+        places["calls"].append(OutputPart())
+        if any(case.tools for case in measured.cases):
+            places["prose"].append(OutputPart())
+            return Shape(list(_tool_calls(measured)), places)
     bare, unfenced = (
         [
             v[0]
-            for v in among(bench.measure("json", Place(None, strip), View.parsed), good)
+            for v in among(measured.measure("json", OutputPart(None, strip), View.parsed), good)
             if v and isinstance(v[0], dict | list)
         ]
         for strip in (False, True)
@@ -45,50 +49,52 @@ def shape(bench: Bench, good: Mask, classes: Sequence[str], *, marked: bool = Tr
     strip = len(unfenced) - len(bare) > (0.02 if marked else 0.5) * good.sum()
     values = unfenced if strip else bare
     if not values or len(values) < _USUALLY * good.sum():
-        places["prose"].append(Place())
-        return Shape(list(_plain_classes(bench, good, classes, styles)), places)
-    whole = Place(None, strip)
+        places["prose"].append(OutputPart())
+        return Shape(list(_plain_classes(measured, good, classes, styles)), places)
+    whole = OutputPart(None, strip)
     places["json"].append(whole)
     found = [
         candidate
         for style in styles
         for schema in [infer(values, style, classes)]
-        for candidate in bench.tried(
+        for candidate in measured.tried(
             checks.JsonSchema(**whole.keys("shape"), value=schema),
             _describe(schema),
             structural=True,
         )
     ]
-    found += bench.tried(
+    found += measured.tried(
         checks.IsJson(**whole.keys("shape")), "The output is JSON.", structural=True
     )
     words: Counter[str] = Counter()
     for kind, path, word in list(_places(values, "$", "items"))[:_MOST_PLACES]:
         words[word] += 1
         places[kind].append(
-            Place(path, strip, word if words[word] == 1 else f"{word}-{words[word]}")
+            OutputPart(path, strip, word if words[word] == 1 else f"{word}-{words[word]}")
         )
     return Shape(found, places)
 
 
-def _tool_calls(bench: Bench) -> Iterator[Candidate]:
+def _tool_calls(measured: Measurements) -> Iterator[Candidate]:
     for least in (1, 0):
         for declared in (True, False):
             says = "It calls a tool, and every" if least else "Every"
             says += " call fits the case's tools"
             says += ", with no undeclared argument." if declared else "."
             check = checks.ToolCall(min_calls=least, declared_only=declared)
-            yield from bench.tried(check, says, structural=True)
+            yield from measured.tried(check, says, structural=True)
 
 
 def _plain_classes(
-    bench: Bench, good: Mask, classes: Sequence[str], styles: list[Style]
+    measured: Measurements, good: Mask, classes: Sequence[str], styles: list[Style]
 ) -> Iterator[Candidate]:
-    texts = [text[0] for text in among(bench.measure("text", Place(), View.read), good) if text]
+    texts = [
+        text[0] for text in among(measured.measure("text", OutputPart(), View.read), good) if text
+    ]
     for style in styles if texts else ():
         if not style.exact and (enum := infer(texts, style, classes).get("enum")):
             says = f"The output is one of {some(enum)}."
-            yield from bench.tried(checks.OneOf(id="shape", value=enum), says, structural=True)
+            yield from measured.tried(checks.OneOf(id="shape", value=enum), says, structural=True)
 
 
 def _describe(schema: dict[str, Any]) -> str:

@@ -11,14 +11,14 @@ from ...cases.case import Case
 from ...common import progress
 from ...common.errors import LlmgateError, count
 from ...common.jsontext import fingerprint
-from ..evidence import Trial, rates, require_budget, trials
-from ..outcomes import outcomes
-from ..statistics.intervals import independent
-from ..target import Marked, Target
-from .bench import Bench, Candidate, Mask, among
+from ...statistics.evidence import Trial, rates, require_budget, trials
+from ...statistics.intervals import independent
+from ...statistics.outcomes import outcomes
+from ...statistics.target import Marked, Target
 from .candidates import candidates, columns
 from .choose import Training, choose
 from .classes import with_room_for_floors
+from .measurements import Candidate, Mask, Measurements, among
 from .report import FOLDS, Suggestions
 from .unproven import unproven
 
@@ -39,21 +39,21 @@ def suggest(
     bad = np.array([m.bad for m in marked], dtype=bool)
     if not bad.any():
         shared, per_class = unproven(
-            Bench(answered), have, np.ones(len(answered), dtype=bool), marked=False
+            Measurements(answered), have, np.ones(len(answered), dtype=bool), marked=False
         )
         return Suggestions(shared, [], target, budget, others=per_class)
     if bad.all():
         why = f"every case is bad by {target.name}, so there are no good ones to tell them from"
         return Suggestions([], [], target, budget, refusal=why)
 
-    bench = Bench([m.case for m in marked])
+    measured = Measurements([m.case for m in marked])
     clusters = np.unique([m.cluster for m in marked], return_inverse=True)[1]
 
     def fit(train: Mask) -> list[Candidate]:
         good = train & ~bad
         if not (good.any() and (train & bad).any()):
             return []
-        offered = candidates(bench, have, good, train & bad)
+        offered = candidates(measured, have, good, train & bad)
         return choose(offered, Training(good, train & bad, clusters), budget, most)
 
     made = _held_out(fit, marked, seed)
@@ -62,11 +62,11 @@ def suggest(
     chosen = [replace(c.check, why=f"{c.says} {_record(made, c.check.id)}") for c in picks]
     chosen = with_room_for_floors(chosen, answered, most)
     taken = {check.id for check in chosen}
-    if error := bench.errors.get("tool-call"):
+    if error := measured.errors.get("tool-call"):
         target.remarks.append(f"`tool-call` was not tried: {error}.")
     others = [
         check
-        for kind in unproven(bench, have, ~bad, marked=True)
+        for kind in unproven(measured, have, ~bad, marked=True)
         for check in kind
         if check.id not in taken
     ]

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from ... import checks
 from ...checks.base import Check
 from ...common.errors import count
-from .bench import Bench, Candidate, Mask
-from .candidates import Columns, answers, form, no_leaks
+from .candidates import SharedColumns, answers, form, no_leaks
+from .measurements import Candidate, Mask, Measurements
 from .structure import shape
 
 _NEARLY_ALL = 0.9
@@ -14,7 +14,7 @@ _GUARDS = (checks.IsRefusal, checks.NoPlaceholder, checks.NoRepetition, checks.N
 
 
 def unproven(
-    bench: Bench, have: Columns, good: Mask, *, marked: bool
+    measured: Measurements, have: SharedColumns, good: Mask, *, marked: bool
 ) -> tuple[list[Check], list[Check]]:
     """The structure that nearly all share; and the answer for each class, with common guards."""
 
@@ -27,14 +27,14 @@ def unproven(
             candidate.check, why=f"{candidate.says} Not validated; it holds for {holding}."
         )
 
-    found, places = shape(bench, good, have.classes, marked=marked)
+    found, places = shape(measured, good, have.classes, marked=marked)
     shared = [c for c in found if passing(c) >= _NEARLY_ALL][:1]
-    per_class = [c for c in answers(bench, have, places) if c.check.per and passing(c) > 0.25]
+    per_class = [c for c in answers(measured, have, places) if c.check.per and passing(c) > 0.25]
     others = sorted(per_class, key=passing, reverse=True)[:1] + [
         c
         for place in places["prose"][:1]
-        for c in form(bench, have, place, good)
+        for c in form(measured, have, place, good)
         if marked and isinstance(c.check, _GUARDS) and passing(c) == 1
     ]
-    others += no_leaks(bench, good) if marked else ()
+    others += no_leaks(measured, good) if marked else ()
     return list(map(told, shared)), list(map(told, others))

@@ -1,0 +1,109 @@
+"""Run gates for a command: through the notebook, to the terminal and to files."""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ..common.errors import LlmgateError
+from ..common.files import expanded, naming, notebooks_folder
+from ..common.jsontext import encode
+from ..gate import github
+from ..gate.file import stem
+from ..gate.output_files import clear
+from ..gate.run import run_gate
+from ..gate.verdict import Verdict
+
+RECORDS = Path(".llmgate")
+
+
+def run_gates(
+    gates: list[Path],
+    *,
+    cases: list[str] | None = None,
+    json: Path | None = None,
+    failures: Path | None = None,
+    junit: Path | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    notebook: Path | bool = True,
+) -> int:
+    """The highest exit code. `notebook` says whether to use papermill, or where to save its record."""
+    saved = notebook if isinstance(notebook, Path) else None
+    gates = [gate for pattern in gates for gate in expanded(pattern)]
+    clear([path for path in (json, failures, junit, saved) if path], gates, cases)
+    verdicts, records = {}, []
+    with TemporaryDirectory() as scratch:
+        for number, gate in enumerate(gates):
+            log = Path(scratch, f"{number}.jsonl") if failures else None
+            parameters = {
+                "gate": str(gate),
+                "cases": cases,
+                "failures": log and str(log),
+                "jobs": jobs,
+                "scheduler": scheduler,
+            }
+            verdict, record = _verdict(gate, parameters, bool(notebook))
+            records += [(gate, record)] if record else []
+            verdicts[gate] = verdict
+            if json:
+                with naming(json), json.open("ab") as file:
+                    file.write(f"{verdict.to_json()}\n".encode())
+            if failures and log and log.exists():
+                _append_failures(log, failures, verdict.gate if len(gates) > 1 else None)
+            if verdict.checks:
+                print("\n" * bool(number) + str(verdict), flush=True)
+            else:
+                print(verdict, file=sys.stderr)
+    if junit:
+        from ..gate.junit import junit as as_junit
+
+        with naming(junit):
+            junit.write_bytes(
+                as_junit({gate.as_posix(): v for gate, v in verdicts.items()}).encode()
+            )
+    github.report(verdicts, cases)
+    _save(records, saved)
+    return max(verdict.exit_code for verdict in verdicts.values())
+
+
+def _verdict(gate: Path, parameters: dict[str, Any], through_notebook: bool) -> tuple[Verdict, Any]:
+    """papermill's own outcome is not used: it is 1 for any error, and 0 for stopping early."""
+    record = None
+    try:
+        if not through_notebook:
+            return run_gate(**parameters), None
+        from ..runner.in_process import run_notebook
+
+        record, names, stop = run_notebook(notebooks_folder() / "gate.ipynb", parameters)
+        verdict = names.get("verdict")
+        if isinstance(verdict, Verdict) and not (verdict and stop):
+            return verdict, record
+        problem = "the notebook ended without a verdict" + (f": {stop!r}" if stop else "")
+    except Exception as error:  # --json must still get its line.
+        problem = f"unexpected {type(error).__name__}: {error}"
+    return Verdict(gate=stem(gate), status="error", error=problem), record
+
+
+def _append_failures(log: Path, target: Path, gate: str | None) -> None:
+    """Of several gates, each line also says which it comes from."""
+    start = b"{" if gate is None else b'{"gate":%s,' % encode(gate)
+    with naming(target), log.open("rb") as lines, target.open("ab") as file:
+        file.writelines(start + line[1:] for line in lines)
+
+
+def _save(records: list[tuple[Path, Any]], target: Path | None) -> None:
+    if not records:
+        return
+    from ..runner.in_process import save_notebooks
+
+    if target:
+        save_notebooks([record for _, record in records], target)
+        return
+    try:
+        for name in dict.fromkeys(stem(gate) for gate, _ in records):
+            save_notebooks(
+                [r for gate, r in records if stem(gate) == name], RECORDS / f"{name}.ipynb"
+            )
+    except LlmgateError as error:  # Nobody asked for this copy, so the verdict stands without it.
+        print(f"Note: the executed notebook was not saved: {error}", file=sys.stderr)

@@ -1,0 +1,38 @@
+"""A program that lists a gate's misses as data: python -m llmgate_nb.gate.list_misses GATE OUT.
+
+Export runs it in fresh processes, to see whether a check always gives the same answer.
+"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ..cases.read import read_cases
+from ..common.errors import LlmgateError
+from ..common.jsontext import encode
+from .engine import Engine
+from .file import read_gate
+from .run import case_files
+
+
+class ListedMiss(NamedTuple):
+    check: str
+    case: str
+    is_error: bool
+    flipped: bool
+
+
+def _misses(path: Path) -> Iterator[ListedMiss]:
+    gate = read_gate(path)
+    engine = Engine(gate.checks)
+    for case in read_cases(case_files(gate.header, gate.folder, None), gate.header.columns):
+        for evaluator, miss in engine.results(case)[1].items():
+            yield ListedMiss(evaluator.check.id, str(case.id), miss.kind == "error", miss.flipped)
+
+
+if __name__ == "__main__":
+    try:
+        Path(sys.argv[2]).write_bytes(encode(list(_misses(Path(sys.argv[1])))))
+    except LlmgateError as error:
+        sys.exit(str(error))

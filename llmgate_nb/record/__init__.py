@@ -1,1 +1,0 @@
-"""Run the user's app, and keep what it answers."""

@@ -1,0 +1,116 @@
+"""The app as a function, a command or a URL. Each gives the columns that one call adds to a case."""
+
+import os
+import subprocess
+from collections.abc import Callable
+from copy import deepcopy
+from http.client import HTTPException
+from typing import Any
+from urllib.error import HTTPError, URLError
+from urllib.request import Request, urlopen
+
+from ..cases.case import Case, to_row
+from ..common import modules
+from ..common.calling import finished
+from ..common.errors import LlmgateError
+from ..common.files import ENCODING
+from ..common.jsontext import as_data, encode, parse, show
+from .recipe import Recipe
+
+Row = dict[str, Any]
+App = Callable[[Case], Row]
+
+
+class Unusable(LlmgateError):
+    """No call can succeed, so recording stops. Any other exception is a crash on one case."""
+
+
+def function(recipe: Recipe) -> App:
+    call = modules.load(str(recipe.keys.function), recipe.folder)
+    if not callable(call):
+        raise Unusable(f"{recipe.keys.function} is not a function")
+
+    def ask(case: Case) -> Row:
+        answer = finished(call(deepcopy(case)), recipe.keys.timeout)
+        if isinstance(answer, Case):
+            return {key: cell for key, cell in to_row(answer).items() if cell != ""} | {
+                "output": answer.output
+            }
+        return _columns(recipe, as_data(answer))
+
+    return ask
+
+
+def command(recipe: Recipe) -> App:
+    line = recipe.keys.command or ""
+
+    def ask(case: Case) -> Row:
+        try:
+            run = subprocess.run(
+                line,
+                shell=isinstance(line, str),
+                cwd=recipe.folder,
+                input=_sent(case),
+                capture_output=True,
+                timeout=recipe.keys.timeout,
+                env={"PYTHONUTF8": "1"} | os.environ,
+            )
+        except OSError as error:
+            raise Unusable(f"the command cannot be started: {error}") from None
+        if run.returncode:
+            said = run.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            # These are the shell's codes for a program that is absent or not executable.
+            kind = Unusable if run.returncode in (126, 127, 9009) else LlmgateError
+            raise kind(f"the command exited with {run.returncode}: {said}")
+        printed = run.stdout.decode(ENCODING).replace(os.linesep, "\n")
+        return _columns(recipe, printed.removesuffix("\n"))
+
+    return ask
+
+
+def url(recipe: Recipe) -> App:
+    keys, reached = recipe.keys, False
+    if unset := [name for name in keys.headers_env.values() if not os.environ.get(name)]:
+        raise Unusable(f"set {unset[0]}, which `headers_env` names")
+
+    def ask(case: Case) -> Row:
+        nonlocal reached
+        request = Request(str(keys.url), _sent(case), {"Content-Type": "application/json"})
+        for header, name in keys.headers_env.items():
+            request.add_unredirected_header(header, os.environ[name].strip())
+        try:
+            with urlopen(request, timeout=keys.timeout) as response:
+                if response.url != request.full_url:
+                    raise Unusable(
+                        f"{keys.url} redirects to {response.url}, which drops the case; name that address"
+                    )
+                body = response.read().decode(response.headers.get_content_charset(ENCODING))
+        except HTTPError as error:
+            kind = (
+                Unusable
+                if not reached and error.code in (307, 308, 401, 403, 404, 405)
+                else LlmgateError
+            )
+            raise kind(f"{keys.url} answered HTTP {error.code}") from None
+        except (URLError, HTTPException) as error:
+            kind = LlmgateError if reached or isinstance(error, HTTPException) else Unusable
+            raise kind(f"{keys.url} cannot be reached: {getattr(error, 'reason', error)}") from None
+        reached = True
+        return _columns(recipe, body)
+
+    return ask
+
+
+def _sent(case: Case) -> bytes:
+    return encode({key: cell for key, cell in to_row(case).items() if key != "output"}) + b"\n"
+
+
+def _columns(recipe: Recipe, answer: Any) -> Row:
+    if recipe.keys.returns == "output":
+        return {"output": answer}
+    row = parse(answer) if isinstance(answer, str) else answer
+    if not isinstance(row, dict) or "output" not in row:
+        raise LlmgateError(
+            f"with `returns: case` the app must give an object with `output`, not {show(row)}"
+        )
+    return row

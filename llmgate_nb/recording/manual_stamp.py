@@ -1,0 +1,86 @@
+"""Vouch for a recording that `record` did not make from these sources."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ..cases.case import Case, RowNumber, sample_of, with_ids
+from ..cases.columns import fold
+from ..cases.read import read_cases
+from ..common.errors import LlmgateError, count, some
+from ..common.jsontext import as_text, fingerprint, same
+from .recipe import Recipe
+from .record import MEASURED, sample_id
+from .stamp import origins, write_stamp
+
+
+def stamp(recipe: Recipe, reason: str) -> None:
+    if not reason.strip():
+        raise LlmgateError("give a --reason; the reviewer reads it")
+    absent, short = [], []
+    for given, cases in _answers(recipe):
+        if not cases:
+            absent.append(given.id)
+        elif len(cases) < recipe.keys.samples:
+            short.append(f"{given.id} has {len(cases)}")
+        if column := next((name for case in cases for name in _edited(given, case)), None):
+            raise LlmgateError(
+                f"`{column}` of input {given.id} is not what {recipe.keys.cases} holds; record again"
+            )
+    if absent:
+        raise LlmgateError(
+            f"{recipe.keys.cases} has no output for {count(len(absent), 'input')}: {some(absent)}"
+        )
+    if short:
+        raise LlmgateError(
+            f"{recipe.keys.cases} must have {recipe.keys.samples} samples of each input, "
+            f"but {some(short)}; record again"
+        )
+    write_stamp(recipe, origins(recipe), reason.strip())
+
+
+def _answers(recipe: Recipe) -> Iterator[tuple[Case, list[Case]]]:
+    """Each input with its cases: by id, and by the question only where one side has no id."""
+    rows = list(read_cases(recipe.input_files(), recipe.keys.columns, outputs=False))
+    inputs = with_ids(rows)
+    cases = list(read_cases({recipe.keys.cases: recipe.cases}, {}))
+    owned, asked = _by_input(inputs, cases), defaultdict(list)
+    for case in cases:
+        if case.input is not None:
+            asked[fingerprint(case.input)].append(case)
+    for row, given in zip(rows, inputs, strict=True):
+        alike = [
+            case
+            for case in asked[fingerprint(given.input)]
+            if isinstance(row.id, RowNumber) or isinstance(case.id, RowNumber)
+        ]
+        exact = [case for case in alike if not any(_edited(given, case))]
+        yield given, owned[given.id] or exact or alike
+
+
+def _by_input(inputs: list[Case], cases: list[Case]) -> defaultdict[str, list[Case]]:
+    """The cases under their input's id. No case stands for two inputs."""
+    ids = {given.id for given in inputs}
+    unclaimed = {case.id: case for case in cases if case.id not in ids}
+    # Recordings from before samples were marked have the ids that `record` gives to samples.
+    owners: dict[str, str] = {}
+    for given in inputs:
+        numbered = (sample_id(given, number) for number in itertools.count(1))
+        owners |= dict.fromkeys(itertools.takewhile(unclaimed.__contains__, numbered), given.id)
+    owned = defaultdict(list)
+    for case in cases:
+        own_id = None if isinstance(case.id, RowNumber) else case.id
+        names = (own_id, sample_of(case), owners.get(case.id), case.group)
+        if owner := next((name for name in names if name in ids), None):
+            owned[owner].append(case)
+    return owned
+
+
+def _edited(given: Case, case: Case) -> Iterator[str]:
+    """A team's own tool may leave a column out, and a table holds only text."""
+    for column in ("input", "expected", "tools", *given.extra):
+        was, now = case.get(column), given.get(column)
+        if None in (was, now) or fold(column) in MEASURED:
+            continue
+        if not same(was, now) and as_text(was) != as_text(now):
+            yield column

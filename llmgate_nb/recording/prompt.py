@@ -1,0 +1,69 @@
+"""The app as a prompt file and a model."""
+
+import re
+import sys
+from collections.abc import Sequence
+
+from ..cases.case import Case
+from ..cases.conversation import as_chat_list, chat_message, chat_reply
+from ..common.errors import one_line
+from ..common.files import read_text
+from ..common.jsontext import as_text
+from ..endpoint.client import CUT_PROMPT_ADVICE, Client, EndpointUnusable, prompt_was_cut
+from .apps import App, Row, Unusable
+from .recipe import Recipe
+
+_SLOT = re.compile(r"\{\{\s*(\w+(?:[ .-]\w+)*)\s*\}\}")
+
+
+def prompted(recipe: Recipe, inputs: Sequence[Case]) -> App:
+    keys = recipe.keys
+    template = read_text(recipe.folder / str(keys.prompt), str(keys.prompt)).rstrip("\n")
+    slots = {name.casefold() for name in _SLOT.findall(template)}
+    for name in sorted(slots):
+        if all(case.get(name) in (None, []) for case in inputs):
+            raise Unusable(
+                f"{keys.prompt}: no input has a column for {{{{{name}}}}}, or the app may not see it"
+            )
+    if "contexts" not in slots and any(case.contexts for case in inputs):
+        raise Unusable(
+            f"{keys.prompt}: the inputs have passages; say where they go with {{{{contexts}}}}"
+        )
+    client = Client(
+        model=str(keys.model),
+        base_url=keys.base_url,
+        api_key_env=keys.api_key_env,
+        timeout=keys.timeout,
+        retries=keys.retries,
+        may_retry=lambda: True,
+    )
+
+    def ask(case: Case) -> Row:
+        # One pass, so that braces in a case's text are never taken for a slot.
+        filled = _SLOT.sub(lambda slot: _text(case, slot[1]), template)
+        messages = [chat_message("user", filled)]
+        if "input" not in slots and case.input is not None:
+            asked = as_chat_list(case.input) or [chat_message("user", as_text(case.input))]
+            messages = [chat_message("system", filled), *asked]
+        try:
+            reply = client.chat(
+                messages, ({"tools": case.tools} if case.tools else {}) | keys.options
+            )
+        except EndpointUnusable as error:
+            raise Unusable(str(error)) from None
+        if prompt_was_cut(messages, reply.input_tokens):
+            warning = (
+                f"the server read only {reply.input_tokens:,} tokens of the prompt for {case.id}"
+            )
+            print(one_line(f"Warning: {warning}; {CUT_PROMPT_ADVICE}."), file=sys.stderr)
+        measured = ("model", "finish_reason", "input_tokens", "output_tokens")
+        output = chat_reply(reply.text, reply.refusal, reply.calls)
+        return {"output": output} | {key: getattr(reply, key) for key in measured}
+
+    return ask
+
+
+def _text(case: Case, column: str) -> str:
+    if column.casefold() == "contexts":
+        return "\n\n".join(f"[{n}] {passage}" for n, passage in enumerate(case.contexts, 1))
+    return "" if case.get(column) is None else as_text(case.get(column))

@@ -1,0 +1,165 @@
+"""NAME.record.yaml: how to run the app, and which files shape its outputs."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Final, Literal, NamedTuple
+
+from msgspec import Meta
+
+from ..cases.case import Case, with_ids
+from ..cases.read import find_files, read_cases
+from ..checks.base import doc
+from ..common import modules, yaml_nodes, yaml_read
+from ..common.errors import FieldError, LlmgateError
+from ..common.files import relative
+from ..common.spec import Spec, Word
+
+FORMAT: Final = 1
+WAYS = ("function", "command", "url", "prompt")
+_ONLY_WITH = {"model": "prompt", "base_url": "prompt", "options": "prompt", "headers_env": "url"}
+OneOrMoreWords = Word | Annotated[list[Word], Meta(min_length=1)]
+
+
+class RecipeKeys(Spec, frozen=True, kw_only=True):
+    format: Annotated[Literal[1], doc("The version of this format.")]
+    inputs: Annotated[
+        OneOrMoreWords | None, doc("The cases to ask, with no output: a path, a glob or a list.")
+    ] = None
+    columns: Annotated[
+        dict[str, Word], doc("The inputs' column for a role, such as {input: ticket}.")
+    ] = {}
+    cases: Annotated[Word, doc("The recording. `record` writes it as JSON Lines.")]
+    samples: Annotated[int, doc("The outputs for each input.", ge=1, le=10_000)] = 1
+    sources: Annotated[
+        OneOrMoreWords | None, doc("The files, folders or globs that shape the outputs.")
+    ] = None
+    function: Annotated[Word | None, doc("The app, as `module:name`. Its file is a source.")] = None
+    command: Annotated[
+        OneOrMoreWords | None, doc("The app, as a shell command or a list of arguments.")
+    ] = None
+    url: Annotated[Word | None, doc("The app, as an address to POST each case to.")] = None
+    headers_env: Annotated[
+        dict[str, Word], doc("For `url`: each header, with the variable that holds it.")
+    ] = {}
+    returns: Annotated[
+        Literal["output", "case"],
+        doc("With `case`, the app gives an object: `output` and more columns."),
+    ] = "output"
+    prompt: Annotated[
+        Word | None, doc("The app, as a prompt file for `model`. It is a source.")
+    ] = None
+    model: Annotated[Word | None, doc("A model on an OpenAI-compatible endpoint.")] = None
+    base_url: Annotated[Word | None, doc("Its address. Default: OPENAI_BASE_URL, or OpenAI.")] = (
+        None
+    )
+    api_key_env: Annotated[Word, doc("The variable that holds its key.")] = "OPENAI_API_KEY"
+    options: Annotated[
+        dict[str, Any], doc("More of the request's body, such as {temperature: 0}.")
+    ] = {}
+    timeout: Annotated[
+        float, doc("Seconds for one call, unless it is to a sync function.", gt=0, le=86_400)
+    ] = 120
+    retries: Annotated[int, doc("How often a crash is tried again.", ge=0, le=100)] = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(ways := [way for way in WAYS if getattr(self, way)]) > 1:
+            raise FieldError(ways[1], f"and `{ways[0]}` are two ways to call the app; keep one")
+        for key, way in _ONLY_WITH.items():
+            if getattr(self, key) and not getattr(self, way):
+                raise FieldError(key, f"goes with `{way}`")
+        if self.prompt and not self.model:
+            raise FieldError("prompt", "needs a `model`")
+        if not (self.sources or self.prompt or self.function):
+            raise FieldError(
+                "sources", "is missing; without it no change could make the recording stale"
+            )
+        for key in ("url", "base_url"):
+            if not re.match(r"https?://[^/@]+(/|\Z)", getattr(self, key) or "http://_"):
+                raise FieldError(key, "must be an http or https address with no password")
+        for key, names in (
+            ("api_key_env", [self.api_key_env]),
+            ("headers_env", self.headers_env.values()),
+        ):
+            if not all(re.fullmatch(r"[A-Z_][A-Z0-9_]*", name) for name in names):
+                raise FieldError(
+                    key, "takes the NAME of an environment variable, not the secret itself"
+                )
+
+
+class Recipe(NamedTuple):
+    path: Path
+    keys: RecipeKeys
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    @property
+    def name(self) -> str:
+        return self.path.stem.removesuffix(".record")
+
+    @property
+    def cases(self) -> Path:
+        return self.folder / self.keys.cases
+
+    @property
+    def stamp(self) -> Path:
+        return self.folder / f"{self.name}.stamp.json"
+
+    def input_files(self) -> dict[str, Path]:
+        files = find_files(self.keys.inputs, self.folder) if self.keys.inputs else {}
+        if self.cases.resolve() in map(Path.resolve, files.values()):
+            raise LlmgateError(
+                f"{self.path.name}: `inputs` takes in `cases`, which would be written over"
+            )
+        return files
+
+    def inputs(self) -> list[Case]:
+        return with_ids(read_cases(self.input_files(), self.keys.columns, outputs=False))
+
+    def source_patterns(self) -> list[str]:
+        keys = self.keys
+        named = [keys.sources] if isinstance(keys.sources, str) else keys.sources or []
+        module = modules.find(keys.function, self.folder) if keys.function else None
+        own = (
+            [keys.prompt]
+            if keys.prompt
+            else [relative(module[1], self.folder.resolve())]
+            if module
+            else []
+        )
+        if not named + own:
+            raise LlmgateError(
+                f"{self.path.name}: {keys.function} is not in the project; name its `sources`"
+            )
+        return named + own
+
+    def source_files(self) -> dict[str, Path]:
+        own = {self.cases.resolve(), self.stamp.resolve()}
+        files: dict[str, Path] = {}
+        for pattern in self.source_patterns():
+            matches = find_files(pattern, self.folder).values()
+            found = [
+                file for match in matches for file in _within(match) if file.resolve() not in own
+            ]
+            if not found:
+                raise LlmgateError(f"{pattern}: no file matches")
+            files |= {relative(file, self.folder): file for file in found}
+        return files
+
+
+def read_recipe(path: Path) -> Recipe:
+    root = yaml_nodes.read(path, path.name)
+    yaml_read.require_format(root, FORMAT)
+    return Recipe(path, yaml_read.build(root, RecipeKeys, "a recipe", skip=()))
+
+
+def _within(path: Path) -> Iterator[Path]:
+    """As a glob does, a folder leaves out hidden files. Python's caches differ from machine to machine."""
+    if path.is_dir():
+        for child in path.iterdir():
+            yield from () if child.name.startswith(".") else _within(child)
+    elif "__pycache__" not in path.parts:
+        yield path

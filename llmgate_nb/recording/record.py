@@ -1,0 +1,198 @@
+"""Ask the app for every input, and write the recording and its stamp."""
+
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from threading import Event
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from tqdm import tqdm
+
+from ..cases.case import SAMPLE_OF, Case, to_row
+from ..cases.columns import fold
+from ..cases.conversation import CALLS_ARE_GIVEN, MODEL_OUTPUTS, call_columns, failure
+from ..common.calling import storable
+from ..common.errors import LlmgateError, some
+from ..common.files import write_atomically
+from ..common.jsontext import as_data, as_text, fingerprint
+from . import apps
+from .apps import App, Row, Unusable
+from .journal import Journal
+from .prompt import prompted
+from .recipe import WAYS, Recipe
+from .stamp import origins, write_stamp
+
+# An input may bring these from an earlier recording.
+MEASURED = (
+    "latency_ms",
+    "model",
+    "finish_reason",
+    "input_tokens",
+    "output_tokens",
+    "error",
+    MODEL_OUTPUTS,
+)
+_CONCURRENCY = 4
+# The app's answer cannot change what it was asked, or what it is held against.
+_GIVEN = ("id", "input", "expected", "group", "label", SAMPLE_OF)
+_PAUSE = 0.2
+
+
+class Recorded(NamedTuple):
+    cases: int
+    resumed: int
+    crashes: dict[str, str]
+
+
+def record(recipe: Recipe, *, concurrency: int = _CONCURRENCY) -> Recorded:
+    target = recipe.cases
+    if target.suffix != ".jsonl":
+        raise LlmgateError(f"{target.name}: a recording is JSON Lines; end its name in .jsonl")
+    made_from, cases = origins(recipe), _samples(recipe)
+    app = _app(recipe, cases)
+    journal = Journal(target.parent / ".llmgate" / f"{target.stem}.partial", fingerprint(made_from))
+    waiting = [case for case in cases if case.id not in journal.rows]
+    rows = journal.rows | _ask_all(app, waiting, recipe, journal.add, concurrency, len(cases))
+    if origins(recipe) != made_from:
+        raise LlmgateError(
+            "a source or an input changed during the run, so nothing was written; record again"
+        )
+    if target.exists():
+        _require_an_answer(list(rows.values()), f", so {target.name} stays as it was")
+    write_atomically(target, "".join(f"{as_text(rows[case.id])}\n" for case in cases))
+    write_stamp(recipe, made_from)
+    crashes = {c.id: rows[c.id]["error"] for c in cases if rows[c.id]["output"] is None}
+    if not crashes:  # Otherwise the next run asks only for those.
+        journal.close()
+    return Recorded(len(cases), len(cases) - len(waiting), crashes)
+
+
+def fresh_rows(recipe: Recipe) -> list[Row]:
+    """The app's answers now. Nothing is stored or resumed."""
+    cases = _samples(recipe)
+    asked = _ask_all(_app(recipe, cases), cases, recipe, lambda _: None, _CONCURRENCY, len(cases))
+    rows = list(asked.values())
+    _require_an_answer(rows)
+    return rows
+
+
+def _require_an_answer(rows: list[Row], so: str = "") -> None:
+    if all(row["output"] is None for row in rows):
+        raise LlmgateError(f"the app crashed on every input{so}: {rows[0]['error']}")
+
+
+def _samples(recipe: Recipe) -> list[Case]:
+    if not (recipe.keys.inputs and any(getattr(recipe.keys, way) for way in WAYS)):
+        raise LlmgateError(
+            f"{recipe.path.name}: to record, it needs `inputs` and one of {some(WAYS)}"
+        )
+    inputs = recipe.inputs()
+    if any(case.output is not None for case in inputs):
+        inputs = [
+            replace(
+                c, output=None, extra={k: v for k, v in c.extra.items() if fold(k) not in MEASURED}
+            )
+            for c in inputs
+        ]
+    if recipe.keys.samples == 1:
+        return inputs
+    return [
+        replace(
+            case,
+            id=sample_id(case, n),
+            group=case.group or case.id,
+            extra=case.extra | {SAMPLE_OF: str(case.id)},
+        )
+        for case in inputs
+        for n in range(1, recipe.keys.samples + 1)
+    ]
+
+
+def sample_id(given: Case, number: int) -> str:
+    return f"{given.id}#{number}"
+
+
+def _app(recipe: Recipe, cases: list[Case]) -> App:
+    keys = recipe.keys
+    if keys.prompt:
+        return prompted(recipe, [replace(case, expected=None) for case in cases])
+    return (apps.function if keys.function else apps.command if keys.command else apps.url)(recipe)
+
+
+def _ask_all(
+    app: App,
+    cases: list[Case],
+    recipe: Recipe,
+    keep: Callable[[Row], None],
+    concurrency: int,
+    total: int,
+) -> dict[str, Row]:
+    # The SDK retries a model's calls itself, and heeds Retry-After.
+    tries, stop = 1 if recipe.keys.prompt else 1 + recipe.keys.retries, Event()
+
+    def ask(case: Case) -> Row:
+        row = _row(app, case, tries, stop)
+        if row["output"] is not None:  # A crash may be the interrupt's doing, so it is asked again.
+            keep(row)
+        return row
+
+    bar = tqdm(
+        total=total,
+        initial=total - len(cases),
+        unit="case",
+        leave=False,
+        mininterval=0.5,
+        disable=None,
+    )
+    with bar, ThreadPoolExecutor(concurrency) as pool:
+        try:
+            tasks = [pool.submit(ask, case) for case in cases]
+            for task in as_completed(tasks):
+                task.result()
+                bar.update()
+        except BaseException as error:
+            stop.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+            if isinstance(error, KeyboardInterrupt):
+                print(
+                    "\nStopping once the calls in flight are kept. Run it again to go on.",
+                    file=sys.stderr,
+                )
+            raise
+    return {case.id: task.result() for case, task in zip(cases, tasks, strict=True)}
+
+
+def _row(app: App, case: Case, tries: int, stop: Event) -> Row:
+    problem = ""
+    for attempt in range(tries):
+        if stop.wait(min(_PAUSE * attempt**2, 30)):
+            break
+        start = time.perf_counter()
+        try:
+            answer = as_data(app(replace(case, expected=None)))
+            if answer["output"] is None:
+                raise LlmgateError("the app gave no output")
+            if failed := failure(answer["output"]):
+                raise LlmgateError(failed)
+        except Unusable as error:
+            raise Unusable(storable(str(error))) from None
+        except (Exception, SystemExit) as error:
+            problem = (
+                str(error)
+                if isinstance(error, LlmgateError)
+                else f"{type(error).__name__}: {error}"
+            )
+        else:
+            added = {fold(k): v for k, v in answer.items() if fold(k) not in _GIVEN}
+            if given := [name for name in call_columns(case) if fold(name) not in added]:
+                added[CALLS_ARE_GIVEN] = given
+            elif CALLS_ARE_GIVEN in case.extra:  # The inputs are an earlier recording.
+                added[CALLS_ARE_GIVEN] = []
+            return _with(case, added | {"latency_ms": round(1000 * (time.perf_counter() - start))})
+    return _with(case, {"error": storable(problem)})
+
+
+def _with(case: Case, added: Row) -> Row:
+    return {k: v for k, v in to_row(case).items() if k in added or fold(k) not in added} | added

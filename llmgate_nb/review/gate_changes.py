@@ -1,0 +1,97 @@
+"""What a change did to a gate: to its checks, its inputs and what keeps its recording fresh."""
+
+import glob
+import posixpath
+from collections.abc import Iterator, Sequence
+
+from ..checks.base import substance
+from ..checks.python import Python
+from ..common.errors import some
+from ..common.jsontext import show
+from ..recording.recipe import Recipe
+from .case_changes import case_changes
+from .strictness import Change, changes
+from .version import Version
+
+
+def gate_changes(old: Version, new: Version, *, same_gate: bool) -> list[Change]:
+    found = [*_header(old, new, same_gate), *_checks(old, new), *case_changes(old, new)]
+    if old.recipe and new.recipe:
+        found += _recipes(old.recipe, new.recipe)
+    return sorted(dict.fromkeys(found), key=lambda change: not change.weaker)
+
+
+def _header(old: Version, new: Version, same_gate: bool) -> Iterator[Change]:
+    before, after = old.header, new.header
+    if before.min_cases != after.min_cases:
+        words = f"`min_cases` went from {before.min_cases:,} to {after.min_cases:,}"
+        yield Change(after.min_cases < before.min_cases, words)
+    for key in ("columns", "cases"):
+        if (was := getattr(before, key)) != (now := getattr(after, key)):
+            # Two gates that are compared by name each have their own cases.
+            unread = (
+                key == "cases" and same_gate and not new.recipe and not _listed(was) <= _listed(now)
+            )
+            yield Change(
+                key == "columns" or unread, f"`{key}` went from {show(was)} to {show(now)}"
+            )
+    if old.recipe and new.recipe and _listed(before.recording) != _listed(after.recording):
+        words = f"`recording` went from {show(before.recording)} to {show(after.recording)}"
+        yield Change(True, words)
+    if bool(old.recipe) != bool(new.recipe):
+        yield Change(not new.recipe, f"Freshness is {'now' if new.recipe else 'no longer'} checked")
+
+
+def _listed(paths: str | list[str] | None) -> set[str]:
+    return set(map(posixpath.normpath, [paths] if isinstance(paths, str) else paths or []))
+
+
+def _checks(old: Version, new: Version) -> Iterator[Change]:
+    by_id, old_ids = {check.id: check for check in new.checks}, {check.id for check in old.checks}
+    added = {name: check for name, check in by_id.items() if name not in old_ids}
+    renamed = {substance(check): check for check in added.values()}
+    for check in old.checks:
+        if not (twin := by_id.get(check.id) or renamed.get(substance(check))):
+            yield Change(True, f"Check {check.id} is removed")
+            continue
+        if added.pop(twin.id, None):
+            yield Change(False, f"Check {check.id} is now called {twin.id}")
+        yield from (Change(c.weaker, f"Check {check.id}: {c.words}") for c in changes(check, twin))
+        if isinstance(check, Python) and old.code.get(check.value) != new.code.get(check.value):
+            yield Change(True, f"Check {check.id}: the module of {check.value} is edited")
+    yield from (Change(False, f"Check {name} is added") for name in added)
+
+
+def _recipes(old: Recipe, new: Recipe) -> Iterator[Change]:
+    before, after = ([posixpath.normpath(p) for p in r.source_patterns()] for r in (old, new))
+    if lost := [pattern for pattern in before if not _covered(pattern, after, new)]:
+        yield Change(True, f"The sources are narrowed: {some(lost)} may no longer be watched")
+    if gained := [pattern for pattern in after if pattern not in before]:
+        yield Change(False, f"The sources now take in {some(gained)}")
+    for key in (
+        "function",
+        "command",
+        "url",
+        "returns",
+        "prompt",
+        "model",
+        "base_url",
+        "options",
+        "samples",
+        "retries",
+    ):
+        if (was := getattr(old.keys, key)) != (now := getattr(new.keys, key)):
+            # Another program may not be the app that ships. More retries hide more crashes.
+            weaker = key in ("function", "command", "url", "returns") or (
+                key == "retries" and now > was
+            )
+            yield Change(weaker, f"The recipe's `{key}` went from {show(was)} to {show(now)}")
+
+
+def _covered(pattern: str, patterns: Sequence[str], recipe: Recipe) -> bool:
+    """A list of today's files does not cover a glob or a folder, which would see tomorrow's too."""
+    folders = [p.removesuffix("/**/*").removesuffix("/**") for p in patterns]
+    inside = (pattern[len(f) :] for f in folders if f"{pattern}/".startswith(f"{f}/"))
+    if pattern in patterns or any("/." not in rest for rest in inside):  # Not its hidden files.
+        return True
+    return not glob.has_magic(pattern) and pattern in recipe.source_files()

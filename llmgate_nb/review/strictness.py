@@ -1,0 +1,172 @@
+"""Whether one version of a check can be shown to be as strict as another."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from .. import checks
+from ..checks.base import Check
+from ..checks.known import read_known
+from ..common.errors import some
+from ..common.jsontext import as_text, encode_sorted, same, show
+from ..common.spec import fields, type_name
+from ..gate.scope import when_values
+
+Narrower = Callable[[Any, Any], bool]
+
+
+class Change(NamedTuple):
+    weaker: bool  # Or not shown to be otherwise.
+    words: str
+
+
+def _fewer(old: Any, new: Any) -> bool:
+    return set(map(encode_sorted, new)) <= set(map(encode_sorted, old))
+
+
+def _more(old: Any, new: Any) -> bool:
+    return _fewer(new, old)
+
+
+def _lower(old: Any, new: Any) -> bool:
+    return old is None or (new is not None and new <= old)
+
+
+def _higher(old: Any, new: Any) -> bool:
+    return old is None or (new is not None and new >= old)
+
+
+def _types(named: str | list[str]) -> set[str]:
+    types = {named} if isinstance(named, str) else set(named)
+    return types | {"integer"} if "number" in types else types
+
+
+def _schema(old: Any, new: Any) -> bool:
+    """Each of the old keywords must be kept or tightened, and a new one must loosen none."""
+    if same(old, new) or old is True:
+        return True
+    if not (isinstance(old, dict) and isinstance(new, dict)) or any(
+        word in as_text([old, new]) for word in ('"$ref"', '"$dynamic', '"unevaluated')
+    ):
+        return False
+    return (
+        all(key in _SCHEMA for key in new.keys() - old.keys())
+        and all(
+            key in _NOTES or (key in new and _SCHEMA.get(key, same)(old[key], new[key]))
+            for key in old
+        )
+        and (
+            "additionalProperties" not in old
+            or new.get("properties", {}).keys() <= old.get("properties", {}).keys()
+        )
+    )
+
+
+_NOTES = ("title", "description", "$comment", "examples")
+_SCHEMA: dict[str, Narrower] = {
+    **dict.fromkeys((*_NOTES, "const", "pattern", "format", "uniqueItems"), same),
+    **dict.fromkeys(("minimum", "minLength", "minItems", "minProperties"), _higher),
+    **dict.fromkeys(("maximum", "maxLength", "maxItems", "maxProperties"), _lower),
+    **dict.fromkeys(("items", "additionalProperties"), _schema),
+    "type": lambda old, new: _types(new) <= _types(old),
+    "enum": _fewer,
+    "required": _more,
+    "properties": lambda old, new: all(key in new and _schema(old[key], new[key]) for key in old),
+}
+# For each key: whether the new value says yes only where the old one did.
+_KEYS: dict[str, Narrower] = {
+    **dict.fromkeys(("min", "min_calls", "min_share", "declared_only"), _higher),
+    **dict.fromkeys(("max", "max_calls", "similarity"), _lower),
+    "required": lambda old, new: Counter(old) <= Counter(new),
+    "forbidden": _more,
+    **dict.fromkeys(("ignore", "allow"), _fewer),
+    "kinds": lambda old, new: new is None or (old is not None and _more(old, new)),
+}
+_VALUES: dict[type[Check], Narrower] = {
+    checks.OneOf: _fewer,
+    checks.ContainsAny: _fewer,
+    checks.ContainsAll: _more,
+    checks.Contains: lambda old, new: old in new,
+    checks.StartsWith: lambda old, new: new.startswith(old),
+    checks.EndsWith: lambda old, new: new.endswith(old),
+    checks.JsonSchema: _schema,
+}
+
+
+def changes(old: Check, new: Check) -> Iterator[Change]:
+    if type(old) is not type(new):
+        yield Change(True, f"its type went from {type_name(type(old))} to {type_name(type(new))}")
+        return
+    for key in fields(type(new)):
+        before, after = getattr(old, key), getattr(new, key)
+        if key in ("id", "why", "examples") or _shown(before, None) == _shown(after, None):
+            continue
+        if key == "known_failures":
+            was, now = set(read_known(before)), set(read_known(after))
+            if accepted := sorted(now - was):
+                yield Change(True, f"failures are accepted: {some(map(str, accepted), 20)}")
+            if mended := sorted(was - now):
+                yield Change(False, f"must pass again: {some(map(str, mended), 20)}")
+        elif key == "min_pass_rate":
+            how = "lowered" if after < before else "raised"
+            yield Change(
+                after < before,
+                f"its floor is {how} from {before * 100:.10g}% to {after * 100:.10g}%",
+            )
+        else:
+            yield Change(
+                not _as_strict(key, old, new),
+                f"`{key}` {_how(before, after, hidden=old.leak or new.leak)}",
+            )
+
+
+def _as_strict(key: str, old: Check, new: Check) -> bool:
+    before, after = getattr(old, key), getattr(new, key)
+    if key in ("min_cases", "leak"):
+        return bool(after > before)
+    if key == "per":
+        return before is None or old.min_pass_rate == 1
+    if key == "when":
+        # Under a floor, more cases can outvote the failing ones.
+        was = when_values(old)
+        return new.min_pass_rate == 1 and all(
+            c in was and was[c] <= v for c, v in when_values(new).items()
+        )
+    narrower = _KEYS.get(key)
+    if (
+        key == "value"
+        and getattr(old, "value_from", None) is getattr(new, "value_from", None) is None
+    ):
+        narrower = _VALUES.get(type(new))
+    elif key == "ignore_case" and type(new) in _VALUES:
+        narrower = _lower
+    return bool(narrower and (narrower(after, before) if new.negate else narrower(before, after)))
+
+
+def _shown(value: Any, width: int | None = 80) -> str:
+    if not isinstance(value, str | int | float | list | dict):
+        return "nothing"
+    return show(value, width) if width else encode_sorted(value).decode()
+
+
+def _how(before: Any, after: Any, *, hidden: bool) -> str:
+    if hidden and not isinstance(after, bool):
+        return "changed"
+    if isinstance(before, list) and isinstance(after, list):
+        lost, gained = (
+            [v for v in a if not _more([v], b)] for a, b in ((before, after), (after, before))
+        )
+        parts = [
+            f"{verb} {show(items)}" for verb, items in (("lost", lost), ("gained", gained)) if items
+        ]
+        return " and ".join(parts) or "is in another order"
+    if isinstance(before, dict) and isinstance(after, dict):
+        keys = [
+            key
+            for key in before | after
+            if key not in before or key not in after or not same(before[key], after[key])
+        ]
+        return "; ".join(
+            f"at {key} {_how(before.get(key), after.get(key), hidden=False)}" for key in keys[:5]
+        )
+    return f"went from {_shown(before)} to {_shown(after)}"

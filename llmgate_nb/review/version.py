@@ -1,0 +1,58 @@
+"""A gate with all that it reads, as it is now or as it was at a commit."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ..cases.case import Case, with_ids
+from ..cases.read import read_cases
+from ..common.errors import LlmgateError
+from ..gate.file import read_gate
+from ..gate.run import case_files
+from ..recording.recipe import read_recipe
+from ..recording.stamp import Stamp, code_hashes, read_stamp
+
+
+class Version:
+    def __init__(self, path: Path) -> None:
+        self.name, folder, self.header, self.checks = read_gate(path)
+        header = self.header
+        self.recipe = read_recipe(folder / header.recording) if header.recording else None
+        files = case_files(header, folder, None) if header.cases or self.recipe else {}
+        self.cases: dict[str, Case] = {c.id: c for c in with_ids(read_cases(files, header.columns))}
+        self.inputs = {case.id: case for case in self.recipe.inputs()} if self.recipe else {}
+        self.stamp: Stamp | None = None
+        with suppress(LlmgateError):  # That is for the gate to report.
+            self.stamp = self.recipe and read_stamp(self.recipe)
+        self.code = code_hashes(self.checks, folder)
+
+
+@contextmanager
+def checked_out(ref: str) -> Iterator[tuple[Path, Path]]:
+    """The repository's top folder, and a copy of it at `ref`. The user's index is not touched."""
+    top = Path(_git("rev-parse", "--show-toplevel"))
+    with TemporaryDirectory() as scratch:
+        copy, index = Path(scratch, "base"), {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
+        try:
+            tree = _git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{tree}}")
+        except LlmgateError:
+            raise LlmgateError(
+                f"git knows no commit {ref}; a shallow clone must fetch it first"
+            ) from None
+        _git("read-tree", tree, **index)
+        _git("-C", str(top), "checkout-index", "--all", f"--prefix={copy.as_posix()}/", **index)
+        (copy / ".git").mkdir(parents=True)  # Where the search for modules ends.
+        yield top, copy
+
+
+def _git(*arguments: str, **environment: str) -> str:
+    try:
+        run = subprocess.run(["git", *arguments], capture_output=True, env=os.environ | environment)
+    except OSError as error:
+        raise LlmgateError(f"--base needs git: {error}") from None
+    if run.returncode:
+        raise LlmgateError(f"git: {os.fsdecode(run.stderr).strip()}")
+    return os.fsdecode(run.stdout).strip()

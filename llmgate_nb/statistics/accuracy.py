@@ -1,0 +1,91 @@
+"""The app against `expected`, class by class."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ..cases.case import Case
+from ..checks.evaluate import select
+from ..checks.paths import compile_path
+from ..common.errors import LlmgateError, count
+from ..common.jsontext import as_text
+from ..common.table import Row, Rows
+from .intervals import rate
+from .result import EstimateTable
+
+CRASHED = "(no output)"
+UNREADABLE = "(unreadable)"
+
+
+class Accuracy(EstimateTable):
+    """A row for each class. `overall` is the accuracy, `confusion` the counts, `mistakes` the cases."""
+
+    def __init__(self, cases: Sequence[Case], path: str | None) -> None:
+        try:
+            compile_path(path or "$")
+        except LlmgateError as error:
+            raise LlmgateError(f"the path {error}") from None
+        known = [case for case in cases if case.expected not in (None, "")]
+        if not known:
+            raise LlmgateError(
+                "no case has `expected`; map the column of right answers with columns={'expected': NAME}"
+            )
+        pairs = [(as_text(case.expected), _answer(case, path)) for case in known]
+        self._counts = Counter(pairs)
+        self._without = len(cases) - len(known)
+        self.classes = sorted({expected for expected, _ in pairs})
+        self.overall = rate(sum(expected == answer for expected, answer in pairs), len(pairs))
+        self.mistakes = Rows(
+            {
+                "id": case.id,
+                "expected": expected,
+                "answer": answer,
+                "input": case.input,
+                "output": case.output,
+            }
+            for case, (expected, answer) in zip(known, pairs, strict=True)
+            if expected != answer
+        )
+
+    @property
+    def confusion(self) -> Rows:
+        """A row for each pair of `expected` and `answer` that occurs, with its number of `cases`."""
+        return Rows(
+            {"expected": e, "answer": a, "cases": n} for (e, a), n in sorted(self._counts.items())
+        )
+
+    def _entries(self) -> list[Row]:
+        wanted: Counter[str] = Counter()
+        given: Counter[str] = Counter()
+        for (expected, answer), cases in self._counts.items():
+            wanted[expected] += cases
+            given[answer] += cases
+        return [
+            {
+                "class": name,
+                "precision": rate(right, given[name]),
+                "recall": rate(right, wanted[name]),
+            }
+            for name in self.classes
+            for right in [self._counts[name, name]]
+        ]
+
+    def _notes(self) -> list[str]:
+        left_out = (
+            [f"Left out: {count(self._without, 'case')} with no `expected`."]
+            if self._without
+            else []
+        )
+        return [f"Accuracy: {self.overall}.", *left_out]
+
+
+def _answer(case: Case, path: str | None) -> str:
+    """An output that gives no one answer is a wrong answer, never a dropped row."""
+    if case.output is None:
+        return CRASHED
+    try:
+        views = select(case, "output", path)
+        return (
+            UNREADABLE if len(views) > 1 else as_text(views[0].value) if path else views[0].read()
+        )
+    except LlmgateError:
+        return UNREADABLE

@@ -1,0 +1,203 @@
+"""How far each judge agrees with the labels."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+
+import numpy as np
+from msgspec import Struct
+from scipy import stats
+
+from ..cases.case import Case
+from ..cases.conversation import transcript
+from ..common.errors import LlmgateError
+from ..common.jsontext import as_text, show
+from ..common.table import Row, Rows
+from .intervals import Rate, rate, share
+from .result import ByJudge
+from .scores import Judged, Scores
+
+_FEWEST_FOR_BIAS = 10
+
+
+class JudgeAgreement(Struct, frozen=True, kw_only=True):
+    """A positive is a pass: a false positive is a bad output that the judge let through."""
+
+    judge: str
+    true_positives: int
+    false_negatives: int
+    false_positives: int
+    true_negatives: int
+    true_positive_rate: Rate
+    true_negative_rate: Rate
+    kappa: float | None
+    pearson: float | None  # Between the mean score and the labels' scores.
+    spearman: float | None
+    length_bias: (
+        float | None
+    )  # Rank correlation of score and output length, with the label held equal.
+    length_bias_p: float | None
+    by_order: dict[str, Rate]  # For a pairwise judge: right choices in each order, and in "both".
+    unjudged: int  # Labelled cases with no answer.
+    failed: int
+    disputes: Rows
+
+
+class Agreement(ByJudge[JudgeAgreement]):
+    """A row for each judge. `.disputes` lists the cases on which a judge and the label differ."""
+
+    @property
+    def disputes(self) -> Rows:
+        return Rows(row for result in self for row in result.disputes)
+
+    def _entry(self, result: JudgeAgreement) -> Row:
+        names = (
+            "judge",
+            "true_positive_rate",
+            "true_negative_rate",
+            "kappa",
+            "pearson",
+            "spearman",
+            "length_bias",
+        )
+        return (
+            {name: getattr(result, name) for name in names}
+            | {f"right_{order}": right for order, right in result.by_order.items()}
+            | {"unjudged_cases": result.unjudged, "failed_judgements": result.failed}
+        )
+
+    def _notes(self) -> list[str]:
+        biased = [
+            f"{r.judge} scores {'longer' if r.length_bias > 0 else 'shorter'} outputs higher, "
+            f"whatever their label (p = {r.length_bias_p:.1g})."
+            for r in self
+            if r.length_bias and r.length_bias_p is not None and r.length_bias_p < 0.01
+        ]
+        key = "True positives are good outputs that the judge passes; true negatives are bad ones that it fails."
+        return [key, *biased, *super()._notes()]
+
+
+def agreement(
+    judged: Iterable[Scores],
+    cases: Sequence[Case],
+    ratings: Mapping[str, float],
+    remarks: list[str],
+) -> Agreement:
+    """`ratings` holds the score that a person gave, by case id."""
+    if not ratings and not any(case.label for case in cases):
+        raise LlmgateError(
+            "no case has a label; add a `label` column, or call study.label(id, 'pass')"
+        )
+    return Agreement((_agreement(scores, ratings) for scores in judged), remarks)
+
+
+def column_ratings(cases: Sequence[Case], column: str) -> dict[str, float]:
+    ratings = {}
+    for case in cases:
+        if (cell := case.get(column)) not in (None, ""):
+            try:
+                ratings[case.id] = float(as_text(cell))
+            except ValueError:
+                ratings[case.id] = math.nan
+            if not math.isfinite(ratings[case.id]):
+                raise LlmgateError(
+                    f"case {case.id}: `{column}` is {show(cell)}, not a number such as 2.5"
+                )
+    if not ratings:
+        raise LlmgateError(f"no case has a `{column}` column")
+    return ratings
+
+
+def _agreement(scores: Scores, ratings: Mapping[str, float]) -> JudgeAgreement:
+    labelled = [judged for judged in scores.cases if judged.case.label]
+    pairs = [
+        (j.case.label == "pass", verdict) for j in labelled if (verdict := j.verdict) is not None
+    ]
+    counts = Counter(pairs)
+    tp, fn, fp, tn = (counts[good, passed] for good in (True, False) for passed in (True, False))
+    rated = [judged for judged in scores.cases if judged.scores and judged.case.id in ratings]
+    given, means = [ratings[j.case.id] for j in rated], [fmean(j.scores) for j in rated]
+    comparable = len(rated) > 2 and len(set(given)) > 1 and len(set(means)) > 1
+    if len(rated) >= min(len(pairs), _FEWEST_FOR_BIAS):
+        bias = _length_bias(rated, given)
+    else:
+        bias = _length_bias([j for j in labelled if j.scores], [good for good, _ in pairs])
+    return JudgeAgreement(
+        judge=scores.judge.id,
+        true_positives=tp,
+        false_negatives=fn,
+        false_positives=fp,
+        true_negatives=tn,
+        true_positive_rate=rate(tp, tp + fn),
+        true_negative_rate=rate(tn, tn + fp),
+        kappa=_kappa(pairs),
+        pearson=float(stats.pearsonr(given, means).statistic) if comparable else None,
+        spearman=float(stats.spearmanr(given, means).statistic) if comparable else None,
+        length_bias=bias[0],
+        length_bias_p=bias[1],
+        by_order=_by_order(labelled, scores.variants),
+        unjudged=sum(not j.scores for j in scores.cases if j.case.label or j.case.id in ratings),
+        failed=scores.failed,
+        disputes=Rows(
+            _dispute(scores, j) for j in labelled if j.verdict == (j.case.label == "fail")
+        ),
+    )
+
+
+def _kappa(pairs: list[tuple[bool, bool]]) -> float | None:
+    from sklearn.metrics import cohen_kappa_score
+
+    if len({side for pair in pairs for side in pair}) < 2:
+        return None
+    return float(cohen_kappa_score(*zip(*pairs, strict=True)))
+
+
+def _length_bias(
+    cases: list[Judged], quality: Sequence[float]
+) -> tuple[float | None, float | None]:
+    """Longer outputs may really be better, so what the labels explain is taken out of both sides."""
+    if len(cases) < _FEWEST_FOR_BIAS:
+        return None, None
+    ranks = stats.rankdata(
+        [[len(transcript(j.case.output)), fmean(j.scores)] for j in cases], axis=0
+    )
+    known = np.column_stack([np.ones(len(cases)), stats.rankdata(quality)])
+    rest = ranks - known @ np.linalg.lstsq(known, ranks, rcond=None)[0]
+    if rest.std(axis=0).min() < 1e-6:
+        return None, None
+    result = stats.pearsonr(*rest.T)
+    return float(result.statistic), float(result.pvalue)
+
+
+def _by_order(labelled: list[Judged], variants: list[str]) -> dict[str, Rate]:
+    """A label of pass says that the output is the better one. A tie, or no verdict, is not right."""
+    if len(variants) < 2:
+        return {}
+    right = [
+        {
+            name: answer.score is not None
+            and answer.score != 0.5
+            and (answer.score >= judged.threshold) == (judged.case.label == "pass")
+            for name in variants
+            if (answer := judged.variant(name).usual_answer())
+        }
+        for judged in labelled
+    ]
+    each = {name: share([case[name] for case in right if name in case]) for name in variants}
+    return each | {
+        "both": share([all(case.values()) for case in right if len(case) == len(variants)])
+    }
+
+
+def _dispute(scores: Scores, judged: Judged) -> Row:
+    return {
+        "judge": scores.judge.id,
+        "id": judged.case.id,
+        "label": judged.case.label,
+        "judged": "pass" if judged.verdict else "fail",
+        "mean_score": fmean(judged.scores),
+        "input": judged.case.input,
+        "output": judged.case.output,
+        "reason": judged.reason(judged.verdict),
+    }

@@ -1,0 +1,81 @@
+"""Tables whose cells may be estimates."""
+
+from collections.abc import Iterable, Iterator
+from typing import Generic, Protocol, TypeVar
+
+from ..common.errors import LlmgateError, nearest
+from ..common.table import Row, Table
+from .intervals import Estimate, Rate
+
+
+class EstimateTable(Table):
+    """On screen an estimate is one cell. In a frame it is its value, interval and counts."""
+
+    _most_shown = 100
+
+    def _entries(self) -> list[Row]:
+        raise NotImplementedError
+
+    def _rows(self) -> list[Row]:
+        return [
+            {k: v for name, cell in entry.items() for k, v in _spread(name, cell).items()}
+            for entry in self._entries()
+        ]
+
+    def _shown(self) -> list[Row]:
+        return self._readable(self._entries())
+
+    @staticmethod
+    def _readable(entries: list[Row]) -> list[Row]:
+        return [{name.replace("_", " "): cell for name, cell in entry.items()} for entry in entries]
+
+
+def _spread(name: str, cell: object) -> Row:
+    if not isinstance(cell, Estimate):
+        return {name: cell}
+    counted = {f"{name}_count": cell.count} if isinstance(cell, Rate) else {}
+    return {
+        name: cell.value,
+        f"{name}_low": cell.low,
+        f"{name}_high": cell.high,
+        **counted,
+        f"{name}_total": cell.total,
+    }
+
+
+class _Entry(Protocol):
+    @property
+    def judge(self) -> str: ...
+
+
+E = TypeVar("E", bound=_Entry)
+
+
+class ByJudge(EstimateTable, Generic[E]):
+    def __init__(self, entries: Iterable[E], remarks: Iterable[str] = ()) -> None:
+        self._remarks = list(remarks)
+        self._results = {entry.judge: entry for entry in entries}
+
+    def __getitem__(self, judge: str) -> E:
+        if judge not in self._results:
+            raise LlmgateError(f"no judge `{judge}`; {nearest(str(judge), self._results)}")
+        return self._results[judge]
+
+    def __iter__(self) -> Iterator[E]:
+        return iter(self._results.values())
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def _entry(self, result: E) -> Row:
+        raise NotImplementedError
+
+    def _entries(self) -> list[Row]:
+        return [self._entry(result) for result in self]
+
+    def _notes(self) -> list[str]:
+        return (
+            self._remarks
+            if self._results
+            else ["No judge has run yet: call study.judge(…, repeats=5)."]
+        )

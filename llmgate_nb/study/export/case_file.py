@@ -1,0 +1,105 @@
+"""Which file of cases an exported gate reads."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ...cases.case import Case, RowNumber, to_row, with_ids
+from ...cases.loaded import Cases, Source
+from ...cases.read import find_files, read_cases
+from ...common.errors import LlmgateError, count
+from ...common.files import StrPath, read_text, relative, write_atomically
+from ...common.jsontext import as_text, fingerprint
+from ...gate.file import stem
+from ...recording.recipe import read_recipe
+from ...recording.stamp import require_fresh
+
+
+class CaseFile(NamedTuple):
+    cases: list[Case]
+    patterns: list[str]  # Relative to the gate.
+    columns: Mapping[str, str]
+    to_write: Path | None
+    notes: list[str]
+    files: set[Path]  # Unless it is a copy.
+
+
+def choose(gate: Path, loaded: Cases, corrected: Cases, named: StrPath | None) -> CaseFile:
+    """The file that the user names, or the study's own if a gate can use it, or else a new copy."""
+    source = loaded.source
+    if named is not None and (
+        Path(named).exists() or Path(named).suffix != ".jsonl" or "*" in str(named)
+    ):
+        other = Source(Path(), [Path(named)], {})
+        return _existing(
+            gate, source if source and _files(source) == _files(other) else other, corrected
+        )
+    if named is None and source and reads_own_file(loaded):
+        case_file = _existing(gate, source, corrected)
+        if case_file.cases != [replace(case, label=None) for case in loaded]:
+            raise LlmgateError(
+                f"{source.patterns[0]} has changed since it was loaded; load it again"
+            )
+        return case_file
+    target = gate.with_name(f"{stem(gate)}.cases.jsonl") if named is None else Path(named)
+    note = f"The gate reads a copy of the cases, {relative(target)}. Commit it, and write new outputs there."
+    return CaseFile(with_ids(corrected), [relative(target, gate.parent)], {}, target, [note], set())
+
+
+def reads_own_file(loaded: Cases) -> bool:
+    return bool(loaded.source) and not any(isinstance(case.id, RowNumber) for case in loaded)
+
+
+def write_copy(case_file: CaseFile) -> list[str]:
+    """Returns notes. The old copy may hold outputs that are nowhere else, so it is kept."""
+    target, text, notes = case_file.to_write, json_lines(case_file.cases), []
+    if target is None:
+        return []
+    if target.exists() and (old := read_text(target, target)) != text:
+        write_atomically(kept := target.with_suffix(".jsonl.bak"), old)
+        notes.append(f"Warning: that file held other cases, which are now in {relative(kept)}.")
+    write_atomically(target, text)
+    return notes
+
+
+def json_lines(cases: Sequence[Case]) -> str:
+    return "".join(as_text(to_row(replace(case, label=None))) + "\n" for case in cases)
+
+
+def _files(source: Source) -> set[Path]:
+    return {path.resolve() for path in find_files(source.patterns, source.folder).values()}
+
+
+def _existing(gate: Path, source: Source, corrected: Cases) -> CaseFile:
+    cases = list(read_cases(find_files(source.patterns, source.folder), source.columns))
+    filed = {fingerprint([case.input, case.output]): case for case in cases}
+    pairs = [(case, filed.get(fingerprint([case.input, case.output]))) for case in corrected]
+    notes = []
+    if absent := sum(twin is None for _, twin in pairs):
+        notes.append(
+            f"Warning: {source.patterns[0]} lacks {absent:,} of the study's {count(len(pairs), 'case')}. "
+            "The gate and all figures here go by that file."
+        )
+    if outdated := sum(twin is not None and twin.expected != case.expected for case, twin in pairs):
+        notes.append(
+            f"Warning: the gate reads `expected` from its file, where it differs for {count(outdated, 'case')}."
+        )
+    patterns = [relative(source.folder / pattern, gate.parent) for pattern in source.patterns]
+    return CaseFile(cases, patterns, source.columns, None, notes, _files(source))
+
+
+def recipe_of(gate: Path, case_file: CaseFile, named: StrPath | None) -> str | None:
+    """The recipe as the gate names it: the user's, or one beside the cases that writes them."""
+    cases = case_file.files
+    beside = sorted(min(cases).parent.glob("*.record.yaml")) if len(cases) == 1 else []
+    for path in beside if named is None else [Path(named)]:
+        if {(recipe := read_recipe(path)).cases.resolve()} == cases:
+            require_fresh(recipe)
+            return relative(path, gate.parent)
+    if named is not None:
+        raise LlmgateError(
+            f"{named} does not record the cases that this gate would read; load its `cases`"
+        )
+    return None

@@ -1,0 +1,1 @@
+"""Getting judgements into a study: by asking judges, or from other tools."""

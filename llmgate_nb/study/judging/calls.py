@@ -1,0 +1,141 @@
+"""Ask a judge many times at once, storing each answer as it comes."""
+
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from itertools import chain
+
+from tqdm.auto import tqdm
+
+from ...cases.case import Case
+from ...common.errors import LlmgateError
+from ...common.event_loop import CallersLoop
+from ...judges.base import Asker, Judgement, NamedJudge, Rejection
+from ..storage.judgements import Batch, Key, Store
+
+# Answers that took less than this in all are cheaper to make again than to commit one by one.
+_WORTH_A_COMMIT = 0.001
+_PROBES = 3
+
+
+class Budget:
+    """The calls that a run may still make. A retry is a call too."""
+
+    def __init__(self, calls: int | None) -> None:
+        self._left = calls
+        self.capped = calls is not None
+        self._lock = threading.Lock()
+
+    @property
+    def spent(self) -> bool:
+        return self._left == 0
+
+    def take(self) -> bool:
+        with self._lock:
+            if self._left is None:
+                return True
+            allowed = self._left > 0
+            self._left -= allowed
+            return allowed
+
+
+def call_all(
+    store: Store,
+    judge: NamedJudge,
+    ask: Asker,
+    calls: dict[Key, Case],
+    workers: int,
+    budget: Budget,
+    *,
+    probe: bool,
+) -> list[Judgement]:
+    """The judgements made. With `probe` the first call goes alone, so a wrong key costs one call.
+
+    Threads, unlike asyncio, work the same inside Jupyter's event loop and outside it.
+    """
+    bar = tqdm(total=len(calls), desc=judge.id, unit="call", leave=False, mininterval=0.5)
+    caller = CallersLoop()
+    pool = ThreadPoolExecutor(workers, initializer=caller.adopt)
+    with bar, store.writer() as write, pool, closing(caller):
+        run = _Run(write, ask, calls, budget)
+        tasks: list[Future[None]] = []
+        try:
+            for limits in chain(_probes(run, judge) if probe else (), [[len(calls)] * workers]):
+                tasks = [pool.submit(run.work, limit) for limit in limits]
+                while not caller.wait(tasks, 0.1):
+                    if more := len(run.made) - bar.n:
+                        bar.update(more)
+                for task in tasks:
+                    task.result()
+        except KeyboardInterrupt:
+            run.stop.set()
+            print("\nStopping once the calls in flight are stored.", file=sys.stderr, flush=True)
+            while not caller.wait(tasks, 0.1):  # They are paid for.
+                pass
+            raise
+        finally:
+            run.stop.set()
+    return run.made
+
+
+def _probes(run: "_Run", judge: NamedJudge) -> Iterator[list[int]]:
+    """Single calls, for as long as the endpoint rejects each in the same words."""
+    for _ in range(_PROBES):
+        yield [1]
+        reasons = {judgement.reason for judgement in run.made}
+        if len(reasons) != 1 or not all(isinstance(j, Rejection) for j in run.made):
+            return
+    if len(run.made) == _PROBES:
+        raise LlmgateError(
+            f"judge {judge.id}: the first {_PROBES} calls were all rejected with {min(reasons)}"
+        )
+
+
+class _Run:
+    def __init__(
+        self, write: Callable[[Batch], None], ask: Asker, calls: dict[Key, Case], budget: Budget
+    ) -> None:
+        self._write = write
+        self._ask = ask
+        self._waiting = deque(calls.items())
+        self._budget = budget
+        self._unsaved: deque[tuple[Key, Judgement]] = deque()
+        self._taking = threading.Lock()
+        self._saving = threading.Lock()
+        self.stop = threading.Event()
+        self.made: list[Judgement] = []
+
+    def work(self, limit: int) -> None:
+        saved_at = time.monotonic()
+        try:
+            for _ in range(limit):
+                with self._taking:
+                    if self.stop.is_set() or not self._waiting or not self._budget.take():
+                        return
+                    key, case = self._waiting.popleft()
+                self._unsaved.append((key, self._ask(case, key.repeat, key.variant)))
+                if time.monotonic() - saved_at > _WORTH_A_COMMIT:
+                    self._save(wait=False)
+                    saved_at = time.monotonic()
+        except BaseException:
+            self.stop.set()
+            raise
+        finally:
+            self._save(wait=True)
+
+    def _save(self, *, wait: bool) -> None:
+        """A thread that is committing goes on to the answers that came in meanwhile."""
+        while self._unsaved and self._saving.acquire(blocking=wait):
+            batch = [self._unsaved.popleft() for _ in range(len(self._unsaved))]
+            try:
+                self._write(batch)
+                self.made += [judgement for _, judgement in batch]
+            except BaseException:
+                self._unsaved.extend(batch)
+                raise
+            finally:
+                self._saving.release()

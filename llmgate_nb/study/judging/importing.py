@@ -1,0 +1,184 @@
+"""Judgements made elsewhere."""
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+from ...cases.case import Case
+from ...cases.columns import Columns, distinct
+from ...cases.rows import RowError
+from ...common.errors import LlmgateError, some
+from ...common.files import naming
+from ...common.jsontext import as_text, show
+from ...common.table import Rows
+from ...integrations import tables
+from ...integrations.load import ALL_READERS
+from ...integrations.other_tools import scores as tool_scores
+from ...judges.base import STATUSES, Judgement, NamedJudge, content_key, judge_key
+from ...judges.python import External
+from ..storage.judgements import Key, Store
+
+_REQUIRED = ("id", "judge", "repeat")
+_MISSING = ("", "nan", "na", "n/a", "null", "none")
+_BOOLEANS = {"true": "1", "false": "0"}
+
+# By judge, then by case id, repeat and variant.
+Imported = dict[str, dict[tuple[str, int, str], Judgement]]
+
+
+def add_judgements(
+    store: Store,
+    known: Mapping[str, NamedJudge],
+    cases: Mapping[str, Case],
+    source: Any,
+    threshold: float | Mapping[str, float] | None,
+) -> tuple[list[NamedJudge], Rows]:
+    """Store all the rows or none. Returns their judges, and a row of counts for each."""
+    theirs = tool_scores.read(source, ALL_READERS, cases.values())
+    imported = _read(theirs.rows, cases, theirs.name) if theirs else _read(source, cases)
+    spelt: dict[str, str] = {}
+    for name in [*known, *imported]:
+        twin = spelt.setdefault(normalize("NFKC", name).casefold(), name)
+        if twin != name and name in imported:
+            raise LlmgateError(
+                f"`{twin}` and `{name}` would be two judges; spell them alike, or apart"
+            )
+    thresholds = threshold if isinstance(threshold, Mapping) else dict.fromkeys(imported, threshold)
+    if theirs:
+        thresholds = theirs.thresholds | {k: v for k, v in thresholds.items() if v is not None}
+    if unknown := set(thresholds) - set(imported):
+        raise LlmgateError(
+            f"`threshold` names {some(sorted(unknown))}, but the judges are {some(imported)}"
+        )
+    judges = [
+        _judge(name, known.get(name), thresholds.get(name), rows.values())
+        for name, rows in imported.items()
+    ]
+    summary = Rows()
+    entries: dict[Key, Judgement] = {}
+    for judge in judges:
+        name = judge_key(judge)
+        contents = {
+            case: content_key(judge, cases[case])
+            for case in {case for case, _, _ in imported[judge.id]}
+        }
+        new = {
+            Key(name, contents[case], n, variant): j
+            for (case, n, variant), j in imported[judge.id].items()
+        }
+        old = store.read(name)
+        entries |= new
+        summary.append(
+            {
+                "judge": judge.id,
+                "judgements": len(new),
+                "failed": sum(j.status != "ok" for j in new.values()),
+                "replaced": sum(key in old and old[key] != j for key, j in new.items()),
+                "threshold": judge.threshold,
+            }
+        )
+    store.write(entries.items(), overwrite=True)
+    for judge in judges:
+        store.define(judge)
+    return judges, summary
+
+
+def _judge(
+    name: str, known: NamedJudge | None, threshold: float | None, rows: Iterable[Judgement]
+) -> NamedJudge:
+    if known and not isinstance(known, External):
+        raise LlmgateError(
+            f"`{name}` is a judge that this study runs itself; give the imported one another name"
+        )
+    if threshold is None and known and known.threshold != 0.5:
+        return known
+    if threshold is None:
+        scores = [j.score for j in rows if j.score is not None] or [0]
+        threshold = (
+            0.5 if min(scores) >= 0 and max(scores) <= 1 else (min(scores) + max(scores)) / 2
+        )
+    return External(name, value=name, threshold=threshold)
+
+
+def _read(source: Any, cases: Mapping[str, Case], name: str = "judgements") -> Imported:
+    imported: Imported = defaultdict(dict)
+    name = str(source) if isinstance(source, str | os.PathLike) else name
+    scored = False
+    try:
+        with naming(name):
+            for line, row in _rows(source):
+                try:
+                    cells = {key: row[column] for key, column in distinct(row).items()}
+                    scored |= "score" in cells
+                    judge, key = _place(cells, cases)
+                    if key in imported[judge]:
+                        raise LlmgateError(
+                            f"repeat {key[1]} of `{judge}` on case {key[0]} is given twice"
+                        )
+                    imported[judge][key] = _judgement(cells)
+                except LlmgateError as error:
+                    raise RowError(line, error) from None
+    except RowError as error:
+        raise LlmgateError(f"{name}:{error.line}: {error}") from None
+    if not scored:
+        raise LlmgateError(f"{name}: there are no rows with `id`, `judge`, `repeat` and `score`")
+    return imported
+
+
+class _ScoreHeader(Columns):
+    """A table of judgements starts at the row that names `score`."""
+
+    def no_output(self, found: Iterable[str]) -> LlmgateError:
+        return RowError(1, f"no `score` column among {some(found, 12)}")
+
+
+def _rows(source: Any) -> Iterable[tuple[int, dict[str, Any]]]:
+    if isinstance(source, str | os.PathLike):
+        if (reader := ALL_READERS.get(Path(source).suffix.lower())) is None:
+            raise LlmgateError(f"{source}: judgements are read from {', '.join(ALL_READERS)} files")
+        return reader(Path(source), _ScoreHeader({"output": "score"}, labels=False))
+    if tables.is_frame(source):
+        return tables.frame(source)
+    if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
+        return enumerate(map(tables.plain, source), 1)
+    raise LlmgateError("judgements come from a file, a DataFrame or a list of dicts")
+
+
+def _text(cells: dict[str, Any], column: str) -> str:
+    return "" if cells.get(column) is None else as_text(cells[column]).strip()
+
+
+def _place(cells: dict[str, Any], cases: Mapping[str, Case]) -> tuple[str, tuple[str, int, str]]:
+    if missing := [column for column in _REQUIRED if not _text(cells, column)]:
+        raise LlmgateError(f"`{missing[0]}` is missing")
+    case, judge, repeat = (_text(cells, column) for column in _REQUIRED)
+    if case not in cases:
+        raise LlmgateError(f"no case has the id {show(case)}")
+    repeat = repeat.removesuffix(".0")
+    if not (repeat.isdecimal() and len(repeat) < 10):
+        raise LlmgateError(f"`repeat` must be a whole number of 0 or more, not {show(repeat)}")
+    return judge, (case, int(repeat), _text(cells, "variant"))
+
+
+def _judgement(cells: dict[str, Any]) -> Judgement:
+    written, status = _text(cells, "score").lower(), _text(cells, "status").lower()
+    if status and status not in STATUSES:
+        raise LlmgateError(
+            f"`status` tells whether the judge answered: one of {', '.join(STATUSES)}; not {show(status)}"
+        )
+    reason, choice = _text(cells, "reason"), _text(cells, "choice") or None
+    if written in _MISSING or status not in ("", "ok"):
+        return Judgement(
+            status=status if status not in ("", "ok") else "unreadable", reason=reason or "no score"
+        )
+    try:
+        score = float(_BOOLEANS.get(written, written))
+    except ValueError:
+        score = math.nan
+    if not math.isfinite(score):
+        raise LlmgateError(f"`score` must be a number such as 0.75, or empty, not {show(written)}")
+    return Judgement(score=score, choice=choice, reason=reason)

@@ -1,0 +1,107 @@
+"""Measure each case once, for all folds. Nothing here sees a label or a column without a role."""
+
+from collections.abc import Callable, Hashable, Sequence
+from itertools import compress
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...cases.case import Case
+from ...checks.base import Check, check_keys
+from ...checks.evaluate import Evaluator, Views, select_shared
+from ...checks.secrets import find_secrets
+from ...checks.view import View
+from ...common import progress
+from ...common.errors import LlmgateError, count
+from ...common.jsontext import as_text, fingerprint
+
+Mask = NDArray[np.bool_]
+T = TypeVar("T")
+
+
+class Candidate(NamedTuple):
+    """Candidates with one id are versions of one check, the preferred first."""
+
+    check: Check
+    says: str
+    fails: Mask
+    rivals: int = 1  # Among how many it was found, any of which might have looked good by chance.
+    structural: bool = False
+
+
+class OutputPart(NamedTuple):
+    """The whole output, or a part of it."""
+
+    path: str | None = None
+    strip_fence: bool = False
+    word: str = ""  # For the ids of its checks.
+
+    @property
+    def subject(self) -> str:
+        return self.path or "The output"
+
+    def keys(self, name: str) -> dict[str, Any]:
+        name = f"{self.word}-{name}" if self.word else name
+        return {"id": name, "path": self.path, "strip_fence": self.strip_fence}
+
+
+class Measurements:
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self.cases = [
+            Case(
+                input=c.input,
+                output=c.output,
+                expected=c.expected,
+                contexts=c.contexts,
+                tools=c.tools,
+            )
+            for c in cases
+        ]
+        self._views: list[Views] = [{} for _ in cases]
+        self._kept: dict[Hashable, Any] = {}
+        self.errors: dict[str, str] = {}  # Why a check could not be tried, by its id.
+        # None of these, whole or in part, may get into a gate file.
+        self.secrets = {s.casefold() for c in cases for _, s in find_secrets(as_text(c.output))}
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        progress.report()
+        if key not in self._kept:
+            self._kept[key] = make()
+        made: T = self._kept[key]
+        return made
+
+    def measure(
+        self, name: str, place: OutputPart, read: Callable[[View], T]
+    ) -> list[list[T] | None]:
+        """For each case, what `read` gives for each value at the place; None if it is unreadable."""
+
+        def one(case: Case, views: Views) -> list[T] | None:
+            try:
+                return list(
+                    map(read, select_shared(case, "output", place.path, place.strip_fence, views))
+                )
+            except LlmgateError:
+                return None
+
+        return self.once((name, place), lambda: list(map(one, self.cases, self._views)))
+
+    def tried(self, check: Check, says: str, *, structural: bool = False) -> list[Candidate]:
+        """The check as a candidate, unless it holds a secret or ends in an error on some case."""
+
+        def run() -> Mask | None:
+            value = as_text(check_keys(check).get("value", "")).casefold()
+            if any(secret in value for secret in self.secrets):
+                return None
+            found = list(map(Evaluator(check).miss, self.cases, self._views))
+            if errors := [miss.reason for miss in found if miss and miss.kind == "error"]:
+                self.errors[check.id] = f"in {count(len(errors), 'case')}, {min(errors)}"
+                return None
+            return np.array([miss is not None for miss in found])
+
+        fails = self.once(fingerprint(check_keys(check)), run)
+        return [] if fails is None else [Candidate(check, says, fails, structural=structural)]
+
+
+def among(values: Sequence[T], chosen: Mask) -> list[T]:
+    return list(compress(values, chosen))

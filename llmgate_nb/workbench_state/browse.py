@@ -1,0 +1,174 @@
+"""Filter, search and sort cases by any column, score, label or check result."""
+
+import math
+import operator
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..cases.case import ROLES
+from ..cases.conversation import transcript
+from ..common.errors import LlmgateError
+from ..common.jsontext import as_text, parse, strings
+from ..statistics.sheet import Mask
+from .state import Results, WorkbenchState
+
+NONE = "(none)"
+_FEW = 30
+_COMPARISON = re.compile(r"\s*(<=|>=|<|>|=)\s*(\S+)\s*")
+_OPERATORS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "=": operator.eq,
+}
+
+
+class Browser:
+    """A field is `column:NAME`, `score:JUDGE`, `judge:JUDGE`, `check:ID` or `checks:`."""
+
+    def __init__(self, state: WorkbenchState) -> None:
+        self._state = state
+
+    @cached_property
+    def _columns(self) -> list[str]:
+        cases = self._state.cases
+        roles = [r for r in ROLES if r == "label" or any(c.get(r) not in (None, []) for c in cases)]
+        return [*roles, *dict.fromkeys(name for case in cases for name in case.extra)]
+
+    def fields(self, checks: Sequence[str]) -> dict[str, str]:
+        """Each with its title."""
+        fields = {f"column:{name}": name for name in self._columns}
+        for judge in self._state.sheets:
+            fields |= {
+                f"judge:{judge}": f"{judge}: opinion",
+                f"score:{judge}": f"{judge}: mean score",
+            }
+        fields |= {"checks:": "ticked checks"} if checks else {}
+        return fields | {f"check:{name}": f"check {name}" for name in checks}
+
+    def cells(self, field: str, results: Mapping[str, Results]) -> list[Any]:
+        """Text or a number for each case; None where it has none."""
+        state = self._state
+        kind, _, name = field.partition(":")
+        if field == "column:label":
+            return [
+                "stale" if s else c.label for c, s in zip(state.cases, state.stale, strict=True)
+            ]
+        if kind == "column":
+            return [_cell(case.get(name)) for case in state.cases]
+        if kind == "score":
+            return [
+                None if math.isnan(mean) else round(mean, 6)
+                for mean in state.sheets[name].means.tolist()
+            ]
+        if kind == "judge":
+            ruling = state.sheets[name].ruling
+            return _named({"flips": ruling.flips, "pass": ruling.passes, "fail": ruling.fails})
+        found = (
+            [results[name]] if name else [results[p.id] for p in state.choices.picks if p.ticked]
+        )
+        fails, applies = state.union(r.fails for r in found), state.union(r.applies for r in found)
+        return _named({"fail": fails, "pass": applies})
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        return [
+            "\n".join(
+                _searchable(cell)
+                for cell in (
+                    case.id,
+                    case.input,
+                    case.output,
+                    case.expected,
+                    case.group,
+                    *case.contexts,
+                    *case.extra.values(),
+                )
+                if cell is not None
+            ).casefold()
+            for case in self._state.cases
+        ]
+
+    def prepare(self) -> None:
+        """So that the first search need not wait."""
+        self._texts  # noqa: B018
+
+    def search(self, text: str) -> Mask:
+        needle = text.casefold()
+        return np.array([needle in haystack for haystack in self._texts])
+
+
+def options(cells: Sequence[Any]) -> dict[str, int] | None:
+    """Each value with its count, if there are few enough to pick from."""
+    if len(seen := Counter(cells)) > _FEW or any(
+        isinstance(cell, float) or len(str(cell)) > 60 for cell in seen
+    ):
+        return None
+    if len(seen) > 5 and all(cell is None or _number(cell) is not None for cell in seen):
+        return None
+    return dict(sorted(Counter(map(_spelt, cells)).items()))
+
+
+def matching(cells: Sequence[Any], wanted: str) -> Mask:
+    """One of the options; or a comparison such as `< 0.5`; or else a part of the text."""
+    if options(cells):
+        return np.array([_spelt(cell) == wanted for cell in cells])
+    if _number(wanted) is not None and all(c is None or _number(c) is not None for c in cells):
+        wanted = f"= {wanted}"
+    if (found := _COMPARISON.fullmatch(wanted)) and (limit := _number(found[2])) is not None:
+        holds = _OPERATORS[found[1]]
+        return np.array([n is not None and holds(n, limit) for n in map(_number, cells)])
+    needle = wanted.casefold()
+    return np.array([needle in _spelt(cell).casefold() for cell in cells])
+
+
+def ordered(rows: Sequence[int], cells: Sequence[Any], *, descending: bool) -> list[int]:
+    """As numbers if all are; cases with no value come last either way."""
+    having = [row for row in rows if cells[row] is not None]
+    numeric = all(_number(cells[row]) is not None for row in having)
+    keys: dict[int, Any] = {
+        row: _number(cells[row]) if numeric else str(cells[row]).casefold() for row in having
+    }
+    return sorted(having, key=keys.__getitem__, reverse=descending) + [
+        r for r in rows if r not in keys
+    ]
+
+
+def _cell(cell: Any) -> Any:
+    return (
+        None
+        if cell is None or cell == []
+        else cell
+        if type(cell) in (str, int, float)
+        else transcript(cell)
+    )
+
+
+def _named(masks: Mapping[str, Mask]) -> list[Any]:
+    return [name or None for name in np.select(list(masks.values()), list(masks), "").tolist()]
+
+
+def _spelt(cell: Any) -> str:
+    return NONE if cell is None or cell == "" else str(cell)
+
+
+def _number(cell: Any) -> float | None:
+    try:
+        return number if math.isfinite(number := float(cell)) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _searchable(cell: Any) -> str:
+    """JSON's escapes must not hide a word."""
+    text = as_text(cell)
+    try:
+        return "\n".join([text, *strings(parse(text))]) if "\\" in text else text
+    except LlmgateError:
+        return text

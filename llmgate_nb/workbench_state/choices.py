@@ -1,0 +1,157 @@
+"""What was chosen in the workbench, kept in the study's `workbench.json`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Final, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..checks.base import Check, check_keys, check_types
+from ..common.errors import LlmgateError
+from ..common.files import read_text, write_atomically
+from ..common.jsontext import NotJson, encode, fingerprint, parse
+from ..statistics.evidence import Trial
+from ..study.export.on_failures import OnFailures
+from ..study.suggest.report import Suggestions
+
+FORMAT: Final = 1
+
+
+class HeldOut(Struct, frozen=True):
+    """The ids of the cases caught and falsely failed, out of so many bad and good ones."""
+
+    caught: list[str]
+    bad: int
+    failed: list[str]
+    good: int
+
+
+class Pick(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    keys: dict[str, Any]
+    origin: Literal["suggested", "offered", "notebook", "own"]
+    ticked: bool
+    held_out: HeldOut | None = None
+    given: str | None = None  # A hash of the notebook's check that this began as.
+
+    @property
+    def id(self) -> str:
+        return str(self.keys["id"])
+
+    def check(self) -> Check:
+        return make_check(self.keys)
+
+
+class LastSuggestion(Struct, frozen=True, kw_only=True):
+    """The last run of suggest."""
+
+    marks: str  # A hash of the cases and their marks at the time.
+    ids: list[str]
+    held_out: HeldOut | None
+    notes: list[str]
+
+
+class Choices(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    picks: list[Pick] = []
+    search: LastSuggestion | None = None
+    target: str | None = None
+    budget: float = 0.05
+    gates: dict[str, str] = {}  # The path that was typed, by the one that the notebook gave.
+    on_failures: dict[str, OnFailures] = {}
+
+
+def make_check(keys: dict[str, Any]) -> Check:
+    try:
+        return msgspec.convert(keys, check_types()[keys["type"]])
+    except KeyError:
+        raise LlmgateError(
+            f"check {keys.get('id')} was stored by a newer release; upgrade llmgate-nb"
+        ) from None
+    except msgspec.ValidationError as error:
+        raise LlmgateError(str(error)) from None
+
+
+def read(path: Path) -> Choices:
+    if not path.exists():
+        return Choices()
+    try:
+        stored = parse(read_text(path, path))
+        if (
+            isinstance(stored, dict)
+            and isinstance(stored.get("format"), int)
+            and stored["format"] > FORMAT
+        ):
+            raise LlmgateError(
+                f"{path}: format {stored['format']} is newer than this llmgate-nb reads; upgrade llmgate-nb"
+            )
+        return msgspec.convert(stored, Choices)
+    except (NotJson, msgspec.ValidationError) as error:
+        raise LlmgateError(
+            f"{path}: not the workbench's choices ({error}); mend or remove the file"
+        ) from None
+
+
+def write(path: Path, choices: Choices) -> None:
+    write_atomically(path, msgspec.json.format(encode(choices)).decode() + "\n")
+
+
+def with_given(choices: Choices, given: Sequence[Check]) -> Choices:
+    """A tick or an edit of a notebook's check lasts until the notebook changes that check."""
+    stored = {pick.given: pick for pick in choices.picks}
+    picks = [
+        stored.get(name) or Pick(keys=keys, origin="notebook", ticked=True, given=name)
+        for keys in map(check_keys, given)
+        for name in [fingerprint(keys)]
+    ]
+    taken = {pick.id for pick in picks}
+    others = [p for p in choices.picks if p.id not in taken and p.origin != "notebook"]
+    return replace(choices, picks=picks + others)
+
+
+def with_suggested(choices: Choices, found: Suggestions, marks: str) -> Choices:
+    """Earlier suggestions give way. The user's own checks, and offered ones that they ticked, stay."""
+    kept = [
+        p
+        for p in choices.picks
+        if p.origin in ("notebook", "own") or (p.origin == "offered" and p.ticked)
+    ]
+    taken = {pick.id for pick in kept}
+    suggested = [
+        Pick(
+            keys=check_keys(check)
+            | {"id": f"{check.id}-suggested" if check.id in taken else check.id},
+            origin="suggested",
+            ticked=not any(
+                p.id == check.id and p.origin == "suggested" and not p.ticked for p in choices.picks
+            ),
+            held_out=_held_out(found._trials, check.id),
+        )
+        for check in found
+    ]
+    taken |= {pick.id for pick in suggested}
+    offered = [
+        Pick(keys=check_keys(c), origin="offered", ticked=False)
+        for c in found.others
+        if c.id not in taken
+    ]
+    search = LastSuggestion(
+        marks=marks,
+        ids=[pick.id for pick in suggested],
+        held_out=_held_out(found._trials, None) if found else None,
+        notes=found._account()[:2] if not (found and found.held_out) else [found._certainty()],
+    )
+    return replace(
+        choices,
+        picks=[*(p for p in kept if p.id not in {s.id for s in suggested}), *suggested, *offered],
+        search=search,
+    )
+
+
+def _held_out(trials: Sequence[Trial], check: str | None) -> HeldOut | None:
+    tried = [trial for trial in trials if check is None or check in trial.failed]
+    flagged = [t.marked for t in tried if (t.failed[check] if check else t.flagged)]
+    bad = sum(trial.marked.bad for trial in tried)
+    caught, failed = ([str(m.case.id) for m in flagged if m.bad == side] for side in (True, False))
+    return HeldOut(caught, bad, failed, len(tried) - bad) if tried else None

@@ -1,0 +1,79 @@
+"""The choice for today's failures, with its risk, and the Python that repeats an export."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..checks.base import Check, check_keys
+from ..common.errors import LlmgateError
+from ..gate.tally import Tally
+from ..statistics.outcomes import Outcome
+from ..statistics.sheet import Mask
+from ..study.export.on_failures import Decision, OnFailures, settle
+from .state import Results, WorkbenchState
+
+
+class Failing(NamedTuple):
+    check: Check
+    fails: Mask
+    total: int
+    floor: Decision | str  # Or why it can have none.
+    known_risk: (
+        float | str
+    )  # Of a red gate on an unchanged app, were its failures to fall at random.
+
+
+def failing(
+    state: WorkbenchState, checks: Sequence[Check], results: Sequence[Results]
+) -> list[Failing]:
+    """The checks that do not hold today. Each floor is as it would be beside the others chosen."""
+    outcomes = {
+        check.id: [
+            Outcome(state.cases[n], found.misses.get(n))
+            for n in np.flatnonzero(found.applies).tolist()
+        ]
+        for check, found in zip(checks, results, strict=True)
+        if found.fails.any()
+    }
+    red = [
+        check for check in checks if check.id in outcomes and not _holds(check, outcomes[check.id])
+    ]
+    floors = [c for c in red if state.choices.on_failures.get(c.id) == "floor"]
+    found = []
+    for check in red:
+        together = [check, *(other for other in floors if other is not check)]
+        fails, total = results[checks.index(check)].fails, len(outcomes[check.id])
+        passing, known = total - int(fails.sum()), _settled([check], outcomes, "known")
+        risk = known if isinstance(known, str) else 1 - (passing / total) ** passing
+        found.append(Failing(check, fails, total, _settled(together, outcomes, "floor"), risk))
+    return found
+
+
+def _settled(
+    checks: list[Check], outcomes: dict[str, list[Outcome]], how: OnFailures
+) -> Decision | str:
+    """The first check, or why it cannot be settled so."""
+    choice = {check.id: how for check in checks}
+    try:
+        return settle(checks, outcomes, set(choice), choice)[0]
+    except LlmgateError as error:
+        return _settled(checks[:1], outcomes, how) if checks[1:] else str(error)
+
+
+def _holds(check: Check, outcomes: list[Outcome]) -> bool:
+    tally = Tally(check)
+    for outcome in outcomes:
+        tally.add(*outcome)
+    return tally.result().status == "pass"
+
+
+def python(gate: str, checks: Sequence[Check], on_failures: Mapping[str, OnFailures]) -> str:
+    lines = ["checks = ["]
+    for check in checks:
+        keys = (
+            f"        {key}={value!r}," for key, value in check_keys(check).items() if key != "type"
+        )
+        lines += [f"    lg.checks.{type(check).__name__}(", *keys, "    ),"]
+    choice = f", on_failures={dict(on_failures)!r}" if on_failures else ""
+    return "\n".join([*lines, "]", f"study.export({gate!r}, checks{choice})"])

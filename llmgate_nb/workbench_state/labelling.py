@@ -1,0 +1,83 @@
+"""Labelling by hand: which case comes next, which answers it offers, and storing the label."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from ..checks.text import OneOf
+from ..common.errors import LlmgateError
+from ..common.jsontext import NotJson, as_text, fingerprint, parse
+from ..statistics.sheet import Mask
+from ..study.storage import labels
+from ..study.suggest.schema import MOST_CLASSES
+from .state import WorkbenchState
+
+
+def record(
+    state: WorkbenchState, index: int, label: str, *, drawn: str, note: str = "", answer: str = ""
+) -> labels.Label:
+    """On disk when this returns. `answer` is kept if it differs from the case's `expected`."""
+    case, expected = state.cases[index], None
+    if answer and answer != as_text(case.expected):
+        is_text = case.expected is None or isinstance(case.expected, str)
+        try:
+            expected = answers(state).get(answer, answer if is_text else parse(answer))
+        except NotJson as error:
+            raise LlmgateError(
+                f"The right answer must be JSON, as the present one is: {error}"
+            ) from None
+    new = labels.new_label(
+        case, label=label, expected=expected, note=note, source="person", drawn=drawn
+    )
+    labels.append(state.study._labels, new)
+    state.refresh()
+    return new
+
+
+def undo(state: WorkbenchState, label: labels.Label) -> None:
+    labels.append(state.study._labels, labels.withdrawal(label))
+    state.refresh()
+
+
+def by_person(state: WorkbenchState) -> Mask:
+    return state.mask(name for name, label in state.labels.items() if label.source == "person")
+
+
+def shuffled(state: WorkbenchState) -> list[int]:
+    """A random order that a restart does not change."""
+    return sorted(range(len(state.cases)), key=lambda n: fingerprint(str(state.cases[n].id)))
+
+
+def waiting(state: WorkbenchState, order: list[int], *, informative: bool) -> list[int]:
+    """Cases that no person has labelled here. Those with no label at all come first."""
+    done, cases = by_person(state).tolist(), state.cases
+    doubt = _doubt(state) if informative else [0.0] * len(cases)
+    rest = (n for n in order if not done[n] and cases[n].output is not None)
+    return sorted(rest, key=lambda n: (cases[n].label is not None, -doubt[n]))
+
+
+def _doubt(state: WorkbenchState) -> list[float]:
+    """Highest where repeats or judges split evenly; then where they fail, since bad cases are rare."""
+    shares = np.array([sheet.ruling.share for sheet in state.sheets.values()]).reshape(
+        -1, len(state.cases)
+    )
+    judges = (~np.isnan(shares)).sum(axis=0)
+    passing = np.nansum(shares, axis=0) / np.maximum(judges, 1)
+    doubt: list[float] = ((judges > 0) * (1 - passing) * (passing + 0.01)).tolist()
+    return doubt
+
+
+def answers(state: WorkbenchState) -> dict[str, Any]:
+    """By their text, the values that `expected` can take; none if it is no enum."""
+    given = [case.expected for case in state.cases if case.expected not in (None, "")]
+    seen = Counter(map(as_text, given))
+    known = given if len(seen) <= min(MOST_CLASSES, len(given) / 2) else []
+    if known or not given:
+        for check in state.ticked():
+            listed = (
+                check.value if isinstance(check, OneOf) and isinstance(check.value, list) else []
+            )
+            if not check.negate and (not seen or seen.keys() & map(as_text, listed)):
+                known = [*known, *listed]
+    return dict(sorted({as_text(value): value for value in known}.items()))
