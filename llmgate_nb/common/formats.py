@@ -1,0 +1,36 @@
+"""Stored files carry a `format` number, so that an older release refuses what it would misread."""
+
+from typing import TypeVar
+
+import msgspec
+
+from .errors import LlmgateError
+from .jsontext import parse
+
+T = TypeVar("T")
+
+
+def require_known_format(found: int, newest: int, where: object) -> None:
+    if found > newest:
+        raise LlmgateError(
+            f"{where}: format {found} is newer than this llmgate-nb reads; upgrade llmgate-nb"
+        )
+
+
+def read_stored(text: str, kind: type[T], newest: int, where: object, what: str) -> T:
+    """The record in a JSON text. In an error, `where` names the file and `what` its content."""
+
+    def damaged(error: Exception) -> LlmgateError:
+        return LlmgateError(f"{where}: not {what} ({error}); fix or remove it")
+
+    try:
+        stored = parse(text)
+    except LlmgateError as error:
+        raise damaged(error) from None
+    # The format comes first, since a newer one may have fields that `kind` lacks.
+    if isinstance(stored, dict) and type(stored.get("format")) is int:
+        require_known_format(stored["format"], newest, where)
+    try:
+        return msgspec.convert(stored, kind)
+    except msgspec.ValidationError as error:
+        raise damaged(error) from None
