@@ -14,7 +14,7 @@ from ..common.jsontext import NotJson, as_text, parse
 from ..common.spec import complaint, fields
 from ..common.yaml_nodes import compose
 from .base import Check, ValueCheck
-from .python import Python
+from .python import Python, load_function
 
 
 def with_file_read(check: Check, folder: Path | None = None) -> Check:
@@ -23,7 +23,7 @@ def with_file_read(check: Check, folder: Path | None = None) -> Check:
     `folder` is that of the file which names the check. A function is then loaded from there too.
     """
     if isinstance(check, Python) and folder is not None:
-        check._load(folder)
+        load_function(check, folder)
     folder = folder or Path()
     if not isinstance(check, ValueCheck) or check.value_file is None:
         return check

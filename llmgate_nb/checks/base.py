@@ -8,11 +8,12 @@ from typing import Annotated, Any, ClassVar, Literal
 from msgspec import UNSET, Meta
 from msgspec.structs import force_setattr
 
+from ..common import guard
 from ..common.errors import FieldError, LlmgateError
 from ..common.jsontext import as_text, fingerprint
 from ..common.spec import Spec, Word, fields, to_keys, type_name
 from .known import Entry
-from .paths import compile_path
+from .paths import Steps, compile_path
 from .view import Reach, View
 
 Ask = Callable[[View], bool]
@@ -107,6 +108,14 @@ class Check(Spec, frozen=True, kw_only=True, tag_field="type"):
     def _reach(self) -> Reach:
         return "everything" if self.leak else "answer"
 
+    def _find(self, view: View) -> list[str]:
+        """The pieces of the text that decide its answer, if it looks for any."""
+        return []
+
+    def _steps(self, view: View, value: Any) -> Steps:
+        """Where in the JSON a view that failed is at fault."""
+        return view.steps
+
     @abstractmethod
     def _ask(self, value: Any) -> Ask:
         """The yes-or-no question, given the check's argument. Raises LlmgateError for a bad one."""
@@ -158,6 +167,20 @@ def _spelt(value: Any) -> Any:
     return as_text(value) if isinstance(value, int | float) else value
 
 
+def watched(ask: Ask) -> Ask:
+    """For the user's code. What the guard refused is the error, whatever the code made of it."""
+
+    def ask_watched(view: View) -> bool:
+        with guard.watching() as attempts:
+            try:
+                return ask(view)
+            finally:
+                if attempts:
+                    raise LlmgateError(attempts[0])
+
+    return ask_watched
+
+
 def refuse_warnings(check: Check) -> None:
     """For a check that is being written now. In a gate that exists, these are only warnings."""
     if warnings := check._warnings(inline_value(check)):
@@ -192,6 +215,36 @@ def substance(check: Check, *, leave: tuple[str, ...] = ()) -> str:
 
 
 # A check's methods are private, since its class is public. The other layers call these instead.
+
+
+class Question:
+    """A check with one argument, ready to be put to views. Raises LlmgateError for a bad argument."""
+
+    __slots__ = ("_check", "_value", "ask", "warnings")
+
+    def __init__(self, check: Check, value: Any) -> None:
+        self._check, self._value = check, value
+        ask = check._ask(value)
+        # The guard takes time, and our own checks need none. A user's subclass of Check does.
+        self.ask = ask if ask.__module__.startswith("llmgate_nb.") else watched(ask)
+        self.warnings = check._warnings(value)
+
+    def fault(self, view: View) -> tuple[str, Steps]:
+        """Why a view failed, in words that quote no leak, and where."""
+        check = self._check
+        reason = check._reason(view, self._value)
+        if check.leak and not check._masks:
+            reason = f"{check.path or check.column} holds a leak (not shown)"
+        return reason, check._steps(view, self._value)
+
+
+def reach_of(check: Check) -> Reach:
+    return check._reach()
+
+
+def found_pieces(check: Check, view: View) -> list[str]:
+    """The pieces of the text that decide its answer, such as a placeholder or an invented number."""
+    return check._find(view)
 
 
 def named_columns(check: Check) -> list[tuple[str, str]]:

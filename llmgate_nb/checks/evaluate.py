@@ -5,16 +5,15 @@ from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
 from ..cases.case import Case
-from ..common import guard
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, as_text, encode, parse, show
 from .arguments import from_cell
-from .base import Ask, Check, Flipped, inline_value
-from .paths import compile_path
+from .base import Check, Flipped, Question, inline_value, other_columns, reach_of
+from .paths import Steps, compile_path
 from .secrets import find_secrets, mask_parts
 from .view import Reach, Unreadable, View
 
-Place = tuple[str, str | None, bool, Reach]  # A column, a path, `strip_fence` and a reach.
+Selection = tuple[str, str | None, bool, Reach]  # A column, a path, `strip_fence` and a reach.
 Views = dict[tuple[Any, ...], list[View]]
 
 
@@ -24,6 +23,7 @@ class Miss(NamedTuple):
     kind: Literal["wrong", "unreadable", "crash", "error"]
     reason: str
     flipped: bool = False  # The error is that the check gave two answers.
+    steps: Steps = ()  # Where in the cell's JSON a wrong answer is at fault.
 
 
 CRASH = Miss("crash", "there is no output: the app crashed")
@@ -35,79 +35,67 @@ class Evaluator:
     __slots__ = ("_for_cell", "_source", "check", "fixed", "negate", "place", "warnings")
 
     def __init__(self, check: Check) -> None:
-        guard.install()
         self.check, self.negate = check, check.negate
-        self.place = _place(check.column.casefold(), check.path, check.strip_fence, check._reach())
+        self.place = _place(check.column.casefold(), check.path, check.strip_fence, reach_of(check))
         self._source: str = getattr(check, "value_from", None) or ""
-        self.fixed = (
-            None if self._source else (inline_value(check), check._ask(inline_value(check)))
-        )
+        self.fixed = None if self._source else Question(check, inline_value(check))
         # Faults in the arguments seen so far, which do not stop the check from running.
-        self.warnings = set(check._warnings(self.fixed[0]) if self.fixed else ())
-        self._for_cell = lru_cache(maxsize=256)(self._argument)
+        self.warnings = set(self.fixed.warnings if self.fixed else ())
+        self._for_cell = lru_cache(maxsize=256)(self._question_from)
 
     def miss(self, case: Case, views: Views) -> Miss | None:
-        return _unhidden([self], case, views, []).get(self)
+        return _unhidden([self], case, views).get(self)
 
-    def question(self, case: Case) -> tuple[Any, Ask]:
-        """The argument in this case's cell, and the question that it makes."""
+    def question(self, case: Case) -> Question:
+        """The question that the argument in this case's cell makes."""
         cell = case.get(self._source)
         return self._for_cell(cell if type(cell) is str else encode(cell))
 
-    def failure(self, kind: Literal["wrong", "unreadable"], reason: str) -> Miss:
-        if self.check.leak and not (self.check._masks and kind == "wrong"):
-            problem = "holds a leak" if kind == "wrong" else "could not be read"
-            reason = f"{self.check.path or self.check.column} {problem} (not shown)"
-        return Miss(kind, reason)
+    def unreadable(self, reason: str) -> Miss:
+        if self.check.leak:
+            reason = f"{self.check.path or self.check.column} could not be read (not shown)"
+        return Miss("unreadable", reason)
 
-    def _argument(self, cell: str | bytes) -> tuple[Any, Ask]:
+    def _question_from(self, cell: str | bytes) -> Question:
         try:
-            value = from_cell(
-                type(self.check), cell if isinstance(cell, str) else parse(cell.decode())
-            )
-            ask = self.check._ask(value)
-            self.warnings.update(self.check._warnings(value))
-            return value, ask
+            written = cell if isinstance(cell, str) else parse(cell.decode())
+            question = Question(self.check, from_cell(type(self.check), written))
         except LlmgateError as error:
             raise LlmgateError(
                 f"its `{self._source}` cell, named by `value_from`, {error}"
             ) from None
+        self.warnings.update(question.warnings)
+        return question
 
 
 @cache
-def _place(column: str, path: str | None, strip_fence: bool, reach: Reach) -> Place:
+def _place(column: str, path: str | None, strip_fence: bool, reach: Reach) -> Selection:
     """One object for each place, so that two can be told alike at a glance."""
     return column, path, strip_fence, reach if path is None else "answer"
 
 
-def _unhidden(
-    evaluators: Iterable[Evaluator], case: Case, views: Views, attempts: list[str]
-) -> dict[Evaluator, Miss]:
+def _unhidden(evaluators: Iterable[Evaluator], case: Case, views: Views) -> dict[Evaluator, Miss]:
     """The gate's innermost loop, which is why it calls as little as it can."""
     found, place = {}, None
     for evaluator in evaluators:
         try:
-            value, ask = evaluator.fixed or evaluator.question(case)
+            question = evaluator.fixed or evaluator.question(case)
             if evaluator.place is not place:
                 selected = views.get(evaluator.place) or _reached(case, evaluator.place, views)
                 place = evaluator.place
             for view in selected:
-                if ask(view) == evaluator.negate:
-                    found[evaluator] = evaluator.failure(
-                        "wrong", evaluator.check._reason(view, value)
-                    )
+                if question.ask(view) == evaluator.negate:
+                    reason, steps = question.fault(view)
+                    found[evaluator] = Miss("wrong", reason, steps=steps)
                     break
         except Unreadable as error:
-            found[evaluator] = evaluator.failure("unreadable", str(error))
+            found[evaluator] = evaluator.unreadable(str(error))
         except LlmgateError as error:
             found[evaluator] = Miss("error", str(error), isinstance(error, Flipped))
         except (Exception, SystemExit) as error:
             found[evaluator] = Miss(
                 "error", f"the check crashed with {type(error).__name__}: {error}"
             )
-        if attempts:
-            found[evaluator] = Miss("error", attempts[0])
-            attempts.clear()
     return found
 
 
@@ -115,12 +103,7 @@ def misses(evaluators: Iterable[Evaluator], case: Case) -> dict[Evaluator, Miss]
     """The checks that the case does not pass. The caller has dealt with `when`."""
     if case.output is None:
         return dict.fromkeys(evaluators, CRASH)
-    attempts: list[str] = []
-    token = guard.attempts.set(attempts)
-    try:
-        found = _unhidden(evaluators, case, {}, attempts)
-    finally:
-        guard.attempts.reset(token)
+    found = _unhidden(evaluators, case, {})
     if not found:
         return found
     # What one check found to be a leak, another must not quote.
@@ -132,7 +115,7 @@ def misses(evaluators: Iterable[Evaluator], case: Case) -> dict[Evaluator, Miss]
 
 def _masked(found: dict[Evaluator, Miss], case: Case) -> dict[Evaluator, Miss]:
     """A reason goes into CI's log, so it shows no key, whether or not a check looks for one."""
-    columns = {name for e in found for name in (e.check.column, *e.check._inputs())}
+    columns = {name for e in found for name in (e.check.column, *other_columns(e.check))}
     cells = (case.get(name) for name in sorted(columns - {"contexts", "tools"}))
     quotable = [as_text(cell) for cell in cells if cell is not None]
     secrets = [secret for text in quotable for secret in find_secrets(text, ("key", "card"))]
@@ -145,7 +128,7 @@ def miss(check: Check, case: Case) -> Miss | None:
     return next(iter(misses([Evaluator(check)], case).values()), None)
 
 
-def _reached(case: Case, place: Place, views: Views) -> list[View]:
+def _reached(case: Case, place: Selection, views: Views) -> list[View]:
     """The values at a place, with the other texts of a conversation that the check must pass."""
     column, path, strip, reach = place
     found = views.get((column, path, strip)) or select_shared(case, column, path, strip, views)
@@ -175,7 +158,7 @@ def select_shared(
         if not selected:
             searched = show(whole.root(path)) if whole.conversation else whole.quoted()
             raise Unreadable(f"{path} selects nothing in {searched}")
-        found = [View(case, place, value, selected=True) for place, value in selected]
+        found = [View(case, name, value, steps) for name, steps, value in selected]
     elif strip:
         [whole] = views.get((column, None, False)) or select_shared(
             case, column, None, False, views

@@ -12,7 +12,8 @@ from .patterns import searcher
 if TYPE_CHECKING:
     from jsonpath_rfc9535 import JSONPathEnvironment
 
-Query = Callable[[Any], list[tuple[str, Any]]]
+Steps = tuple[str | int, ...]  # A place in a JSON value, such as ("items", 0, "name").
+Query = Callable[[Any], list[tuple[str, Steps, Any]]]
 
 _KEYS_ONLY = re.compile(r"\$(\.[A-Za-z_][A-Za-z0-9_]*)*")
 _ESCAPE_CLASS_OR_DOT = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|\.", re.DOTALL)
@@ -20,7 +21,7 @@ _ESCAPE_CLASS_OR_DOT = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|\.", re.DOTALL)
 
 @lru_cache(maxsize=1024)
 def compile_path(path: str) -> Query:
-    """A function from a JSON value to what the path selects, each with its place."""
+    """A function from a JSON value to what the path selects, each after its path and its steps."""
     if _KEYS_ONLY.fullmatch(path):
         return _by_keys(path)
     from jsonpath_rfc9535 import JSONPathError
@@ -29,19 +30,21 @@ def compile_path(path: str) -> Query:
         query = _environment().compile(path)
     except (JSONPathError, RecursionError) as error:
         raise LlmgateError(f"is not a JSONPath such as $.category: {error}") from None
-    return lambda value: [(node.path(), node.value) for node in query.finditer(value)]
+    return lambda value: [
+        (node.path(), node.location, node.value) for node in query.finditer(value)
+    ]
 
 
 def _by_keys(path: str) -> Query:
     """The usual `$.a.b`, which a loop answers twenty times faster than the library."""
-    keys = path.split(".")[1:]
+    keys = tuple(path.split(".")[1:])
 
-    def select(value: Any) -> list[tuple[str, Any]]:
+    def select(value: Any) -> list[tuple[str, Steps, Any]]:
         for key in keys:
             if not isinstance(value, dict) or key not in value:
                 return []
             value = value[key]
-        return [(path, value)]
+        return [(path, keys, value)]
 
     return select
 

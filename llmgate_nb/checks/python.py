@@ -1,8 +1,8 @@
 """The user's own function of a case as a check."""
 
 from collections.abc import Callable
-from contextvars import copy_context
 from copy import deepcopy
+from inspect import unwrap
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, overload
@@ -14,7 +14,7 @@ from ..common import guard, modules
 from ..common.errors import FieldError, LlmgateError
 from ..common.jsontext import clip
 from ..common.spec import Word
-from .base import Ask, Check, Flipped, doc
+from .base import Ask, Check, Flipped, doc, watched
 from .view import View
 
 __all__ = ["Python", "function"]
@@ -48,14 +48,9 @@ class Python(Check, frozen=True, kw_only=True, tag="python"):
         return _FUNCTIONS[self.value]
 
     def _load(self, folder: Path) -> None:
-        def imported() -> Any:
-            guard.install()
-            guard.attempts.set([])
-            guard.allowed.set(guard.START)  # Many libraries ask the system about itself.
-            return modules.load(self.value, folder)
-
         try:
-            found = copy_context().run(imported)
+            with guard.watching(allowed=guard.START):  # Many libraries ask the system about itself.
+                found = modules.load(self.value, folder)
             if not isinstance(found, Python):
                 raise LlmgateError(f"{self.value} is not marked with @lg.checks.function")
         except LlmgateError as error:
@@ -67,6 +62,7 @@ class Python(Check, frozen=True, kw_only=True, tag="python"):
 
     def _ask(self, value: Any) -> Ask:
         call = self._function()
+        guard.guard_imported_exit(getattr(unwrap(call), "__globals__", {}))
 
         def ask(view: View) -> bool:
             (passes, view.remark), (again, _) = _answer(call, view.case), _answer(call, view.case)
@@ -74,7 +70,7 @@ class Python(Check, frozen=True, kw_only=True, tag="python"):
                 raise Flipped("the function flipped: it gave two answers for this case")
             return passes
 
-        return ask
+        return watched(ask)
 
     def _reason(self, view: View, value: Any) -> str:
         said = f"{self.value.partition('#')[0]} {'passes' if self.negate else 'fails'} it"
@@ -119,11 +115,16 @@ def _answer(call: Callable[[Case], Any], case: Case) -> tuple[bool, str]:
         passes = passes.item()
     if not isinstance(passes, bool) or not isinstance(reason, str):
         plain = isinstance(result, int | float | str | tuple | None)
+        shown = clip(repr(result), 80) if plain else f"a {type(result).__name__}"
         raise LlmgateError(
-            f"the function returned {clip(repr(result), 80) if plain else f'a {type(result).__name__}'}, "
-            "not True, False, or one of them and a reason"
+            f"the function returned {shown}, not True, False, or one of them and a reason"
         )
     return passes, reason.encode(errors="replace").decode()
+
+
+def load_function(check: Python, folder: Path) -> None:
+    """Import the check's function, as a file in `folder` names it."""
+    check._load(folder)
 
 
 def check_function(check: Python) -> Callable[[Case], Any]:

@@ -7,6 +7,7 @@ import jsonschema_rs
 
 from ..common.errors import LlmgateError
 from ..common.jsontext import as_text, clip, parse, show
+from .paths import Steps
 from .patterns import MAX_STEPS, step_limit
 from .schema_faults import unknown_keywords
 
@@ -41,12 +42,17 @@ class Schema:
         return False
 
     def objection(self, value: Any, root: str) -> str:
-        """What is wrong with a value: of several faults, always the same one."""
-        place, message = min(
-            ([*map(_step, error.instance_path)], error.message)
-            for error in self._validator.iter_errors(value)
+        """What is wrong with a value, after the path to it from `root`."""
+        steps, message = self.first_fault(value)
+        return f"{root}{''.join(map(_step, steps))}: {clip(message, 200)}"
+
+    def first_fault(self, value: Any) -> tuple[Steps, str]:
+        """Where a value does not fit, and how: of several faults, always the same one."""
+        error = min(
+            self._validator.iter_errors(value),
+            key=lambda error: ([*map(_step, error.instance_path)], error.message),
         )
-        return f"{root}{''.join(place)}: {clip(message, 200)}"
+        return tuple(error.instance_path), error.message
 
 
 def compile_schema(schema: Any, strict: bool) -> Schema:

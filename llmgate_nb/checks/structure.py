@@ -10,6 +10,7 @@ from msgspec import UNSET, UnsetType
 from ..common.errors import LlmgateError
 from ..common.jsontext import MAX_DEPTH, NotJson, RepeatedKey, parse
 from .base import Ask, Check, ValueCheck, doc
+from .paths import Steps
 from .schema_faults import idle_keywords
 from .schemas import UNLESS_LENIENT, compile_schema
 from .view import Unreadable, View
@@ -69,6 +70,12 @@ class JsonSchema(SchemaCheck, frozen=True, kw_only=True, tag="json-schema"):
         return compile_schema(value, self.strict).objection(
             view.json(), view.name if view.selected else "$"
         )
+
+    def _steps(self, view: View, value: Any) -> Steps:
+        if self.negate or (not view.selected and _parse_fault(view)):
+            return view.steps
+        inside, _ = compile_schema(value, self.strict).first_fault(view.json())
+        return view.steps + inside
 
 
 class ContainsJson(SchemaCheck, frozen=True, kw_only=True, tag="contains-json"):

@@ -12,6 +12,7 @@ from ..cases.conversation import Call, Conversation, UnknownShape
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, RepeatedKey, as_text, leaves, parse, show, strings
 from .language import composed, is_unspaced
+from .paths import Steps
 
 # How much of a conversation a check reads: the answer, the arguments of the calls that come with
 # it as well, or all that the assistant wrote.
@@ -37,18 +38,19 @@ class View:
 
     __slots__ = (
         *("_parsed", "_unknown", "case", "column", "conversation", "name", "remark"),
-        *("selected", "text", "value", "written"),
+        *("selected", "steps", "text", "value", "written"),
     )
 
     remark: str  # The reason that a function last gave.
     text: str | None
     written: str | None  # `text` before its accents were composed.
 
-    def __init__(self, case: Case, name: str, value: Any, *, selected: bool = False) -> None:
+    def __init__(self, case: Case, name: str, value: Any, steps: Steps | None = None) -> None:
         self.case = case
         self.name = self.column = name
         self.value = value
-        self.selected = selected
+        self.steps = steps or ()  # Where a path found it.
+        self.selected = selected = steps is not None
         self.conversation: Conversation | None = None
         self._unknown: str | None = None
         self._parsed: Any = _UNPARSED
@@ -217,7 +219,7 @@ class View:
 
     def saying(self, text: str, name: str) -> "View":
         """The same conversation, with another of its texts to read."""
-        view = copy(self)
+        view: View = copy(self)
         view.name, view.written, view.text, view._parsed = name, text, composed(text), _UNPARSED
         return view
 

@@ -1,6 +1,5 @@
 """Where in an output the checks and judges found fault."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -9,15 +8,13 @@ import regex
 from rapidfuzz.fuzz import partial_ratio_alignment
 
 from ..cases.case import Case
-from ..checks.base import Check, inline_value
+from ..checks.base import Check, found_pieces, inline_value
 from ..checks.evaluate import Miss, select
 from ..checks.grounding import Grounded
+from ..checks.paths import Steps as Steps
 from ..checks.text import Contains, ContainsAny, Regex
 from ..common.errors import LlmgateError
-from ..common.jsontext import parse
 
-Steps = tuple[str | int, ...]
-_STEP = r"""\.([^\s.\[:]+)|\[(\d+)\]|\['((?:[^'\\]|\\.)*)'\]|\[("(?:[^"\\]|\\.)*")\]"""
 _SECONDS = 0.05  # For display only: no result depends on it.
 
 
@@ -36,7 +33,8 @@ class Objection(NamedTuple):
             if near and near.dest_end - near.dest_start >= len(self.claim) / 2:
                 yield near.dest_start, near.dest_end
         elif self.pattern is None:
-            yield from [(0, len(text))] * (steps == self.steps)
+            if steps == self.steps:
+                yield 0, len(text)
         elif steps[: len(self.steps)] == self.steps:
             with suppress(regex.error, TimeoutError):
                 yield from (
@@ -47,35 +45,25 @@ class Objection(NamedTuple):
 def of_check(check: Check, case: Case, miss: Miss) -> list[Objection]:
     if check.column.casefold() != "output" or miss.kind != "wrong":
         return []
-    steps = _steps(miss.reason)
     with suppress(LlmgateError):
         if sought := _sought(check, case):
-            return [Objection(check.id, steps, sought)]
-    return [Objection(check.id, steps)] if steps else []
+            return [Objection(check.id, miss.steps, sought)]
+    return [Objection(check.id, miss.steps)] if miss.steps else []
 
 
 def _sought(check: Check, case: Case) -> str | None:
-    value, fold = inline_value(check), "(?i)" * getattr(check, "ignore_case", False)
+    value = inline_value(check)
+    fold = "(?i)" if getattr(check, "ignore_case", False) else ""
     if check.negate and isinstance(check, Regex) and isinstance(value, str):
         return fold + value
     if check.negate and isinstance(check, Contains | ContainsAny) and isinstance(value, str | list):
         return fold + _any_of([value] if isinstance(value, str) else value)
-    if find := getattr(check, "_find", None):
-        views = select(case, "output", check.path, strip_fence=check.strip_fence)
-        if pieces := [piece for view in views for piece in find(view)]:
-            whole = isinstance(check, Grounded) and all(piece.isascii() for piece in pieces)
-            return rf"(?i)(?<!\w)(?:{_any_of(pieces)})(?!\w)" if whole else _any_of(pieces)
-    return None
+    views = select(case, "output", check.path, strip_fence=check.strip_fence)
+    pieces = [piece for view in views for piece in found_pieces(check, view)]
+    if pieces and isinstance(check, Grounded) and all(piece.isascii() for piece in pieces):
+        return rf"(?i)(?<!\w)(?:{_any_of(pieces)})(?!\w)"
+    return _any_of(pieces) or None
 
 
 def _any_of(pieces: Sequence[str]) -> str:
     return "|".join(map(regex.escape, sorted(pieces, key=len, reverse=True)))
-
-
-def _steps(reason: str) -> Steps:
-    """A reason starts with the JSONPath of what it is about."""
-    path = re.match(rf"\$(?:{_STEP})*", reason)
-    return tuple(
-        int(index) if index else parse(quoted) if quoted else key or bracketed
-        for key, index, bracketed, quoted in re.findall(_STEP, path[0] if path else "")
-    )
