@@ -38,7 +38,8 @@ class CheckItem(pytest.Item):
     parent: GateFile
 
     def runtest(self) -> None:
-        from .gate.terminal import account, error_line
+        from .gate.terminal import account
+        from .gate.verdict import error_line
 
         verdict = self.parent.verdict
         if verdict.error:

@@ -46,13 +46,9 @@ def blocks(
             raise LlmgateError(f"{name}: cases are not read from such a file")
         prefix, before = f"{name}:" if len(files) > 1 else "", 0
         with naming(name):
-            names = (
-                set()
-                if reader not in (json_lines, json_list)
-                else all_names(reader, path)
-                if survey
-                else None
-            )
+            names: set[str] | None = set()
+            if reader in (json_lines, json_list):
+                names = all_names(reader, path) if survey else None
             rows = iter(()) if reader is json_lines else reader(path, Columns(mapped, labels=False))
             while part := list(islice(rows, SIZE)):
                 yield Block(name, prefix, before, [], part, names)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,11 +11,43 @@ from msgspec.structs import replace
 from ..common.errors import some
 from ..common.jsontext import as_text, fingerprint
 
-ROLES = ("id", "input", "output", "expected", "contexts", "tools", "label", "group")
+
+class CaseRole(NamedTuple):
+    """What a field of Case is. Reading, redacting, recording and reviewing all go by this."""
+
+    # A `name` identifies cases and a `label` is pass or fail. The others hold the user's text: a
+    # `value` as it is, a `list` that a table may spell as text, or `passages`, a list of texts.
+    holds: Literal["name", "label", "value", "list", "passages"]
+    # Who fills it in a recording: the recipe's inputs, the app, or either of them.
+    set_by: Literal["inputs", "app", "either"]
+    aliases: tuple[str, ...] = ()  # What other tools call its column.
+    hidden_from_app: bool = False
+
+
+# A new role needs a line here and a field in Case. The order is part of each gate's digest.
+ROLES = {
+    "id": CaseRole("name", "inputs"),
+    "input": CaseRole("value", "inputs", ("user_input", "inputs", "question", "query")),
+    "output": CaseRole("value", "app", ("actual_output", "response", "outputs", "completion")),
+    "expected": CaseRole(
+        "value",
+        "inputs",
+        ("expected_output", "reference", "ground_truth", "expected_response"),
+        hidden_from_app=True,
+    ),
+    "contexts": CaseRole(
+        "passages", "either", ("retrieved_contexts", "retrieval_context", "context")
+    ),
+    "tools": CaseRole("list", "either"),
+    "label": CaseRole("label", "inputs", hidden_from_app=True),
+    "group": CaseRole("name", "inputs"),
+}
+TEXT_ROLES = tuple(name for name, role in ROLES.items() if role.holds not in ("name", "label"))
+# The texts that a recipe's inputs may hold: what the app is asked, and what it is held against.
+QUESTION_ROLES = tuple(name for name in TEXT_ROLES if ROLES[name].set_by != "app")
 # With several samples of each input, `record` puts the input's id in this column.
 SAMPLE_OF = "sample_of"
 
-_ROLES = frozenset(ROLES)
 _FIGURE = re.compile(r"[-\d\s.,%$€£¥]*|=.*")
 _TOTAL = re.compile(
     r"(?i)(?:(?:grand |sub-?)?totals?|sum|average|mean|count|gesamt|summe|totale|totaal|合計|合计|总计)"
@@ -26,9 +58,21 @@ _TOTAL = re.compile(
 class Case(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     """One output of the app, with what it was asked and given.
 
-    An `output` of None means that the app crashed. Columns with no role are in `extra`.
+    Attributes:
+        id: The case's name, unique in its set. `load` gives a case with none its row number.
+        input: What the app was asked: text, JSON data or chat messages.
+        output: What it answered, in any of those forms. None means that it crashed.
+        expected: The right answer, if one is known.
+        contexts: The passages that the app retrieved or was given.
+        tools: The definitions of the tools that it could call.
+        label: A person's opinion of the output, "pass" or "fail". A gate never reads it.
+        group: A name shared by related cases, such as the samples of one input.
+        extra: Every other column, by name.
 
-        Case(id="t-1", input="Where is my parcel?", output="It ships today.")
+    Example:
+        >>> case = lg.Case(id="t-1", output="It ships today.", extra={"Language": "en"})
+        >>> case.output, case.get("language")
+        ('It ships today.', 'en')
     """
 
     id: str = ""
@@ -43,7 +87,7 @@ class Case(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
 
     def get(self, column: str) -> Any:
         """The cell of a column, named in any letter case; None if the case has none."""
-        if column in _ROLES:
+        if column in ROLES:
             return getattr(self, column)
         folded = column.casefold()
         if folded in ROLES:

@@ -1,21 +1,17 @@
 """Which column plays which role, and how a row becomes a Case."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from ..common.errors import LlmgateError, nearest, some
+from ..common.errors import FieldError, LlmgateError, nearest, some
 from ..common.jsontext import as_text, parse_cell, show
 from .case import ROLES, Case, RowNumber
 from .conversation import failure
 
-ALIASES = {
-    "input": ("user_input", "inputs", "question", "query"),
-    "output": ("actual_output", "response", "outputs", "completion"),
-    "expected": ("expected_output", "reference", "ground_truth", "expected_response"),
-    "contexts": ("retrieved_contexts", "retrieval_context", "context"),
-}
+ALIASES = {name: role.aliases for name, role in ROLES.items() if role.aliases}
 _LABELS = dict.fromkeys(("pass", "true", "yes", "good", "1", "1.0"), "pass") | dict.fromkeys(
     ("fail", "false", "no", "bad", "0", "0.0"), "fail"
 )
@@ -24,6 +20,12 @@ _MAX_LAYOUTS = 1000
 
 def fold(name: str) -> str:
     return name.strip().casefold().replace(" ", "_")
+
+
+def require_roles(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in ROLES:
+            raise FieldError("columns", f"has no role `{name}`; {nearest(name, ROLES)}")
 
 
 class Columns:
@@ -42,9 +44,7 @@ class Columns:
         outputs: bool = True,
         survey: Callable[[], Iterable[str]] | None = None,
     ) -> None:
-        for role in mapped:
-            if role not in ROLES:
-                raise LlmgateError(f"`columns` has no role `{role}`; {nearest(role, ROLES)}")
+        require_roles(mapped)
         self._mapped = mapped
         self._labels = labels
         self._needed = ("output",) if outputs else ("input", "id")  # One of them.
@@ -54,24 +54,21 @@ class Columns:
         self._layouts: dict[tuple[str, ...], tuple[dict[str, str], dict[str, str]]] = {}
 
     def names_output(self, cells: Iterable[str]) -> bool:
-        names = (
-            name
-            for role in self._needed
-            for name in (
-                [self._mapped[role]] if role in self._mapped else [role, *ALIASES.get(role, ())]
-            )
-        )
+        names = [self._mapped[role] for role in self._needed if role in self._mapped]
+        for role in set(self._needed).difference(self._mapped):
+            names += [role, *ROLES[role].aliases]
         return not set(map(fold, names)).isdisjoint(map(fold, cells))
+
+    def headings(self, names: list[str]) -> list[str]:
+        """A table's headings, which must all differ."""
+        return list(distinct(names).values())
 
     def case(self, row: dict[str, Any], number: str) -> Case:
         roles, others = self._layouts.get(tuple(row)) or self._lay_out(tuple(row))
-        cells = {}
+        cells: dict[str, Any] = {}
         for role, name in roles.items():
             cells[role] = _CLEANERS[role](row[name]) if role in _CLEANERS else row[name]
-        given = cells.get("id")
-        cells["id"] = (given.strip() if type(given) is str else _name(given, "id")) or RowNumber(
-            number
-        )
+        cells["id"] = cells.get("id") or RowNumber(number)
         if others:
             cells["extra"] = {kept: row[name] for kept, name in others.items()}
         return with_failure_as_crash(Case(**cells))
@@ -128,9 +125,12 @@ class Columns:
         if role in self._mapped:
             return fold(self._mapped[role])
         taken = set(map(fold, self._mapped.values()))
-        found = [n for n in (role, *ALIASES.get(role, ())) if n in self._seen and n not in taken]
+        found = [n for n in (role, *ROLES[role].aliases) if n in self._seen and n not in taken]
         if len(found) > 1 and found[0] != role:
-            raise _two(role, self._seen[found[0]], self._seen[found[1]])
+            raise LlmgateError(
+                f"both `{self._seen[found[0]]}` and `{self._seen[found[1]]}` could be the {role}; "
+                f"choose with `columns: {{{role}: NAME}}`"
+            )
         return found[0] if found else None
 
 
@@ -163,13 +163,7 @@ def read_label(cell: Any) -> str | None:
     return _LABELS.get(word)
 
 
-def _two(role: str, first: str, second: str) -> LlmgateError:
-    return LlmgateError(
-        f"both `{first}` and `{second}` could be the {role}; choose with `columns: {{{role}: NAME}}`"
-    )
-
-
-def _name(cell: Any, role: str = "group") -> str | None:
+def _name(role: str, cell: Any) -> str | None:
     if isinstance(cell, dict | list):
         raise LlmgateError(f"the {role} must be text or a number, not {show(cell)}")
     return None if cell is None else as_text(cell).strip() or None
@@ -189,9 +183,13 @@ def as_list(cell: Any) -> list[str]:
     return [as_text(passage) for passage in cell] if isinstance(cell, list) else [as_text(cell)]
 
 
-_CLEANERS: dict[str, Callable[[Any], Any]] = {
-    "contexts": as_list,
-    "tools": unpacked,
+_BY_CONTENT: dict[str, Callable[[Any], Any]] = {
+    "passages": as_list,
+    "list": unpacked,
     "label": read_label,
-    "group": _name,
+}
+_CLEANERS = {
+    name: partial(_name, name) if role.holds == "name" else _BY_CONTENT[role.holds]
+    for name, role in ROLES.items()
+    if role.holds != "value"
 }

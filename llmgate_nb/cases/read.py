@@ -12,7 +12,7 @@ from ..common.files import StrPath, naming, relative
 from ..common.jsontext import show
 from .case import Case, RowNumber
 from .columns import Columns
-from .rows import READERS, Reader, RowError, Rows, json_lines, json_list
+from .rows import READERS, FileReader, NumberedRows, RowError, json_lines, json_list
 
 Patterns = StrPath | Sequence[StrPath]
 
@@ -41,7 +41,7 @@ def read_cases(
     *,
     labels: bool = False,
     outputs: bool = True,
-    readers: Mapping[str, Reader] = READERS,
+    readers: Mapping[str, FileReader] = READERS,
 ) -> Iterator[Case]:
     """The cases of all the files, in order. The gate leaves `labels` off, and so cannot read one."""
     seen: set[int] = set()
@@ -63,7 +63,7 @@ def lines_of(
     """The file and the line on which each of these cases starts."""
     place = Path(), 0
 
-    def noting(path: Path, columns: Columns) -> Rows:
+    def noting(path: Path, columns: Columns) -> NumberedRows:
         nonlocal place
         for line, row in READERS[path.suffix.lower()](path, columns):
             place = path, line
@@ -74,7 +74,7 @@ def lines_of(
 
 
 def to_cases(
-    rows: Rows | Iterable[tuple[int, dict[str, object]]],
+    rows: NumberedRows | Iterable[tuple[int, dict[str, object]]],
     columns: Columns,
     name: str,
     *,
@@ -111,7 +111,7 @@ def to_cases(
         raise LlmgateError(f"{place}: {error}") from None
 
 
-def all_names(reader: Reader, path: Path) -> set[str]:
+def all_names(reader: FileReader, path: Path) -> set[str]:
     """Every key in a file. A bad row is for the real reading to report."""
     names: set[str] = set()
     with suppress(LlmgateError):

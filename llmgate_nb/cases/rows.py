@@ -11,12 +11,13 @@ from typing import Any, TextIO
 
 from ..common.errors import LlmgateError, count
 from ..common.files import ENCODING
+from ..common.formats import merge_conflict
 from ..common.jsontext import MAX_DEPTH, NotJson, RepeatedKey, clip, parse, show
-from .columns import Columns, distinct, fold
+from .columns import Columns
 from .conversation import chat_list_or_text
 
-Rows = Iterator[tuple[int, dict[str, Any]]]
-Reader = Callable[[Path, Columns], Rows]
+NumberedRows = Iterator[tuple[int, dict[str, Any]]]
+FileReader = Callable[[Path, Columns], NumberedRows]
 
 HEADER_WITHIN = 100
 MAX_ROW = 20_000_000  # Characters.
@@ -34,12 +35,12 @@ class RowError(LlmgateError):
         return str(self.args[1])
 
 
-def json_lines(path: Path, _: Columns) -> Rows:
+def json_lines(path: Path, _: Columns) -> NumberedRows:
     with path.open(encoding=ENCODING) as file:
         yield from parsed_lines(bounded_lines(file))
 
 
-def parsed_lines(lines: Iterable[str]) -> Rows:
+def parsed_lines(lines: Iterable[str]) -> NumberedRows:
     for line, text in enumerate(lines, 1):
         if not text.isspace():
             # Files that were joined end to end keep their byte-order marks.
@@ -53,7 +54,7 @@ def bounded_lines(file: TextIO) -> Iterator[str]:
         yield text
 
 
-def json_list(path: Path, _: Columns) -> Rows:
+def json_list(path: Path, _: Columns) -> NumberedRows:
     with path.open(encoding=ENCODING) as file:
         stream = _Stream(file)
         if not stream.peek():
@@ -70,7 +71,7 @@ def json_list(path: Path, _: Columns) -> Rows:
             raise RowError(stream.line, "the list of cases does not end here as it should")
 
 
-def delimited(path: Path, columns: Columns) -> Rows:
+def delimited(path: Path, columns: Columns) -> NumberedRows:
     csv.field_size_limit(max(MAX_ROW, csv.field_size_limit()))
     with path.open(encoding=ENCODING, newline="") as file:
         head = list(islice(lines := bounded_lines(file), HEADER_WITHIN))
@@ -81,21 +82,20 @@ def delimited(path: Path, columns: Columns) -> Rows:
                 spaced = text.count(delimiter) == text.count(f"{delimiter} ") > 0
                 dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": spaced}
                 if columns.names_output(next(csv.reader([text], **dialect), [])):
-                    yield from table(_records(chain(head[skipped:], lines), dialect, skipped))
+                    records = _records(chain(head[skipped:], lines), dialect, skipped)
+                    yield from table(records, columns)
                     return
     if first := next((text.strip() for text in head if text.strip()), None):
         raise columns.no_output([clip(first, 200)])
 
 
-def table(records: Iterator[tuple[int, list[str]]]) -> Rows:
+def table(records: Iterator[tuple[int, list[str]]], columns: Columns) -> NumberedRows:
     """Rows from records of text, the first of which is the header."""
     line, header = next(records)
     width = max(index for index, name in enumerate(header, 1) if name.strip())
     names = [name if name.strip() else f"column {n}" for n, name in enumerate(header[:width], 1)]
-    if len(twice := [n for n, name in enumerate(names) if fold(name) == "context.span_id"]) == 2:
-        names[twice[0]] = "index"  # Phoenix's table of spans has that column as its index too.
     try:
-        distinct(names)
+        names = columns.headings(names)
     except LlmgateError as error:
         raise RowError(line, error) from None
     for line, cells in records:
@@ -142,8 +142,8 @@ def _object(text: str, line: int) -> dict[str, Any]:
 def _cause(text: str, error: NotJson) -> str:
     if isinstance(error, RepeatedKey):
         return str(error)
-    if text.startswith(("<<<<<<<", "=======", ">>>>>>>")):
-        return "a merge conflict is unresolved"
+    if conflict := merge_conflict(text):
+        return conflict
     try:
         json.loads(text)
     except (ValueError, RecursionError):
@@ -200,7 +200,7 @@ class _Stream:
         return bool(more)
 
 
-READERS: dict[str, Reader] = {
+READERS: dict[str, FileReader] = {
     ".jsonl": json_lines,
     ".ndjson": json_lines,
     ".json": json_list,

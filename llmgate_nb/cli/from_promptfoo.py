@@ -1,36 +1,19 @@
-"""Turn a promptfoo config into a gate. Exit 1 if something is left behind, 2 if it cannot be read."""
+"""The command `from-promptfoo`."""
 
-import argparse
+from argparse import Namespace
 from pathlib import Path
 
 from ..common.errors import LlmgateError, count, one_line
+from ..common.files import naming, write_atomically
+from ..common.jsontext import as_text, show
+from ..gate.file import FORMAT, Header, gate_text
+from ..integrations.promptfoo.convert import convert
+from ..study import advisory
 
 _GATE, _CASES, _ADVISORY = "promptfoo.gate.yaml", "promptfoo.cases.jsonl", "promptfoo.advisory.yaml"
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("config", type=Path, metavar="CONFIG", help="promptfooconfig.yaml")
-    parser.add_argument(
-        "--out",
-        required=True,
-        type=Path,
-        metavar="DIR",
-        help="where the gate, its cases and the advisory file are written",
-    )
-    parser.add_argument(
-        "--results",
-        type=Path,
-        metavar="FILE",
-        help="the outputs, as `promptfoo eval -o FILE.json` wrote them (default: each providerOutput)",
-    )
-    parser.add_argument("--force", action="store_true", help="replace files in DIR that differ")
-
-
-def run(options: argparse.Namespace) -> int:
-    from ..common.jsontext import as_text, show
-    from ..gate.file import FORMAT, Header, gate_text
-    from ..integrations.promptfoo.convert import convert
-    from ..study import advisory
+def from_promptfoo(options: Namespace) -> int:
 
     rows, checks, judges, left = convert(options.config, options.results)
     header = Header(format=FORMAT, name="promptfoo", cases=_CASES, min_cases=max(len(rows), 1))
@@ -56,8 +39,6 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _write(texts: dict[Path, str], force: bool) -> None:
-    from ..common.files import naming, write_atomically
-
     differing = []
     for path, text in texts.items():
         with naming(path):

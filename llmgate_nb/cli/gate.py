@@ -1,50 +1,25 @@
-"""Run gates. Exit 0: every check held. 1: the outputs broke a check. 2: no answer."""
+"""The commands `gate` and `schema`. A gate runs through its notebook, and reports to the terminal and to files."""
 
-import argparse
+import sys
+from argparse import Namespace
+from json import dumps
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ..common.errors import LlmgateError
+from ..common.files import expanded, naming, notebooks_folder
+from ..common.jsontext import encode
+from ..gate import github
+from ..gate.file import json_schema, stem
+from ..gate.output_files import clear
+from ..gate.run import run_gate
+from ..gate.verdict import Verdict
+
+RECORDS = Path(".llmgate")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "gates", nargs="+", type=Path, metavar="GATE", help="a gate file, or a glob"
-    )
-    parser.add_argument(
-        "--cases",
-        action="append",
-        metavar="FILE",
-        help="cases to check instead of the gate's own; may be repeated",
-    )
-    parser.add_argument(
-        "--json", type=Path, metavar="FILE", help="write each verdict as a line of JSON"
-    )
-    parser.add_argument(
-        "--failures", type=Path, metavar="FILE", help="write every failure as JSON Lines"
-    )
-    parser.add_argument(
-        "--junit", type=Path, metavar="FILE", help="write the verdicts as JUnit XML"
-    )
-    where = parser.add_mutually_exclusive_group()
-    where.add_argument(
-        "--jobs",
-        type=int,
-        default=1,
-        metavar="N",
-        help="processes to use; worth it from some 100,000 cases",
-    )
-    where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
-    parser.set_defaults(abandon=abandon)
-    notebook = parser.add_mutually_exclusive_group()
-    notebook.add_argument(
-        "--save-notebook",
-        type=Path,
-        metavar="FILE",
-        help="where the executed notebook goes (default: under .llmgate/)",
-    )
-    notebook.add_argument("--no-notebook", action="store_true", help="run without papermill")
-
-
-def run(options: argparse.Namespace) -> int:
-    from .run_gates import run_gates
+def gate(options: Namespace) -> int:
 
     return run_gates(
         options.gates,
@@ -58,9 +33,106 @@ def run(options: argparse.Namespace) -> int:
     )
 
 
-def abandon(options: argparse.Namespace) -> None:
-    """The command line is wrong, and an earlier run's reports must not stand for this one."""
-    from ..gate.output_files import clear
+def schema(options: Namespace) -> int:
 
+    print(dumps(json_schema(), indent=2))
+    return 0
+
+
+def abandon(options: Namespace) -> None:
+    """The command line is wrong, and an earlier run's reports must not stand for this one."""
     reports = (options.json, options.failures, options.junit)
     clear([path for path in reports if path], options.gates, options.cases)
+
+
+def run_gates(
+    gates: list[Path],
+    *,
+    cases: list[str] | None = None,
+    json: Path | None = None,
+    failures: Path | None = None,
+    junit: Path | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    notebook: Path | bool = True,
+) -> int:
+    """The highest exit code. `notebook` says whether to use papermill, or where to save its record."""
+    saved = notebook if isinstance(notebook, Path) else None
+    gates = [gate for pattern in gates for gate in expanded(pattern)]
+    clear([path for path in (json, failures, junit, saved) if path], gates, cases)
+    verdicts, records = {}, []
+    with TemporaryDirectory() as scratch:
+        for number, gate in enumerate(gates):
+            log = Path(scratch, f"{number}.jsonl") if failures else None
+            parameters = {
+                "gate": str(gate),
+                "cases": cases,
+                "failures": log and str(log),
+                "jobs": jobs,
+                "scheduler": scheduler,
+            }
+            verdict, record = _verdict(gate, parameters, bool(notebook))
+            if record:
+                records.append((gate, record))
+            verdicts[gate] = verdict
+            if json:
+                with naming(json), json.open("ab") as file:
+                    file.write(f"{verdict.to_json()}\n".encode())
+            if failures and log and log.exists():
+                _append_failures(log, failures, verdict.gate if len(gates) > 1 else None)
+            if verdict.checks:
+                print(f"\n{verdict}" if number else verdict, flush=True)
+            else:
+                print(verdict, file=sys.stderr)
+    if junit:
+        from ..gate.junit import junit as as_junit
+
+        with naming(junit):
+            junit.write_bytes(
+                as_junit({gate.as_posix(): v for gate, v in verdicts.items()}).encode()
+            )
+    github.report(verdicts, cases)
+    _save(records, saved)
+    return max(verdict.exit_code for verdict in verdicts.values())
+
+
+def _verdict(gate: Path, parameters: dict[str, Any], through_notebook: bool) -> tuple[Verdict, Any]:
+    """papermill's own outcome is not used: it is 1 for any error, and 0 for stopping early."""
+    record = None
+    try:
+        if not through_notebook:
+            return run_gate(**parameters), None
+        from ..runner.in_process import run_notebook
+
+        record, names, stop = run_notebook(notebooks_folder() / "gate.ipynb", parameters)
+        verdict = names.get("verdict")
+        if isinstance(verdict, Verdict) and not (verdict and stop):
+            return verdict, record
+        problem = "the notebook ended without a verdict" + (f": {stop!r}" if stop else "")
+    except Exception as error:  # --json must still get its line.
+        problem = f"unexpected {type(error).__name__}: {error}"
+    return Verdict(gate=stem(gate), status="error", error=problem), record
+
+
+def _append_failures(log: Path, target: Path, gate: str | None) -> None:
+    """Of several gates, each line also says which it comes from."""
+    start = b"{" if gate is None else b'{"gate":%s,' % encode(gate)
+    with naming(target), log.open("rb") as lines, target.open("ab") as file:
+        file.writelines(start + line[1:] for line in lines)
+
+
+def _save(records: list[tuple[Path, Any]], target: Path | None) -> None:
+    if not records:
+        return
+    from ..runner.in_process import save_notebooks
+
+    if target:
+        save_notebooks([record for _, record in records], target)
+        return
+    try:
+        for name in dict.fromkeys(stem(gate) for gate, _ in records):
+            save_notebooks(
+                [r for gate, r in records if stem(gate) == name], RECORDS / f"{name}.ipynb"
+            )
+    except LlmgateError as error:  # Nobody asked for this copy, so the verdict stands without it.
+        print(f"Note: the executed notebook was not saved: {error}", file=sys.stderr)

@@ -1,24 +1,16 @@
-"""The entry point. Subcommands import their machinery only when they run, so --help is quick."""
+"""The entry point: run one command, and turn whatever stops it into an exit code."""
 
-import argparse
 import io
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
+from importlib import import_module
 
 from ..common.errors import LlmgateError, one_line
-from . import (
-    accept,
-    demo,
-    diff,
-    from_promptfoo,
-    gate,
-    init,
-    nightly,
-    record,
-    schema,
-    stamp,
-    suggest,
-)
+from ..common.extras import needs
+from .arguments import parser as parser
+
+_NEED_LAB = ("demo", "nightly", "suggest")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -26,12 +18,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     options, unknown = parser().parse_known_args(arguments)
+    module, _, function = options.run.partition(":")
     try:
+        with needs("lab") if module in _NEED_LAB else nullcontext():
+            command = import_module(f".{module}", __package__)
         if unknown:
-            if "abandon" in options:
-                options.abandon(options)
+            if function == "gate":
+                command.abandon(options)
             raise LlmgateError(f"unknown arguments: {' '.join(unknown)}; see --help")
-        return int(options.run(options))
+        return int(getattr(command, function)(options))
     except LlmgateError as error:
         problem = str(error)
     except KeyboardInterrupt:
@@ -40,28 +35,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
         problem = f"unexpected {type(error).__name__}: {error}"
     print(one_line(f"ERROR: {problem}"), file=sys.stderr)
     return 2
-
-
-def parser() -> argparse.ArgumentParser:
-    main = argparse.ArgumentParser(prog="llmgate-nb", description="Judges advise; structure gates.")
-    commands = main.add_subparsers(required=True, metavar="COMMAND")
-    for module in (
-        init,
-        record,
-        stamp,
-        gate,
-        accept,
-        diff,
-        nightly,
-        suggest,
-        from_promptfoo,
-        demo,
-        schema,
-    ):
-        name = module.__name__.rpartition(".")[2].replace("_", "-")
-        command = commands.add_parser(
-            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
-        )
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
-    return main

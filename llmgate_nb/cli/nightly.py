@@ -1,59 +1,19 @@
-"""Run the nightly notebook on an advisory file. Exit 0 whatever the scores; 2 if the job is broken."""
+"""The command `nightly`: run the notebook, and see that even one that dies leaves a report."""
 
-import argparse
+from argparse import Namespace
 from pathlib import Path
+from typing import Any
+
+from ..common.errors import LlmgateError, nearest, one_line
+from ..common.files import notebooks_folder
+from ..common.spec import fields
+from ..nightly import history
+from ..nightly.running import RESULT, broken, completed
+from ..nightly.settings import Settings, settings
+from ..runner.kernel import parameter_names, run_on_kernel
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("advisory", metavar="ADVISORY", help="a NAME.advisory.yaml")
-    outputs = parser.add_mutually_exclusive_group()
-    outputs.add_argument(
-        "--cases", metavar="FILE", help="fresh outputs, such as a day's logs or traces"
-    )
-    outputs.add_argument(
-        "--record", action="store_true", help="run the app afresh from the gate's recipe"
-    )
-    parser.add_argument(
-        "--history", metavar="DIR", help="where each night is kept (default: history)"
-    )
-    parser.add_argument(
-        "--out", metavar="DIR", help="where the report goes (default: .llmgate/nightly/NAME)"
-    )
-    parser.add_argument(
-        "-p",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("NAME", "VALUE"),
-        dest="parameters",
-        help="a parameter of the notebook",
-    )
-    parser.add_argument(
-        "--notebook",
-        type=Path,
-        metavar="FILE",
-        help="your own copy (default: notebooks/nightly.ipynb if there is one)",
-    )
-    parser.add_argument(
-        "--time-limit",
-        type=int,
-        default=3600,
-        metavar="SECONDS",
-        help="for the whole notebook (default: 3600)",
-    )
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="judge on this Dask cluster")
-    parser.add_argument(
-        "--dry-run",
-        action="store_true",
-        help="print the Slack message, and send nothing to Slack or MLflow",
-    )
-
-
-def run(options: argparse.Namespace) -> int:
-    from ..common.extras import needs
-
-    with needs("lab"):
-        from .run_nightly import run_nightly
+def nightly(options: Namespace) -> int:
 
     flags = {
         key: getattr(options, key)
@@ -63,3 +23,49 @@ def run(options: argparse.Namespace) -> int:
         key: value for key, value in flags.items() if value not in (None, False)
     }
     return run_nightly(parameters, options.notebook, options.time_limit)
+
+
+def run_nightly(parameters: dict[str, Any], notebook: Path | None, seconds: int) -> int:
+    own = Path("notebooks/nightly.ipynb")
+    notebook = notebook or (own if own.exists() else notebooks_folder() / own.name)
+    declared = parameter_names(notebook)
+    if unknown := [name for name in parameters if name not in declared]:
+        raise LlmgateError(
+            f"{notebook.name} has no parameter `{unknown[0]}`; {nearest(unknown[0], declared)}"
+        )
+    if seconds < 1:
+        raise LlmgateError("--time-limit must be 1 or more")
+    options = completed(settings({k: v for k, v in parameters.items() if k in fields(Settings)}))
+    out = Path(str(options.out))
+    (out / RESULT).unlink(missing_ok=True)
+    given = parameters | {"out": options.out, "date": str(options.date)}
+    problem = None
+    try:
+        run_on_kernel(
+            notebook,
+            out / "nightly.ipynb",
+            parameters=given,
+            folder=Path(),
+            seconds=seconds,
+            echo=_echo,
+        )
+    except LlmgateError as error:
+        problem = str(error)
+    # papermill's own outcome is 0 for a notebook that stops early.
+    if not (out / RESULT).exists():
+        _echo(repr(broken(options, problem or "the notebook ended without a report")))
+        return 2
+    if history.read(out / RESULT).broken:
+        return 2
+    if problem:
+        raise LlmgateError(f"the report is written, but {problem}")
+    return 0
+
+
+def _echo(text: str) -> None:
+    for line in text.splitlines():
+        print(
+            one_line(line).replace("::", ": :")
+            if line.lstrip().startswith("::")
+            else one_line(line)
+        )

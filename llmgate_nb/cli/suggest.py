@@ -1,37 +1,13 @@
-"""Learn checks from the `label` column and export them. Exit 1 if there is nothing to suggest."""
+"""The command `suggest`."""
 
-import argparse
-from pathlib import Path
+from argparse import Namespace
+from tempfile import TemporaryDirectory
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("cases", metavar="CASES", help="a file of cases, labelled pass or fail")
-    parser.add_argument(
-        "--out", required=True, type=Path, metavar="GATE", help="the gate file to write"
-    )
-    parser.add_argument(
-        "--max-false-fail-rate",
-        type=float,
-        default=0.05,
-        metavar="RATE",
-        help="the share of good outputs that the checks may fail (default: 0.05)",
-    )
-    parser.add_argument(
-        "--on-failures",
-        choices=["floor", "known", "strict"],
-        default="floor",
-        help="how to settle checks that fail today (default: floor)",
-    )
+from ..study.export.on_failures import NoFloor
+from ..study.study import Study
 
 
-def run(options: argparse.Namespace) -> int:
-    from tempfile import TemporaryDirectory
-
-    from ..common.extras import needs
-
-    with needs("lab"):
-        from ..study.export.on_failures import NoFloor
-        from ..study.study import Study
+def suggest(options: Namespace) -> int:
 
     with TemporaryDirectory() as folder:
         study = Study(folder, options.cases)

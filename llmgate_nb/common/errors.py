@@ -5,7 +5,18 @@ from difflib import get_close_matches
 
 
 class LlmgateError(Exception):
-    """Bad input or set-up. The message names the cause and what to do."""
+    """Bad input or set-up. The message names the cause and what to do.
+
+    Every error that this package raises on purpose is one. `run_gate` raises none: it returns a
+    Verdict with the status "error".
+
+    Example:
+        >>> try:
+        ...     lg.load("absent.csv")
+        ... except lg.LlmgateError as error:
+        ...     print(error)
+        absent.csv: no such file
+    """
 
 
 class FieldError(LlmgateError):

@@ -4,6 +4,8 @@ A client or a semaphore is bound to the loop that first used it. So all calls sh
 notebook the notebook's own, and elsewhere one that we keep on a background thread.
 """
 
+# asyncio has no public way to run a loop from within itself; see CallersLoop.
+
 import asyncio
 import signal
 import threading

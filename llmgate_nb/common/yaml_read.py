@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from msgspec import inspect as types
 
 from .errors import FieldError, LlmgateError, nearest
+from .formats import require_known_format
 from .jsontext import show
 from .spec import Spec, fields
 from .yaml_nodes import Node
@@ -37,8 +38,7 @@ def require_format(root: Node, newest: int) -> None:
     found = node.json()
     if type(found) is not int or found < 1:
         raise node.error(f"`format` must be {newest}, not {show(found)}")
-    if found > newest:
-        raise node.error(f"format {found} is newer than this llmgate-nb reads; upgrade llmgate-nb")
+    require_known_format(found, newest, f"{node.file}:{node.line}")
 
 
 def build_typed(node: Node, kinds: dict[str, type[S]], what: str) -> S:

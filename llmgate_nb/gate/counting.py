@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
 from itertools import islice
-from typing import Any
+from operator import attrgetter
+from typing import Any, Self
 
 from ..cases.case import ROLES, SAMPLE_OF, Case, RowNumber, looks_like_total, totals_remark
 from ..checks.base import Check, check_keys, named_columns
@@ -11,12 +12,15 @@ from ..checks.evaluate import Evaluator, Miss
 from ..checks.known import read_known
 from ..common.errors import count
 from ..common.jsontext import encode_sorted
+from .check_result import Failure, Status
 from .engine import Engine
 from .tally import Tally
-from .verdict import Failure, Verdict
+from .verdict import Verdict
 
 OnFailure = Callable[[str, Failure], object]
 _DIGEST_BYTES = 16
+# The id is added apart, and a gate never reads a label.
+_digested_cells = attrgetter(*(role for role in ROLES if role not in ("id", "label")))
 _BATCH = 32  # Cases. One step at a time over several is quicker, as its code stays in the cache.
 
 
@@ -64,7 +68,7 @@ class GateCounts:
             tally.applied += clean
             tally.warnings |= evaluator.warnings
 
-    def merge(self, other: "GateCounts") -> None:
+    def merge(self, other: Self) -> None:
         for tally, part in zip(self._tallies, other._tallies, strict=True):
             tally.merge(part)
         self._unseen &= other._unseen
@@ -82,14 +86,11 @@ class GateCounts:
                 filter(None, (_error(tally, self._unseen) for tally in self._tallies)), None
             )
         results = [tally.result() for tally in self._tallies]
+        status: Status = "pass" if all(result.status == "pass" for result in results) else "fail"
         digest = self._digest + _sum([[_resolved(tally.check) for tally in self._tallies]])
         return Verdict(
             gate=name,
-            status="error"
-            if error
-            else "fail"
-            if any(r.status != "pass" for r in results)
-            else "pass",
+            status="error" if error else status,
             digest=f"{digest % 256**_DIGEST_BYTES:0{2 * _DIGEST_BYTES}x}",
             cases=self.total,
             error=error,
@@ -128,12 +129,7 @@ def _content(case: Case, extras: list[str], found: dict[Evaluator, Miss]) -> tup
     """A case's part in the digest. A row number is left out, since it depends on the order."""
     return (
         None if isinstance(case.id, RowNumber) else case.id,
-        case.input,
-        case.output,
-        case.expected,
-        case.contexts,
-        case.tools,
-        case.group,
+        *_digested_cells(case),
         extras and [case.get(column) for column in extras],
         found and {evaluator.check.id: miss.kind for evaluator, miss in found.items()},
     )

@@ -9,12 +9,12 @@ from typing import Annotated, Any, Final, Literal, NamedTuple
 import msgspec
 from msgspec import Meta
 
-from ..cases.case import ROLES
+from ..cases.columns import require_roles
 from ..checks.arguments import with_file_read
 from ..checks.base import Check, check_keys, check_types, doc, refuse_warnings
 from ..checks.examples import try_examples
 from ..common import yaml_nodes, yaml_read
-from ..common.errors import FieldError, LlmgateError, nearest
+from ..common.errors import FieldError, LlmgateError
 from ..common.spec import Spec, Word, to_keys
 from ..common.yaml_nodes import Node
 from ..common.yaml_write import dump
@@ -41,9 +41,7 @@ class Header(Spec, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for role in self.columns:
-            if role not in ROLES:
-                raise FieldError("columns", f"has no role `{role}`; {nearest(role, ROLES)}")
+        require_roles(self.columns)
 
 
 class Gate(NamedTuple):

@@ -11,6 +11,7 @@ from ..cases.read import Patterns, lines_of
 from ..common.errors import LlmgateError, count, one_line
 from ..common.files import relative
 from ..common.jsontext import clip
+from .check_result import Failure
 from .file import read_header
 from .run import case_files
 from .terminal import SHOWN_FAILURES, cells, shown_checks
@@ -20,8 +21,12 @@ _MOST_ANNOTATIONS = 10  # GitHub drops a step's others.
 _MOST_BYTES = 1 << 20  # And a longer summary whole.
 
 
+def is_running() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
 def report(verdicts: Mapping[Path, Verdict], cases: Patterns | None) -> None:
-    if os.environ.get("GITHUB_ACTIONS") == "true":
+    if is_running():
         each = [_annotations(gate, verdict, cases) for gate, verdict in verdicts.items()]
         for line in islice(_in_turn(each), _MOST_ANNOTATIONS):
             print(line)
@@ -74,20 +79,13 @@ def _annotations(gate: Path, verdict: Verdict, cases: Patterns | None) -> Iterat
             header = read_header(gate)[1]
             wanted = {failure.case for failures in broken.values() for failure in failures}
             places = lines_of(case_files(header, gate.parent, cases), header.columns, wanted)
-    yield from _in_turn(
-        [
-            annotation(
-                "error",
-                f"case {f.case}: {f.reason}",
-                file=in_workspace(file),
-                line=line,
-                title=f"{verdict.gate}: {check}",
-            )
-            for f in failures
-            for file, line in [places.get(f.case, (gate, 1))]
-        ]
-        for check, failures in broken.items()
-    )
+
+    def of_failure(check: str, failure: Failure) -> str:
+        file, line = places.get(failure.case, (gate, 1))
+        message, title = f"case {failure.case}: {failure.reason}", f"{verdict.gate}: {check}"
+        return annotation("error", message, file=in_workspace(file), line=line, title=title)
+
+    yield from _in_turn([of_failure(check, f) for f in broken[check]] for check in broken)
 
 
 def _summary(verdict: Verdict) -> Iterator[str]:
@@ -95,17 +93,13 @@ def _summary(verdict: Verdict) -> Iterator[str]:
     yield f"## {sign} {text(verdict.gate)}: {verdict.status}\n"
     if verdict.error:
         yield f"No answer: {text(verdict.error)}\n"
-    if checks := shown_checks(verdict):
+    if checks := shown_checks(verdict.checks):
         yield f"{count(verdict.cases, 'case')}, {count(len(verdict.checks), 'check')}.\n"
         yield from table(cells(checks))
     for check in checks:
         if check.status != "pass":
             yield f"### {text(check.id)}\n"
-            yield from table(
-                [
-                    ("case", "reason"),
-                    *((f.case, f.reason) for f in check.failures[: 2 * SHOWN_FAILURES]),
-                ]
-            )
+            failures = [(f.case, f.reason) for f in check.failures[: 2 * SHOWN_FAILURES]]
+            yield from table([("case", "reason"), *failures])
         yield from (f"Note on {text(check.id)}: {text(remark)}.\n" for remark in check.remarks)
     yield from (f"Note: {text(remark)}.\n" for remark in verdict.remarks)

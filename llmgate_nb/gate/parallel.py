@@ -17,9 +17,9 @@ from ..checks.arguments import with_file_read
 from ..checks.base import Check
 from ..common.errors import LlmgateError
 from ..common.workers import Workers
+from .check_result import Failure
 from .counting import GateCounts, OnFailure
 from .engine import Engine
-from .verdict import Failure
 
 
 class _Task(NamedTuple):

@@ -32,10 +32,22 @@ def run_gate(
 ) -> Verdict:
     """Run a gate file and return its Verdict. Bad input is a verdict too, with the status "error".
 
-    `cases` stands in for the gate's own; every failure is written to `failures` as JSON Lines.
-    `jobs` is a number of processes, and `scheduler` the address of a Dask cluster.
+    Args:
+        gate: The path of a NAME.gate.yaml.
+        cases: A path, a glob or a list of them, to check instead of the gate's own cases.
+        failures: A file to which every failure is written, as JSON Lines.
+        jobs: The number of processes. More than one helps from about 100,000 cases.
+        scheduler: The address of a Dask cluster to run on.
 
-        assert run_gate("exports/support.gate.yaml")
+    Example:
+        >>> _ = Path("cases.csv").write_text("id,output\\na,Thanks!\\n")
+        >>> _ = Path("app.gate.yaml").write_text(
+        ...     "{format: 1, cases: cases.csv, checks: [{id: polite, type: contains, value: Thanks}]}"
+        ... )
+        >>> lg.run_gate("app.gate.yaml").status
+        'pass'
+        >>> lg.run_gate("app.gate.yaml", cases="other.csv").error
+        'other.csv: no such file'
     """
     if not gate or not isinstance(gate, str | os.PathLike):
         return Verdict(gate="", status="error", error="name the gate file to run")

@@ -3,6 +3,7 @@
 from bisect import insort
 from collections import Counter
 from fractions import Fraction
+from typing import Self
 
 from ..cases.case import Case, RowNumber
 from ..checks.base import Check
@@ -10,8 +11,8 @@ from ..checks.evaluate import Miss
 from ..checks.known import Known, covering, read_known
 from ..common.errors import count, some
 from ..common.jsontext import show
+from .check_result import CheckResult, Failure, Status
 from .scope import cell_text, unusable, when_cell, when_values
-from .verdict import CheckResult, Failure, Status
 
 LISTED_FAILURES = 100
 
@@ -81,7 +82,7 @@ class Tally:
         del self._failures[LISTED_FAILURES:]
         return failure
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: Self) -> None:
         for name in ("applied", "_failed", "_errors", "_known", "_crashed", "_listed_cases"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self._failures = sorted(self._failures + other._failures)[:LISTED_FAILURES]

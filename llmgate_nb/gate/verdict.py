@@ -1,43 +1,43 @@
 """What a gate decided."""
 
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
+from ..common.errors import count, one_line
 from ..common.jsontext import encode
+from .check_result import CheckResult, Status
+from .terminal import checks_report
 
 FORMAT = 1
-Status = Literal["pass", "fail", "error"]
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 2}
 _GATE_KEYS = ("gate", "status", "digest", "cases", "error")
 _CHECK_KEYS = ("id", "status", "passed", "failed", "errors", "known", "mended", "failures")
 
 
-class Failure(Struct, frozen=True, order=True):
-    case: str
-    reason: str
-
-
-class CheckResult(Struct, frozen=True, kw_only=True):
-    """One check's counts. `failed` includes the `known` failures; `failures` leaves them out."""
-
-    id: str
-    status: Status
-    passed: int
-    failed: int
-    errors: int
-    known: int
-    mended: list[str]
-    failures: list[Failure]
-    rule: str  # How strict the check is, in words.
-    remarks: list[str]
-
-
 class Verdict(Struct, frozen=True, kw_only=True):
     """A gate's answer. It is true only for a pass, and prints as the command's report.
 
-    verdict = run_gate("exports/support.gate.yaml")
-    verdict.status, verdict.exit_code, verdict.checks[0].failures
+    Attributes:
+        gate: The gate's name.
+        status: "pass"; "fail", if the outputs broke a check; or "error", if there is no answer.
+        digest: A hash of the checks, the cases and the results. The cases' order does not change it.
+        cases: The number of cases.
+        error: Why there is no answer, or None.
+        checks: A result for each check, with its `id` and `status`, the numbers `passed`, `failed`,
+            `errors` and `known`, and its first 100 `failures`, each with a `case` and a `reason`.
+        remarks: Notes for the reader. They do not affect the status.
+
+    Example:
+        >>> _ = Path("cases.csv").write_text("id,output\\na,Thanks!\\nb,No.\\n")
+        >>> _ = Path("app.gate.yaml").write_text(
+        ...     "{format: 1, cases: cases.csv, checks: [{id: polite, type: contains, value: Thanks}]}"
+        ... )
+        >>> verdict = lg.run_gate("app.gate.yaml")
+        >>> bool(verdict), verdict.status, verdict.exit_code
+        (False, 'fail', 1)
+        >>> [failure.case for failure in verdict.checks[0].failures]
+        ['b']
     """
 
     gate: str
@@ -57,9 +57,24 @@ class Verdict(Struct, frozen=True, kw_only=True):
         return self.status == "pass"
 
     def __str__(self) -> str:
-        from .terminal import report
+        """Every line starts with our own words, so that no case can pass for a command to CI."""
+        if not self.checks:
+            return self._conclusion()
+        size = f"{count(self.cases, 'case')}, {count(len(self.checks), 'check')}"
+        lines = [f"Gate {self.gate}: {size}", "", *checks_report(self.checks), ""]
+        lines += [f"Note: {remark}." for remark in self.remarks]
+        return "\n".join([*map(one_line, lines), self._conclusion()])
 
-        return report(self)
+    def _conclusion(self) -> str:
+        if self.status == "error":
+            return error_line(self)
+        if self.status == "pass":
+            return one_line(f"PASS {self.gate}: every check held.")
+        broken = sum(check.status != "pass" for check in self.checks)
+        return one_line(
+            f"FAIL {self.gate}: the outputs broke {count(broken, 'check')}. "
+            "A retry gives the same answer: mend the app and record again."
+        )
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
@@ -69,3 +84,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
         line = {"format": FORMAT} | {key: getattr(self, key) for key in _GATE_KEYS}
         checks = [{key: getattr(check, key) for key in _CHECK_KEYS} for check in self.checks]
         return encode(line | {"checks": checks}).decode()
+
+
+def error_line(verdict: Verdict) -> str:
+    return one_line(f"ERROR {verdict.gate}: {verdict.error}")

@@ -13,7 +13,7 @@ from ..cases.rows import READERS
 from ..common.errors import LlmgateError
 from ..common.files import naming
 from . import tables
-from .other_tools import cases as tool_cases
+from .other_tools import load_cases
 from .redact import Redact, redacted
 
 ALL_READERS = READERS | {".xlsx": tables.workbook, ".parquet": tables.parquet}
@@ -25,17 +25,29 @@ def load(
     """Return the cases in a file, a glob, a list of those, a DataFrame, or a list of dicts or Cases.
 
     Traces, and other evaluation tools' files and results, are known by their content.
-    The result is a sequence of Case with `.to_frame()`. `columns` names your column for a role.
-    `redact` takes each text of each case, and returns what may be kept of it.
 
-        cases = load("recordings/*.csv", columns={"output": "answer"})
+    Args:
+        source: Where the cases are. Files may be JSON Lines, JSON, CSV, TSV, Excel or Parquet.
+        columns: Your column for each role that has another name, such as {"output": "answer"}.
+            The roles are the attributes of Case.
+        redact: A function that takes each text of each case, and returns what may be kept of it.
+
+    Returns:
+        A sequence of Case that shows as a table, and has `.to_frame()`.
+
+    Example:
+        >>> _ = Path("cases.csv").write_text("id,question,answer\\nt-1,Who am I?,You are Ann.\\n")
+        >>> lg.load("cases.csv", columns={"output": "answer"})[0]
+        Case(id='t-1', input='Who am I?', output='You are Ann.')
+        >>> lg.load([{"output": "Hello, Ann"}], redact=lambda text: text.replace("Ann", "X"))[0].output
+        'Hello, X'
     """
     if redact is not None:
         return Cases(redacted(case, redact) for case in load(source, columns=columns))
     mapped = {role: str(name) for role, name in (columns or {}).items()}
     if isinstance(source, Cases) and not mapped:
         return source
-    if found := tool_cases.read(source, ALL_READERS):
+    if found := load_cases.read(source, ALL_READERS):
         return _in_memory(enumerate(found.rows, 1), mapped, found.name)
     if tables.is_frame(source):
         return _in_memory(tables.frame(source), mapped, "DataFrame")

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..cases.case import Case
+from ..cases.case import ROLES, TEXT_ROLES, Case
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, as_text, fingerprint, parse
 
@@ -41,13 +41,8 @@ def redacted(case: Case, redact: Redact) -> Case:
         """Redacted ids would all be alike, so one that holds something becomes a hash."""
         return old if text(old) == old else f"r-{fingerprint(str(old))[:12]}"
 
-    return replace(
-        case,
-        **{
-            role: cell(getattr(case, role))
-            for role in ("input", "output", "expected", "contexts", "tools")
-        },
-        id=name(case.id),
-        group=case.group and name(case.group),
-        extra={column: cell(value) for column, value in case.extra.items()},
-    )
+    cells = {role: cell(getattr(case, role)) for role in TEXT_ROLES}
+    for role in ROLES:
+        if ROLES[role].holds == "name" and (old := getattr(case, role)):
+            cells[role] = name(old)
+    return replace(case, **cells, extra={key: cell(value) for key, value in case.extra.items()})

@@ -10,13 +10,13 @@ from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
 from ..cases.columns import Columns, distinct
-from ..cases.rows import HEADER_WITHIN, RowError, Rows, table
+from ..cases.rows import HEADER_WITHIN, NumberedRows, RowError, table
 from ..common.errors import LlmgateError, some
 from ..common.extras import needs
 from ..common.jsontext import as_text
 
 
-def workbook(path: Path, columns: Columns) -> Rows:
+def workbook(path: Path, columns: Columns) -> NumberedRows:
     """The one visible sheet that names the output column. Cells become text, as in a CSV file."""
     with needs("lab"):
         import openpyxl
@@ -59,10 +59,10 @@ def workbook(path: Path, columns: Columns) -> Rows:
                     )
             yield line, [_text(cell.value) for cell in cells]
 
-    yield from table(records())
+    yield from table(records(), columns)
 
 
-def parquet(path: Path, _: Columns) -> Rows:
+def parquet(path: Path, _: Columns) -> NumberedRows:
     with needs("lab"):
         import pyarrow
         import pyarrow.parquet
@@ -81,7 +81,7 @@ def is_frame(source: object) -> bool:
     return all(hasattr(source, name) for name in ("to_dict", "index", "columns"))
 
 
-def frame(data: Any) -> Rows:
+def frame(data: Any) -> NumberedRows:
     """A named index is a column too."""
     if any(name is not None and name not in data.columns for name in data.index.names):
         data = data.reset_index()
@@ -107,7 +107,9 @@ def plain(value: Any) -> Any:
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, float):
-        return value if math.isfinite(value) else None if math.isnan(value) else str(value)
+        if math.isnan(value):
+            return None
+        return value if math.isfinite(value) else str(value)
     if isinstance(value, int):
         return value
     if isinstance(value, Mapping):
@@ -138,4 +140,6 @@ def _whole(text: str) -> str:
 def _text(cell: Any) -> str:
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return cell.date().isoformat()
-    return "" if cell is None else as_text(cell) if isinstance(cell, bool) else str(cell)
+    if isinstance(cell, bool):
+        return as_text(cell)
+    return "" if cell is None else str(cell)

@@ -15,9 +15,9 @@ from ..common.calling import finished
 from ..common.errors import LlmgateError
 from ..common.files import ENCODING
 from ..common.jsontext import as_data, encode, parse, show
+from ..common.table import Row
 from .recipe import Recipe
 
-Row = dict[str, Any]
 App = Callable[[Case], Row]
 
 

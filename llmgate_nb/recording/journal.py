@@ -6,7 +6,7 @@ from threading import Lock
 
 from ..common.files import naming, write_atomically
 from ..common.jsontext import NotJson, encode, parse
-from .apps import Row
+from ..common.table import Row
 
 FORMAT = 1
 

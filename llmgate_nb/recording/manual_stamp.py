@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..cases.case import Case, RowNumber, sample_of, with_ids
+from ..cases.case import QUESTION_ROLES, Case, RowNumber, sample_of, with_ids
 from ..cases.columns import fold
 from ..cases.read import read_cases
 from ..common.errors import LlmgateError, count, some
@@ -14,7 +14,7 @@ from .record import MEASURED, sample_id
 from .stamp import origins, write_stamp
 
 
-def stamp(recipe: Recipe, reason: str) -> None:
+def stamp_by_hand(recipe: Recipe, reason: str) -> None:
     if not reason.strip():
         raise LlmgateError("give a --reason; the reviewer reads it")
     absent, short = [], []
@@ -78,9 +78,10 @@ def _by_input(inputs: list[Case], cases: list[Case]) -> defaultdict[str, list[Ca
 
 def _edited(given: Case, case: Case) -> Iterator[str]:
     """A team's own tool may leave a column out, and a table holds only text."""
-    for column in ("input", "expected", "tools", *given.extra):
+    for column in (*QUESTION_ROLES, *given.extra):
         was, now = case.get(column), given.get(column)
-        if None in (was, now) or fold(column) in MEASURED:
+        # The passages in a recording may be those that the app found.
+        if None in (was, now) or column == "contexts" or fold(column) in MEASURED:
             continue
         if not same(was, now) and as_text(was) != as_text(now):
             yield column

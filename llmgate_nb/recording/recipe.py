@@ -108,6 +108,10 @@ class Recipe(NamedTuple):
     def stamp(self) -> Path:
         return self.folder / f"{self.name}.stamp.json"
 
+    @property
+    def names_an_app(self) -> bool:
+        return any(getattr(self.keys, way) for way in WAYS)
+
     def input_files(self) -> dict[str, Path]:
         files = find_files(self.keys.inputs, self.folder) if self.keys.inputs else {}
         if self.cases.resolve() in map(Path.resolve, files.values()):
@@ -121,20 +125,16 @@ class Recipe(NamedTuple):
 
     def source_patterns(self) -> list[str]:
         keys = self.keys
-        named = [keys.sources] if isinstance(keys.sources, str) else keys.sources or []
-        module = modules.find(keys.function, self.folder) if keys.function else None
-        own = (
-            [keys.prompt]
-            if keys.prompt
-            else [relative(module[1], self.folder.resolve())]
-            if module
-            else []
-        )
-        if not named + own:
+        named = [keys.sources] if isinstance(keys.sources, str) else list(keys.sources or ())
+        if keys.prompt:
+            named.append(keys.prompt)
+        elif keys.function and (module := modules.find(keys.function, self.folder)):
+            named.append(relative(module[1], self.folder.resolve()))
+        if not named:
             raise LlmgateError(
                 f"{self.path.name}: {keys.function} is not in the project; name its `sources`"
             )
-        return named + own
+        return named
 
     def source_files(self) -> dict[str, Path]:
         own = {self.cases.resolve(), self.stamp.resolve()}

@@ -10,15 +10,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from tqdm import tqdm
 
-from ..cases.case import SAMPLE_OF, Case, to_row
+from ..cases.case import ROLES, SAMPLE_OF, Case, to_row
 from ..cases.columns import fold
 from ..cases.conversation import CALLS_ARE_GIVEN, MODEL_OUTPUTS, call_columns, failure
 from ..common.calling import storable
 from ..common.errors import LlmgateError, some
 from ..common.files import write_atomically
 from ..common.jsontext import as_data, as_text, fingerprint
+from ..common.table import Row
 from . import apps
-from .apps import App, Row, Unusable
+from .apps import App, Unusable
 from .journal import Journal
 from .prompt import prompted
 from .recipe import WAYS, Recipe
@@ -36,17 +37,18 @@ MEASURED = (
 )
 _CONCURRENCY = 4
 # The app's answer cannot change what it was asked, or what it is held against.
-_GIVEN = ("id", "input", "expected", "group", "label", SAMPLE_OF)
+_GIVEN = (*(name for name, role in ROLES.items() if role.set_by == "inputs"), SAMPLE_OF)
+_HIDDEN = {name: None for name, role in ROLES.items() if role.hidden_from_app}
 _PAUSE = 0.2
 
 
-class Recorded(NamedTuple):
+class RecordingSummary(NamedTuple):
     cases: int
     resumed: int
     crashes: dict[str, str]
 
 
-def record(recipe: Recipe, *, concurrency: int = _CONCURRENCY) -> Recorded:
+def make_recording(recipe: Recipe, *, concurrency: int = _CONCURRENCY) -> RecordingSummary:
     target = recipe.cases
     if target.suffix != ".jsonl":
         raise LlmgateError(f"{target.name}: a recording is JSON Lines; end its name in .jsonl")
@@ -66,7 +68,7 @@ def record(recipe: Recipe, *, concurrency: int = _CONCURRENCY) -> Recorded:
     crashes = {c.id: rows[c.id]["error"] for c in cases if rows[c.id]["output"] is None}
     if not crashes:  # Otherwise the next run asks only for those.
         journal.close()
-    return Recorded(len(cases), len(cases) - len(waiting), crashes)
+    return RecordingSummary(len(cases), len(cases) - len(waiting), crashes)
 
 
 def fresh_rows(recipe: Recipe) -> list[Row]:
@@ -84,7 +86,7 @@ def _require_an_answer(rows: list[Row], so: str = "") -> None:
 
 
 def _samples(recipe: Recipe) -> list[Case]:
-    if not (recipe.keys.inputs and any(getattr(recipe.keys, way) for way in WAYS)):
+    if not (recipe.keys.inputs and recipe.names_an_app):
         raise LlmgateError(
             f"{recipe.path.name}: to record, it needs `inputs` and one of {some(WAYS)}"
         )
@@ -117,8 +119,10 @@ def sample_id(given: Case, number: int) -> str:
 def _app(recipe: Recipe, cases: list[Case]) -> App:
     keys = recipe.keys
     if keys.prompt:
-        return prompted(recipe, [replace(case, expected=None) for case in cases])
-    return (apps.function if keys.function else apps.command if keys.command else apps.url)(recipe)
+        return prompted(recipe, [replace(case, **_HIDDEN) for case in cases])
+    if keys.function:
+        return apps.function(recipe)
+    return apps.command(recipe) if keys.command else apps.url(recipe)
 
 
 def _ask_all(
@@ -171,7 +175,7 @@ def _row(app: App, case: Case, tries: int, stop: Event) -> Row:
             break
         start = time.perf_counter()
         try:
-            answer = as_data(app(replace(case, expected=None)))
+            answer = as_data(app(replace(case, **_HIDDEN)))
             if answer["output"] is None:
                 raise LlmgateError("the app gave no output")
             if failed := failure(answer["output"]):
@@ -179,11 +183,9 @@ def _row(app: App, case: Case, tries: int, stop: Event) -> Row:
         except Unusable as error:
             raise Unusable(storable(str(error))) from None
         except (Exception, SystemExit) as error:
-            problem = (
-                str(error)
-                if isinstance(error, LlmgateError)
-                else f"{type(error).__name__}: {error}"
-            )
+            problem = str(error)
+            if not isinstance(error, LlmgateError):
+                problem = f"{type(error).__name__}: {error}"
         else:
             added = {fold(k): v for k, v in answer.items() if fold(k) not in _GIVEN}
             if given := [name for name in call_columns(case) if fold(name) not in added]:

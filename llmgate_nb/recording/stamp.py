@@ -16,7 +16,8 @@ from ..checks.python import Python
 from ..common import modules
 from ..common.errors import LlmgateError, some
 from ..common.files import naming, read_text, relative, write_atomically
-from ..common.jsontext import NotJson, encode, fingerprint, parse
+from ..common.formats import read_stored
+from ..common.jsontext import encode, fingerprint
 from .recipe import Recipe
 
 FORMAT: Final = 1
@@ -77,24 +78,12 @@ def read_stamp(recipe: Recipe) -> Stamp:
     name = recipe.stamp.name
     if not recipe.stamp.exists():
         raise LlmgateError(f"{name} is missing")
-    try:
-        stored = parse(read_text(recipe.stamp, name))
-        if (
-            isinstance(stored, dict)
-            and type(stored.get("format")) is int
-            and stored["format"] > FORMAT
-        ):
-            raise LlmgateError(
-                f"{name} has a newer format than this llmgate-nb reads; upgrade llmgate-nb"
-            )
-        return msgspec.convert(stored, Stamp)
-    except (NotJson, msgspec.ValidationError):
-        raise LlmgateError(f"{name} is damaged, or has a merge conflict") from None
+    return read_stored(read_text(recipe.stamp, name), Stamp, FORMAT, name, "a stamp")
 
 
 def record_command(recipe: Recipe) -> str:
-    keys, path = recipe.keys, shlex.quote(relative(recipe.path))
-    if keys.function or keys.command or keys.url or keys.prompt:
+    path = shlex.quote(relative(recipe.path))
+    if recipe.names_an_app:
         return f"llmgate-nb record {path}"
     return f"llmgate-nb stamp {path} --reason TEXT, once you have recorded again"
 
@@ -106,11 +95,9 @@ def require_fresh(recipe: Recipe) -> Stamp:
             {recipe.path.name: s.recipe, **s.inputs, **s.sources, recipe.keys.cases: s.cases}
             for s in (then, now)
         )
-        changes = [
-            f"{name} was {'added' if name not in before else 'changed' if name in after else 'removed'}"
-            for name in before | after
-            if before.get(name) != after.get(name)
-        ]
+        how = dict.fromkeys(before, "removed") | dict.fromkeys(after, "added")
+        how |= dict.fromkeys(before.keys() & after.keys(), "changed")
+        changes = [f"{name} was {how[name]}" for name in how if before.get(name) != after.get(name)]
         if changes or then.whole != now.whole:
             raise LlmgateError(
                 some(changes) or f"{recipe.stamp.name} was merged from two recordings"

@@ -16,7 +16,7 @@ from ..gate.run import case_files, run_gate
 from .edit_known_failures import with_known_failures
 
 
-def accept(path: Path, only: Sequence[str]) -> list[str]:
+def accept_failures(path: Path, only: Sequence[str]) -> list[str]:
     """Returns a line for each change, and for each failure that stays."""
     if error := run_gate(path).error:
         raise LlmgateError(f"nothing was accepted: {error}")
@@ -37,7 +37,8 @@ def accept(path: Path, only: Sequence[str]) -> list[str]:
         if only and check.id not in only:
             continue
         if check.min_pass_rate < 1:
-            lines += [f"Check {check.id} has a floor, which is left alone."] * bool(only)
+            if only:
+                lines.append(f"Check {check.id} has a floor, which is left alone.")
             continue
         cases, old = failing[check.id], read_known(check.known_failures)
         needed = {known for case in cases for known in covering(case)}
@@ -66,8 +67,6 @@ def _refusal(check: Check, cases: list[Case], *, hollow: bool, asked: bool) -> s
         return "it fails every case or input, and would then check nothing"
     if any(isinstance(case.id, RowNumber) for case in cases):
         return "the cases have no `id`"
-    return (
-        "it checks for leaks; name it with --check if you are sure"
-        if check.leak and not asked
-        else None
-    )
+    if check.leak and not asked:
+        return "it checks for leaks; name it with --check if you are sure"
+    return None

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ..cases.case import SAMPLE_OF, Case, sample_of
+from ..cases.case import ROLES, SAMPLE_OF, Case, sample_of
 from ..cases.conversation import CALL_COLUMNS, CALLS_ARE_GIVEN, MODEL_OUTPUTS
 from ..checks.base import Check, named_columns, other_columns
 from ..checks.known import covering, read_known
@@ -12,9 +12,12 @@ from ..common.errors import count, some
 from ..common.jsontext import fingerprint, same
 from ..gate.counting import decide
 from ..gate.engine import Engine
-from ..recording.recipe import WAYS
 from .strictness import Change
 from .version import Version
+
+# Cases are matched by their id, and a gate never reads a label.
+_SET_BY_INPUTS = [n for n in ROLES if ROLES[n].set_by == "inputs" and n not in ("id", "label")]
+_SET_BY_EITHER = [n for n in ROLES if ROLES[n].set_by == "either"]
 
 
 def case_changes(old: Version, new: Version) -> Iterator[Change]:
@@ -33,7 +36,7 @@ def case_changes(old: Version, new: Version) -> Iterator[Change]:
 
 def _can_record(version: Version) -> bool:
     """Otherwise the team's own tool writes the cases, and we cannot tell its work from an edit."""
-    return bool(version.recipe and any(getattr(version.recipe.keys, way) for way in WAYS))
+    return bool(version.recipe and version.recipe.names_an_app)
 
 
 def _columns_read(old: Version, new: Version) -> list[str]:
@@ -44,7 +47,7 @@ def _columns_read(old: Version, new: Version) -> list[str]:
         if check.leak or not columns.isdisjoint(CALL_COLUMNS):
             columns.update(CALL_COLUMNS, [CALLS_ARE_GIVEN, MODEL_OUTPUTS])
         if isinstance(check, Python):  # It gets the whole case.
-            columns.update(("contexts", "tools"))
+            columns.update(_SET_BY_EITHER)
             columns.update(name for v in (old, new) for c in v.cases.values() for name in c.extra)
     return sorted({column.casefold() for column in columns} - {"id", "output"})
 
@@ -55,9 +58,8 @@ def _edited_questions(old: Version, new: Version) -> Iterator[Change]:
         c.casefold() for check in old.checks for key, c in named_columns(check) if key != "column"
     ]
     # In a recording the passages may be the app's own finds, so there only the inputs' count.
-    held = ["input", "expected", "group"]
-    held += [column for column in named if column not in ("id", "output", "contexts")]
-    given = [*held, "contexts", "tools"]
+    held = _SET_BY_INPUTS + [name for name in named if name not in ("id", "output", "contexts")]
+    given = held + _SET_BY_EITHER
     extras = {n.casefold() for v in (old, new) for case in v.inputs.values() for n in case.extra}
     yield from _edits(old.inputs, new.inputs, [*given, *sorted(extras)], "input")
     if old.inputs:

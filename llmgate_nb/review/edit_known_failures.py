@@ -83,12 +83,8 @@ def _edits(text: str, check: Any, names: list[Known]) -> Iterator[Edit]:
             or (name not in ("why", "examples") and key.start_mark.line == value.end_mark.line)
         ][-1]
         at = value.end_mark.index if check.flow_style else _line_end(text, value.end_mark.index)
-        yield (
-            at,
-            at,
-            (", " if check.flow_style else "\n" + " " * key.start_mark.column)
-            + f"{_KEY}: {inline}",
-        )
+        separator = ", " if check.flow_style else "\n" + " " * key.start_mark.column
+        yield at, at, f"{separator}{_KEY}: {inline}"
         return
     key, listing = entries[_KEY]
     start, end = listing.start_mark.index, listing.end_mark.index
@@ -105,7 +101,7 @@ def _edits(text: str, check: Any, names: list[Known]) -> Iterator[Edit]:
     kept = [item for item in listing.value if _known(item) in names]
     if listing.flow_style:
         at = _end(kept[-1]) if kept else start + 1
-        yield at, at, ", ".join([""] * bool(kept) + new)
+        yield at, at, ", ".join(["", *new] if kept else new)
     elif names:
         at = _line_end(text, _end(listing.value[-1]))
         yield at, at, "".join(f"\n{' ' * listing.start_mark.column}- {name}" for name in new)

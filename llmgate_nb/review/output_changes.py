@@ -9,6 +9,7 @@ from ..cases.conversation import transcript
 from ..checks.evaluate import Miss
 from ..checks.secrets import mask
 from ..common.jsontext import clip
+from ..gate.check_result import pass_rate
 from ..gate.engine import Engine
 from .version import Version
 
@@ -79,7 +80,7 @@ def _run(engine: Engine, cases: Iterable[Case]) -> tuple[dict[str, str], Misses]
         if found:
             misses[case.id] = {e.check.id: miss for e, miss in found.items()}
     return {
-        name: f"{passes[name]:,} of {totals[name]:,} ({passes[name] * 1000 // totals[name] / 10:.1f}%)"
+        name: f"{passes[name]:,} of {totals[name]:,} ({pass_rate(passes[name], totals[name])})"
         if totals[name]
         else "no cases"
         for name in (e.check.id for e in engine.evaluators)

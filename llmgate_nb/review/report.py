@@ -37,17 +37,15 @@ class Review(NamedTuple):
         ]
 
     def _changed_cases(self) -> Iterator[tuple[str, list[ChangedCase]]]:
-        for title, changed_cases in (
-            (("Newly failing", self.outputs.failing), ("Mended", self.outputs.mended))
-            if self.outputs
-            else ()
+        if not self.outputs:
+            return
+        for title, cases in (
+            ("Newly failing", self.outputs.failing),
+            ("Mended", self.outputs.mended),
         ):
-            if changed_cases:
-                more = f", the first {_SHOWN_CASES}" * (len(changed_cases) > _SHOWN_CASES)
-                yield (
-                    f"{title}: {count(len(changed_cases), 'case')}{more}",
-                    changed_cases[:_SHOWN_CASES],
-                )
+            if cases:
+                more = f", the first {_SHOWN_CASES}" if len(cases) > _SHOWN_CASES else ""
+                yield f"{title}: {count(len(cases), 'case')}{more}", cases[:_SHOWN_CASES]
 
     def __str__(self) -> str:
         lines = [f"Gate {self.gate}: {self._ruling()}"]
@@ -70,7 +68,9 @@ class Review(NamedTuple):
 
     def markdown(self) -> Iterator[str]:
         yield f"## {'⚠️' if self.weaker else '✅'} Changes to {github.text(self.gate)}: {self._ruling()}\n"
-        yield from (f"- {'**Weaker:** ' * c.weaker}{github.text(c.words)}" for c in self.changes)
+        yield from (
+            f"- {'**Weaker:** ' if c.weaker else ''}{github.text(c.words)}" for c in self.changes
+        )
         if self.outputs:
             yield f"\n{count(self.outputs.changed, 'output')} changed. Both sides go by the new checks.\n"
             yield from github.table(self._rates())

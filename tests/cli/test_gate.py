@@ -6,7 +6,7 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from llmgate_nb.cli import run_gates as gating
+from llmgate_nb.cli import gate as gate_command
 from llmgate_nb.cli.main import main
 
 from support import ROOT, numbered, read_lines, write, write_cases, write_gate
@@ -104,7 +104,7 @@ def test_a_notebook_that_ends_without_a_verdict_is_an_error(source, monkeypatch,
     notebook = nbformat.read(ROOT / "notebooks/gate.ipynb", as_version=4)
     notebook.cells[3].source = source
     nbformat.write(notebook, "gate.ipynb")
-    monkeypatch.setattr(gating, "notebooks_folder", lambda: tmp_path)
+    monkeypatch.setattr(gate_command, "notebooks_folder", lambda: tmp_path)
     assert main(["gate", write_gate(OK, numbered("ok")), "--json", "v"]) == 2
     assert "ended without a verdict" in read_lines("v")[0]["error"]
 

@@ -24,9 +24,9 @@ from .model import (
 )
 
 # Takes what it knows of an object and returns True, or takes nothing and returns False.
-Reader = Callable[[Fields, "Builder"], bool]
+ShapeReader = Callable[[Fields, "Builder"], bool]
 
-ROLES: dict[str, Role] = {
+ROLE_BY_NAME: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("assistant", "ai", "model", "gpt", "chatgpt", "bot", "chatbot"), "assistant"),
@@ -52,14 +52,16 @@ def is_cut_off(finish_reason: Any) -> bool:
 
 
 def role_named(name: Any, key: str = "role") -> Role:
-    role = ROLES.get(name.strip().lower()) if isinstance(name, str) else None
+    role = ROLE_BY_NAME.get(name.strip().lower()) if isinstance(name, str) else None
     if role is None:
         raise UnknownShape(f"`{key}` is {show(name)}, which is not a known role")
     return role
 
 
 class Builder:
-    def __init__(self, message_readers: Sequence[Reader], part_readers: Sequence[Reader]) -> None:
+    def __init__(
+        self, message_readers: Sequence[ShapeReader], part_readers: Sequence[ShapeReader]
+    ) -> None:
         self.conversation = Conversation()
         self._message_readers = message_readers
         self._part_readers = part_readers
@@ -190,7 +192,7 @@ class Builder:
             raise UnknownShape(f"`{key}` holds {len(answers)} answers, not one")
         return Fields(answers[0], key)
 
-    def _dispatch(self, fields: Fields, readers: Sequence[Reader], what: str) -> None:
+    def _dispatch(self, fields: Fields, readers: Sequence[ShapeReader], what: str) -> None:
         if not any(read(fields, self) for read in readers):
             if kind := fields.word("type"):
                 raise UnknownShape(f"the `type` {show(kind)} is not a known {what}")

@@ -8,7 +8,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from .builder import ROLES
+from .builder import ROLE_BY_NAME
 from .fields import is_metadata, snake
 from .shapes import anthropic, chat, responses, vercel
 
@@ -24,7 +24,7 @@ _HOLDER_KEY = re.compile(
 )
 # In a list of several messages, these name a speaker too.
 _LIST_SPEAKER_KEYS = (*_SPEAKER_KEYS, "type", "source")
-_LIST_SPEAKERS = frozenset((*ROLES, "customer", "agent"))
+_LIST_SPEAKERS = frozenset((*ROLE_BY_NAME, "customer", "agent"))
 _PART_TYPES = frozenset(
     (
         *(*anthropic.CALL_TYPES, *responses.CALL_TYPES, *responses.RESULT_TYPES),
@@ -56,7 +56,7 @@ _TELLING_KEYS = {*_SPEAKER_KEYS, *chat.CONTENT_KEYS, "type", "lc", "additional_k
 _KEY = r"""\\*["']"""
 # For text that is not whole JSON: cut short, several values in a row, or written by Python.
 MENTIONS_A_ROLE = re.compile(
-    rf"(?i){_KEY}(?:role|from){_KEY}\s*+:\s*+{_KEY}(?:{'|'.join(ROLES)}){_KEY}"
+    rf"(?i){_KEY}(?:role|from){_KEY}\s*+:\s*+{_KEY}(?:{'|'.join(ROLE_BY_NAME)}){_KEY}"
     rf"|{_KEY}(?:additional_kwargs|part_kind|finish_?reason|block_type){_KEY}\s*+:"
     rf"|{_KEY}type{_KEY}\s*+:\s*+{_KEY}(?:ai|human|tool_use|function_call){_KEY}"
     r"|^\[\s*+\(\s*+'(?:human|user|system|ai|assistant)',"
@@ -115,7 +115,7 @@ def _is_message_or_holder(keys: dict[str, Any]) -> bool:
 
 
 def _is_message(keys: dict[str, Any]) -> bool:
-    roles = {ROLES.get(_speaker(keys[key])) for key in _SPEAKER_KEYS if key in keys} - {None}
+    roles = {ROLE_BY_NAME.get(_speaker(keys[key])) for key in _SPEAKER_KEYS if key in keys} - {None}
     if roles and not _SPOKEN_KEYS.isdisjoint(keys) and not _is_about_a_person(keys):
         return True
     if _speaker(keys.get("role")) == "assistant":
@@ -191,7 +191,7 @@ def _are_pairs(value: list[Any]) -> bool:
     """LangChain's `[("human", "Hello"), ("ai", "Hi")]`. A table of users and their roles is not."""
     if not all(isinstance(pair, list) and len(pair) == 2 for pair in value):
         return False
-    roles = {ROLES.get(_speaker(pair[0])) for pair in value}
+    roles = {ROLE_BY_NAME.get(_speaker(pair[0])) for pair in value}
     return None not in roles and {"user", "assistant"} <= roles
 
 

@@ -1,8 +1,8 @@
-"""Copy the starter files into a project."""
+"""The command `init`: copy the starter files into a project."""
 
 import shlex
 import sys
-from collections.abc import Iterator
+from argparse import Namespace
 from pathlib import Path
 
 from ...common.files import naming, notebooks_folder, read_text, write_atomically
@@ -28,22 +28,25 @@ Next:
   5. Commit, and in the branch's rules on GitHub require the check `gate`."""
 
 
-def lay_out(folder: Path, install: str | None) -> Iterator[str]:
-    """Yields a line for each file."""
-    for name, content in _files(install).items():
+def init(options: Namespace) -> int:
+    folder: Path = options.folder
+    for name, content in _files(options.install).items():
         path = folder / name
         if path.exists() or path.is_symlink():
-            yield f"kept   {name}"
+            print(f"kept   {name}")
         else:
             write_atomically(path, content)
-            yield f"wrote  {name}"
+            print(f"wrote  {name}")
     ignore = folder / ".gitignore"
     had = read_text(ignore, ignore) if ignore.exists() else ""
     if missing := [line for line in _IGNORED if line not in had.splitlines()]:
         with naming(ignore), ignore.open("a", encoding="utf-8") as file:
-            file.write("\n" * (had[-1:] not in ("", "\n")) + "\n".join(missing) + "\n")
-        yield "added  lines to .gitignore"
-    yield _NEXT
+            if had and not had.endswith("\n"):
+                file.write("\n")
+            file.writelines(f"{line}\n" for line in missing)
+        print("added  lines to .gitignore")
+    print(_NEXT)
+    return 0
 
 
 def _files(install: str | None) -> dict[str, str | bytes]:

@@ -8,16 +8,16 @@ from ...cases.case import Case
 from ...cases.columns import Columns
 from ...common.errors import LlmgateError
 from ...common.jsontext import as_text, show
-from . import records
-from .records import Found, Readers, Record, reading
-from .tools import DEEPEVAL, MLFLOW, PHOENIX, RAGAS, Score
+from ...common.table import Row
+from .find_records import Found, Readers, find_records, reading
+from .tool_formats import DEEPEVAL, MLFLOW, PHOENIX, RAGAS, Score
 
 _TOOLS = (DEEPEVAL, MLFLOW, PHOENIX, RAGAS)
 
 
 def read(source: Any, readers: Readers, cases: Iterable[Case]) -> Found | None:
     """None if the source is no tool's. A case that comes again, as in a second run, is a repeat."""
-    found = records.read(source, readers, _known)
+    found = find_records(source, readers, _known)
     if found is None:
         return None
     by_output = defaultdict(list)
@@ -43,11 +43,11 @@ def read(source: Any, readers: Readers, cases: Iterable[Case]) -> Found | None:
     return Found(found.name, rows, thresholds)
 
 
-def _known(record: Record) -> bool:
+def _known(record: Row) -> bool:
     return "judge" not in record and any(tool.knows(record) for tool in _TOOLS)
 
 
-def _cells(score: Score) -> Record:
+def _cells(score: Score) -> Row:
     if score.error or score.value is None:
         return {"judge": score.judge, "score": None, "status": "error", "reason": score.error}
     return {"judge": score.judge, "score": score.value, "reason": score.reason}

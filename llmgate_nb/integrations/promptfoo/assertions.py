@@ -10,7 +10,7 @@ from .patterns import escape, translate
 from .schemas import schema_keys
 from .values import LeftBehind, comma_items, js_text, listed
 
-Keys = dict[str, Any]
+CheckKeys = dict[str, Any]
 
 _DIALECTS = {name: name for name in ("bigquery", "hive", "mysql", "redshift", "snowflake")}
 _DIALECTS |= {"sqlite": "sqlite", "trino": "trino", "mariadb": "mysql"}
@@ -23,7 +23,7 @@ def _text(value: Any) -> str:
     return js_text(value)
 
 
-def _equals(value: Any, _: Any) -> Keys:
+def _equals(value: Any, _: Any) -> CheckKeys:
     if isinstance(value, dict | list) and not value:
         return {"type": "one-of", "value": [value]}  # As a cell, an empty one would be no argument.
     if isinstance(value, dict | list):
@@ -34,7 +34,7 @@ def _equals(value: Any, _: Any) -> Keys:
     return {"type": "equals", "value": _text(value)}
 
 
-def _contains(kind: str, value: Any, _: Any, *, ignore_case: bool = False) -> Keys:
+def _contains(kind: str, value: Any, _: Any, *, ignore_case: bool = False) -> CheckKeys:
     if kind == "contains":
         needles = [_text(value)]
     else:
@@ -52,7 +52,7 @@ def _contains(kind: str, value: Any, _: Any, *, ignore_case: bool = False) -> Ke
     return {"type": kind, "value": value, "ignore_case": ignore_case}
 
 
-def _word_count(value: Any, _: Any) -> Keys:
+def _word_count(value: Any, _: Any) -> CheckKeys:
     bounds = value if isinstance(value, dict) else {"min": value, "max": value}
     texts = {key: _text(bound).strip() for key, bound in bounds.items()}
     if texts.keys() - {"min", "max"} or not all(map(str.isdecimal, texts.values())):
@@ -60,7 +60,7 @@ def _word_count(value: Any, _: Any) -> Keys:
     return {"type": "word-count"} | {key: int(text) for key, text in texts.items()}
 
 
-def _is_xml(value: Any, _: Any) -> Keys:
+def _is_xml(value: Any, _: Any) -> CheckKeys:
     if isinstance(value, dict) and value.keys() == {"requiredElements"}:
         value = value["requiredElements"]
     if not value:
@@ -73,7 +73,7 @@ def _is_xml(value: Any, _: Any) -> Keys:
     return {"type": "is-xml", "value": [path.replace(".", "/") for path in paths]}
 
 
-def _is_sql(value: Any, _: Any) -> Keys:
+def _is_sql(value: Any, _: Any) -> CheckKeys:
     options = value or {}
     if not isinstance(options, dict) or options.keys() - {"databaseType"}:
         named = ", ".join(options) if isinstance(options, dict) else show(value)
@@ -91,12 +91,12 @@ def _threshold(given: Any, default: float) -> float:
 
 
 # Each takes the assertion's value, filled in, and its threshold.
-TYPES: dict[str, Callable[[Any, Any], Keys]] = {
+TYPES: dict[str, Callable[[Any, Any], CheckKeys]] = {
     "equals": _equals,
     **{
-        "i" * ignore_case + kind: partial(_contains, kind, ignore_case=ignore_case)
+        prefix + kind: partial(_contains, kind, ignore_case=ignore_case)
         for kind in ("contains", "contains-any", "contains-all")
-        for ignore_case in (False, True)
+        for prefix, ignore_case in (("", False), ("i", True))
     },
     "starts-with": lambda value, _: {"type": "starts-with", "value": _text(value)},
     "regex": lambda value, _: {"type": "regex", "value": translate(_text(value))},

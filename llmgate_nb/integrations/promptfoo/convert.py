@@ -13,12 +13,13 @@ from ...checks.base import Check, check_types
 from ...checks.text import TextCheck
 from ...common.errors import LlmgateError
 from ...common.jsontext import as_text, encode, parse
+from ...common.table import Row
 from ...judges.rubric import Rubric
-from .assertions import TYPES, Keys
+from .assertions import TYPES, CheckKeys
 from .config import Config, Test
 from .graded import CRITERIA, DEFAULT_MODEL, grading_model, rubric_keys
-from .results import Recorded, read_results
-from .sharing import Group, Pool, Row, scopes
+from .results import RecordedOutput, read_results
+from .sharing import Group, Pool, scopes
 from .values import LeftBehind, is_file, listed, render
 
 _READ = ("type", "value", "threshold", "weight", "metric", "provider", "normalizeUnicode")
@@ -73,12 +74,12 @@ def convert(path: Path, results: Path | None = None) -> Conversion:
 class _Carried:
     """What becomes of one test."""
 
-    def __init__(self, config: Config, test: Test, recorded: list[Recorded] | None) -> None:
+    def __init__(self, config: Config, test: Test, recorded: list[RecordedOutput] | None) -> None:
         self._config, self._test = config, test
         self._names: Counter[str] = Counter()
         self._cells: Row = {}
-        self.checks: dict[str, Keys] = {}
-        self.judges: dict[str, Keys] = {}
+        self.checks: dict[str, CheckKeys] = {}
+        self.judges: dict[str, CheckKeys] = {}
         self.left = [(key, why) for key, why in _OPTIONS.items() if test.options.get(key)]
         self.left += [
             (key, _NO_SCORES if key == "threshold" else "a gate has no such key")
@@ -88,7 +89,7 @@ class _Carried:
         holders = [test.options, *(p for p in test.providers if isinstance(p, dict))]
         if any(holder.get(key) for holder in holders for key in _TRANSFORMS):
             self.left.append(("transform", "it is code; only --results holds what it returns"))
-            self._outputs = recorded or [Recorded(None)]
+            self._outputs = recorded or [RecordedOutput(None)]
         if any(output.output is None for output in self._outputs):
             self.left.append(("output", "none is recorded, so the case fails; pass --results"))
         for prefix, assertions in (("default-", test.defaults), ("", test.assertions)):
@@ -97,13 +98,13 @@ class _Carried:
         if "tools" in self._cells and any(looks_like_conversation(o.output) for o in self._outputs):
             self._leave_checks_on_text()
 
-    def _written_output(self) -> Recorded:
+    def _written_output(self) -> RecordedOutput:
         test, prompt = self._test, self._config.prompt(self._test)
         names = [p.get("id") if isinstance(p, dict) else p for p in test.providers]
         # promptfoo calls the provider in place of an empty one, so that is no record of an answer.
         if test.output == "" and not (prompt == "" and names == ["echo"]):
-            return Recorded(None, prompt)
-        return Recorded(test.output, prompt)
+            return RecordedOutput(None, prompt)
+        return RecordedOutput(test.output, prompt)
 
     def rows(self, position: int) -> Iterator[Row]:
         variables = self._test.known_vars()
@@ -173,7 +174,7 @@ class _Carried:
             raise LeftBehind("its variables pass through `transformVars`")
         return render(loaded, self._test.vars)
 
-    def _check(self, assertion: dict[str, Any], kind: str, value: Any) -> Keys:
+    def _check(self, assertion: dict[str, Any], kind: str, value: Any) -> CheckKeys:
         try:
             keys = TYPES[kind](value, assertion.get("threshold"))
             keys["negate"] = kind != assertion["type"]
@@ -194,7 +195,7 @@ class _Carried:
         load = self._config.files.load
         return [tool for item in listed(load(tools[0])) for tool in listed(load(item))]
 
-    def _judge(self, assertion: dict[str, Any], kind: str, value: Any) -> Keys:
+    def _judge(self, assertion: dict[str, Any], kind: str, value: Any) -> CheckKeys:
         keys = rubric_keys(kind, value, kind != assertion["type"], assertion.get("threshold"))
         if kind.startswith("context-"):
             if not (context := self._test.known_vars().get("context")):
@@ -207,7 +208,7 @@ class _Carried:
         return keys | {"model": model or DEFAULT_MODEL}
 
 
-def _compares_accents_as_written(assertion: dict[str, Any], keys: Keys) -> bool:
+def _compares_accents_as_written(assertion: dict[str, Any], keys: CheckKeys) -> bool:
     """promptfoo does so by default. The key is only written where the value could have an accent."""
     if assertion.get("normalizeUnicode") or not issubclass(check_types()[keys["type"]], TextCheck):
         return False
@@ -222,7 +223,7 @@ def _try_check(keys: bytes) -> None:
     _build(parse(keys.decode()))
 
 
-def _build(keys: Keys) -> Check:
+def _build(keys: CheckKeys) -> Check:
     return check_types()[keys["type"]](**{k: v for k, v in keys.items() if k != "type"})
 
 

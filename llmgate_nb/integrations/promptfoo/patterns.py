@@ -64,9 +64,12 @@ def translate(pattern: str) -> str:
 
 
 def escape(text: str, special: str = r"\.+*?()|[]{}^$") -> str:
-    return "".join(
-        f"\\{c}" if c in special else c if c.isprintable() else rf"\x{{{ord(c):x}}}" for c in text
-    )
+    def spelt(c: str) -> str:
+        if c in special:
+            return f"\\{c}"
+        return c if c.isprintable() else rf"\x{{{ord(c):x}}}"
+
+    return "".join(map(spelt, text))
 
 
 def _set(inside: str) -> str:
@@ -76,7 +79,7 @@ def _set(inside: str) -> str:
         # Beside a class such as \w, a hyphen is itself.
         between = r"\-" if any(end[1:] in _SETS for end in ends) else "-"
         members.append(between.join(_atom(end, in_set=True) for end in ends))
-    return f"[{'^' * inside.startswith('^')}{''.join(members)}]"
+    return ("[^" if inside.startswith("^") else "[") + "".join(members) + "]"
 
 
 def _atom(token: str, *, in_set: bool = False) -> str:

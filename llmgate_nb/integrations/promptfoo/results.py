@@ -17,13 +17,13 @@ from .config import Test
 from .values import is_file
 
 
-class Recorded(NamedTuple):
+class RecordedOutput(NamedTuple):
     output: Any
     prompt: Any = None
     provider: Any = None
 
 
-class _Row(msgspec.Struct, rename="camel"):
+class _ResultRow(msgspec.Struct, rename="camel"):
     test_idx: int
     prompt_idx: int = 0
     test_case: dict[str, Any] = {}
@@ -33,14 +33,14 @@ class _Row(msgspec.Struct, rename="camel"):
     response: dict[str, Any] | None = None
 
 
-def read_results(path: Path, tests: Sequence[Test]) -> dict[int, list[Recorded]]:
+def read_results(path: Path, tests: Sequence[Test]) -> dict[int, list[RecordedOutput]]:
     """Each test's outputs, by its position: one for each prompt, provider and repeat."""
     text = read_text(path, path)
     try:
         found = parse(text)
         while isinstance(found, dict):
             found = found.get("results")
-        rows = msgspec.convert(found, list[_Row])
+        rows = msgspec.convert(found, list[_ResultRow])
     except (LlmgateError, msgspec.ValidationError) as error:
         problem = error if isinstance(error, LlmgateError) else f"`results` {complaint(error)}"
         raise LlmgateError(f"{path}: not the JSON of `promptfoo eval -o`: {problem}") from None
@@ -66,11 +66,11 @@ def read_results(path: Path, tests: Sequence[Test]) -> dict[int, list[Recorded]]
         response = row.response or {}
         output = None if response.get("error") else response.get("output")
         provider = row.provider.get("label") or row.provider.get("id")
-        outputs[position].append(Recorded(output, row.prompt.get("raw"), provider))
+        outputs[position].append(RecordedOutput(output, row.prompt.get("raw"), provider))
     return outputs
 
 
-def _fits(test: Test, row: _Row) -> bool:
+def _fits(test: Test, row: _ResultRow) -> bool:
     """An output must never be judged by another test's assertions."""
     if test.description and test.description != row.test_case.get("description", test.description):
         return False

@@ -33,14 +33,12 @@ def _adapted(schema: Any, root: str) -> Any:
         return [_adapted(item, root) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    keys = {
-        key: {name: _adapted(inner, root) for name, inner in item.items()}
-        if key in _NAMED and isinstance(item, dict)
-        else item
-        if key in _DATA
-        else _adapted(item, root)
-        for key, item in schema.items()
-    }
+    keys = dict(schema)
+    for key, item in schema.items():
+        if key in _NAMED and isinstance(item, dict):
+            keys[key] = {name: _adapted(inner, root) for name, inner in item.items()}
+        elif key not in _DATA:
+            keys[key] = _adapted(item, root)
     if "type" in keys and keys.pop("nullable", False) and "null" not in listed(keys["type"]):
         keys["type"] = [*listed(keys["type"]), "null"]
     if isinstance(reference := keys.get("$ref"), str):

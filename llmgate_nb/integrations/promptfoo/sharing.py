@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...common.jsontext import encode
-
-Row = dict[str, Any]
+from ...common.table import Row
 
 MAX_INLINE = 3  # With more different values than this, each goes into its case.
 _MAX_IDS = 8

@@ -92,7 +92,7 @@ def _test(row: list[tuple[str, str]]) -> dict[str, Any]:
     for name, cell in row:
         if name.startswith("__expected"):
             if cell.strip():
-                threshold = thresholds.get(name + "1" * (name == "__expected"))
+                threshold = thresholds.get("__expected1" if name == "__expected" else name)
                 test["assert"].append(_assertion(cell.strip(), threshold))
         elif not name.startswith("__") and name:
             test["vars"][name] = cell

@@ -103,7 +103,9 @@ def _merged(value: Any) -> Any:
 
 
 def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def js_text(value: Any) -> str:

@@ -1,6 +1,6 @@
 """One small reader for each outside shape. The first reader that knows an object reads it."""
 
-from ..builder import Reader
+from ..builder import ShapeReader
 from . import (
     anthropic,
     batch,
@@ -18,7 +18,7 @@ from . import (
     vercel,
 )
 
-MESSAGE_READERS: tuple[Reader, ...] = (
+MESSAGE_READERS: tuple[ShapeReader, ...] = (
     batch.row,
     openai.completion,
     responses.response,
@@ -39,7 +39,7 @@ MESSAGE_READERS: tuple[Reader, ...] = (
     chat.message,
     chat.wrapper,
 )
-PART_READERS: tuple[Reader, ...] = (
+PART_READERS: tuple[ShapeReader, ...] = (
     pydantic_ai.part,
     llamaindex.part,
     opentelemetry.part,

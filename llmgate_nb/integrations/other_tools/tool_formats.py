@@ -11,8 +11,8 @@ from ...cases.case import ROLES
 from ...cases.conversation import chat_message
 from ...common.errors import LlmgateError
 from ...common.jsontext import as_text
-from .cells import at, each, structure
-from .records import Record
+from ...common.table import Row
+from .nested_values import at, each, structure
 
 
 class Score(NamedTuple):
@@ -23,10 +23,10 @@ class Score(NamedTuple):
     threshold: float | None = None
 
 
-class Tool(NamedTuple):
-    knows: Callable[[Record], bool]
-    case: Callable[[Record], Record]
-    scores: Callable[[Record], Iterator[Score]]
+class ToolFormat(NamedTuple):
+    knows: Callable[[Row], bool]
+    case: Callable[[Row], Row]
+    scores: Callable[[Row], Iterator[Score]]
 
 
 _DEEPEVAL_FIELDS = {
@@ -35,19 +35,19 @@ _DEEPEVAL_FIELDS = {
 }
 
 
-def _either(record: Record, name: str) -> Any:
+def _either(record: Row, name: str) -> Any:
     """DeepEval's test runs spell in camel case what its objects and data sets spell with underscores."""
     return record.get(name, record.get(name.replace("_", "")))
 
 
-def _is_deepeval(record: Record) -> bool:
+def _is_deepeval(record: Row) -> bool:
     saved = {"actual_output", "retrieval_context", "context", "source_file"}
     return record.keys() >= saved or not record.keys().isdisjoint(
         ("_deepeval", "metricsdata", "runduration", "custom_column_key_values")
     )
 
 
-def _deepeval_case(record: Record) -> Record:
+def _deepeval_case(record: Row) -> Row:
     def passages(name: str) -> Any:
         cell = _either(record, name)
         return cell.split("|") if cell and isinstance(cell, str) else cell or None
@@ -81,7 +81,7 @@ def _deepeval_case(record: Record) -> Record:
     return {name: cell for name, cell in (added | more).items() if cell not in (None, "")} | row
 
 
-def _deepeval_scores(record: Record) -> Iterator[Score]:
+def _deepeval_scores(record: Row) -> Iterator[Score]:
     for metric in _either(record, "metrics_data") or ():
         name, score, threshold = metric["name"], metric.get("score"), metric.get("threshold")
         success = None if metric.get("error") else metric.get("success")
@@ -92,13 +92,13 @@ def _deepeval_scores(record: Record) -> Iterator[Score]:
         yield Score(name, score, metric.get("reason"), metric.get("error"), threshold)
 
 
-def _is_mlflow(record: Record) -> bool:
+def _is_mlflow(record: Row) -> bool:
     return record.keys() >= {"trace_id", "request", "response", "assessments"} or (
         record.keys() >= {"inputs", "outputs", "expectations"}
     )
 
 
-def _mlflow_expectations(record: Record) -> Record:
+def _mlflow_expectations(record: Row) -> Row:
     given = structure(record.get("expectations"))
     return (given if isinstance(given, dict) else {}) | {
         one["assessment_name"]: at(one, "expectation.value")
@@ -107,7 +107,7 @@ def _mlflow_expectations(record: Record) -> Record:
     }
 
 
-def _mlflow_case(record: Record) -> Record:
+def _mlflow_case(record: Row) -> Row:
     expectations = _mlflow_expectations(record)
     passages = [
         (at(document, "id") or at(document, "metadata.doc_uri"), text)
@@ -134,7 +134,7 @@ def _mlflow_case(record: Record) -> Record:
     return row | ({"expectations": expectations} if expectations else {})
 
 
-def _mlflow_scores(record: Record) -> Iterator[Score]:
+def _mlflow_scores(record: Row) -> Iterator[Score]:
     """Not from the NAME/value columns: expectations have those too, and are no scores."""
     by_name = defaultdict(list)
     for one in each(record, "assessments"):
@@ -151,11 +151,11 @@ def _mlflow_scores(record: Record) -> Iterator[Score]:
         yield Score(name, value, given[0].get("rationale"), next(filter(None, errors), None))
 
 
-def _is_phoenix(record: Record) -> bool:
+def _is_phoenix(record: Row) -> bool:
     return any(name.endswith("_execution_details") for name in record)
 
 
-def _phoenix_scores(record: Record) -> Iterator[Score]:
+def _phoenix_scores(record: Row) -> Iterator[Score]:
     for column, details in record.items():
         if (name := column.removesuffix("_execution_details")) != column:
             result, status = record.get(f"{name}_score"), at(details, "status")
@@ -172,12 +172,12 @@ _RAGAS_FIELDS = re.compile(
 )
 
 
-def _is_ragas(record: Record) -> bool:
+def _is_ragas(record: Row) -> bool:
     marks = ("user_input", "retrieved_contexts", "reference")
     return "_ragas" in record or ("response" in record and not record.keys().isdisjoint(marks))
 
 
-def _ragas_scores(record: Record) -> Iterator[Score]:
+def _ragas_scores(record: Row) -> Iterator[Score]:
     for name, cell in record.items():
         if name not in ROLES and not _RAGAS_FIELDS.fullmatch(name):
             text = "" if cell is None else as_text(cell).strip()
@@ -192,11 +192,11 @@ def _ragas_scores(record: Record) -> Iterator[Score]:
             )
 
 
-def _as_it_is(record: Record) -> Record:
+def as_it_is(record: Row) -> Row:
     return {name: cell for name, cell in record.items() if name != "_ragas"}
 
 
-DEEPEVAL = Tool(_is_deepeval, _deepeval_case, _deepeval_scores)
-MLFLOW = Tool(_is_mlflow, _mlflow_case, _mlflow_scores)
-PHOENIX = Tool(_is_phoenix, _as_it_is, _phoenix_scores)
-RAGAS = Tool(_is_ragas, _as_it_is, _ragas_scores)
+DEEPEVAL = ToolFormat(_is_deepeval, _deepeval_case, _deepeval_scores)
+MLFLOW = ToolFormat(_is_mlflow, _mlflow_case, _mlflow_scores)
+PHOENIX = ToolFormat(_is_phoenix, as_it_is, _phoenix_scores)
+RAGAS = ToolFormat(_is_ragas, as_it_is, _ragas_scores)

@@ -11,25 +11,26 @@ from typing import Any, NamedTuple
 
 from ...cases.columns import Columns, distinct, fold
 from ...cases.read import find_files
-from ...cases.rows import Reader, RowError
+from ...cases.rows import FileReader, RowError
 from ...common.errors import LlmgateError, some
 from ...common.files import ENCODING, naming, read_text
+from ...common.table import Row
 from .. import tables
 
-Record = dict[str, Any]
-Readers = Mapping[str, Reader]
+Readers = Mapping[str, FileReader]
 
+SPAN_ID = "context.span_id"
 _WRAPPED = re.compile(r'"(resourceSpans|resource_spans|testCases|next_cursor|span_id)"')
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
 class Found(NamedTuple):
     name: str
-    rows: list[Record]
+    rows: list[Row]
     thresholds: dict[str, float] = {}
 
 
-def read(source: Any, readers: Readers, known: Callable[[Record], Any]) -> Found | None:
+def find_records(source: Any, readers: Readers, known: Callable[[Row], Any]) -> Found | None:
     """All the records, with folded keys, if `known` takes the first. Else the source is not a tool's."""
     items = source if isinstance(source, list | tuple) else [source]
     if not items:
@@ -65,13 +66,20 @@ def reading(name: str) -> Iterator[None]:
         raise LlmgateError(f"{name}: a record is not as its tool writes it: {error!r}") from None
 
 
-class _Header(Columns):
+class _PhoenixColumns(Columns):
+    """Phoenix's table of spans has no output column, and has the span's id as its index too."""
+
     def names_output(self, cells: Iterable[str]) -> bool:
-        listed = list(cells)
-        return "context.trace_id" in map(fold, listed) or super().names_output(listed)
+        names = set(map(fold, cells))
+        return bool(names & {"context.trace_id", SPAN_ID}) or super().names_output(names)
+
+    def headings(self, names: list[str]) -> list[str]:
+        if len(places := [n for n, name in enumerate(names) if fold(name) == SPAN_ID]) == 2:
+            names[places[0]] = "index"
+        return super().headings(names)
 
 
-def _file(name: str, path: Path, readers: Readers, known: Callable[[Record], Any]) -> list[Record]:
+def _file(name: str, path: Path, readers: Readers, known: Callable[[Row], Any]) -> list[Row]:
     suffix = path.suffix.lower()
     if suffix not in readers or not path.is_file():
         return []
@@ -85,7 +93,7 @@ def _file(name: str, path: Path, readers: Readers, known: Callable[[Record], Any
                 raise
             return []
     else:
-        rows = (row for _, row in readers[suffix](path, _Header({}, labels=False)))
+        rows = (row for _, row in readers[suffix](path, _PhoenixColumns({}, labels=False)))
     records = chain.from_iterable(map(_unwrapped, rows))
     try:
         with naming(name):
@@ -98,7 +106,7 @@ def _file(name: str, path: Path, readers: Readers, known: Callable[[Record], Any
         raise LlmgateError(f"{name}:{error.line}: {error}") from None
 
 
-def _first(records: Iterator[Record]) -> Record | None:
+def _first(records: Iterator[Row]) -> Row | None:
     """A fault this early is for the ordinary reader to report."""
     try:
         return _folded(next(records))
@@ -138,7 +146,7 @@ def _unwrapped(row: Any) -> list[Any]:
     return [row]
 
 
-def _in_object(item: Any) -> Iterator[Record]:
+def _in_object(item: Any) -> Iterator[Row]:
     package = type(item).__module__.partition(".")[0]
     if package == "deepeval":
         lists = (getattr(item, name, None) for name in ("test_results", "test_cases", "goldens"))
@@ -160,5 +168,5 @@ def _in_object(item: Any) -> Iterator[Record]:
         raise LlmgateError(f"a {type(item).__name__} is among the records")
 
 
-def _folded(record: Record) -> Record:
+def _folded(record: Row) -> Row:
     return {key: record[name] for key, name in distinct(record).items()}

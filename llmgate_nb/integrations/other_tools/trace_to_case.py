@@ -6,10 +6,10 @@ from typing import Any
 
 from ...cases.conversation import MODEL_OUTPUTS
 from ...common.errors import LlmgateError, count, some
-from .cells import REDACTED
-from .conventions import documents, model_messages, said, tool_calls, was_cut_off
-from .records import Record
-from .spans import Span, spans
+from ...common.table import Row
+from .nested_values import REDACTED
+from .span_contents import documents, model_messages, said, tool_calls, was_cut_off
+from .span_formats import Span, spans
 
 # Steps on the way, whose output is not the app's.
 _STEPS = {
@@ -18,13 +18,13 @@ _STEPS = {
 }
 
 
-def rows(records: list[Record]) -> list[Record]:
+def cases_of_traces(records: list[Row]) -> list[Row]:
     """In order of time. Traces with no span of either convention, such as health checks, are no cases."""
     traces: dict[str, dict[str, Span]] = defaultdict(dict)
     every = [span for record in records for span in spans(record)]
     for span in sorted(every, key=lambda span: (span.start, span.id)):
         traces[span.trace][span.id] = span
-    kept: list[Record] = []
+    kept: list[Row] = []
     remarks: dict[str, list[str]] = defaultdict(list)
     for name, trace in traces.items():
         try:
@@ -51,7 +51,7 @@ def rows(records: list[Record]) -> list[Record]:
     return kept
 
 
-def _row(trace: dict[str, Span]) -> Record | None:
+def _row(trace: dict[str, Span]) -> Row | None:
     depths = {span.id: _depth(span, trace) for span in trace.values()}
     talks = [
         (span, asked, answered)

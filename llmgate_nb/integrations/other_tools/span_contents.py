@@ -18,14 +18,14 @@ from ...cases.conversation import (
     without_repeats,
 )
 from ...common.jsontext import as_text
-from .cells import REDACTED, at, each, structure
-from .records import Record
-from .spans import Span
+from ...common.table import Row
+from .nested_values import REDACTED, at, each, structure
+from .span_formats import Span
 
 _TOOL_RUNS = ("tool", "execute_tool")
 
 
-def said(attributes: Record, side: Literal["input", "output"]) -> Any:
+def said(attributes: Row, side: Literal["input", "output"]) -> Any:
     """Text, or chat messages where there is more than one text. None if it is not there."""
     if genai := each(attributes, f"gen_ai.{side}.messages"):
         # Each message that one model call gives is another choice. An agent's are its turns.
@@ -75,11 +75,11 @@ def was_cut_off(span: Span) -> bool:
     return bool(answer and answer.cut_off) or any(map(is_cut_off, reasons))
 
 
-def tool_calls(spans: list[Span]) -> list[Record]:
+def tool_calls(spans: list[Span]) -> list[Row]:
     """Each call that a model asked for or a tool ran, in order, with its result if it was run."""
     asked_for = _calls_asked_for(spans)
-    calls: list[Record] = []
-    waiting: list[Record] = []
+    calls: list[Row] = []
+    waiting: list[Row] = []
     for span in spans:
         if span.kind in _TOOL_RUNS:
             ran = _tool_run(span)
@@ -112,7 +112,7 @@ def _calls_asked_for(spans: list[Span]) -> dict[str, list[Call]]:
     return calls
 
 
-def _tool_run(span: Span) -> Record:
+def _tool_run(span: Span) -> Row:
     def first(*paths: str) -> Any:
         cells = (at(span.attributes, path) for path in paths)
         return next((cell for cell in cells if cell is not None), None)
@@ -126,7 +126,7 @@ def _tool_run(span: Span) -> Record:
     }
 
 
-def documents(attributes: Record, path: str) -> list[tuple[str | None, str | None]]:
+def documents(attributes: Row, path: str) -> list[tuple[str | None, str | None]]:
     """Each document's id and text. Either may be missing."""
 
     def part(document: Any, *paths: str) -> str | None:

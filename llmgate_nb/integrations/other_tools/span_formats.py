@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from ...common.errors import LlmgateError
 from ...common.jsontext import show
-from .cells import at, each
-from .records import Record
+from ...common.table import Row
+from .nested_values import at, each
 
 
 class Span(NamedTuple):
@@ -19,17 +19,17 @@ class Span(NamedTuple):
     start: float
     kind: str  # In lower case, in the words of either convention.
     failed: bool
-    attributes: Record
+    attributes: Row
 
 
-def holds_spans(record: Record) -> bool:
+def holds_spans(record: Row) -> bool:
     return (
         not record.keys().isdisjoint(("resourcespans", "resource_spans", "context.trace_id"))
         or (isinstance(record.get("context"), dict) and "span_id" in record["context"])
     ) and "output" not in record
 
 
-def spans(record: Record) -> Iterator[Span]:
+def spans(record: Row) -> Iterator[Span]:
     if "context" in record or "context.trace_id" in record:
         yield _exported({key: cell for key, cell in record.items() if cell != ""})
     for resource in record.get("resourcespans") or record.get("resource_spans") or ():
@@ -37,7 +37,7 @@ def spans(record: Record) -> Iterator[Span]:
             yield from map(_otlp, map(_camel, scope.get("spans", ())))
 
 
-def _exported(row: Record) -> Span:
+def _exported(row: Row) -> Span:
     attributes = at(row, "attributes") or {}
     for event in each(row, "events"):
         attributes = (at(event, "attributes") or {}) | attributes
@@ -53,7 +53,7 @@ def _exported(row: Record) -> Span:
     )
 
 
-def _otlp(span: Record) -> Span:
+def _otlp(span: Row) -> Span:
     # GenAI instrumentation may put the messages on an event.
     holders = [*span.get("events", ()), span]
     attributes = _pairs([pair for holder in holders for pair in holder.get("attributes", ())])
@@ -69,7 +69,7 @@ def _otlp(span: Record) -> Span:
     )
 
 
-def _kind(attributes: Record, given: Any) -> str:
+def _kind(attributes: Row, given: Any) -> str:
     kinds = (
         at(attributes, "openinference.span.kind"),
         given,
@@ -79,7 +79,7 @@ def _kind(attributes: Record, given: Any) -> str:
     return next((word for word in words if word not in ("", "unknown")), "")
 
 
-def _camel(message: Record) -> Record:
+def _camel(message: Row) -> Row:
     """Protocol buffers' JSON may spell a field either way."""
     return {
         key[0] + key.title().replace("_", "")[1:] if "_" in key else key: value
@@ -87,11 +87,11 @@ def _camel(message: Record) -> Record:
     }
 
 
-def _pairs(pairs: list[Record]) -> Record:
+def _pairs(pairs: list[Row]) -> Row:
     return {pair["key"]: _value(pair.get("value") or {}) for pair in pairs}
 
 
-def _value(typed: Record) -> Any:
+def _value(typed: Row) -> Any:
     match next(iter(_camel(typed).items()), ("", None)):
         case "arrayValue", held:
             return [_value(item) for item in held.get("values", ())]

@@ -1,0 +1,60 @@
+"""The commands `accept` and `diff`."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..common.errors import LlmgateError, one_line
+from ..common.files import expanded, relative
+from ..gate import github
+from ..gate.run import run_gate
+from ..review.accept import accept_failures
+from ..review.report import Review, review
+from ..review.version import checked_out
+
+
+def accept(options: Namespace) -> int:
+
+    lines = accept_failures(options.gate, options.check) or [
+        "There is nothing to accept or take off."
+    ]
+    verdict = run_gate(options.gate)
+    print("\n".join(map(one_line, lines)))
+    print("The gate is green." if verdict else f"\nThe gate is still red.\n{verdict}")
+    return verdict.exit_code
+
+
+def diff(options: Namespace) -> int:
+
+    weaker = False
+    for number, found in enumerate(_reviews(options.gates, options.base)):
+        print(f"\n{found}" if number else found)
+        github.add_to_summary(found.markdown())
+        if found.weaker and github.is_running():
+            title = f"{found.gate} may be weaker"
+            print(github.annotation("warning", found.changes[0].words, title=title))
+        weaker |= found.weaker
+    return int(weaker)
+
+
+def _reviews(gates: list[Path], base: str | None) -> Iterator[Review]:
+
+    if base is None:
+        if len(gates) != 2:
+            raise LlmgateError("name the old and the new gate, or a gate and --base GIT_REF")
+        yield review(relative(gates[1]), gates[0], gates[1])
+        return
+    with checked_out(base) as (top, copy):
+        for gate in gates:
+            pattern = relative(gate, top)
+            names = {
+                relative(p, root)
+                for root in (top, copy)
+                for p in expanded(pattern, root)
+                if p.exists()
+            }
+            if not names or pattern.startswith("../"):
+                raise LlmgateError(f"{gate}: no such gate in this repository, now or at {base}")
+            for name in sorted(names):
+                old, new = (p if p.exists() else None for p in (copy / name, top / name))
+                yield review(name, old, new, same_gate=True)
