@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from . import judges as judges
     from . import nightly as nightly
     from .cases.case import Case
+    from .charts.plot import plot
     from .common.errors import LlmgateError
     from .gate.assert_passes import assert_passes
     from .gate.run import run_gate
     from .gate.verdict import Verdict
     from .integrations.load import load
-    from .lab.plot import plot
-    from .lab.workbench.front import workbench
+    from .lab.workbench import workbench
     from .study.study import Study
 
 __all__ = [
@@ -39,9 +39,9 @@ _HOMES = {
     "Verdict": "gate.verdict",
     "assert_passes": "gate.assert_passes",
     "load": "integrations.load",
-    "plot": "lab.plot",
+    "plot": "charts.plot",
     "run_gate": "gate.run",
-    "workbench": "lab.workbench.front",
+    "workbench": "lab.workbench",
 }
 _PACKAGES = ["checks", "judges", "nightly"]
 

@@ -90,7 +90,7 @@ def test_the_wheel_carries_the_notebooks_and_less_than_2_mb_of_demo_data():
         "gate.ipynb",
         "explore.ipynb",
         "data/support.jsonl",
-        "data/study/judgements.sqlite",
+        "data/study/labels.jsonl",
     ):
         assert f"llmgate_nb/notebooks/{name}" in sizes
     assert sum(size for name, size in sizes.items() if "/notebooks/data/" in name) < 2_000_000

@@ -1,4 +1,4 @@
-"""tests/stored holds one file of each format, as format 1 wrote it. Add to it, and never remake it."""
+"""tests/stored holds one file of each format, as its release wrote it. Add to it, and never remake it."""
 
 import json
 import shutil
@@ -61,3 +61,18 @@ def test_every_released_name_argument_attribute_and_flag_is_still_there(monkeypa
     assert lost == []
     # A subpackage of that name would replace the function once it was imported.
     assert callable(lg.workbench)
+
+
+def test_a_study_in_format_1_takes_new_judgements_and_its_database_stays_as_it_is():
+    before = Path("study/judgements.sqlite").read_bytes()
+    lg.Study("study", "app.jsonl").judge(lg.judges.function(lambda case: 1, id="new"))
+    rows = lg.Study("study", "app.jsonl").judgements()
+    assert [row["judge"] for row in rows] == ["new"] * 3 + ["right"] * 6
+    assert all("The category fits." in row["prompt"][0]["content"] for row in rows[3:])
+    assert Path("study/judgements.sqlite").read_bytes() == before
+
+
+def test_judgements_in_format_2_are_those_of_format_1():
+    rows = lg.Study("study-2", "app.jsonl").judgements()
+    assert len(rows) == 6
+    assert rows == lg.Study("study", "app.jsonl").judgements()

@@ -51,18 +51,22 @@ class Table:
     def _repr_html_(self) -> str:
         notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
         # These classes keep MathJax from reading `$6 or $60` as a formula.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{self._table()}{notes}</div>'
+        return f'<div class="tex2jax_ignore mathjax_ignore">{html_table(self)}{notes}</div>'
 
-    def _table(self) -> str:
-        def line(row: list[str], tag: str) -> str:
-            return f"<tr>{''.join(_html_cell(cell, tag) for cell in row)}</tr>"
 
-        grid = self._grid(240)
-        head, body = (
-            "".join(line(r, "th") for r in grid[:1]),
-            "".join(line(r, "td") for r in grid[1:]),
-        )
-        return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+def notes_of(table: Table) -> list[str]:
+    return table._notes()
+
+
+def html_table(table: Table) -> str:
+    grid = table._grid(240)
+    head = "".join(_html_row(row, "th") for row in grid[:1])
+    body = "".join(_html_row(row, "td") for row in grid[1:])
+    return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+
+
+def _html_row(row: list[str], tag: str) -> str:
+    return f"<tr>{''.join(_html_cell(cell, tag) for cell in row)}</tr>"
 
 
 def _html_cell(text: str, tag: str) -> str:
@@ -74,7 +78,9 @@ def _html_cell(text: str, tag: str) -> str:
 def _text(cell: Any) -> str:
     if isinstance(cell, float):
         return f"{cell:.3g}" if abs(cell) < 100 else f"{cell:,.0f}"
-    return "" if cell is None else as_text(cell) if isinstance(cell, list | dict) else str(cell)
+    if isinstance(cell, list | dict):
+        return as_text(cell)
+    return "" if cell is None else str(cell)
 
 
 class Rows(Table, list[Row]):

@@ -1,1 +1,1 @@
-"""Charts. This layer draws and computes nothing."""
+"""The workbench's widget. Python draws each screen as HTML, and one small script sends events back."""

@@ -66,7 +66,7 @@ def _moved(trend: Trend, shift: Shift) -> str:
     when = {1: "tonight", 2: "over two nights"}.get(
         shift.nights, f"over {shift.nights} nights, a slow change"
     )
-    what = " of its frozen cases" * (point.kind == "frozen")
+    what = " of its frozen cases" if point.kind == "frozen" else ""
     way = "down" if shift.after < shift.before else "up"
     return f"{who} passes {shift.after:.0%}{what} {when}, {way} from {shift.before:.0%}."
 
@@ -77,7 +77,9 @@ def _judges_part(shift: Shift, nights: Sequence[Night], frozen: Trend | None) ->
     if not frozen or not (anchor := frozen.shifts.get(shift.nights)):
         return "unknown"
     part = (anchor.before - anchor.after) / (shift.before - shift.after)
-    return "judge" if part > 1 / 2 and anchor.p < _BLAME else "unknown" if part > 1 / 3 else None
+    if part > 1 / 2 and anchor.p < _BLAME:
+        return "judge"
+    return "unknown" if part > 1 / 3 else None
 
 
 def _apps_part(shift: Shift, nights: Sequence[Night]) -> Cause:

@@ -44,14 +44,14 @@ class Findings:
     ) -> Iterator[Point]:
         for scores in self.judged.scores:
             # A crash is the app's worst answer, though no judge sees it.
-            verdicts = {j.case.id: j.case.output is not None and j.verdict for j in scores.cases}
+            verdicts = {j.case.id: j.case.output is not None and j.verdict for j in scores.rows}
             series = [judge_key(scores.judge), scores.judge.threshold, repeats, source]
             yield _point("judge", scores.judge.id, series, verdicts)
         for scores in self.judged.frozen:
-            seen = sorted(fingerprint(seen_by(scores.judge, j.case)) for j in scores.cases)
+            seen = sorted(fingerprint(seen_by(scores.judge, j.case)) for j in scores.rows)
             series = [judge_key(scores.judge), scores.judge.threshold, seen]
             yield _point(
-                "frozen", scores.judge.id, series, {j.case.id: j.verdict for j in scores.cases}
+                "frozen", scores.judge.id, series, {j.case.id: j.verdict for j in scores.rows}
             )
         for check in self._checks:
             # An error, such as for a column that logs lack, is no verdict on the app.
@@ -72,7 +72,7 @@ class Findings:
         """By case: what judges and checks have against it."""
         found = defaultdict(list)
         for scores in self.judged.scores:
-            for judged in scores.cases:
+            for judged in scores.rows:
                 if judged.verdict is False:
                     found[judged.case.id].append(
                         Fault(scores.judge.id, judged.reason(False) or "", unsupported(judged))
@@ -93,7 +93,7 @@ class Findings:
     def worst(self) -> list[str]:
         """Those with most faults, and then the lowest scores."""
         passes: dict[str, list[bool]] = defaultdict(list)
-        for judged in (judged for scores in self.judged.scores for judged in scores.cases):
+        for judged in (judged for scores in self.judged.scores for judged in scores.rows):
             passes[judged.case.id] += judged.passes
         return sorted(
             self.faults,
@@ -109,7 +109,7 @@ class Findings:
             if o.miss and o.miss.kind != "error"
         }
         failed = {
-            j.case.id for scores in self.judged.scores for j in scores.cases if j.verdict is False
+            j.case.id for scores in self.judged.scores for j in scores.rows if j.verdict is False
         }
         return [case for case in self.judged.sample if case.id in failed - caught]
 
@@ -127,7 +127,7 @@ class Findings:
         return {
             value: {
                 scores.judge.id: share(
-                    [v for j in scores.cases if j.case.id in ids and (v := j.verdict) is not None]
+                    [v for j in scores.rows if j.case.id in ids and (v := j.verdict) is not None]
                 )
                 for scores in self.judged.scores
             }

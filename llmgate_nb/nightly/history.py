@@ -4,12 +4,11 @@ import datetime as dt
 from pathlib import Path
 from typing import Final, Literal
 
-import msgspec
 from msgspec import Struct
 
-from ..common.errors import LlmgateError
 from ..common.files import read_text, write_atomically
-from ..common.jsontext import NotJson, encode, parse
+from ..common.formats import read_stored
+from ..common.jsontext import encode
 
 FORMAT: Final = 1
 REMEMBERED = 90  # Nights.
@@ -44,29 +43,15 @@ class Night(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return set(self.frozen if point.kind == "frozen" else self.cases).difference(point.unjudged)
 
 
-def write(path: Path, night: Night) -> None:
+def write_night(path: Path, night: Night) -> None:
     write_atomically(path, encode(night).decode() + "\n")
 
 
-def before(folder: Path, date: dt.date) -> list[Night]:
+def nights_before(folder: Path, date: dt.date) -> list[Night]:
     """The earlier nights, oldest first."""
     paths = sorted(path for path in folder.glob("????-??-??.json") if path.stem < str(date))
     return list(map(read, paths[-REMEMBERED:]))
 
 
 def read(path: Path) -> Night:
-    try:
-        stored = parse(read_text(path, path))
-        if (
-            isinstance(stored, dict)
-            and type(stored.get("format")) is int
-            and stored["format"] > FORMAT
-        ):
-            raise LlmgateError(
-                f"{path}: its format is newer than this llmgate-nb reads; upgrade llmgate-nb"
-            )
-        return msgspec.convert(stored, Night)
-    except (NotJson, msgspec.ValidationError) as error:
-        raise LlmgateError(
-            f"{path}: not a night of history ({error}); mend or remove the file"
-        ) from None
+    return read_stored(read_text(path, path), Night, FORMAT, path, "a night of history")

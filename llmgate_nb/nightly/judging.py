@@ -1,6 +1,5 @@
 """Have the advisory file's judges answer tonight's sample and the frozen set."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,19 +8,19 @@ from ..cases.case import Case
 from ..common.errors import LlmgateError
 from ..common.files import naming, write_atomically
 from ..judges.base import NamedJudge, lacks_columns, needed_columns, variants_of
-from ..statistics.scores import Scores, read_scores
+from ..statistics.scores import ScoreTable
 from ..study.advisory import stable_sample
-from ..study.judging.plan import JudgeRun, judge_cases
-from ..study.storage.judgements import Store
+from ..study.judging.run import JudgeRun, judge_cases
+from ..study.storage.judgements import JudgementStore, stored_files
 from .settings import Settings
 
-_STORES = ("study/judgements.sqlite", "frozen.sqlite")
+_STORES = ("study", "frozen")  # Folders, for the sample and for the frozen set.
 
 
 class JudgedSample(NamedTuple):
     sample: list[Case]
-    scores: list[Scores]
-    frozen: list[Scores]
+    scores: list[ScoreTable]
+    frozen: list[ScoreTable]
     runs: list[JudgeRun]
     remarks: list[str]
 
@@ -50,7 +49,7 @@ def judge(
         _afresh(out, options), (sample, frozen), (options.repeats, 1), strict=True
     ):
         able = [judge for judge in judges if not all(lacks_columns(judge, case) for case in batch)]
-        store, left = Store(path), options.max_calls
+        store, left = JudgementStore(path), options.max_calls
         if able:
             spent = sum(run.new for run in runs)
             runs += judge_cases(
@@ -63,7 +62,7 @@ def judge(
                 prices=options.prices,
                 scheduler=options.scheduler,
             )
-        found.append([read_scores(store, judge, batch) for judge in able])
+        found.append([ScoreTable(judge, batch, store.read(judge).current) for judge in able])
     ran = {scores.judge.id for scores in found[0]}
     remarks += [
         f"Judge {j.id} was not run: no case has {' and '.join(needed_columns(j))}."
@@ -84,23 +83,26 @@ def _afresh(out: Path, options: Settings) -> list[Path]:
     paths, marker = [out / name for name in _STORES], out / ".unfinished"
     with naming(out):
         if paths[0].exists() and not (out / ".nightly").exists():
-            raise LlmgateError(
-                f"{paths[0].parent} is a study of your own; name another folder as `out`"
-            )
+            raise LlmgateError(f"{paths[0]} is a study of your own; name another folder as `out`")
         write_atomically(out / ".nightly", "")
-        paths[0].parent.mkdir(exist_ok=True)
         if not (marker.exists() and marker.read_bytes() == str(options.date).encode()):
-            for path in paths:
-                path.unlink(missing_ok=True)
+            for file in (*stored_files(paths[0]), *stored_files(paths[1])):
+                file.unlink()
             if options.reuse:
-                with naming(options.reuse):
-                    shutil.copyfile(Path(options.reuse, paths[0].name), paths[0])
+                _copy_judgements(Path(options.reuse), paths[0])
         write_atomically(marker, str(options.date))
     return paths
 
 
-def _require_answers(scores: Scores) -> None:
-    asked = [judged for judged in scores.cases if not lacks_columns(scores.judge, judged.case)]
+def _copy_judgements(study: Path, target: Path) -> None:
+    if not stored_files(study):
+        raise LlmgateError(f"{study}: `reuse` names a study's folder, and this has no judgements")
+    for file in stored_files(study):
+        write_atomically(target / file.relative_to(study), file.read_bytes())
+
+
+def _require_answers(scores: ScoreTable) -> None:
+    asked = [judged for judged in scores.rows if not lacks_columns(scores.judge, judged.case)]
     silent = [judged for judged in asked if judged.verdict is None]
     if 2 * len(silent) > len(asked):
         reasons = (j.reason for judged in silent for j in judged.judgements.values())

@@ -1,6 +1,7 @@
 """Measure one night, and hold it against those before it."""
 
 import datetime as dt
+from collections.abc import Iterator
 from pathlib import Path
 
 from scipy.stats import binomtest
@@ -21,7 +22,7 @@ from ..study.export.case_file import json_lines
 from . import history, judging, outputs
 from .alerts import WORDS, Alert, alerts
 from .findings import Findings
-from .history import Night
+from .history import Night, OutputSource
 from .report import Report
 from .settings import Settings
 from .trend import Trend
@@ -31,7 +32,7 @@ _CHANCE = 0.0005
 
 def measure(options: Settings) -> tuple[Report, Findings]:
     path, out, date = Path(options.advisory), Path(str(options.out)), options.date or dt.date.min
-    advisory, earlier = read_advisory(path), history.before(options.nights, date)
+    advisory, earlier = read_advisory(path), history.nights_before(options.nights, date)
     gate = read_gate(path.parent / advisory.header.gate)
     judges = [
         with_function_from(j, path.parent) if isinstance(j, Function) else j
@@ -56,63 +57,56 @@ def measure(options: Settings) -> tuple[Report, Findings]:
         source=source,
         sources=sources,
         cases=sorted(str(case.id) for case in judged.sample),
-        frozen=sorted(str(j.case.id) for scores in judged.frozen[:1] for j in scores.cases),
+        frozen=sorted(str(j.case.id) for scores in judged.frozen[:1] for j in scores.rows),
         worth=independent([case.group or (case.id,) for case in judged.sample]),
         points=list(findings.points(source, options.repeats, code)),
         calls=sum(run.new for run in judged.runs),
         tokens=sum(run.input_tokens + run.output_tokens for run in judged.runs),
     )
-    report, nights = (
-        Report(options.name, options.page, night),
-        [*(n for n in earlier if not n.broken), night],
-    )
-    report._trends = [Trend(point, nights) for point in night.points if night.judged(point)]
-    if not report._trends:
+    nights = [*(n for n in earlier if not n.broken), night]
+    trends = [Trend(point, nights) for point in night.points if night.judged(point)]
+    if not trends:
         raise LlmgateError(
             f"no judge or check has an answer for these cases. {some(findings.check_errors(), 1)}"
         )
-    report.alerts = alerts(report._trends, nights)
+    found = alerts(trends, nights)
     if source == "recorded":
-        told = {alert.subject for alert in report.alerts}
-        report.alerts += [
-            a for a in _against_the_recording(gate, cases, redact) if a.subject not in told
-        ]
-    missed = findings.missed()
-    write_atomically(out / "missed.jsonl", json_lines(missed))
-    report.remarks = [
-        *["The app was not exercised: these are the committed outputs. Use --record or --cases."]
-        * (source == "committed"),
-        *[f"A sample of {len(judged.sample):,} of {count(len(cases), 'case')}."]
-        * (len(judged.sample) < len(cases)),
-        *["Stored judgements were reused, so a judge was not asked afresh."] * bool(options.reuse),
-        *_series_remarks(report._trends),
-        *(
-            f"Judge {j.id} is external, and was not run."
-            for j in advisory.judges
-            if isinstance(j, External)
-        ),
+        told = {alert.subject for alert in found}
+        found += [a for a in _against_the_recording(gate, cases, redact) if a.subject not in told]
+    external = [judge.id for judge in advisory.judges if isinstance(judge, External)]
+    remarks = [
+        *_case_remarks(source, len(judged.sample), len(cases), options),
+        *_series_remarks(trends),
+        *(f"Judge {name} is external, and was not run." for name in external),
         *remarks,
         *judged.remarks,
         *findings.check_errors(),
-        *[
-            f"The judges failed {count(len(missed), 'case')} that the gate would pass; see missed.jsonl."
-        ]
-        * bool(missed),
     ]
-    return report, findings
+    missed = findings.missed()
+    write_atomically(out / "missed.jsonl", json_lines(missed))
+    if missed:
+        failed = count(len(missed), "case")
+        remarks.append(f"The judges failed {failed} that the gate would pass; see missed.jsonl.")
+    return Report(options.name, options.page, night, None, found, remarks, trends), findings
 
 
-def _series_remarks(trends: list[Trend]) -> list[str]:
-    learning = dict.fromkeys(t.point.id for t in trends if t.learning and t.point.kind != "frozen")
-    restarted = dict.fromkeys(
-        t.point.id for t in trends if t.restarted and t.point.kind != "frozen"
-    )
-    return [
-        *[f"A new series starts for {some(restarted)}, whose definition or kind of cases changed."]
-        * bool(restarted),
-        *[f"Still learning the noise of {some(learning)}; until then a trend raises no alert."]
-        * bool(learning),
-    ]
+def _case_remarks(
+    source: OutputSource, sampled: int, total: int, options: Settings
+) -> Iterator[str]:
+    if source == "committed":
+        yield "The app was not exercised: these are the committed outputs. Use --record or --cases."
+    if sampled < total:
+        yield f"A sample of {sampled:,} of {count(total, 'case')}."
+    if options.reuse:
+        yield "Stored judgements were reused, so a judge was not asked afresh."
+
+
+def _series_remarks(trends: list[Trend]) -> Iterator[str]:
+    tested = [trend for trend in trends if trend.point.kind != "frozen"]
+    if restarted := dict.fromkeys(trend.point.id for trend in tested if trend.restarted):
+        yield f"A new series starts for {some(restarted)}, whose definition or kind of cases changed."
+    if learning := dict.fromkeys(trend.point.id for trend in tested if trend.learning):
+        yield f"Still learning the noise of {some(learning)}; until then a trend raises no alert."
 
 
 def _against_the_recording(gate: Gate, cases: list[Case], redact: Redact | None) -> list[Alert]:

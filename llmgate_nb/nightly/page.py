@@ -1,17 +1,18 @@
 """The report as one HTML page that needs nothing else."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from ..cases.conversation import transcript
+from ..charts.embedded import pass_rate_by_night
 from ..checks.secrets import mask
 from ..common.errors import count
 from ..common.jsontext import clip
 from .findings import Findings
 from .history import Night
-from .report import Report, learning
+from .report import Report, learning, night_of, trends_of
 from .trend import Trend
 
 _NIGHTS, _CASES = 30, 8
@@ -31,7 +32,7 @@ def page(
         "n": "{:,}".format,
     }
     by_kind = {
-        kind: [t for t in report._trends if t.point.kind == kind]
+        kind: [t for t in trends_of(report) if t.point.kind == kind]
         for kind in ("judge", "frozen", "check")
     }
     newly = {
@@ -43,7 +44,7 @@ def page(
     worst = findings.worst() if findings else []
     return templates.get_template("page.html").render(
         report=report,
-        night=report._night,
+        night=night_of(report),
         findings=findings,
         trends=by_kind,
         frozen={trend.point.id: trend for trend in by_kind["frozen"]},
@@ -59,23 +60,6 @@ def page(
     )
 
 
-def _chart(trend: Trend) -> dict[str, Any]:
-    """Positions as percentages of the plot, from its top left."""
-    dates, rates, band = (
-        [s.night.date for s in trend.seen[-_NIGHTS:]],
-        trend.rates[-_NIGHTS:],
-        trend.band(),
-    )
-    low = max(0, (min([*rates, *(band or ())]) * 100 - 2) // 10 * 10)
-    high = min(100, -((-max([*rates, *(band or ())]) * 100 - 2) // 10) * 10)
-
-    def y(rate: float) -> float:
-        return round(100 * (high - 100 * rate) / (high - low), 1)
-
-    days = (dates[-1] - dates[0]).days
-    xs = [round(100 * (date - dates[0]).days / days, 1) if days else 100 for date in dates]
-    return {
-        "ends": (int(high), int(low)),
-        "band": band and (y(band[1]), y(band[0]) - y(band[1])),
-        "dots": list(zip(xs, map(y, rates), dates, rates, strict=True)),
-    }
+def _chart(trend: Trend) -> Markup:
+    dates = [seen.night.date for seen in trend.seen[-_NIGHTS:]]
+    return Markup(pass_rate_by_night(dates, trend.rates[-_NIGHTS:], trend.band()))

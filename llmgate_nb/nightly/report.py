@@ -14,7 +14,20 @@ from .trend import LEARNING, Trend
 
 @dataclass(repr=False)
 class Report(EstimateTable):
-    """A row for each judge and check. `page` is the HTML file; `broken` says why there are no results."""
+    """What `run` returns. It shows as a table, with a row for each judge and check.
+
+    Attributes:
+        name: The gate's name.
+        page: The report, as an HTML file.
+        broken: Why nothing was measured, or None.
+        alerts: Each change beyond noise, with its `subject`, `cause` and `text`.
+        remarks: What else the reader should know.
+        headline: The night in a few words.
+
+    >>> report = lg.nightly.run("missing.advisory.yaml")
+    >>> report.headline, report.broken
+    ('The job is broken', 'missing.advisory.yaml: No such file or directory')
+    """
 
     name: str
     page: Path
@@ -62,3 +75,11 @@ class Report(EstimateTable):
 
 def learning(trend: Trend) -> str:
     return f"learning, night {len(trend.seen)} of {LEARNING}"
+
+
+def night_of(report: Report) -> Night:
+    return report._night
+
+
+def trends_of(report: Report) -> list[Trend]:
+    return report._trends

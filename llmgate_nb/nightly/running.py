@@ -3,34 +3,82 @@
 import datetime as dt
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, Never
 
 from msgspec.structs import replace
 
 from ..common.calling import storable
 from ..common.errors import LlmgateError
 from ..common.files import StrPath, write_atomically
-from . import history, judging, slack
+from . import judging, slack
 from .findings import Findings
-from .history import Night
+from .history import FORMAT, Night, nights_before, write_night
 from .measuring import measure
 from .page import page
-from .report import Report
+from .report import Report, night_of, trends_of
 from .settings import Settings, settings
 
 RESULT = "night.json"  # Beside the page: tonight's line of history, for the command to read.
 
 
-def run(advisory: StrPath, **parameters: Any) -> Report:
-    """Judge tonight's outputs, add them to the history, write the page, tell Slack, and return the Report.
+def run(
+    advisory: StrPath,
+    *,
+    cases: Any = None,
+    record: bool = False,
+    history: StrPath = "history",
+    out: StrPath | None = None,
+    date: dt.date | str | None = None,
+    sample: int = 200,
+    repeats: int = 1,
+    frozen: int = 50,
+    max_calls: int | None = None,
+    slice_by: str | None = None,
+    prices: Mapping[str, Sequence[float]] | str | None = None,
+    redact: Callable[[str], str] | str | None = None,
+    reuse: StrPath | None = None,
+    link: str | None = None,
+    mlflow: StrPath | None = None,
+    scheduler: str | None = None,
+    dry_run: bool = False,
+    **misspelt: Never,
+) -> Report:
+    """Judge tonight's outputs, add them to the history, write the page, and tell Slack.
 
-    The parameters are those of nightly.ipynb. A wrong one raises; a broken job is a Report too.
+    A wrong argument raises LlmgateError. A job that breaks returns a Report that says so.
 
-        run("exports/support.advisory.yaml", cases="logs/today.jsonl", slice_by="language").alerts
+    Args:
+        advisory: A NAME.advisory.yaml, as `Study.export` writes it.
+        cases: Fresh outputs, such as a day's logs: anything that `load` takes. By default, the
+            gate's committed outputs.
+        record: Run the app afresh from the gate's recipe, instead of taking `cases`.
+        history: The folder in which each night is kept.
+        out: The folder for the report. By default, .llmgate/nightly/NAME.
+        date: The night's date. By default, today in UTC.
+        sample: The most cases to judge.
+        repeats: How often each judge answers each case.
+        frozen: How many frozen cases to judge. They never change, so they show when a judge does.
+        max_calls: The most requests to make.
+        slice_by: A column by whose values the report breaks down the pass rates.
+        prices: A model's price for a million tokens in and out: `{"gpt-4.1-mini": (0.4, 1.6)}`.
+        redact: A function, or its `module:name`, through which each text passes first.
+        reuse: A study's folder, whose judgements are taken in place of new calls.
+        link: The report's address, for the Slack message.
+        mlflow: An MLflow store to log the night in.
+        scheduler: The address of a Dask cluster that is to make the calls.
+        dry_run: Print the Slack message, and send nothing to Slack or MLflow.
+
+    >>> study = lg.Study("study", [{"id": "t-1", "output": "{}"}])
+    >>> _ = study.export("app.gate.yaml", [lg.checks.IsJson()])
+    Wrote app.gate.yaml...
+    >>> lg.nightly.run("app.advisory.yaml").headline
+    'Learning'
     """
-    options = completed(settings({"advisory": advisory, **parameters}))
+    given = dict(locals())
+    del given["misspelt"]  # They get an error that names the nearest argument.
+    options = completed(settings(given | misspelt))
     try:
         report, findings = measure(options)
     except LlmgateError as error:
@@ -49,7 +97,7 @@ def broken(options: Settings, problem: str) -> Report:
     report = Report(
         options.name,
         options.page,
-        Night(format=history.FORMAT, date=options.date or dt.date.min, broken=True),
+        Night(format=FORMAT, date=options.date or dt.date.min, broken=True),
     )
     report.broken = storable(problem)
     report.page.with_name("missed.jsonl").unlink(missing_ok=True)
@@ -59,14 +107,14 @@ def broken(options: Settings, problem: str) -> Report:
 
 def _publish(report: Report, findings: Findings | None, options: Settings) -> None:
     """History and the page come first, so that a service which is down loses neither."""
-    night, earlier = report._night, []
+    night, earlier = night_of(report), []
     with suppress(LlmgateError):
-        earlier = history.before(options.nights, night.date)
+        earlier = nights_before(options.nights, night.date)
     # A broken second run must not cost a date its point.
     if not ((kept := options.nights / f"{night.date}.json").exists() and night.broken):
-        history.write(kept, night)
+        write_night(kept, night)
     write_atomically(report.page, page(report, findings, options.slice_by, earlier))
-    history.write(report.page.with_name(RESULT), night)
+    write_night(report.page.with_name(RESULT), night)
     if options.dry_run:
         print(json.dumps(slack.message(report, options.link), indent=1, ensure_ascii=False))
         return
@@ -89,7 +137,7 @@ def _warning(report: Report, service: str) -> Iterator[None]:
 def _log(report: Report, options: Settings) -> None:
     from ..integrations.mlflow import log_night
 
-    night = report._night
+    night = night_of(report)
     log_night(
         store=str(options.mlflow),
         gate=report.name,
@@ -98,7 +146,7 @@ def _log(report: Report, options: Settings) -> None:
             key: str(getattr(options, key)) for key in ("sample", "repeats", "frozen", "max_calls")
         }
         | {"source": str(night.source), "sources": str(night.sources)},
-        metrics={f"{t.point.kind}/{t.point.id}": t.rates[-1] for t in report._trends}
+        metrics={f"{t.point.kind}/{t.point.id}": t.rates[-1] for t in trends_of(report)}
         | (
             {}
             if night.broken

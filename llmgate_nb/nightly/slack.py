@@ -6,7 +6,7 @@ from typing import Any
 from ..common.calling import storable
 from ..common.errors import LlmgateError
 from ..common.jsontext import clip
-from .report import Report, learning
+from .report import Report, learning, night_of, trends_of
 from .trend import Trend
 
 WEBHOOK = "SLACK_WEBHOOK_URL"
@@ -16,15 +16,18 @@ _BARS = "▁▂▃▄▅▆▇█"
 
 def message(report: Report, link: str | None) -> dict[str, Any]:
     """All but the link is plain text, in which Slack looks for no mention."""
-    title = f"{report.name}, {report._night.date}: {report.headline}"
-    judges = [trend for trend in report._trends if trend.point.kind == "judge"] or report._trends
-    parts = [
-        *["Nothing was measured. The report says why."] * bool(report.broken),
-        *(f"⚠ {alert.text}" for alert in report.alerts[:_MOST]),
-        *[f"and {len(report.alerts) - _MOST} more"] * (len(report.alerts) > _MOST),
-        "\n".join(map(_line, judges[:_MOST])),
-        "The app was not exercised." * (report._night.source == "committed"),
-    ]
+    title = f"{report.name}, {night_of(report).date}: {report.headline}"
+    judges = [trend for trend in trends_of(report) if trend.point.kind == "judge"] or trends_of(
+        report
+    )
+    parts = [f"⚠ {alert.text}" for alert in report.alerts[:_MOST]]
+    if report.broken:
+        parts.append("Nothing was measured. The report says why.")
+    if len(report.alerts) > _MOST:
+        parts.append(f"and {len(report.alerts) - _MOST} more")
+    parts.append("\n".join(map(_line, judges[:_MOST])))
+    if night_of(report).source == "committed":
+        parts.append("The app was not exercised.")
     blocks = [
         {"type": "header", "text": _plain(title, 150)},
         *({"type": "section", "text": _plain(part, 3000)} for part in parts if part),

@@ -84,8 +84,8 @@ def _answer(case: Case, path: str | None) -> str:
         return CRASHED
     try:
         views = select(case, "output", path)
-        return (
-            UNREADABLE if len(views) > 1 else as_text(views[0].value) if path else views[0].read()
-        )
+        if len(views) > 1:
+            return UNREADABLE
+        return as_text(views[0].value) if path else views[0].read()
     except LlmgateError:
         return UNREADABLE

@@ -1,9 +1,9 @@
 """How far each judge agrees with the labels."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -14,11 +14,28 @@ from ..cases.conversation import transcript
 from ..common.errors import LlmgateError
 from ..common.jsontext import as_text, show
 from ..common.table import Row, Rows
-from .intervals import Rate, rate, share
+from .intervals import Rate, share
 from .result import ByJudge
-from .scores import Judged, Scores
+from .scores import JudgedCase, Mask, Opinions, ScoreTable
 
 _FEWEST_FOR_BIAS = 10
+
+
+class Confusion(NamedTuple):
+    """The labelled cases, by what the judge says of them."""
+
+    good_passed: Mask
+    good_failed: Mask
+    bad_passed: Mask
+    bad_failed: Mask
+
+    @property
+    def true_positive_rate(self) -> Rate:
+        return share(self.good_passed[self.good_passed | self.good_failed].tolist())
+
+    @property
+    def true_negative_rate(self) -> Rate:
+        return share(self.bad_failed[self.bad_passed | self.bad_failed].tolist())
 
 
 class JudgeAgreement(Struct, frozen=True, kw_only=True):
@@ -34,9 +51,8 @@ class JudgeAgreement(Struct, frozen=True, kw_only=True):
     kappa: float | None
     pearson: float | None  # Between the mean score and the labels' scores.
     spearman: float | None
-    length_bias: (
-        float | None
-    )  # Rank correlation of score and output length, with the label held equal.
+    # The rank correlation of score and output length, with the label held equal.
+    length_bias: float | None
     length_bias_p: float | None
     by_order: dict[str, Rate]  # For a pairwise judge: right choices in each order, and in "both".
     unjudged: int  # Labelled cases with no answer.
@@ -79,7 +95,7 @@ class Agreement(ByJudge[JudgeAgreement]):
 
 
 def agreement(
-    judged: Iterable[Scores],
+    judged: Iterable[ScoreTable],
     cases: Sequence[Case],
     ratings: Mapping[str, float],
     remarks: list[str],
@@ -109,52 +125,55 @@ def column_ratings(cases: Sequence[Case], column: str) -> dict[str, float]:
     return ratings
 
 
-def _agreement(scores: Scores, ratings: Mapping[str, float]) -> JudgeAgreement:
-    labelled = [judged for judged in scores.cases if judged.case.label]
-    pairs = [
-        (j.case.label == "pass", verdict) for j in labelled if (verdict := j.verdict) is not None
-    ]
-    counts = Counter(pairs)
-    tp, fn, fp, tn = (counts[good, passed] for good in (True, False) for passed in (True, False))
-    rated = [judged for judged in scores.cases if judged.scores and judged.case.id in ratings]
+def confusion(opinions: Opinions, good: Mask, bad: Mask) -> Confusion:
+    """`good` and `bad` are the cases that are labelled so."""
+    passes, fails = opinions.passes, opinions.fails
+    return Confusion(good & passes, good & fails, bad & passes, bad & fails)
+
+
+def _agreement(scores: ScoreTable, ratings: Mapping[str, float]) -> JudgeAgreement:
+    labelled = [judged for judged in scores.rows if judged.case.label]
+    answered = [judged for judged in labelled if judged.scores]
+    labels = np.array([case.label or "" for case in scores.cases])
+    sides = confusion(scores.opinions, labels == "pass", labels == "fail")
+    tp, fn, fp, tn = (int(cases.sum()) for cases in sides)
+    rated = [judged for judged in scores.rows if judged.scores and judged.case.id in ratings]
     given, means = [ratings[j.case.id] for j in rated], [fmean(j.scores) for j in rated]
     comparable = len(rated) > 2 and len(set(given)) > 1 and len(set(means)) > 1
-    if len(rated) >= min(len(pairs), _FEWEST_FOR_BIAS):
+    if len(rated) >= min(len(answered), _FEWEST_FOR_BIAS):
         bias = _length_bias(rated, given)
     else:
-        bias = _length_bias([j for j in labelled if j.scores], [good for good, _ in pairs])
+        bias = _length_bias(answered, [j.case.label == "pass" for j in answered])
     return JudgeAgreement(
         judge=scores.judge.id,
         true_positives=tp,
         false_negatives=fn,
         false_positives=fp,
         true_negatives=tn,
-        true_positive_rate=rate(tp, tp + fn),
-        true_negative_rate=rate(tn, tn + fp),
-        kappa=_kappa(pairs),
+        true_positive_rate=sides.true_positive_rate,
+        true_negative_rate=sides.true_negative_rate,
+        kappa=_kappa(tp, fn, fp, tn),
         pearson=float(stats.pearsonr(given, means).statistic) if comparable else None,
         spearman=float(stats.spearmanr(given, means).statistic) if comparable else None,
         length_bias=bias[0],
         length_bias_p=bias[1],
         by_order=_by_order(labelled, scores.variants),
-        unjudged=sum(not j.scores for j in scores.cases if j.case.label or j.case.id in ratings),
-        failed=scores.failed,
+        unjudged=sum(not j.scores for j in scores.rows if j.case.label or j.case.id in ratings),
+        failed=scores.total_failed,
         disputes=Rows(
             _dispute(scores, j) for j in labelled if j.verdict == (j.case.label == "fail")
         ),
     )
 
 
-def _kappa(pairs: list[tuple[bool, bool]]) -> float | None:
-    from sklearn.metrics import cohen_kappa_score
-
-    if len({side for pair in pairs for side in pair}) < 2:
-        return None
-    return float(cohen_kappa_score(*zip(*pairs, strict=True)))
+def _kappa(tp: int, fn: int, fp: int, tn: int) -> float | None:
+    """Cohen's kappa for two classes. None if judge and labels only ever say one thing."""
+    by_chance = (tp + fp) * (fp + tn) + (tp + fn) * (fn + tn)
+    return 2 * (tp * tn - fn * fp) / by_chance if by_chance else None
 
 
 def _length_bias(
-    cases: list[Judged], quality: Sequence[float]
+    cases: list[JudgedCase], quality: Sequence[float]
 ) -> tuple[float | None, float | None]:
     """Longer outputs may really be better, so what the labels explain is taken out of both sides."""
     if len(cases) < _FEWEST_FOR_BIAS:
@@ -170,7 +189,7 @@ def _length_bias(
     return float(result.statistic), float(result.pvalue)
 
 
-def _by_order(labelled: list[Judged], variants: list[str]) -> dict[str, Rate]:
+def _by_order(labelled: list[JudgedCase], variants: list[str]) -> dict[str, Rate]:
     """A label of pass says that the output is the better one. A tie, or no verdict, is not right."""
     if len(variants) < 2:
         return {}
@@ -180,7 +199,7 @@ def _by_order(labelled: list[Judged], variants: list[str]) -> dict[str, Rate]:
             and answer.score != 0.5
             and (answer.score >= judged.threshold) == (judged.case.label == "pass")
             for name in variants
-            if (answer := judged.variant(name).usual_answer())
+            if (answer := judged.usual_answer(name))
         }
         for judged in labelled
     ]
@@ -190,7 +209,7 @@ def _by_order(labelled: list[Judged], variants: list[str]) -> dict[str, Rate]:
     }
 
 
-def _dispute(scores: Scores, judged: Judged) -> Row:
+def _dispute(scores: ScoreTable, judged: JudgedCase) -> Row:
     return {
         "judge": scores.judge.id,
         "id": judged.case.id,

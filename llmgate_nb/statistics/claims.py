@@ -5,7 +5,7 @@ from typing import NamedTuple
 from rapidfuzz import fuzz, process, utils
 
 from ..cases.columns import as_list
-from .scores import Judged
+from .scores import JudgedCase
 
 
 class Unsupported(NamedTuple):
@@ -14,7 +14,7 @@ class Unsupported(NamedTuple):
     source: str  # Its document's id, or else its number.
 
 
-def unsupported(judged: Judged) -> list[Unsupported]:
+def unsupported(judged: JudgedCase) -> list[Unsupported]:
     """From any of the repeats."""
     details = (j.details for j in judged.judgements.values() if isinstance(j.details, dict))
     claims = (claim for found in details for claim in found.get("claims", ()))

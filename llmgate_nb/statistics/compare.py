@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Literal, NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
 from ..cases.case import Case
@@ -14,7 +15,7 @@ from ..common.table import Row, Rows
 from .intervals import Estimate, bounded_mean
 from .outcomes import outcomes
 from .result import EstimateTable
-from .scores import Scores
+from .scores import ScoreTable
 
 # Judgements and labels carry over to unchanged outputs, so leaving out changed ones hides a change.
 _FEW_UNMEASURED = 0.05
@@ -119,9 +120,8 @@ class Comparison(EstimateTable):
 
     def _notes(self) -> list[str]:
         notes = ["Before and after are pass rates: of this study, and of the other."]
-        notes += (
-            [f"Left out: {count(self.unpaired, 'case')} with no partner."] if self.unpaired else []
-        )
+        if self.unpaired:
+            notes.append(f"Left out: {count(self.unpaired, 'case')} with no partner.")
         notes += [
             f"{d.measure}: {count(d.unmeasured, 'changed output')} measured on one side only; judge or label the other."
             for d in self._differences
@@ -132,19 +132,21 @@ class Comparison(EstimateTable):
         ]
 
 
-def by_judge(before: Scores, after: Scores) -> Measure:
+def by_judge(before: ScoreTable, after: ScoreTable) -> Measure:
     """The share of a case's repeats that pass. A crashed app passes none."""
-    first, second = (
-        {
-            j.case.id: fmean(j.passes or [False])
-            for j in scores.cases
-            if j.passes or j.case.output is None
-        }
-        if any(j.passes for j in scores.cases)
-        else {}
-        for scores in (before, after)
-    )
-    return Measure(before.judge.id, "judge", first, second, before.failed + after.failed)
+    failed = before.total_failed + after.total_failed
+    return Measure(before.judge.id, "judge", _pass_shares(before), _pass_shares(after), failed)
+
+
+def _pass_shares(table: ScoreTable) -> dict[str, float]:
+    if not table.counts.any():
+        return {}
+    shares = np.nan_to_num(table.opinions.share).tolist()
+    return {
+        case.id: share
+        for case, share, answers in zip(table.cases, shares, table.counts, strict=True)
+        if answers or case.output is None
+    }
 
 
 def by_labels(before: Sequence[Case], after: Sequence[Case]) -> Measure:
@@ -185,13 +187,7 @@ def _difference(measure: Measure, pairs: list[tuple[Case, Case]], unmeasured: in
     return Difference(
         measure=measure.name,
         kind=measure.kind,
-        ruling="incomplete"
-        if unmeasured > _FEW_UNMEASURED * len(pairs)
-        else "better"
-        if difference.low > 0
-        else "worse"
-        if difference.high < 0
-        else "no clear change",
+        ruling="incomplete" if unmeasured > _FEW_UNMEASURED * len(pairs) else _ruling(difference),
         before=fmean(before),
         after=fmean(after),
         difference=difference,
@@ -211,3 +207,9 @@ def _difference(measure: Measure, pairs: list[tuple[Case, Case]], unmeasured: in
             if (measure.before[case.id] >= 0.5) != (measure.after[case.id] >= 0.5)
         ),
     )
+
+
+def _ruling(difference: Estimate) -> Literal["better", "worse", "no clear change"]:
+    if difference.low > 0:
+        return "better"
+    return "worse" if difference.high < 0 else "no clear change"

@@ -41,14 +41,13 @@ def trials(results: Mapping[str, list[Outcome]], marked: Sequence[Marked]) -> li
 
 def rates(made: Sequence[Trial], check: str | None = None) -> tuple[Rate, Rate]:
     """Bad cases caught and good ones failed: by one check where it was tried, or by all."""
-    caught, failed = (
-        clustered(
-            [trial.failed[check] if check else trial.flagged for trial in side],
-            [trial.marked.cluster for trial in side],
-        )
-        for bad in (True, False)
-        for side in [[t for t in made if t.marked.bad == bad and (not check or check in t.failed)]]
-    )
+
+    def failed_among(bad: bool) -> Rate:
+        side = [t for t in made if t.marked.bad == bad and (not check or check in t.failed)]
+        hits = [trial.failed[check] if check else trial.flagged for trial in side]
+        return clustered(hits, [trial.marked.cluster for trial in side])
+
+    caught, failed = failed_among(bad=True), failed_among(bad=False)
     if caught.total < FEWEST_BAD:
         caught = TooFew(value=None, low=0, high=1, count=caught.count, total=caught.total)
     return caught, failed
@@ -166,3 +165,7 @@ def evaluate(checks: Sequence[Check], target: Target, budget: float) -> Evidence
             if miss and miss.kind == "error":
                 raise LlmgateError(f"check `{name}`: case {case.id}: {miss.reason}")
     return Evidence(checks, trials(results, target.marked), target, budget)
+
+
+def budget_of(evidence: Evidence) -> float:
+    return evidence._budget

@@ -12,7 +12,7 @@ from ..common.errors import count
 from ..common.table import Row
 from .intervals import TAIL, Estimate, Rate, quantile, rate, share
 from .result import ByJudge
-from .scores import Scores
+from .scores import ScoreTable
 
 Method = Literal["corrected", "labels alone", "declined"]
 
@@ -49,22 +49,22 @@ class FailureRate(ByJudge[JudgeFailureRate]):
 
 
 def failure_rate(
-    judged: Iterable[Scores], drawn: Mapping[str, str], assume_random: bool, remarks: list[str]
+    judged: Iterable[ScoreTable], drawn: Mapping[str, str], assume_random: bool, remarks: list[str]
 ) -> FailureRate:
     """`drawn` says, by case id, how the cases labelled in the study were picked."""
     return FailureRate((_failure_rate(scores, drawn, assume_random) for scores in judged), remarks)
 
 
 def _failure_rate(
-    scores: Scores, drawn: Mapping[str, str], assume_random: bool
+    scores: ScoreTable, drawn: Mapping[str, str], assume_random: bool
 ) -> JudgeFailureRate:
-    labelled = [judged for judged in scores.cases if judged.case.label]
-    whole = assume_random or len(labelled) == len(scores.cases)
+    labelled = [judged for judged in scores.rows if judged.case.label]
+    whole = assume_random or len(labelled) == len(scores.rows)
     usable = [j for j in labelled if whole or drawn.get(j.case.id, "random") == "random"]
     # A crashed app has failed, and needs no judge to say so.
     verdicts = {
         j.case.id: j.verdict if j.case.output is not None or j.scores else False
-        for j in scores.cases
+        for j in scores.rows
     }
     sizes = Counter(verdicts.values())
     marks = Counter((verdicts[j.case.id], j.case.label) for j in usable)
@@ -83,7 +83,7 @@ def _failure_rate(
         notes.append(
             f"This holds only if the {count(assumed, 'case')} with a `label` cell were drawn at random."
         )
-    if stale := sum(how == "stale" for how in drawn.values()) * (not whole):
+    if not whole and (stale := sum(how == "stale" for how in drawn.values())):
         # The labels that survive a new recording are those of the outputs that did not change.
         method, value = "declined", None
         notes.append(
@@ -91,7 +91,7 @@ def _failure_rate(
         )
     elif method == "declined":
         notes.append("No estimate: it takes labels on cases drawn at random.")
-    elif len(usable) == len(scores.cases):
+    elif len(usable) == len(scores.rows):
         notes.append("Every case is labelled, so a judge has nothing to add.")
     elif method == "labels alone":
         notes.append(
@@ -104,7 +104,7 @@ def _failure_rate(
         judge_alone=rate(sizes[False], sizes[False] + sizes[True]),
         labels_alone=share([j.case.label == "fail" for j in usable]),
         unjudged=sizes[None],
-        failed=scores.failed,
+        failed=scores.total_failed,
         notes=notes,
     )
 

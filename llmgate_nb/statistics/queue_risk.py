@@ -13,13 +13,11 @@ from ..common.errors import LlmgateError, count
 from ..common.table import Row
 from .intervals import TAIL, Estimate, rate
 from .result import EstimateTable
-from .scores import Judged, Scores
+from .scores import JudgedCase, ScoreTable
 
 REPLAYS = 10_000
 _MANY = 10  # With this many cases whose score varies, the mean of a run is near enough to normal.
-_DRAWN = (
-    300  # Beyond so many different sets of scores, those that vary least are summed as a normal.
-)
+_DRAWN = 300  # Beyond so many different sets of scores, the steadiest are summed as a normal.
 _Z = float(norm.ppf(1 - TAIL))
 _SLACK = 1e-9  # A mean that equals the threshold passes, however it was rounded.
 
@@ -99,22 +97,23 @@ class QueueRisk(EstimateTable):
 
     _most_shown = 20
 
-    def __init__(self, scores: Scores, threshold: float) -> None:
+    def __init__(self, scores: ScoreTable, threshold: float) -> None:
         if not isinstance(threshold, SupportsFloat) or not math.isfinite(threshold):
             raise LlmgateError(f"the threshold must be a number, not {threshold!r}")
-        judged = [(found, n) for case, n in scores.distinct if (found := _by_repeat(case))]
+        weighted = zip(scores.rows, scores.weights.tolist(), strict=True)
+        judged = [(found, n) for row, n in weighted if n and (found := _by_repeat(row))]
         self._cases = sum(n for _, n in judged)
         repeated = sum(n for found, n in judged if len(found) > 1)
         if repeated <= self._cases / 2:
             raise LlmgateError(
-                f"judge {scores.judge.id} has repeats for {repeated:,} of {count(len(scores.cases), 'case')}, "
-                f"and {count(scores.failed, 'failed judgement')}; call study.judge(…, repeats=5) first"
+                f"judge {scores.judge.id} has repeats for {repeated:,} of {count(len(scores.rows), 'case')}, "
+                f"and {count(scores.total_failed, 'failed judgement')}; call study.judge(…, repeats=5) first"
             )
         self.judge = scores.judge.id
         self.threshold = float(threshold)
-        self.failed = scores.failed
+        self.failed = scores.total_failed
         self._once = self._cases - repeated
-        self._left_out = len(scores.cases) - self._cases
+        self._left_out = len(scores.rows) - self._cases
         self._runs = Runs([[score * n for score in found] for found, n in judged], self._cases)
         self.mean = self._runs.mean
         self.run_means = self._runs.observed
@@ -153,7 +152,7 @@ class QueueRisk(EstimateTable):
         ]
 
 
-def _by_repeat(judged: Judged) -> list[float]:
+def _by_repeat(judged: JudgedCase) -> list[float]:
     """A pairwise judge's score for one repeat is the mean of its two orders."""
     repeats = defaultdict(list)
     for key, judgement in judged.judgements.items():

@@ -1,4 +1,4 @@
-"""Tables whose cells may be estimates."""
+"""Tables whose cells may be estimates, and those with a row for each judge."""
 
 from collections.abc import Iterable, Iterator
 from typing import Generic, Protocol, TypeVar
@@ -79,3 +79,8 @@ class ByJudge(EstimateTable, Generic[E]):
             if self._results
             else ["No judge has run yet: call study.judge(…, repeats=5)."]
         )
+
+
+def entries_of(table: EstimateTable) -> list[Row]:
+    """Its rows, with each estimate still whole."""
+    return table._entries()

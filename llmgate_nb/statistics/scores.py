@@ -1,22 +1,46 @@
-"""A judge's stored judgements, laid out case by case."""
+"""The one table of a judge's scores. Every figure about a judge is a function of it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
 
-from msgspec.structs import asdict
+import numpy as np
+from numpy.typing import NDArray
 
 from ..cases.case import Case
-from ..common.table import Row
-from ..judges.base import Judgement, NamedJudge, content_key, judge_key
-from ..study.storage.judgements import Key, Store
+from ..judges.base import Judgement, NamedJudge, content_key
+
+Mask = NDArray[np.bool_]  # True or false for each case.
+Floats = NDArray[np.float64]
 
 
-class Judged(NamedTuple):
+class JudgementKey(NamedTuple):
+    """Which question a judgement answers."""
+
+    content: str  # A hash of what the judge sees of the case.
+    repeat: int
+    variant: str = ""  # For a pairwise judge, the order.
+
+
+class Opinions(NamedTuple):
+    """What a judge thinks of each case at one threshold. A case with no score is in no mask."""
+
+    passes: Mask  # By most of its judgements. The mean score breaks a tie.
+    fails: Mask
+    flips: Mask  # The very same question got a pass and a fail.
+    share: Floats  # Of its judgements that pass.
+
+
+class JudgedCase(NamedTuple):
+    """One row of the table, with the judge's reasons."""
+
     case: Case
-    judgements: dict[Key, Judgement]  # Failed ones too, in order of repeat.
+    judgements: dict[JudgementKey, Judgement]  # Failed ones too, in order of repeat.
     threshold: float
+    verdict: bool | None
+    flips: bool
 
     @property
     def scores(self) -> list[float]:
@@ -26,78 +50,116 @@ class Judged(NamedTuple):
     def passes(self) -> list[bool]:
         return [score >= self.threshold for score in self.scores]
 
-    @property
-    def verdict(self) -> bool | None:
-        """What most judgements say; the mean score breaks a tie. None if there is no answer."""
-        passes = self.passes
-        if 2 * sum(passes) != len(passes):
-            return 2 * sum(passes) > len(passes)
-        return fmean(self.scores) >= self.threshold if passes else None
-
     def reason(self, passing: bool | None) -> str | None:
         """A reason that the judge gave for one side."""
-        sides = (
-            j
-            for j in self.judgements.values()
-            if j.score is not None and (j.score >= self.threshold) == passing
-        )
-        return next((judgement.reason for judgement in sides), None)
+        for judgement in self.judgements.values():
+            if judgement.score is not None and (judgement.score >= self.threshold) == passing:
+                return judgement.reason
+        return None
 
-    def variant(self, name: str) -> "Judged":
-        return self._replace(
-            judgements={key: j for key, j in self.judgements.items() if key.variant == name}
-        )
-
-    def usual_answer(self) -> Judgement | None:
+    def usual_answer(self, variant: str) -> Judgement | None:
         """The commonest choice. A reply with no verdict is one too; a call with no reply is not."""
-        replies = [j for j in self.judgements.values() if j.status != "error"]
-        counts = Counter(map(choice_of, replies))
-        return max(replies, key=lambda j: (counts[choice_of(j)], str(choice_of(j))), default=None)
+        replies = [
+            j
+            for key, j in self.judgements.items()
+            if key.variant == variant and j.status != "error"
+        ]
+        counts = Counter(map(_choice, replies))
+        return max(replies, key=lambda j: (counts[_choice(j)], str(_choice(j))), default=None)
 
 
-def choice_of(judgement: Judgement) -> str | float | None:
+class ScoreTable:
+    """A row for each case. Cases that look the same to the judge share their judgements."""
+
+    def __init__(
+        self, judge: NamedJudge, cases: Sequence[Case], stored: Mapping[JudgementKey, Judgement]
+    ) -> None:
+        self.judge, self.cases = judge, cases
+        contents = [content_key(judge, case) for case in cases]
+        by_content: dict[str, dict[JudgementKey, Judgement]] = {name: {} for name in contents}
+        for key in sorted(key for key in stored if key.content in by_content):
+            by_content[key.content][key] = stored[key]
+        self._judgements = [by_content[name] for name in contents]
+        self.variants = sorted({key.variant for found in by_content.values() for key in found})
+
+        # By case, variant and repeat, with NaN where there is no score.
+        self.scores = _as_array(self._judgements, self.variants)
+        self.answers = (~np.isnan(self.scores)).sum(axis=2)  # By case and variant.
+        self.counts = self.answers.sum(axis=1)
+        self.failed = np.array(list(map(len, self._judgements)), dtype=int) - self.counts
+        self.means = _ratio(np.nansum(self.scores, axis=(1, 2)), self.counts)
+        self.lows = np.fmin.reduce(self.scores, axis=(1, 2))
+        self.highs = np.fmax.reduce(self.scores, axis=(1, 2))
+        self.repeated: Mask = np.any(self.answers > 1, axis=1)
+        self.opinions = self.at(judge.threshold)
+
+        # The first case with each content stands for all of them. The others have a weight of 0.
+        _, first, copies = np.unique(contents, return_index=True, return_counts=True)
+        self.weights = np.zeros(len(cases), dtype=int)
+        self.weights[first] = copies
+        self.distinct: Mask = self.weights > 0
+
+    def at(self, threshold: float) -> Opinions:
+        above, below = self.scores >= threshold, self.scores < threshold
+        share = _ratio(above.sum(axis=(1, 2)), self.counts)
+        passes = share > 0.5
+        for tied in np.flatnonzero(share == 0.5):
+            passes[tied] = fmean(self.scores[tied][~np.isnan(self.scores[tied])]) >= threshold
+        flips = np.any(above.any(axis=2) & below.any(axis=2), axis=1)
+        return Opinions(passes, (self.counts > 0) & ~passes, flips, share)
+
+    def row(self, index: int) -> JudgedCase:
+        return JudgedCase(
+            self.cases[index],
+            self._judgements[index],
+            self.judge.threshold,
+            verdict=bool(self.opinions.passes[index]) if self.counts[index] else None,
+            flips=bool(self.opinions.flips[index]),
+        )
+
+    @cached_property
+    def rows(self) -> list[JudgedCase]:
+        return [self.row(index) for index in range(len(self.cases))]
+
+    @property
+    def total_failed(self) -> int:
+        """How many judgements failed."""
+        return int(self.failed.sum())
+
+    @cached_property
+    def choices_by_order(self) -> list[dict[str, str | float | None]]:
+        """For each case, the usual choice in each variant. Empty if there is only one variant."""
+        if len(self.variants) < 2:
+            return [{} for _ in self.cases]
+        return [
+            {name: _choice(found) for name in self.variants if (found := row.usual_answer(name))}
+            for row in self.rows
+        ]
+
+    @cached_property
+    def order_flips(self) -> Mask:
+        """The cases on which the order of a pair changes the choice."""
+        return np.array([len(set(choices.values())) > 1 for choices in self.choices_by_order])
+
+
+def _choice(judgement: Judgement) -> str | float | None:
     return judgement.score if judgement.choice is None else judgement.choice
 
 
-class Scores(NamedTuple):
-    judge: NamedJudge
-    cases: list[Judged]
-
-    @property
-    def failed(self) -> int:
-        """How many judgements failed."""
-        return sum(j.status != "ok" for judged in self.cases for j in judged.judgements.values())
-
-    @property
-    def distinct(self) -> list[tuple[Judged, int]]:
-        """One of each set of cases that look alike to the judge, and so share judgements, with their number."""
-        alike = defaultdict(list)
-        for judged in self.cases:
-            if judged.judgements:
-                alike[next(iter(judged.judgements)).content].append(judged)
-        return [(twins[0], len(twins)) for twins in alike.values()]
-
-    @property
-    def variants(self) -> list[str]:
-        return sorted({key.variant for judged in self.cases for key in judged.judgements})
-
-    def rows(self) -> list[Row]:
-        return [
-            {"id": case.id, "judge": self.judge.id, "repeat": key.repeat, "variant": key.variant}
-            | asdict(judgement)
-            for case, judgements, _ in self.cases
-            for key, judgement in judgements.items()
-        ]
+def _as_array(rows: Sequence[Mapping[JudgementKey, Judgement]], variants: list[str]) -> Floats:
+    column = {name: number for number, name in enumerate(variants)}
+    cells = defaultdict(list)
+    for index, judgements in enumerate(rows):
+        for key, judgement in judgements.items():
+            if judgement.score is not None:
+                cells[index, column[key.variant]].append(judgement.score)
+    repeats = max(map(len, cells.values()), default=1)
+    array = np.full((len(rows), len(variants) or 1, repeats), np.nan)
+    for (index, variant), scores in cells.items():
+        array[index, variant, : len(scores)] = scores
+    return array
 
 
-def read_scores(
-    store: Store, judge: NamedJudge, cases: Sequence[Case], *, whole: bool = False
-) -> Scores:
-    by_content: dict[str, dict[Key, Judgement]] = defaultdict(dict)
-    for key, judgement in sorted(store.read(judge_key(judge), whole=whole).items()):
-        if not key.run:
-            by_content[key.content][key] = judgement
-    return Scores(
-        judge,
-        [Judged(case, by_content[content_key(judge, case)], judge.threshold) for case in cases],
-    )
+def _ratio(top: NDArray[np.generic], bottom: NDArray[np.intp]) -> Floats:
+    ratio: Floats = np.divide(top, bottom, out=np.full(len(top), np.nan), where=bottom > 0)
+    return ratio

@@ -1,30 +1,38 @@
 """Which judges give one case different answers, and on which cases."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from statistics import fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
-import krippendorff
 import numpy as np
 from msgspec import Struct
 
 from ..common.errors import count
 from ..common.table import Row, Rows
-from .intervals import Estimate, Rate, bounded_mean, rate
+from .intervals import Estimate, Rate, bounded_mean, rate, share
 from .result import ByJudge
-from .scores import Judged, Scores, choice_of
+from .scores import Floats, Opinions, ScoreTable
 
-_ALPHA_LEVELS = 41
+_Ruling = Literal["flips", "no flip seen", "not tested"]
+
+
+class Variation(NamedTuple):
+    """Within groups of outputs for one input: how much of the scores' variance is whose."""
+
+    groups: int
+    app: float
+    judge: float
 
 
 class JudgeStability(Struct, frozen=True, kw_only=True):
     judge: str
-    ruling: Literal["flips", "no flip seen", "not tested"]
+    ruling: _Ruling
     flipped: Rate  # Among the cases with at least two answers to one question.
     disagreement: Estimate  # The chance that two runs give a case different verdicts.
     alpha: float | None  # Krippendorff's, on the scores; None if they never vary.
     order_flipped: Rate | None  # For a judge that is asked in several orders.
     untested: int  # Cases with fewer than two answers.
+    identical: int  # Cases that the rates leave out, as the judge sees them as copies of another.
     repeats: int
     failed: int  # Judgements that failed.
     cases: Rows  # For each tested case: its passes and fails, and a reason for each.
@@ -44,6 +52,8 @@ class JudgeStability(Struct, frozen=True, kw_only=True):
             text = f"No flip seen in {runs} on {cases}; up to {self.flipped.high:.1%} of such cases may still flip."
         else:
             text = "Not tested for repeats: no case has two judgements."
+        if self.identical:
+            text += " Identical cases count once."
         if order := self.order_flipped:
             text += (
                 f" The order changed its choice on {order.count:,} of {count(order.total, 'case')}."
@@ -72,41 +82,50 @@ class Stability(ByJudge[JudgeStability]):
         }
 
 
-def stability(judged: Iterable[Scores]) -> Stability:
-    return Stability(map(judge_stability, judged))
+def stability(tables: Iterable[ScoreTable]) -> Stability:
+    results = list(map(judge_stability, tables))
+    remarks = [
+        f"Identical cases count once: the rates of {r.judge} leave out {count(r.identical, 'case')}."
+        for r in results
+        if r.identical
+    ]
+    return Stability(results, remarks)
 
 
-def judge_stability(scores: Scores) -> JudgeStability:
-    variants = scores.variants
-    cases, chances, repeated = Rows(), [], []
-    counted = {judged.case.id for judged, _ in scores.distinct}
-    for judged in scores.cases:
-        # Only answers to the very same prompt are repeats of each other.
-        units = [unit for unit in map(judged.variant, variants) if len(unit.scores) >= 2]
-        if units:
-            chance = fmean(disagreement(sum(unit.passes), len(unit.scores)) for unit in units)
-            cases.append(_row(scores, judged, flips=chance > 0))
-            if judged.case.id in counted:
-                repeated += [unit.scores for unit in units]
-                chances.append(chance)
-    flipped = rate(sum(chance > 0 for chance in chances), len(chances))
-    order_flipped, order_flips = _order(scores, variants) if len(variants) > 1 else (None, Rows())
+def flip_rate(table: ScoreTable, opinions: Opinions) -> Rate:
+    """Identical cases share their judgements, so they are one piece of evidence and count once."""
+    return share(opinions.flips[table.repeated & table.distinct].tolist())
+
+
+def judge_stability(table: ScoreTable) -> JudgeStability:
+    counted = table.repeated & table.distinct
+    # Only answers to the very same prompt are repeats of each other, so variants stay apart.
+    scores, answers = table.scores[counted], table.answers[counted]
+    passes = (scores >= table.judge.threshold).sum(axis=2)
+    chances = [
+        fmean(disagreement(*pair) for pair in zip(*case, strict=True) if pair[1] > 1)
+        for case in zip(passes.tolist(), answers.tolist(), strict=True)
+    ]
+    flipped = flip_rate(table, table.opinions)
+    ruling: _Ruling = "no flip seen" if flipped.total else "not tested"
+    if flipped.count or table.order_flips.any():
+        ruling = "flips"
     return JudgeStability(
-        judge=scores.judge.id,
-        ruling="flips"
-        if flipped.count or order_flips
-        else "no flip seen"
-        if cases
-        else "not tested",
+        judge=table.judge.id,
+        ruling=ruling,
         flipped=flipped,
         disagreement=bounded_mean(chances, 0, 1),
-        alpha=_alpha(repeated),
-        order_flipped=order_flipped,
-        untested=len(scores.cases) - len(cases),
-        repeats=max(map(len, repeated), default=int(any(judged.scores for judged in scores.cases))),
-        failed=scores.failed,
-        cases=cases,
-        order_flips=order_flips,
+        alpha=alpha(scores[answers > 1]),
+        order_flipped=_order_flip_rate(table),
+        untested=int((~table.repeated).sum()),
+        identical=int((table.repeated & ~table.distinct).sum()),
+        repeats=int(table.answers.max()),
+        failed=table.total_failed,
+        cases=Rows(_row(table, n) for n in np.flatnonzero(table.repeated).tolist()),
+        order_flips=Rows(
+            {"judge": table.judge.id, "id": table.cases[n].id} | table.choices_by_order[n]
+            for n in np.flatnonzero(table.order_flips).tolist()
+        ),
     )
 
 
@@ -115,11 +134,12 @@ def disagreement(passes: int, repeats: int) -> float:
     return 2 * passes * (repeats - passes) / (repeats * (repeats - 1))
 
 
-def _row(scores: Scores, judged: Judged, *, flips: bool) -> Row:
+def _row(table: ScoreTable, index: int) -> Row:
+    judged = table.row(index)
     return {
-        "judge": scores.judge.id,
+        "judge": table.judge.id,
         "id": judged.case.id,
-        "flips": flips,
+        "flips": judged.flips,
         "passes": judged.passes.count(True),
         "fails": judged.passes.count(False),
         "input": judged.case.input,
@@ -129,34 +149,39 @@ def _row(scores: Scores, judged: Judged, *, flips: bool) -> Row:
     }
 
 
-def _order(scores: Scores, variants: list[str]) -> tuple[Rate, Rows]:
-    flips, asked = Rows(), 0
-    for judged in scores.cases:
-        choices = {
-            name: choice_of(answer)
-            for name in variants
-            if (answer := judged.variant(name).usual_answer())
-        }
-        if len(choices) > 1:
-            asked += 1
-            if len(set(choices.values())) > 1:
-                flips.append({"judge": scores.judge.id, "id": judged.case.id} | choices)
-    return rate(len(flips), asked if any(judged.scores for judged in scores.cases) else 0), flips
-
-
-def _alpha(repeated: list[list[float]]) -> float | None:
-    """At the interval level, with the repeats as raters. For pass or fail that equals the nominal."""
-    values = np.array([score for unit in repeated for score in unit])
-    if len(np.unique(values)) > _ALPHA_LEVELS:
-        # The library's memory grows with the square of the number of distinct scores.
-        values = np.round((values - values.min()) / np.ptp(values) * (_ALPHA_LEVELS - 1))
-    domain, index = np.unique(values, return_inverse=True)
-    if len(domain) < 2:
+def _order_flip_rate(table: ScoreTable) -> Rate | None:
+    if len(table.variants) < 2:
         return None
-    counts = np.zeros((len(repeated), len(domain)), dtype=int)
-    np.add.at(counts, (np.repeat(range(len(repeated)), [len(unit) for unit in repeated]), index), 1)
-    return float(
-        krippendorff.alpha(
-            value_counts=counts, value_domain=domain, level_of_measurement="interval"
-        )
-    )
+    asked = sum(len(choices) > 1 for choices in table.choices_by_order)
+    return rate(int(table.order_flips.sum()), asked if table.counts.any() else 0)
+
+
+def alpha(units: Floats) -> float | None:
+    """Krippendorff's alpha at the interval level, which for pass or fail equals the nominal.
+
+    A row holds two or more answers to one question, and NaN for the rest. Alpha is 1 less the
+    variance within rows, weighted by their sizes, over the variance of all the answers.
+    """
+    present = ~np.isnan(units)
+    if len(np.unique(units[present])) < 2:
+        return None
+    within = np.average(np.nanvar(units, axis=1, ddof=1), weights=present.sum(axis=1))
+    return float(1 - within / np.var(units[present], ddof=1))
+
+
+def variation(table: ScoreTable, groups: Sequence[Sequence[int]]) -> Variation | None:
+    """`groups` are the rows that answer one input.
+
+    A case's mean still holds a part of the judge's noise, which is taken off the app's.
+    """
+    repeated = table.counts > 1
+    judged = [kept for group in groups if len(kept := [n for n in group if repeated[n]]) > 1]
+    if not judged:
+        return None
+    rows = [n for group in judged for n in group]
+    noise = np.nanvar(table.scores[rows], axis=(1, 2), ddof=1)
+    squares = sum(np.var(table.means[group]) * len(group) for group in judged)
+    between = squares / (len(rows) - len(judged))
+    app = max(0.0, float(between - np.mean(noise / table.counts[rows])))
+    total = app + float(noise.mean()) or 1
+    return Variation(len(judged), app / total, float(noise.mean()) / total)

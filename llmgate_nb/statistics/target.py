@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from ..cases.case import Case
 from ..common.errors import count
 from ..common.jsontext import fingerprint
-from .scores import Scores
+from .scores import ScoreTable
 
 _FEWEST_INPUTS = 10
 
@@ -30,11 +30,12 @@ def by_labels(cases: Sequence[Case], remarks: list[str]) -> Target:
     return _target("the labels", cases, passes, remarks)
 
 
-def by_judge(scores: Scores) -> Target:
+def by_judge(scores: ScoreTable) -> Target:
     name = scores.judge.id
-    cases, passes = [j.case for j in scores.cases], [j.verdict for j in scores.cases]
     remark = f"Good and bad are the majority opinion of {name}, which may itself be wrong."
-    return _target(f"the judge {name}", cases, passes, [remark])
+    return _target(
+        f"the judge {name}", scores.cases, [row.verdict for row in scores.rows], [remark]
+    )
 
 
 def _target(

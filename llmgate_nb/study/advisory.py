@@ -1,4 +1,8 @@
-"""NAME.advisory.yaml: the judges and demoted checks that report and never block."""
+"""NAME.advisory.yaml: the judges and demoted checks that report and never block.
+
+Beside it, NAME.frozen.jsonl holds outputs that never change, so that a change in their scores is
+the judge's.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -100,8 +100,9 @@ def _swapped(data: Any, old: Any, new: Any) -> Any:
 
 
 def _spots(data: Any, path: _KeyPath) -> Iterator[_Spot]:
-    keys = data if isinstance(data, dict) else range(len(data)) if isinstance(data, list) else ()
-    for key in keys:
+    if not isinstance(data, dict | list):
+        return
+    for key in data if isinstance(data, dict) else range(len(data)):
         step = (*path, key if isinstance(key, str) else "*")
         yield _Spot(step, data, key)
         yield from _spots(data[key], step)
@@ -151,7 +152,9 @@ class Damage:
     def _cut(self, draft: _Draft, random: Random) -> Any:
         text = as_text(draft.data) if draft.call else draft.text
         cut = text[: int(len(text) * random.uniform(0.4, 0.8))]
-        return (draft.holding(cut) if draft.call else draft.saying(cut)) if cut else None
+        if not cut:
+            return None
+        return draft.holding(cut) if draft.call else draft.saying(cut)
 
     def _drop(self, draft: _Draft, random: Random) -> Any:
         """A key that good outputs sometimes lack is optional, and dropping it is no damage."""

@@ -52,7 +52,8 @@ def promote(cases: Sequence[Case], path: Path) -> list[str]:
         row = {
             names.get(column, column): cell
             for column, cell in (to_row(case) | {"id": name}).items()
-            if column in ("id", "input", "expected", "tools", *["contexts"] * passages)
+            if column in ("id", "input", "expected", "tools")
+            or (column == "contexts" and passages)
             or (
                 column in case.extra
                 and column != SAMPLE_OF
@@ -61,5 +62,7 @@ def promote(cases: Sequence[Case], path: Path) -> list[str]:
         }
         lines.append(encode(row) + b"\n")
     if lines:
-        write_atomically(path, old + b"\n" * (old[-1:] not in (b"", b"\n")) + b"".join(lines))
+        if old and not old.endswith(b"\n"):
+            old += b"\n"
+        write_atomically(path, old + b"".join(lines))
     return added

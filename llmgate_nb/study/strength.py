@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,69 +20,82 @@ from .damage import Damage
 MOST_TRIED = 200
 
 
+class DamageResult(NamedTuple):
+    kind: str
+    caught: Rate
+    caught_by: Counter[str]  # By check id.
+    passed: list[str]  # The ids of the cases that still pass.
+
+    @property
+    def let_through(self) -> bool:
+        return 2 * self.caught.count < self.caught.total
+
+    @property
+    def ruling(self) -> str:
+        if self.let_through:
+            return "let through"
+        return "mostly caught" if self.passed else "caught"
+
+
+class DamageTrial(NamedTuple):
+    results: list[DamageResult]  # For each kind of damage that applies to these outputs.
+    outputs: int  # How many good outputs were damaged.
+    floors: list[str]  # The checks that have one.
+
+
+def try_damage(checks: Sequence[Check], cases: Sequence[Case]) -> DamageTrial:
+    if not checks:
+        raise LlmgateError("there are no checks whose strength could be tried")
+    engine = Engine(checks)
+    ordered = sorted(cases, key=lambda case: fingerprint([case.input, case.output]))
+    sound = (case for case in ordered if case.label != "fail" and not engine.results(case)[1])
+    good = list(islice(sound, MOST_TRIED))
+    damage, results = Damage(good), []
+    for kind in damage.kinds():
+        failed = {
+            case.id: [e.check.id for e in engine.results(replace(case, output=output))[1]]
+            for case in good
+            if (output := damage.done(kind, case)) not in (None, case.output)
+        }
+        if failed:
+            caught = share([bool(ids) for ids in failed.values()])
+            caught_by = Counter(name for ids in failed.values() for name in ids)
+            passed = [name for name, ids in failed.items() if not ids]
+            results.append(DamageResult(kind, caught, caught_by, passed))
+    return DamageTrial(results, len(good), [c.id for c in checks if c.min_pass_rate < 1])
+
+
 class Strength(EstimateTable):
     """A row for each kind of damage that applies to these outputs.
 
     `caught` gives each kind's rate, and `let_through` names those caught less than half the time.
     """
 
-    def __init__(self, checks: Sequence[Check], cases: Sequence[Case]) -> None:
-        if not checks:
-            raise LlmgateError("there are no checks whose strength could be tried")
-        engine = Engine(checks)
-        ordered = sorted(cases, key=lambda case: fingerprint([case.input, case.output]))
-        sound = (case for case in ordered if case.label != "fail" and not engine.results(case)[1])
-        good = [case for case, _ in zip(sound, range(MOST_TRIED), strict=False)]
-        damage = Damage(good)
-        self._tried = len(good)
-        self._floors = [check.id for check in checks if check.min_pass_rate < 1]
-        self._by: dict[str, Counter[str]] = {}
-        self._passed: dict[str, list[Case]] = {}
-        self.caught: dict[str, Rate] = {}
-        for kind in damage.kinds():
-            outputs = ((case, damage.done(kind, case)) for case in good)
-            damaged = [
-                replace(case, output=new) for case, new in outputs if new not in (None, case.output)
-            ]
-            if failed := [[e.check.id for e in engine.results(case)[1]] for case in damaged]:
-                self.caught[kind] = share([bool(ids) for ids in failed])
-                self._by[kind] = Counter(name for ids in failed for name in ids)
-                self._passed[kind] = [
-                    case for case, ids in zip(damaged, failed, strict=True) if not ids
-                ]
-        self.let_through = [
-            kind for kind, rate in self.caught.items() if 2 * rate.count < rate.total
-        ]
-
-    def _ruling(self, kind: str) -> str:
-        rate = self.caught[kind]
-        return (
-            "let through"
-            if kind in self.let_through
-            else "caught"
-            if rate.count == rate.total
-            else "mostly caught"
-        )
+    def __init__(self, trial: DamageTrial) -> None:
+        self._trial = trial
+        self.caught = {result.kind: result.caught for result in trial.results}
+        self.let_through = [result.kind for result in trial.results if result.let_through]
 
     def _entries(self) -> list[Row]:
         return [
             {
-                "damage": kind,
-                "ruling": self._ruling(kind),
-                "caught": rate,
-                "by": some((name for name, _ in self._by[kind].most_common()), 3),
+                "damage": result.kind,
+                "ruling": result.ruling,
+                "caught": result.caught,
+                "by": some((name for name, _ in result.caught_by.most_common()), 3),
             }
-            for kind, rate in self.caught.items()
+            for result in self._trial.results
         ]
 
     def _notes(self) -> list[str]:
-        if not self._tried:
+        _, outputs, floors = self._trial
+        if not outputs:
             return ["No good output passes these checks, so there is none to damage."]
         notes = [
-            f"Each kind of damage was done to {count(self._tried, 'good output')}, where it applies."
+            f"Each kind of damage was done to {count(outputs, 'good output')}, where it applies."
         ]
-        if self._floors:
+        if floors:
             notes.append(
-                f"Under a floor, damage turns the gate red only once it is common: {some(self._floors)}."
+                f"Under a floor, damage turns the gate red only once it is common: {some(floors)}."
             )
         return notes

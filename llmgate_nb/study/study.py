@@ -1,19 +1,17 @@
-"""The front of a study. Each thing that it does lives in its own module."""
+"""The public front of a study. Each thing that it does lives in its own module."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from ..cases.case import Case
 from ..cases.columns import read_label
 from ..cases.loaded import Cases
 from ..checks.base import Check
-from ..common.errors import LlmgateError, count, nearest
-from ..common.files import StrPath, naming
+from ..common.files import StrPath
 from ..common.table import Rows
 from ..integrations.load import load
 from ..integrations.tables import plain
-from ..judges.base import Judge, NamedJudge
+from ..judges.base import Judge
 from ..statistics import compare
 from ..statistics.accuracy import Accuracy
 from ..statistics.agreement import Agreement, agreement, column_ratings
@@ -22,55 +20,58 @@ from ..statistics.evidence import Evidence, evaluate
 from ..statistics.failure_rate import FailureRate, failure_rate
 from ..statistics.outcomes import ready
 from ..statistics.queue_risk import QueueRisk
-from ..statistics.scores import Scores, read_scores
 from ..statistics.stability import Stability, stability
-from ..statistics.target import Target, by_judge, by_labels
-from .export.export import prepare
 from .export.on_failures import OnFailures
-from .export.report import Export
+from .export.plan import plan_export
+from .export.report import Export, summary
 from .judging.importing import add_judgements
-from .judging.plan import Judging, Prices, judge_cases, only_judges
+from .judging.run import Judging, Prices, judge_cases, only_judges
 from .judging.to_phoenix import annotate
 from .promote import promote
 from .storage import labels
-from .storage.judgements import Store
-from .storage.labels import Label
-from .strength import Strength
+from .storage.folder import StudyFolder
+from .strength import Strength, try_damage
 from .suggest.report import Suggestions
-from .suggest.suggest import suggest
+from .suggest.suggest import MOST_CHECKS, suggest
 
 
 class Study:
-    """Cases, with the judgements and labels kept for them in a folder.
+    """Cases, with the judgements and labels that are kept for them in a folder.
 
-    `cases` is anything that `load` takes.
+    Args:
+        folder: Where they are kept. It is made if it is missing, and you can commit it.
+        cases: Anything that `load` takes, such as a file's name or a list of dicts.
 
-        study = Study("studies/support", load("recordings/support.jsonl"))
+    The examples of the methods go on from this one, in which every fifth output is cut off:
+
+    >>> outputs = ['{"answer": "yes"}'] * 4 + ['{"answer": "ye']
+    >>> rows = [
+    ...     {"id": f"t-{n}", "input": f"Question {n}", "output": outputs[n % 5], "expected": "yes",
+    ...      "label": "fail" if n % 5 == 4 else "pass"}
+    ...     for n in range(100)
+    ... ]
+    >>> study = lg.Study("studies/support", rows)
+    >>> complete = lg.judges.function(lambda case: case.output.endswith("}"), id="complete")
+    >>> _ = study.judge(complete, repeats=2)
+    complete: 200 new calls, 0 stored
+    >>> study
+    Study support: 100 cases, 100 labelled; judges: complete
     """
 
     def __init__(self, folder: StrPath, cases: Any) -> None:
-        self._loaded = load(cases)
-        if not self._loaded:
-            raise LlmgateError("a study needs at least one case")
-        self._by_id = {case.id: case for case in self._loaded}
-        self._folder = Path(folder).absolute()
-        with naming(folder):
-            self._folder.mkdir(parents=True, exist_ok=True)
-        self._store = Store(self._folder / "judgements.sqlite")
-        self._labels = self._folder / "labels.jsonl"
-        # Another notebook may store another definition under an id that this one uses.
-        self._own_judges: dict[str, NamedJudge] = {}
-        self._state: Any = None  # What the workbench's views share.
+        self._folder = StudyFolder(folder, load(cases))
 
     def __repr__(self) -> str:
-        judges = ", ".join(self._judges()) or "none yet"
-        labelled = sum(case.label is not None for case in self.cases)
-        return f"Study {self._folder.name}: {count(len(self._loaded), 'case')}, {labelled:,} labelled; judges: {judges}"
+        return str(self._folder)
 
     @property
     def cases(self) -> Cases:
-        """The cases, with the latest labels and corrected answers in place."""
-        return Cases(labels.applied(self._loaded, labels.read(self._labels)))
+        """The cases, with the latest labels and corrected answers in place.
+
+        >>> study.cases[4].label
+        'fail'
+        """
+        return self._folder.cases()
 
     def judge(
         self,
@@ -81,17 +82,24 @@ class Study:
         prices: Prices | None = None,
         scheduler: str | None = None,
     ) -> Judging:
-        """Have each judge answer each case `repeats` times, and return what that took.
+        """Have judges answer each case, and return what that took. Stored answers are not asked again.
 
-        Only what is not stored yet is asked. `max_calls` caps the requests, retries among them.
-        `prices` gives a model's price for a million tokens in and out. `scheduler` is a Dask cluster's address.
+        Args:
+            judges: From `lg.judges`.
+            repeats: How often each judge answers each case. Use 5 to see whether it flips.
+            concurrency: Calls at a time. By default 8 for a chat model, and otherwise 1.
+            max_calls: The most requests to make, retries among them.
+            prices: A model's price for a million tokens in and out: `{"gpt-4.1-mini": (0.4, 1.6)}`.
+            scheduler: The address of a Dask cluster that is to make the calls.
 
-            study.judge(helpful, repeats=5, max_calls=2000, prices={"gpt-4.1-mini": (0.4, 1.6)})
+        >>> study.judge(complete, repeats=3)["complete"].new
+        complete: 100 new calls, 200 stored
+        100
         """
         named = only_judges(judges)
-        self._own_judges |= {judge.id: judge for judge in named}
+        self._folder.use(named)
         return judge_cases(
-            self._store,
+            self._folder.store,
             named,
             self.cases,
             repeats=repeats,
@@ -104,36 +112,50 @@ class Study:
     def add_judgements(
         self, source: Any, *, threshold: float | Mapping[str, float] | None = None
     ) -> Rows:
-        """Store judgements made elsewhere, from a file or a DataFrame, and return a row for each judge.
+        """Store judgements that were made elsewhere, and return a row of counts for each judge.
 
-        The columns are `id`, `judge`, `repeat` and `score`, and optionally `variant`, `choice`,
-        `status` and `reason`. `threshold` is the lowest passing score, for all or by judge.
-        Results of DeepEval, RAGAS, Phoenix and MLflow are read as they are; in a list, each is a repeat.
+        Args:
+            source: A file, a DataFrame or a list of dicts, with the columns `id`, `judge`, `repeat`
+                and `score`, and optionally `variant`, `choice`, `status` and `reason`. Results of
+                DeepEval, RAGAS, Phoenix and MLflow are read as they are; in a list, each is a repeat.
+            threshold: The lowest passing score, for all judges or as a dict by judge.
 
-            study.add_judgements("scores.csv", threshold=4)
+        >>> scores = [{"id": "t-0", "judge": "stars", "repeat": 0, "score": 5}]
+        >>> study.add_judgements(scores, threshold=4)[0]["judgements"]
+        1
         """
-        judges, summary = add_judgements(
-            self._store, self._judges(), self._by_id, source, threshold
-        )
-        self._own_judges |= {judge.id: judge for judge in judges}
-        return summary
+        return add_judgements(self._folder, source, threshold)
 
     def judgements(self, *, judge: Judge | str | None = None, case: str | None = None) -> Rows:
-        """A row for each judgement, failed ones too, with its exact prompt and reply."""
-        cases = [c for c in self.cases if case is None or c.id == self._case(case).id]
-        judges = self._judges().values() if judge is None else [self._judge(judge)]
-        return Rows(
-            row for j in judges for row in read_scores(self._store, j, cases, whole=True).rows()
-        )
+        """A row for each judgement, failed ones too, with its exact prompt and reply.
+
+        Args:
+            judge: Only this judge, or the one with this id.
+            case: Only the case with this id.
+
+        >>> [row["score"] for row in study.judgements(judge="complete", case="t-4")]
+        [0.0, 0.0]
+        """
+        folder = self._folder
+        cases = [c for c in self.cases if case is None or c.id == folder.case(case).id]
+        judges = folder.judges().values() if judge is None else [folder.judge(judge)]
+        return Rows(row for each in judges for row in folder.judgement_rows(each, cases))
 
     def to_phoenix(self, client: Any = None) -> Rows:
-        """Write each judge's mean score and verdict on the span that each case came from.
+        """Write each judge's mean score and verdict on the Phoenix span that each case came from.
 
-        Returns a row of counts for each judge. `client` is by default `phoenix.client.Client()`.
+        Returns a row of counts for each judge.
 
-            study.to_phoenix(Client(base_url="http://localhost:6006"))
+        Args:
+            client: By default, `phoenix.client.Client()`.
+
+        It takes cases that were loaded from spans, which these were not:
+
+        >>> study.to_phoenix()
+        Traceback (most recent call last):
+        llmgate_nb.common.errors.LlmgateError: no judged case has a `span_id`; load the cases from spans, and judge them
         """
-        return annotate(self._all_scores(), client)
+        return annotate(self._folder.all_scores(), client)
 
     def label(
         self,
@@ -147,75 +169,113 @@ class Study:
         source: Literal["person", "model", "import"] = "person",
         drawn: Literal["random", "informative", "chosen"] = "chosen",
     ) -> None:
-        """Label the case with this id "pass" or "fail", correct its `expected`, or both.
+        """Label a case, correct its `expected`, or both.
 
-        study.label("t-009", "fail", note="A year costs $60, not $72.")
+        Args:
+            case: The case's id.
+            label: "pass" or "fail".
+            score: Your own score, which `agreement` correlates with each judge's.
+            choice: A word to keep with the label, such as the better output of a pair.
+            expected: The right answer, if the case has a wrong one.
+            note: Why you labelled it so.
+            source: Who made the label.
+            drawn: How the case was picked. `failure_rate` only uses "random" ones.
+
+        >>> study.label("t-0", "fail", note="It should have said no.")
+        >>> study.cases[0].label
+        'fail'
         """
         fields = plain({"score": score, "choice": choice, "expected": expected, "note": note})
-        new = labels.new_label(
-            self._case(case), label=read_label(plain(label)), source=source, drawn=drawn, **fields
-        )
-        labels.append(self._labels, new)
+        fields |= {"label": read_label(plain(label)), "source": source, "drawn": drawn}
+        labels.append(self._folder.labels_file, labels.new_label(self._folder.case(case), **fields))
 
     def labels(self) -> Rows:
-        """A row for each case labelled in this study; `stale` if the case has changed since."""
-        return Rows(labels.rows(self._loaded, labels.read(self._labels)))
+        """A row for each case labelled in this study. It is `stale` if the case has changed since.
+
+        >>> study.label("t-0", "pass")
+        >>> [(row["id"], row["label"], row["stale"]) for row in study.labels()]
+        [('t-0', 'pass', False)]
+        """
+        return Rows(labels.rows(self._folder.loaded, self._folder.label_history()))
 
     def stability(self) -> Stability:
-        """For each judge, whether and where its repeats disagree.
+        """For each judge, whether it flips: gives one case both a pass and a fail.
 
-        study.stability()["helpful"].flips
+        `.flips` on the result lists the cases, with a reason for each side.
+
+        >>> study.stability()["complete"].ruling
+        'no flip seen'
         """
-        return stability(self._all_scores())
+        return stability(self._folder.all_scores())
 
     def queue_risk(self, judge: Judge | str, threshold: float) -> QueueRisk:
-        """How often a gate on this judge's mean score would block an unchanged commit.
+        """How often a gate on a judge's mean score would block an unchanged commit.
 
-        study.queue_risk("helpful", 0.85).risk
+        Args:
+            judge: A judge that has run with repeats, or its id.
+            threshold: The mean score that such a gate would ask for.
+
+        >>> study.queue_risk("complete", 0.75).risk.value
+        0.0
         """
-        return QueueRisk(read_scores(self._store, self._judge(judge), self.cases), threshold)
+        return QueueRisk(self._folder.scores(judge), threshold)
 
     def agreement(self, *, score_column: str | None = None) -> Agreement:
-        """Each judge against the labels, and against their scores or those in `score_column`.
+        """How far each judge agrees with the labels. `.disputes` lists where they differ.
 
-        study.agreement()["helpful"].true_negative_rate
+        Args:
+            score_column: A column of people's scores, to correlate with each judge's.
+
+        >>> print(study.agreement()["complete"].true_negative_rate)
+        20 of 20, 100.0% (83.2% to 100.0%)
         """
-        cases = self.cases
+        folder, cases = self._folder, self.cases
         ratings = column_ratings(cases, score_column) if score_column else {}
-        ratings |= {
-            name: label.score for name, label in self._current().items() if label.score is not None
-        }
-        return agreement(self._all_scores(), cases, ratings, self._label_remarks())
+        current = folder.current_labels()
+        ratings |= {name: label.score for name, label in current.items() if label.score is not None}
+        return agreement(folder.all_scores(), cases, ratings, folder.label_remarks())
 
     def failure_rate(self, *, assume_random: bool = False) -> FailureRate:
         """The share of bad outputs: each judge's count, corrected by labels that were drawn at random.
 
-        study.failure_rate()["helpful"].estimate
+        Args:
+            assume_random: Take every label as drawn at random, however it was stored.
+
+        >>> study.failure_rate()["complete"].estimate.value
+        0.2
         """
-        drawn = labels.draws(self._loaded, labels.read(self._labels))
-        return failure_rate(self._all_scores(), drawn, assume_random, self._label_remarks())
+        folder = self._folder
+        drawn = labels.draws(folder.loaded, folder.label_history())
+        return failure_rate(folder.all_scores(), drawn, assume_random, folder.label_remarks())
 
     def accuracy(self, path: str | None = None) -> Accuracy:
-        """The output, or its value at a JSONPath, against `expected`: precision and recall by class.
+        """How often the output equals `expected`, with precision and recall for each class.
 
-        study.accuracy("$.category").confusion
+        Args:
+            path: A JSONPath to the answer within a JSON output.
+
+        >>> study.accuracy("$.answer").overall.value
+        0.8
         """
         return Accuracy(self.cases, path)
 
     def compare(self, other: Any, *, checks: Iterable[Check] = ()) -> Comparison:
-        """How pass rates change from this study to `other`, by each judge, each check and the labels.
+        """How pass rates change from this study to another, by each judge, each check and the labels.
 
-        `other` is a Study, or cases whose judgements are in this study's folder.
+        Args:
+            other: A Study, or cases whose judgements are in this study's folder.
+            checks: Checks to compare by, too.
 
-            study.compare(lg.load("recordings/new.jsonl"), checks=checks).changed
+        >>> fixed = [row | {"output": outputs[0]} for row in rows]
+        >>> study.compare(fixed, checks=[lg.checks.IsJson()])["is-json"].ruling
+        'better'
         """
-        other = other if isinstance(other, Study) else Study(self._folder, other)
-        before, after = self.cases, other.cases
+        old = self._folder
+        new = folder_of(other) if isinstance(other, Study) else StudyFolder(old.path, load(other))
+        before, after = old.cases(), new.cases()
         measures = [
-            compare.by_judge(
-                read_scores(self._store, judge, before), read_scores(other._store, judge, after)
-            )
-            for judge in (other._judges() | self._judges()).values()
+            compare.by_judge(old.scores(judge, before), new.scores(judge, after))
+            for judge in (new.judges() | old.judges()).values()
         ]
         measures += compare.by_checks(ready(checks), before, after)
         return Comparison(before, after, [*measures, compare.by_labels(before, after)])
@@ -225,17 +285,23 @@ class Study:
         *,
         target: Judge | str | None = None,
         max_false_fail_rate: float = 0.05,
-        max_checks: int = 8,
+        max_checks: int = MOST_CHECKS,
         seed: int = 0,
     ) -> Suggestions:
-        """A list of checks that catch the bad cases, which shows as their held-out evidence.
+        """Find checks that catch the bad cases. The list shows as their results on held-out cases.
 
-        Bad is what the labels say, or the majority of the judge `target`. `max_false_fail_rate` is
-        the share of good outputs that the checks may fail. `seed` deals the folds.
+        Args:
+            target: A judge, or its id, whose majority says which cases are bad. By default the labels do.
+            max_false_fail_rate: The share of good outputs that the checks may fail.
+            max_checks: The most checks to suggest.
+            seed: Decides which cases are held out together.
 
-            study.export("exports/support.gate.yaml", study.suggest(), on_failures="floor")
+        >>> suggested = study.suggest()
+        >>> [check.id for check in suggested], suggested.caught.value
+        (['shape'], 1.0)
         """
-        return suggest(self.cases, self._target(target), max_false_fail_rate, max_checks, seed)
+        bad = self._folder.target(target)
+        return suggest(self.cases, bad, max_false_fail_rate, max_checks, seed)
 
     def evaluate(
         self,
@@ -244,18 +310,29 @@ class Study:
         target: Judge | str | None = None,
         max_false_fail_rate: float = 0.05,
     ) -> Evidence:
-        """What your own checks catch and falsely fail, in the table that `suggest` gives.
+        """What your own checks catch of the bad cases, and fail of the good ones.
 
-        study.evaluate(checks).missed
+        Args:
+            checks: From `lg.checks`.
+            target: A judge, or its id, whose majority says which cases are bad. By default the labels do.
+            max_false_fail_rate: The share of good outputs that you would let the checks fail.
+
+        >>> evidence = study.evaluate([lg.checks.IsJson()])
+        >>> evidence.caught.count, evidence.falsely_failed.count
+        (20, 0)
         """
-        return evaluate(ready(checks), self._target(target), max_false_fail_rate)
+        return evaluate(ready(checks), self._folder.target(target), max_false_fail_rate)
 
     def strength(self, checks: Iterable[Check]) -> Strength:
         """Damage good outputs in the ways that apps fail, and return what the checks let through.
 
-        study.strength(checks).let_through
+        Args:
+            checks: From `lg.checks`.
+
+        >>> study.strength([lg.checks.IsJson()]).let_through
+        ['a key dropped', 'a type changed']
         """
-        return Strength(ready(checks), self.cases)
+        return Strength(try_damage(ready(checks), self.cases))
 
     def export(
         self,
@@ -266,77 +343,42 @@ class Study:
         recording: StrPath | None = None,
         on_failures: OnFailures | Mapping[str, OnFailures] | None = None,
     ) -> Export:
-        """Write a gate of `checks` and the advisory file beside it, and return what was decided.
+        """Write a gate file, and beside it the advisory file with the study's judges.
 
-        `cases` is the file that the gate is to read, if not the study's own. `recording` is their
-        recipe, if it does not lie beside them. `on_failures` settles checks that fail today:
-        "known", "floor" or "strict", for all or by check id.
+        Prints and returns what was decided.
 
-            study.export("exports/support.gate.yaml", checks, on_failures="floor")
+        Args:
+            path: The gate file, NAME.gate.yaml.
+            checks: From `lg.checks`, or what `suggest` returned.
+            cases: The file that the gate is to read, if it is not the study's own.
+            recording: The recipe of those cases, if it does not lie beside them.
+            on_failures: What to do about checks that fail today, for all or as a dict by check id.
+                "known" lists today's failing cases, "floor" sets a lowest pass rate, and "strict"
+                leaves the gate red.
+
+        >>> export = study.export("support.gate.yaml", [lg.checks.IsJson()], on_failures="known")
+        Wrote support.gate.yaml: 1 check on 100 cases...
+        >>> export.verdict.status
+        'pass'
         """
-        export = self._prepare(path, checks, on_failures, cases, recording)
-        export._write()
-        print(export._summary())
-        return export
+        plan = plan_export(self._folder, Path(path), checks, on_failures, cases, recording)
+        plan.write()
+        print(summary(plan))
+        return Export(plan)
 
     def promote(self, ids: Iterable[str], inputs: StrPath) -> list[str]:
-        """Add these cases, without their outputs, to a recipe's file of inputs, and return their ids there.
+        """Add cases, without their outputs, to a recipe's inputs, and return their ids there.
 
-        An input that the file has already is left out.
+        Args:
+            ids: The cases to add. One whose input the file already has is left out.
+            inputs: A .jsonl file.
 
-            study.promote(["t-017"], "recordings/support.inputs.jsonl")
+        >>> study.promote(["t-4"], "support.inputs.jsonl")
+        ['t-4']
         """
-        wanted = {self._case(name).id for name in ([ids] if isinstance(ids, str) else ids)}
+        wanted = {self._folder.case(name).id for name in ([ids] if isinstance(ids, str) else ids)}
         return promote([case for case in self.cases if case.id in wanted], Path(inputs))
 
-    def _prepare(
-        self,
-        path: StrPath,
-        checks: Iterable[Check],
-        on_failures: OnFailures | Mapping[str, OnFailures] | None,
-        cases: StrPath | None = None,
-        recipe: StrPath | None = None,
-    ) -> Export:
-        return prepare(
-            Path(path),
-            checks,
-            self._loaded,
-            self.cases,
-            self._all_scores(),
-            cases=cases,
-            recipe=recipe,
-            on_failures=on_failures,
-        )
 
-    def _case(self, name: str) -> Case:
-        if str(name) not in self._by_id:
-            raise LlmgateError(f"no case has the id {name!r}")
-        return self._by_id[str(name)]
-
-    def _current(self) -> dict[str, Label]:
-        return labels.current(self._loaded, labels.read(self._labels))
-
-    def _label_remarks(self) -> list[str]:
-        by_model = sum(label.source == "model" for label in self._current().values())
-        return [f"Made by a model, not a person: {count(by_model, 'label')}."] if by_model else []
-
-    def _judges(self) -> dict[str, NamedJudge]:
-        return dict(sorted((self._store.judges() | self._own_judges).items()))
-
-    def _judge(self, judge: Judge | str) -> NamedJudge:
-        if isinstance(judge, NamedJudge):
-            return judge
-        judges = self._judges()
-        if judge not in judges:
-            advice = nearest(str(judge), judges) if judges else "call study.judge(…) first"
-            raise LlmgateError(f"no judge `{judge}` in this study; {advice}")
-        return judges[str(judge)]
-
-    def _target(self, target: Judge | str | None) -> Target:
-        if target is None or (target in ("label", "labels") and target not in self._judges()):
-            return by_labels(self.cases, self._label_remarks())
-        return by_judge(read_scores(self._store, self._judge(target), self.cases))
-
-    def _all_scores(self) -> list[Scores]:
-        cases = self.cases
-        return [read_scores(self._store, judge, cases) for judge in self._judges().values()]
+def folder_of(study: Study) -> StudyFolder:
+    return study._folder

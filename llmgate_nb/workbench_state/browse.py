@@ -14,8 +14,8 @@ from ..cases.case import ROLES
 from ..cases.conversation import transcript
 from ..common.errors import LlmgateError
 from ..common.jsontext import as_text, parse, strings
-from ..statistics.sheet import Mask
-from .state import Results, WorkbenchState
+from ..statistics.scores import Mask
+from .state import CheckResults, WorkbenchState
 
 NONE = "(none)"
 _FEW = 30
@@ -44,7 +44,7 @@ class Browser:
     def fields(self, checks: Sequence[str]) -> dict[str, str]:
         """Each with its title."""
         fields = {f"column:{name}": name for name in self._columns}
-        for judge in self._state.sheets:
+        for judge in self._state.tables:
             fields |= {
                 f"judge:{judge}": f"{judge}: opinion",
                 f"score:{judge}": f"{judge}: mean score",
@@ -52,7 +52,7 @@ class Browser:
         fields |= {"checks:": "ticked checks"} if checks else {}
         return fields | {f"check:{name}": f"check {name}" for name in checks}
 
-    def cells(self, field: str, results: Mapping[str, Results]) -> list[Any]:
+    def cells(self, field: str, results: Mapping[str, CheckResults]) -> list[Any]:
         """Text or a number for each case; None where it has none."""
         state = self._state
         kind, _, name = field.partition(":")
@@ -65,11 +65,13 @@ class Browser:
         if kind == "score":
             return [
                 None if math.isnan(mean) else round(mean, 6)
-                for mean in state.sheets[name].means.tolist()
+                for mean in state.tables[name].means.tolist()
             ]
         if kind == "judge":
-            ruling = state.sheets[name].ruling
-            return _named({"flips": ruling.flips, "pass": ruling.passes, "fail": ruling.fails})
+            opinions = state.tables[name].opinions
+            return _named(
+                {"flips": opinions.flips, "pass": opinions.passes, "fail": opinions.fails}
+            )
         found = (
             [results[name]] if name else [results[p.id] for p in state.choices.picks if p.ticked]
         )
@@ -141,13 +143,9 @@ def ordered(rows: Sequence[int], cells: Sequence[Any], *, descending: bool) -> l
 
 
 def _cell(cell: Any) -> Any:
-    return (
-        None
-        if cell is None or cell == []
-        else cell
-        if type(cell) in (str, int, float)
-        else transcript(cell)
-    )
+    if cell is None or cell == []:
+        return None
+    return cell if type(cell) in (str, int, float) else transcript(cell)
 
 
 def _named(masks: Mapping[str, Mask]) -> list[Any]:

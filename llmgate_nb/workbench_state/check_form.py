@@ -16,7 +16,7 @@ from ..common.yaml_nodes import compose
 from ..common.yaml_write import dump
 from .choices import make_check
 
-# Export settles these, and an edit keeps them.
+# Export sets these, and an edit keeps them.
 _HIDDEN = ("examples", "known_failures", "min_pass_rate", "min_cases")
 _RARE = ("column", "strip_fence", "when", "per", "leak", "value_file", "strict")
 

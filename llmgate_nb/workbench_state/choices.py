@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from ..checks.base import Check, check_keys, check_types
 from ..common.errors import LlmgateError
 from ..common.files import read_text, write_atomically
-from ..common.jsontext import NotJson, encode, fingerprint, parse
+from ..common.formats import read_stored
+from ..common.jsontext import encode, fingerprint
 from ..statistics.evidence import Trial
 from ..study.export.on_failures import OnFailures
-from ..study.suggest.report import Suggestions
+from ..study.suggest.report import Suggestions, details_of
 
 FORMAT: Final = 1
 
@@ -33,6 +34,7 @@ class Pick(Struct, frozen=True, kw_only=True, omit_defaults=True):
     origin: Literal["suggested", "offered", "notebook", "own"]
     ticked: bool
     held_out: HeldOut | None = None
+    purpose: str | None = None  # A suggested check's `why`, without its figures.
     given: str | None = None  # A hash of the notebook's check that this began as.
 
     @property
@@ -76,21 +78,7 @@ def make_check(keys: dict[str, Any]) -> Check:
 def read(path: Path) -> Choices:
     if not path.exists():
         return Choices()
-    try:
-        stored = parse(read_text(path, path))
-        if (
-            isinstance(stored, dict)
-            and isinstance(stored.get("format"), int)
-            and stored["format"] > FORMAT
-        ):
-            raise LlmgateError(
-                f"{path}: format {stored['format']} is newer than this llmgate-nb reads; upgrade llmgate-nb"
-            )
-        return msgspec.convert(stored, Choices)
-    except (NotJson, msgspec.ValidationError) as error:
-        raise LlmgateError(
-            f"{path}: not the workbench's choices ({error}); mend or remove the file"
-        ) from None
+    return read_stored(read_text(path, path), Choices, FORMAT, path, "the workbench's choices")
 
 
 def write(path: Path, choices: Choices) -> None:
@@ -118,6 +106,7 @@ def with_suggested(choices: Choices, found: Suggestions, marks: str) -> Choices:
         if p.origin in ("notebook", "own") or (p.origin == "offered" and p.ticked)
     ]
     taken = {pick.id for pick in kept}
+    trials, purposes, notes = details_of(found)
     suggested = [
         Pick(
             keys=check_keys(check)
@@ -126,7 +115,8 @@ def with_suggested(choices: Choices, found: Suggestions, marks: str) -> Choices:
             ticked=not any(
                 p.id == check.id and p.origin == "suggested" and not p.ticked for p in choices.picks
             ),
-            held_out=_held_out(found._trials, check.id),
+            held_out=_held_out(trials, check.id),
+            purpose=purposes.get(check.id),
         )
         for check in found
     ]
@@ -139,8 +129,8 @@ def with_suggested(choices: Choices, found: Suggestions, marks: str) -> Choices:
     search = LastSuggestion(
         marks=marks,
         ids=[pick.id for pick in suggested],
-        held_out=_held_out(found._trials, None) if found else None,
-        notes=found._account()[:2] if not (found and found.held_out) else [found._certainty()],
+        held_out=_held_out(trials, None) if found else None,
+        notes=notes,
     )
     return replace(
         choices,

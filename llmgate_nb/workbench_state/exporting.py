@@ -9,9 +9,9 @@ from ..checks.base import Check, check_keys
 from ..common.errors import LlmgateError
 from ..gate.tally import Tally
 from ..statistics.outcomes import Outcome
-from ..statistics.sheet import Mask
-from ..study.export.on_failures import Decision, OnFailures, settle
-from .state import Results, WorkbenchState
+from ..statistics.scores import Mask
+from ..study.export.on_failures import Decision, OnFailures, decide_on_failures
+from .state import CheckResults, WorkbenchState
 
 
 class Failing(NamedTuple):
@@ -19,13 +19,12 @@ class Failing(NamedTuple):
     fails: Mask
     total: int
     floor: Decision | str  # Or why it can have none.
-    known_risk: (
-        float | str
-    )  # Of a red gate on an unchanged app, were its failures to fall at random.
+    # The chance of a red gate on an unchanged app, were its failures to fall at random.
+    known_risk: float | str
 
 
 def failing(
-    state: WorkbenchState, checks: Sequence[Check], results: Sequence[Results]
+    state: WorkbenchState, checks: Sequence[Check], results: Sequence[CheckResults]
 ) -> list[Failing]:
     """The checks that do not hold today. Each floor is as it would be beside the others chosen."""
     outcomes = {
@@ -44,21 +43,32 @@ def failing(
     for check in red:
         together = [check, *(other for other in floors if other is not check)]
         fails, total = results[checks.index(check)].fails, len(outcomes[check.id])
-        passing, known = total - int(fails.sum()), _settled([check], outcomes, "known")
+        passing, known = total - int(fails.sum()), _decision([check], outcomes, "known")
         risk = known if isinstance(known, str) else 1 - (passing / total) ** passing
-        found.append(Failing(check, fails, total, _settled(together, outcomes, "floor"), risk))
+        found.append(Failing(check, fails, total, _decision(together, outcomes, "floor"), risk))
     return found
 
 
-def _settled(
+def usable_choices(state: WorkbenchState, red: Sequence[Failing]) -> dict[str, OnFailures]:
+    """What the user chose for each failing check, where that is still possible."""
+    chosen = state.choices.on_failures
+    return {
+        f.check.id: how
+        for f in red
+        if (how := chosen.get(f.check.id))
+        and not isinstance({"floor": f.floor, "known": f.known_risk}.get(how), str)
+    }
+
+
+def _decision(
     checks: list[Check], outcomes: dict[str, list[Outcome]], how: OnFailures
 ) -> Decision | str:
-    """The first check, or why it cannot be settled so."""
+    """The first check, or why it cannot be treated so."""
     choice = {check.id: how for check in checks}
     try:
-        return settle(checks, outcomes, set(choice), choice)[0]
+        return decide_on_failures(checks, outcomes, set(choice), choice)[0]
     except LlmgateError as error:
-        return _settled(checks[:1], outcomes, how) if checks[1:] else str(error)
+        return _decision(checks[:1], outcomes, how) if checks[1:] else str(error)
 
 
 def _holds(check: Check, outcomes: list[Outcome]) -> bool:

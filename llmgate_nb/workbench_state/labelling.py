@@ -8,7 +8,7 @@ import numpy as np
 from ..checks.text import OneOf
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, as_text, fingerprint, parse
-from ..statistics.sheet import Mask
+from ..statistics.scores import Mask
 from ..study.storage import labels
 from ..study.suggest.schema import MOST_CLASSES
 from .state import WorkbenchState
@@ -30,13 +30,13 @@ def record(
     new = labels.new_label(
         case, label=label, expected=expected, note=note, source="person", drawn=drawn
     )
-    labels.append(state.study._labels, new)
+    labels.append(state.folder.labels_file, new)
     state.refresh()
     return new
 
 
 def undo(state: WorkbenchState, label: labels.Label) -> None:
-    labels.append(state.study._labels, labels.withdrawal(label))
+    labels.append(state.folder.labels_file, labels.withdrawal(label))
     state.refresh()
 
 
@@ -59,7 +59,7 @@ def waiting(state: WorkbenchState, order: list[int], *, informative: bool) -> li
 
 def _doubt(state: WorkbenchState) -> list[float]:
     """Highest where repeats or judges split evenly; then where they fail, since bad cases are rare."""
-    shares = np.array([sheet.ruling.share for sheet in state.sheets.values()]).reshape(
+    shares = np.array([table.opinions.share for table in state.tables.values()]).reshape(
         -1, len(state.cases)
     )
     judges = (~np.isnan(shares)).sum(axis=0)

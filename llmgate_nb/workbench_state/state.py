@@ -1,8 +1,7 @@
 """A study held ready for quick questions, and kept in step with its folder."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,19 +14,18 @@ from ..checks.evaluate import Miss
 from ..common import progress
 from ..common.jsontext import fingerprint
 from ..gate.engine import Engine
-from ..judges.base import content_key, judge_key
 from ..statistics.intervals import Rate, clustered
 from ..statistics.outcomes import ready
-from ..statistics.scores import Judged
-from ..statistics.sheet import Mask, Sheet, groups_of
+from ..statistics.scores import Mask, ScoreTable
 from ..statistics.target import clusters
 from ..study.export.case_file import reads_own_file
 from ..study.storage import labels
-from ..study.study import Study
+from ..study.storage.appending import file_state
+from ..study.storage.folder import StudyFolder
 from . import choices
 
 
-class Results(NamedTuple):
+class CheckResults(NamedTuple):
     """One check on every case."""
 
     applies: Mask
@@ -37,38 +35,38 @@ class Results(NamedTuple):
 
 
 class WorkbenchState:
-    def __init__(self, study: Study) -> None:
-        self.study = study
-        self.index = {case.id: n for n, case in enumerate(study._loaded)}
-        self.groups = groups_of(study._loaded)
-        self.cases: Sequence[Case] = study._loaded
+    def __init__(self, folder: StudyFolder) -> None:
+        self.folder = folder
+        self.index = {case.id: n for n, case in enumerate(folder.loaded)}
+        self.cases: Sequence[Case] = folder.loaded
         self.choices = choices.Choices()
-        self.sheets: dict[str, Sheet] = {}
+        self.tables: dict[str, ScoreTable] = {}
         self.edition = 0  # Rises when an `expected` is corrected, which checks and judges may read.
-        self._file = study._folder / "workbench.json"
+        self._file = folder.path / "workbench.json"
         self.given: Sequence[Check] = ()
         self._stored = choices.Choices()  # With the picks of other notebooks.
-        self._results: dict[tuple[int, str], Results] = {}
-        self._stamps: dict[str, Any] = {}
+        self._results: dict[tuple[int, str], CheckResults] = {}
+        self._seen: dict[str, Any] = {}
         self.refresh()
 
     def refresh(self) -> None:
         """Take in what other cells and notebooks have stored since."""
-        study = self.study
-        self._when("labels", stamp(study._labels), self._read_labels)
-        judges = study._judges()
-        self._when("scores", (stamp(study._store.path), judges, self.edition), self._read_scores)
-        self._when("choices", stamp(self._file), self._read_choices)
+        folder = self.folder
+        self._when("labels", file_state(folder.labels_file), self._read_labels)
+        self._when(
+            "scores", (folder.store.state(), folder.judges(), self.edition), self._read_scores
+        )
+        self._when("choices", file_state(self._file), self._read_choices)
 
     def _when(self, name: str, now: object, read: Callable[[], None]) -> None:
-        """The stamp is kept only after the reading, so a file that is at fault is read again."""
-        if name not in self._stamps or self._stamps[name] != now:
+        """Its state is kept only after the reading, so a file that is at fault is read again."""
+        if name not in self._seen or self._seen[name] != now:
             read()
-            self._stamps[name] = now
+            self._seen[name] = now
 
     def _read_labels(self) -> None:
-        loaded = self.study._loaded
-        history = labels.read(self.study._labels)
+        loaded = self.folder.loaded
+        history = self.folder.label_history()
         self.labels = labels.current(loaded, history)
         self.stale = self.mask(labels.stale(loaded, history, self.labels))
         before, self.cases = self.cases, labels.applied(loaded, history, self.labels)
@@ -80,8 +78,8 @@ class WorkbenchState:
         )
 
     def _read_scores(self) -> None:
-        store, judges = self.study._store, self.study._judges()
-        self.sheets = {name: Sheet(store, judge, self.cases) for name, judge in judges.items()}
+        judges = self.folder.judges()
+        self.tables = {name: self.folder.scores(judges[name], self.cases) for name in judges}
 
     def _read_choices(self) -> None:
         self._stored = choices.read(self._file)
@@ -95,7 +93,7 @@ class WorkbenchState:
         unseen = [pick for pick in self._stored.picks if pick not in self.choices.picks]
         stored = replace(changed, picks=changed.picks + unseen)
         choices.write(self._file, stored)
-        self.choices, self._stored, self._stamps["choices"] = changed, stored, stamp(self._file)
+        self.choices, self._stored, self._seen["choices"] = changed, stored, file_state(self._file)
 
     def ticked(self) -> list[Check]:
         return [pick.check() for pick in self.choices.picks if pick.ticked]
@@ -120,14 +118,14 @@ class WorkbenchState:
 
     @property
     def target(self) -> str | None:
-        return self.choices.target if self.choices.target in self.sheets else None
+        return self.choices.target if self.choices.target in self.tables else None
 
     def marks(self) -> tuple[Mask, Mask]:
         """The good and the bad cases, by the target. Those with no output are neither."""
         answered = np.array([case.output is not None for case in self.cases])
         if self.target:
-            ruling = self.sheets[self.target].ruling
-            return ruling.passes & answered, ruling.fails & answered
+            opinions = self.tables[self.target].opinions
+            return opinions.passes & answered, opinions.fails & answered
         return self.labelled("pass") & answered, self.labelled("fail") & answered
 
     def clustered(self, hits: Mask, among: Mask) -> Rate:
@@ -149,30 +147,22 @@ class WorkbenchState:
             [self._outputs, good.tobytes().hex(), bad.tobytes().hex(), self.choices.budget]
         )
 
-    def judged(self, index: int, judge: str) -> Judged:
-        """A case's judgements, with their reasons."""
-        case, definition = self.cases[index], self.sheets[judge].judge
-        found = self.study._store.read(judge_key(definition), content=content_key(definition, case))
-        return Judged(
-            case, {key: found[key] for key in sorted(found) if not key.run}, definition.threshold
-        )
-
     @property
     def gate_lacks_corrections(self) -> bool:
         """An exported gate reads the study's own file if it can, and no correction is in that."""
-        return bool(self.corrected.any()) and reads_own_file(self.study._loaded)
+        return bool(self.corrected.any()) and reads_own_file(self.folder.loaded)
 
-    def key(self, check: Check, *, filed: bool = False) -> tuple[int, str]:
-        """With `filed`, a check runs on the cases as they were loaded."""
-        return 0 if filed else self.edition, substance(check)
+    def key(self, check: Check, *, as_loaded: bool = False) -> tuple[int, str]:
+        """With `as_loaded`, a check runs on the cases as they were loaded."""
+        return 0 if as_loaded else self.edition, substance(check)
 
-    def known(self, check: Check, *, filed: bool = False) -> Results | None:
-        return self._results.get(self.key(check, filed=filed))
+    def known(self, check: Check, *, as_loaded: bool = False) -> CheckResults | None:
+        return self._results.get(self.key(check, as_loaded=as_loaded))
 
-    def run(self, checks: Sequence[Check], *, filed: bool = False) -> list[Results]:
+    def run(self, checks: Sequence[Check], *, as_loaded: bool = False) -> list[CheckResults]:
         """Each check alone, so that what it says does not depend on the others."""
-        cases, found = self.study._loaded if filed else self.cases, []
-        keys = [self.key(check, filed=filed) for check in checks]
+        cases, found = self.folder.loaded if as_loaded else self.cases, []
+        keys = [self.key(check, as_loaded=as_loaded) for check in checks]
         for number, (check, key) in enumerate(zip(checks, keys, strict=True)):
             if key not in self._results:
                 engine = Engine(ready([check]))
@@ -185,15 +175,20 @@ class WorkbenchState:
                     if missed:
                         [misses[n]] = missed.values()
                         errors[n] = misses[n].kind == "error"
-                self._results[key] = Results(applies, fails, errors, misses)
+                self._results[key] = CheckResults(applies, fails, errors, misses)
             found.append(self._results[key])
         return found
+
+    def together(self, results: Mapping[str, CheckResults]) -> tuple[Mask, dict[str, Mask]]:
+        """What the ticked checks fail, and for each check what no other ticked one does."""
+        ticked = [pick.id for pick in self.choices.picks if pick.ticked and pick.id in results]
+        alone = {
+            name: found.fails & ~self.union(results[n].fails for n in ticked if n != name)
+            for name, found in results.items()
+        }
+        return self.union(results[name].fails for name in ticked), alone
 
     def forget(self, keep: Sequence[Check]) -> None:
         """Each keystroke in a form leaves results behind."""
         kept = set(map(self.key, keep))
         self._results = {key: found for key, found in list(self._results.items()) if key in kept}
-
-
-def stamp(path: Path) -> tuple[int, int] | None:
-    return ((stat := path.stat()).st_mtime_ns, stat.st_size) if path.exists() else None

@@ -2,6 +2,7 @@ import pytest
 
 import llmgate_nb as lg
 from llmgate_nb.cases.case import ROLES
+
 from support import gate, write
 
 # Taken from Case and not from the table, so that a role which the table lacks is tried too.

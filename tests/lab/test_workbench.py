@@ -3,13 +3,16 @@ import re
 import threading
 from html import unescape
 from pathlib import Path
+from tempfile import mkdtemp
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import llmgate_nb as lg
 from llmgate_nb.checks.base import check_keys, check_types
 from llmgate_nb.common import progress
-from llmgate_nb.lab.workbench.view import Event
+from llmgate_nb.lab.tab import Event
 from llmgate_nb.workbench_state import check_form
 from llmgate_nb.workbench_state.jobs import Jobs
 
@@ -157,7 +160,7 @@ def test_users_text_is_never_markup(view):
         [{"id": evil + "0", "judge": evil, "repeat": 0, "score": 0, "reason": evil}]
     )
     check = lg.checks.Contains(id=evil, value=evil * 2, negate=True, why=evil)
-    user = User(study, view=view, checks=[check]).do("edit", evil).do("settle", "known")
+    user = User(study, view=view, checks=[check]).do("edit", evil).do("choose", "known")
     assert "went wrong" not in user.text
     assert "&lt;script&gt;" in user.html
     assert "<script" not in user.html + user.bench._repr_mimebundle_()["text/html"]
@@ -173,6 +176,46 @@ def test_the_slider_moves_flips_and_risk_and_numbers_lead_to_their_cases(study):
     user.do("tab", "judges").do("threshold", value="0.95")
     assert f"blocked {study.queue_risk('kind', 0.95).risk.value:.1%}" in user.text
     assert "labelled fail 1 3" in user.text
+
+
+JUDGED_CASES = st.lists(
+    st.tuples(st.sampled_from("abcde"), st.sampled_from(["pass", "fail", None])),
+    min_size=1,
+    max_size=9,
+)
+
+
+@settings(max_examples=25)
+@given(JUDGED_CASES, st.randoms(use_true_random=False), st.sampled_from([0.25, 0.5, 1]))
+def test_the_workbench_gives_the_figures_of_stability_and_agreement(cases, random, threshold):
+    """Outputs repeat, so some cases are identical; some judgements fail; the slider moves."""
+    rows = [{"id": f"c{n}", "output": c[0], "label": c[1]} for n, c in enumerate(cases)]
+    rows.append({"id": "last", "output": "z", "label": "fail"})
+    asked = {output: [] for output in "abcdez"}
+
+    def score(case):
+        asked[case.output].append(random.choice([0, 0.25, 0.5, 0.75, 1, None]))
+        return asked[case.output][-1]
+
+    study = lg.Study(mkdtemp(dir="."), rows)
+    study.judge(lg.judges.function(score, id="j", version="1", threshold=0.75), repeats=3)
+    text = User(study, view="judges").do("threshold", value=threshold).text
+
+    moved = lg.judges.function(score, id="j", version="1", threshold=threshold)
+    study.judge(moved, repeats=3, max_calls=0)
+    flipped = study.stability()["j"].flipped
+    sides = [[s >= threshold for s in scores if s is not None] for scores in asked.values()]
+    assert flipped.total == sum(len(side) > 1 for side in sides)
+    assert flipped.count == sum(len(set(side)) > 1 for side in sides)
+    if flipped.total:
+        interval = f"{flipped.value:.1%} ({100 * flipped.low:.1f} to {100 * flipped.high:.1f})"
+        assert f"Cases that flip {flipped.count} of {flipped.total} {interval}" in text
+    else:
+        assert "not tested" in text
+    agreed = study.agreement()["j"]
+    if agreed.true_negative_rate.total:
+        assert f"labelled pass {agreed.true_positives} {agreed.false_negatives} " in text
+        assert f"labelled fail {agreed.false_positives} {agreed.true_negatives} " in text
 
 
 @pytest.mark.parametrize(("scores", "said"), [("0011", "100% of"), ("0101", "0% of")])
@@ -297,7 +340,7 @@ def test_export_waits_for_a_choice_and_its_python_writes_the_same_gate(study):
         "write", "app.gate.yaml"
     )
     assert "Choose for each" in user.text
-    user.do("settle", "floor brief").do("settle", "known polite")
+    user.do("choose", "floor brief").do("choose", "known polite")
     assert "no flip seen" in user.text
     assert not Path("app.gate.yaml").exists()
     assert "the same as the file on disk" in user.do("write", "app.gate.yaml").text
@@ -305,7 +348,7 @@ def test_export_waits_for_a_choice_and_its_python_writes_the_same_gate(study):
     Path("app.gate.yaml").unlink()
     exec(user.find(r"(?s)<pre data-python>(.*?)</pre>")[0], {"lg": lg, "study": study})
     assert Path("app.gate.yaml").read_text() == by_button
-    assert "- known_failures:" in user.do("settle", "strict polite").text
+    assert "- known_failures:" in user.do("choose", "strict polite").text
     assert "Wrote" not in user.text
 
 

@@ -10,7 +10,7 @@ import nbformat
 import pytest
 
 import llmgate_nb as lg
-from llmgate_nb.lab.workbench.view import Event
+from llmgate_nb.lab.tab import Event
 
 from endpoint import Endpoint, completion, failure, verdict
 from support import ROOT, read_lines, run, write, write_cases, write_gate

@@ -225,7 +225,7 @@ def test_the_advisory_file_names_each_judge_and_reads_back(endpoint, monkeypatch
     ]
     assert advisory["judges"][0]["why"].startswith("No flip seen in 2 runs")
     assert "Warning: judge local cannot be imported" in capsys.readouterr().out
-    assert read_advisory(path).judges[0]._key() == judge_key(rubric)
+    assert judge_key(read_advisory(path).judges[0]) == judge_key(rubric)
     path.write_text(path.read_text().replace("temperature", "temprature"))
     with pytest.raises(
         lg.LlmgateError, match=r"app.advisory.yaml:\d+: .* did you mean `temperature`"

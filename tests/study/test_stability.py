@@ -1,11 +1,8 @@
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 import llmgate_nb as lg
 
-from support import numbered, write
+from support import numbered
 
 
 def scripted(name, scores, **options):
@@ -35,12 +32,26 @@ def test_repeats_never_prove_a_judge():
     assert frame.loc["twice", "flip_rate_high"] == pytest.approx(1 - 0.025 ** (1 / 10))
 
 
-def test_a_newer_or_damaged_store_is_refused():
-    lg.Study("study", numbered("a"))
-    with closing(sqlite3.connect("study/judgements.sqlite")) as db:
-        db.execute("PRAGMA user_version = 2")
-    with pytest.raises(lg.LlmgateError, match="upgrade"):
-        lg.Study("study", numbered("a"))
-    write("study/judgements.sqlite", "not a database, " * 20)
-    with pytest.raises(lg.LlmgateError, match="not a database"):
-        lg.Study("study", numbered("a"))
+def test_identical_cases_count_once_and_the_result_says_so():
+    study = lg.Study("study", numbered(*["same"] * 4, *"abcdef"))
+    scores = {"same": [0, 1]} | {output: [1, 1] for output in "abcdef"}
+    study.judge(scripted("j", scores), repeats=2)
+    result = study.stability()
+    assert (result["j"].flipped.count, result["j"].flipped.total) == (1, 7)
+    assert "the rates of j leave out 3 cases" in repr(result)
+    assert len(result.flips) == 4
+
+
+def test_alpha_is_as_krippendorff_publishes_it():
+    """The 4 observers and 12 units of "Computing Krippendorff's Alpha-Reliability" (2011)."""
+    observers = ["123321412...", "1233224125.3", ".3332342251.", "12332441251."]
+    study = lg.Study("study", numbered(*"abcdefghijkl"))
+    study.add_judgements(
+        [
+            {"id": f"c{unit}", "judge": "j", "repeat": repeat, "score": int(value)}
+            for repeat, values in enumerate(observers)
+            for unit, value in enumerate(values, 1)
+            if value != "."
+        ]
+    )
+    assert study.stability()["j"].alpha == pytest.approx(0.849, abs=0.0005)

@@ -26,7 +26,9 @@ class CaseFile(NamedTuple):
     files: set[Path]  # Unless it is a copy.
 
 
-def choose(gate: Path, loaded: Cases, corrected: Cases, named: StrPath | None) -> CaseFile:
+def choose_case_file(
+    gate: Path, loaded: Cases, corrected: Cases, named: StrPath | None
+) -> CaseFile:
     """The file that the user names, or the study's own if a gate can use it, or else a new copy."""
     source = loaded.source
     if named is not None and (

@@ -1,4 +1,4 @@
-"""Settle, in the open, the checks that fail today."""
+"""What the gate does about a check that fails today: known failures, a floor, or stay red."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ _CHOICES = """\
 Choose with on_failures=, for all of them or as a dict by check id:
   "known"   lists today's failing cases, and any other blocks. For failures that repeat from recording to recording.
   "floor"   sets a pass rate that an unchanged app seldom trips. For failures that move about.
-  "strict"  leaves the gate red until the app is mended."""
+  "strict"  leaves the gate red until the app is fixed."""
 
 
 class NoFloor(LlmgateError):
@@ -39,7 +39,7 @@ class Decision(NamedTuple):
     caught_from: float | None = None  # For a floor: the failure rate that it catches 4 times in 5.
 
 
-def settle(
+def decide_on_failures(
     checks: Sequence[Check],
     outcomes: Mapping[str, list[Outcome]],
     red: set[str],
@@ -57,24 +57,24 @@ def settle(
         if crashed and choice != "strict":
             raise LlmgateError(
                 f"the app crashed on {some(crashed)}, which nothing excuses; "
-                'record those again, or settle the failures as "strict"'
+                'record those again, or choose "strict"'
             )
     seen = {c.id: samples(c, outcomes[c.id]) for c in checks if choices.get(c.id) == "floor"}
     # Under `per`, each class can trip the floor.
     risk = floors.risk_each(sum(map(len, seen.values())))
-    settled = []
+    decisions = []
     for check in checks:
         strict = replace(check, min_pass_rate=1, known_failures=[])
         match choices.get(check.id):
             case "floor":
-                settled.append(_with_floor(strict, [*seen[check.id].values()], risk))
+                decisions.append(_with_floor(strict, [*seen[check.id].values()], risk))
             case "known":
-                settled.append(_with_known(strict, outcomes[check.id]))
+                decisions.append(_with_known(strict, outcomes[check.id]))
             case "strict":
-                settled.append(Decision(strict, "strict"))
+                decisions.append(Decision(strict, "strict"))
             case _:
-                settled.append(Decision(check, "strict" if check == strict else "as given"))
-    return settled
+                decisions.append(Decision(check, "strict" if check == strict else "as given"))
+    return decisions
 
 
 def require_valid(on_failures: object, checks: Sequence[Check]) -> None:

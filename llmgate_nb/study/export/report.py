@@ -1,21 +1,15 @@
 """What an export decided, for the person who commits it."""
 
 import shlex
-from collections.abc import Sequence
-from difflib import unified_diff
-from pathlib import Path
+from collections.abc import Iterator
 
-from ...checks.secrets import find_secrets
-from ...common.errors import LlmgateError, count, one_line, some
-from ...common.files import read_text, relative, write_atomically
-from ...common.jsontext import as_text, encode
+from ...common.errors import count, one_line, some
+from ...common.files import relative
+from ...common.jsontext import as_text
 from ...common.table import Row, Table
-from ...gate.verdict import Verdict
 from ...judges.python import External
-from ..advisory import FROZEN_CASES, Advisory, advisory_text, frozen_file, stable_sample
 from ..strength import Strength
-from .case_file import CaseFile, json_lines, write_copy
-from .on_failures import Decision
+from .plan import ExportPlan
 
 
 class Export(Table):
@@ -23,53 +17,10 @@ class Export(Table):
 
     _most_shown = 100
 
-    def __init__(
-        self,
-        path: Path,
-        text: str,
-        source: CaseFile,
-        verdict: Verdict,
-        strength: Strength,
-        settled: Sequence[Decision],
-        advice: Advisory,
-    ) -> None:
-        self.path = path
-        self.advisory = path.with_name(f"{advice.header.name}.advisory.yaml")
-        self.verdict = verdict
-        self.strength = strength
-        self._settled = settled
-        self._advice = advice
-        self._source = source
-        self._remarks = list(source.notes)
-        self._before = read_text(path, path) if path.exists() else None
-        self._after = text
-        if (
-            self._before
-            and self._before.strip()
-            and not all(k in self._before for k in ("format", "checks"))
-        ):
-            raise LlmgateError(f"{path} is no gate, and would be written over; name another file")
-
-    def _write(self) -> None:
-        self._remarks += write_copy(self._source)
-        frozen = frozen_file(self.advisory)
-        if not frozen.exists() and not all(isinstance(j, External) for j in self._advice.judges):
-            cases = [
-                c
-                for c in self._source.cases
-                if c.output is not None and not any(find_secrets(as_text(c.output)))
-            ]
-            if cases:
-                write_atomically(frozen, json_lines(stable_sample(cases, FROZEN_CASES)))
-                self._remarks.append(
-                    f"Wrote {relative(frozen)}, by which the nightly tells when a judge changes."
-                )
-        write_atomically(self.advisory, advisory_text(self._advice))
-        write_atomically(self.path, self._after)
-
-    def _diff(self) -> list[str]:
-        before, after = (self._before or "").splitlines(), self._after.splitlines()
-        return list(unified_diff(before, after, lineterm="", n=2))[2:]
+    def __init__(self, plan: ExportPlan) -> None:
+        self._plan = plan
+        self.path, self.advisory = plan.path, plan.advisory_path
+        self.verdict, self.strength = plan.verdict, Strength(plan.damage)
 
     def _rows(self) -> list[Row]:
         rows: list[Row] = [
@@ -83,79 +34,69 @@ class Export(Table):
                 "catches_failure_rate": caught_from,
             }
             for (check, how, caught_from), result in zip(
-                self._settled, self.verdict.checks, strict=True
+                self._plan.decisions, self.verdict.checks, strict=True
             )
         ]
-        return rows + [{"check": check.id, "settled": "demoted"} for check in self._advice.checks]
+        return rows + [{"check": c.id, "settled": "demoted"} for c in self._plan.advisory.checks]
 
-    def _summary(self) -> str:
-        judges = self._advice.judges
-        lines = [
-            f"Wrote {relative(self.path)}: {count(len(self._settled), 'check')} on "
-            f"{count(self.verdict.cases, 'case')}, with no flip seen in 2 runs.",
-            f"Wrote {relative(self.advisory)}: {count(len(judges), 'judge')}.",
-            *self._remarks,
-            *(f"Check {check.id}: {check.why}" for check in self._advice.checks),
-            *(
-                f"Warning: judge {judge.id} cannot be imported, so it is listed as external and only you can run it."
-                for judge in judges
-                if isinstance(judge, External)
-            ),
-            *self._examples(),
-            *self._floors(),
-            *self._strength(),
-            *self._changes(),
-            "",
-        ]
-        if red := [check.id for check in self.verdict.checks if check.status != "pass"]:
-            lines.append(f"The gate is red until the app passes {some(red)}.")
-        lines.append(f"Next: llmgate-nb gate {shlex.quote(relative(self.path))}")
-        return "\n".join(map(one_line, lines))
 
-    def _examples(self) -> list[str]:
-        lines = [
-            f"  {entry.check.id} must {side}: {example if isinstance(example, str) else encode(example).decode()}"
-            for entry in self._settled
-            for side, examples in entry.check.examples.items()
-            for example in examples
-        ]
-        return (
-            ["", "These examples are in the gate file and get committed:", *lines] if lines else []
-        )
+def summary(plan: ExportPlan) -> str:
+    judges = plan.advisory.judges
+    lines = [
+        f"Wrote {relative(plan.path)}: {count(len(plan.decisions), 'check')} on "
+        f"{count(plan.verdict.cases, 'case')}, with no flip seen in 2 runs.",
+        f"Wrote {relative(plan.advisory_path)}: {count(len(judges), 'judge')}.",
+        *plan.remarks,
+        *(f"Check {check.id}: {check.why}" for check in plan.advisory.checks),
+        *(
+            f"Warning: judge {judge.id} cannot be imported, so it is listed as external and only you can run it."
+            for judge in judges
+            if isinstance(judge, External)
+        ),
+    ]
+    for section in (_examples, _floors, _strength, _changes):
+        if part := list(section(plan)):
+            lines += ["", *part]
+    lines.append("")
+    if red := [check.id for check in plan.verdict.checks if check.status != "pass"]:
+        lines.append(f"The gate is red until the app passes {some(red)}.")
+    lines.append(f"Next: llmgate-nb gate {shlex.quote(relative(plan.path))}")
+    return "\n".join(map(one_line, lines))
 
-    def _floors(self) -> list[str]:
-        lines = [
-            f"  {check.id} fails {result.failed:,} of {result.passed + result.failed:,} today. Its floor of "
-            f"{result.rule} catches a rise to {caught_from:.1%} failing, 4 times in 5."
-            for (check, _, caught_from), result in zip(
-                self._settled, self.verdict.checks, strict=True
+
+def _examples(plan: ExportPlan) -> Iterator[str]:
+    if any(decision.check.examples for decision in plan.decisions):
+        yield "These examples are in the gate file and get committed:"
+    for check, _, _ in plan.decisions:
+        for side, examples in check.examples.items():
+            yield from (f"  {check.id} must {side}: {as_text(example)}" for example in examples)
+
+
+def _floors(plan: ExportPlan) -> Iterator[str]:
+    others = [decision.check.id for decision in plan.decisions if decision.how != "floor"]
+    if len(others) == len(plan.decisions):
+        return
+    yield "Together these floors trip on an unchanged app at most once in 100 recordings:"
+    for (check, _, caught_from), result in zip(plan.decisions, plan.verdict.checks, strict=True):
+        if caught_from is not None:
+            yield (
+                f"  {check.id} fails {result.failed:,} of {result.passed + result.failed:,} today. Its floor of "
+                f"{result.rule} catches a rise to {caught_from:.1%} failing, 4 times in 5."
             )
-            if caught_from is not None
-        ]
-        if not lines:
-            return []
-        promise = "Together these floors trip on an unchanged app at most once in 100 recordings:"
-        others = [entry.check.id for entry in self._settled if entry.how != "floor"]
-        outside = (
-            [f"Strict and other checks lie outside this promise: {some(others)}."] if others else []
-        )
-        return ["", promise, *lines, *outside]
+    if others:
+        yield f"Strict and other checks lie outside this promise: {some(others)}."
 
-    def _strength(self) -> list[str]:
-        lines = [
-            f"  {self.strength._ruling(kind):13}  {kind} ({rate.count:,} of {rate.total:,} caught)"
-            for kind, rate in self.strength.caught.items()
-        ]
-        return (
-            ["", "Its strength, against good outputs damaged on purpose:", *lines] if lines else []
-        )
 
-    def _changes(self) -> list[str]:
-        if self._before is None:
-            return []
-        diff = self._diff()
-        return (
-            ["", "What changed in the gate file:", *(f"  {line}" for line in diff)]
-            if diff
-            else ["", "The gate file is unchanged."]
-        )
+def _strength(plan: ExportPlan) -> Iterator[str]:
+    if plan.damage.results:
+        yield "Its strength, against good outputs damaged on purpose:"
+    for result in plan.damage.results:
+        caught = f"{result.caught.count:,} of {result.caught.total:,} caught"
+        yield f"  {result.ruling:13}  {result.kind} ({caught})"
+
+
+def _changes(plan: ExportPlan) -> Iterator[str]:
+    if plan.old_text is not None:
+        diff = plan.diff()
+        yield "What changed in the gate file:" if diff else "The gate file is unchanged."
+        yield from (f"  {line}" for line in diff)

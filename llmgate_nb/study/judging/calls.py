@@ -15,10 +15,11 @@ from ...cases.case import Case
 from ...common.errors import LlmgateError
 from ...common.event_loop import CallersLoop
 from ...judges.base import Asker, Judgement, NamedJudge, Rejection
-from ..storage.judgements import Batch, Key, Store
+from ...statistics.scores import JudgementKey
+from ..storage.judgements import Batch, JudgementStore, RunWriter
 
-# Answers that took less than this in all are cheaper to make again than to commit one by one.
-_WORTH_A_COMMIT = 0.001
+# Answers that took less than this in all are cheaper to make again than to save one by one.
+_WORTH_SAVING = 0.001
 _PROBES = 3
 
 
@@ -44,10 +45,10 @@ class Budget:
 
 
 def call_all(
-    store: Store,
+    store: JudgementStore,
     judge: NamedJudge,
     ask: Asker,
-    calls: dict[Key, Case],
+    calls: dict[JudgementKey, Case],
     workers: int,
     budget: Budget,
     *,
@@ -60,8 +61,8 @@ def call_all(
     bar = tqdm(total=len(calls), desc=judge.id, unit="call", leave=False, mininterval=0.5)
     caller = CallersLoop()
     pool = ThreadPoolExecutor(workers, initializer=caller.adopt)
-    with bar, store.writer() as write, pool, closing(caller):
-        run = _Run(write, ask, calls, budget)
+    with bar, pool, closing(caller):
+        run = _Run(RunWriter(store, judge).write, ask, calls, budget)
         tasks: list[Future[None]] = []
         try:
             for limits in chain(_probes(run, judge) if probe else (), [[len(calls)] * workers]):
@@ -97,13 +98,17 @@ def _probes(run: "_Run", judge: NamedJudge) -> Iterator[list[int]]:
 
 class _Run:
     def __init__(
-        self, write: Callable[[Batch], None], ask: Asker, calls: dict[Key, Case], budget: Budget
+        self,
+        write: Callable[[Batch], None],
+        ask: Asker,
+        calls: dict[JudgementKey, Case],
+        budget: Budget,
     ) -> None:
         self._write = write
         self._ask = ask
         self._waiting = deque(calls.items())
         self._budget = budget
-        self._unsaved: deque[tuple[Key, Judgement]] = deque()
+        self._unsaved: deque[tuple[JudgementKey, Judgement]] = deque()
         self._taking = threading.Lock()
         self._saving = threading.Lock()
         self.stop = threading.Event()
@@ -118,7 +123,7 @@ class _Run:
                         return
                     key, case = self._waiting.popleft()
                 self._unsaved.append((key, self._ask(case, key.repeat, key.variant)))
-                if time.monotonic() - saved_at > _WORTH_A_COMMIT:
+                if time.monotonic() - saved_at > _WORTH_SAVING:
                     self._save(wait=False)
                     saved_at = time.monotonic()
         except BaseException:
@@ -128,7 +133,7 @@ class _Run:
             self._save(wait=True)
 
     def _save(self, *, wait: bool) -> None:
-        """A thread that is committing goes on to the answers that came in meanwhile."""
+        """A thread that is saving goes on to the answers that came in meanwhile."""
         while self._unsaved and self._saving.acquire(blocking=wait):
             batch = [self._unsaved.popleft() for _ in range(len(self._unsaved))]
             try:

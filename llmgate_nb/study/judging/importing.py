@@ -18,9 +18,10 @@ from ...common.table import Rows
 from ...integrations import tables
 from ...integrations.load import ALL_READERS
 from ...integrations.other_tools import scores as tool_scores
-from ...judges.base import STATUSES, Judgement, NamedJudge, content_key, judge_key
+from ...judges.base import STATUSES, Judgement, NamedJudge, content_key
 from ...judges.python import External
-from ..storage.judgements import Key, Store
+from ...statistics.scores import JudgementKey
+from ..storage.folder import StudyFolder
 
 _REQUIRED = ("id", "judge", "repeat")
 _MISSING = ("", "nan", "na", "n/a", "null", "none")
@@ -31,13 +32,10 @@ Imported = dict[str, dict[tuple[str, int, str], Judgement]]
 
 
 def add_judgements(
-    store: Store,
-    known: Mapping[str, NamedJudge],
-    cases: Mapping[str, Case],
-    source: Any,
-    threshold: float | Mapping[str, float] | None,
-) -> tuple[list[NamedJudge], Rows]:
-    """Store all the rows or none. Returns their judges, and a row of counts for each."""
+    folder: StudyFolder, source: Any, threshold: float | Mapping[str, float] | None
+) -> Rows:
+    """Returns a row of counts for each judge. Nothing is stored if any row is at fault."""
+    store, known, cases = folder.store, folder.judges(), folder.by_id
     theirs = tool_scores.read(source, ALL_READERS, cases.values())
     imported = _read(theirs.rows, cases, theirs.name) if theirs else _read(source, cases)
     spelt: dict[str, str] = {}
@@ -59,32 +57,27 @@ def add_judgements(
         for name, rows in imported.items()
     ]
     summary = Rows()
-    entries: dict[Key, Judgement] = {}
     for judge in judges:
-        name = judge_key(judge)
-        contents = {
-            case: content_key(judge, cases[case])
-            for case in {case for case, _, _ in imported[judge.id]}
-        }
+        rows = imported[judge.id]
+        contents = {case: content_key(judge, cases[case]) for case in {key[0] for key in rows}}
         new = {
-            Key(name, contents[case], n, variant): j
-            for (case, n, variant), j in imported[judge.id].items()
+            JudgementKey(contents[case], n, variant): j for (case, n, variant), j in rows.items()
         }
-        old = store.read(name)
-        entries |= new
+        old = store.read(judge).current
+        changed = {key: judgement for key, judgement in new.items() if old.get(key) != judgement}
+        store.replace_with(judge, changed.items())
+        store.define(judge)
         summary.append(
             {
                 "judge": judge.id,
                 "judgements": len(new),
                 "failed": sum(j.status != "ok" for j in new.values()),
-                "replaced": sum(key in old and old[key] != j for key, j in new.items()),
+                "replaced": len(changed.keys() & old.keys()),
                 "threshold": judge.threshold,
             }
         )
-    store.write(entries.items(), overwrite=True)
-    for judge in judges:
-        store.define(judge)
-    return judges, summary
+    folder.use(judges)
+    return summary
 
 
 def _judge(

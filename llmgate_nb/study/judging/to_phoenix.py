@@ -8,16 +8,16 @@ from ...common.calling import storable
 from ...common.errors import LlmgateError
 from ...common.extras import needs
 from ...common.table import Rows
-from ...statistics.scores import Judged, Scores
+from ...statistics.scores import JudgedCase, ScoreTable
 
 _BATCH = 100
 
 
-def annotate(judges: Sequence[Scores], client: Any) -> Rows:
+def annotate(judges: Sequence[ScoreTable], client: Any) -> Rows:
     """Phoenix keeps one annotation for a span, a name and an identifier, so a second call replaces."""
     summary, annotations = Rows(), []
-    for judge, cases in judges:
-        judged = [one for one in cases if one.judgements]
+    for table in judges:
+        judge, judged = table.judge, [one for one in table.rows if one.judgements]
         made = [_annotation(judge.id, one) for one in judged if one.case.get("span_id")]
         annotations += made
         summary.append(
@@ -49,7 +49,7 @@ def annotate(judges: Sequence[Scores], client: Any) -> Rows:
     return summary
 
 
-def _annotation(judge: str, judged: Judged) -> dict[str, Any]:
+def _annotation(judge: str, judged: JudgedCase) -> dict[str, Any]:
     result: dict[str, Any]
     if judged.scores:
         result = {

@@ -1,118 +1,109 @@
-"""A study's judgements, in SQLite."""
+"""A study's judgements, as text that git merges.
 
-import sqlite3
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
-from functools import partial
+Each run of a judge writes a new file in `judgements/`, and so does each new definition of a judge.
+No file is changed afterwards, so two branches never conflict. The files are read in the order of
+the numbers that start their names.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
+import msgspec
 from filelock import FileLock, Timeout
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from ...common.errors import LlmgateError, one_line
 from ...common.files import naming, write_atomically
-from ...common.jsontext import as_text, encode, fingerprint, parse
+from ...common.formats import read_stored
+from ...common.jsontext import encode
 from ...judges.base import Judgement, NamedJudge, judge_key
 from ...judges.registry import from_keys, judge_keys
+from ...statistics.scores import JudgementKey
+from . import format1
+from .appending import append_lines, file_state
 
-FORMAT = 1
-
-_TABLES = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS judges (id TEXT PRIMARY KEY, definition TEXT NOT NULL);
--- Repeats share a prompt, which is most of a judgement's size.
-CREATE TABLE IF NOT EXISTS prompts (hash TEXT PRIMARY KEY, prompt TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS judgements (
-    judge TEXT, content TEXT, repeat INTEGER, variant TEXT, run TEXT,
-    status TEXT NOT NULL, score REAL, choice TEXT, reason TEXT NOT NULL, details TEXT,
-    prompt TEXT, reply TEXT, model TEXT, input_tokens INTEGER, output_tokens INTEGER,
-    PRIMARY KEY (judge, content, repeat, variant, run)
-) WITHOUT ROWID;
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
-_FIELDS = Judgement.__struct_fields__
+FORMAT: Final = 2
+_FOLDER = "judgements"
+Batch = Iterable[tuple[JudgementKey, Judgement]]
 
 
-class Key(NamedTuple):
-    judge: str
+class _FirstLine(Struct, kw_only=True, omit_defaults=True):
+    format: int
+    defines: dict[str, Any] | None = None  # A judge, as the advisory file has it.
+    judgements_of: str | None = None  # A judge's key.
+    replaces: bool = False  # They are imported, and take the place of earlier ones.
+
+
+class _Line(Struct, omit_defaults=True):
     content: str
     repeat: int
+    judgement: Judgement
     variant: str = ""
-    run: str = ""
+    same_prompt: bool = False  # As the last line with this content and variant.
 
 
-Batch = Iterable[tuple[Key, Judgement]]
-_INSERT = (
-    f"INSERT INTO judgements VALUES ({', '.join('?' * (len(Key._fields) + len(_FIELDS)))}) "
-    f"ON CONFLICT DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _FIELDS)} "
-    "WHERE ? OR status != 'ok'"
-)
+class StoredJudgements(NamedTuple):
+    current: dict[JudgementKey, Judgement]
+    # Two branches answered the same question. These lost to the answer that is in `current`.
+    duplicates: list[tuple[JudgementKey, Judgement]]
 
 
-class Store:
-    """Holds no connection between calls, so threads and other notebooks can share the file."""
+class JudgementStore:
+    """Several notebooks may share the folder. Reading never writes to it."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with self._connect() as db:
-            [version] = db.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT:
-                raise LlmgateError(
-                    f"{path}: format {version} is newer than this llmgate-nb reads; upgrade llmgate-nb"
-                )
-            if version == 0:
-                db.executescript(_TABLES)
+    def __init__(self, study_folder: Path) -> None:
+        self._study_folder = study_folder
+        self._first_lines: dict[Path, _FirstLine] = {}
+        self._lines: dict[Path, tuple[object, list[tuple[JudgementKey, Judgement]]]] = {}
+        self.judges()  # A newer or damaged store is refused before anything is paid for.
+
+    def state(self) -> object:
+        """It changes whenever something is stored."""
+        return [(path, file_state(path)) for path in stored_files(self._study_folder)]
 
     def judges(self) -> dict[str, NamedJudge]:
         """The latest definition under each id."""
-        with self._connect() as db:
-            rows = db.execute("SELECT id, definition FROM judges ORDER BY id").fetchall()
-        return {name: from_keys(parse(definition)) for name, definition in rows}
+        definitions = format1.definitions(self._study_folder)
+        definitions += [first.defines for first in self._files().values() if first.defines]
+        latest = {str(keys.get("id")): keys for keys in definitions}
+        return {name: from_keys(latest[name]) for name in sorted(latest)}
 
     def define(self, judge: NamedJudge) -> None:
-        row = judge.id, as_text(judge_keys(judge))
-        with self._connect() as db:
-            # Reading a study must not write to it: it may be committed, or read-only.
-            if not db.execute(
-                "SELECT 1 FROM judges WHERE id = ? AND definition = ?", row
-            ).fetchone():
-                db.execute("INSERT OR REPLACE INTO judges VALUES (?, ?)", row)
+        keys, known = judge_keys(judge), self.judges().get(judge.id)
+        if known is None or judge_keys(known) != keys:
+            self.new_file(judge, _FirstLine(format=FORMAT, defines=keys))
 
-    def read(
-        self, judge: str, *, whole: bool = False, content: str | None = None
-    ) -> dict[Key, Judgement]:
-        """A judge's judgements; with their prompts and replies only if `whole`."""
-        texts = (
-            {"prompt": "p.prompt", "reply": "reply"}
-            if whole
-            else {"prompt": "NULL", "reply": "NULL"}
-        )
-        query = (
-            f"SELECT {', '.join(Key._fields)}, {', '.join(texts.get(name, name) for name in _FIELDS)} "
-            "FROM judgements j LEFT JOIN prompts p ON p.hash = j.prompt WHERE judge = :judge"
-        ) + " AND content = :content" * bool(content)
-        with self._connect() as db:
-            rows = db.execute(query, {"judge": judge, "content": content})
-            return {Key(*row[:5]): _judgement(row[5:]) for row in rows}
+    def read(self, judge: NamedJudge) -> StoredJudgements:
+        """An answer takes the place of a failure. Of two answers the first counts."""
+        name = judge_key(judge)
+        batches = [(False, format1.judgements(self._study_folder, name))]
+        batches += [
+            (first.replaces, self._judgements_in(path))
+            for path, first in self._files().items()
+            if first.judgements_of == name
+        ]
+        current: dict[JudgementKey, Judgement] = {}
+        duplicates = []
+        for replaces, batch in batches:
+            for key, judgement in batch:
+                if replaces or key not in current or current[key].status != "ok":
+                    current[key] = judgement
+                elif judgement.status == "ok" and judgement != current[key]:
+                    duplicates.append((key, judgement))
+        return StoredJudgements(current, duplicates)
 
-    def scores(self, judge: str) -> list[tuple[str, str, int, float | None]]:
-        """Only each judgement's content, variant, repeat and score."""
-        query = (
-            "SELECT content, variant, repeat, score FROM judgements WHERE judge = ? AND run = ''"
-        )
-        with self._connect() as db:
-            return db.execute(query, [judge]).fetchall()
-
-    def answered(self, judge: str) -> set[Key]:
-        query = f"SELECT {', '.join(Key._fields)} FROM judgements WHERE judge = ? AND status = 'ok'"
-        with self._connect() as db:
-            return {Key(*row) for row in db.execute(query, [judge])}
+    def answered(self, judge: NamedJudge) -> set[JudgementKey]:
+        return {key for key, found in self.read(judge).current.items() if found.status == "ok"}
 
     @contextmanager
     def turn(self, judge: NamedJudge) -> Iterator[None]:
         """Notebooks take turns with a judge, so that no call is paid for by both."""
-        folder = self.path.with_name(".locks")
+        folder = self._study_folder / ".locks"
         if not folder.exists():
             write_atomically(folder / ".gitignore", "*\n")
         lock = FileLock(folder / judge_key(judge))
@@ -120,54 +111,114 @@ class Store:
             try:
                 lock.acquire(blocking=False)
             except Timeout:
-                print(
-                    one_line(f"{judge.id}: waiting for another notebook that is running it"),
-                    flush=True,
-                )
+                waiting = f"{judge.id}: waiting for another notebook that is running it"
+                print(one_line(waiting), flush=True)
                 lock.acquire()
         try:
             yield
         finally:
             lock.release()
 
-    def write(self, judgements: Batch, *, overwrite: bool = False) -> None:
-        """Store them in one transaction. Only a failure is replaced, unless `overwrite`."""
-        with self._connect() as db:
-            _write(db, judgements, overwrite=overwrite)
+    def replace_with(self, judge: NamedJudge, judgements: Batch) -> None:
+        """Store all or none, in the place of any earlier answers to their questions."""
+        if lines := _as_lines(judgements, {}):
+            first = _FirstLine(format=FORMAT, judgements_of=judge_key(judge), replaces=True)
+            self.new_file(judge, first, lines)
 
-    @contextmanager
-    def writer(self) -> Iterator[Callable[[Batch], None]]:
-        """As `write`, on one connection for a whole run. Threads must take turns with it."""
-        with self._connect() as db:
-            yield partial(_write, db)
+    def new_file(self, judge: NamedJudge, first: _FirstLine, lines: bytes = b"") -> Path:
+        number = max(map(_number, self._files()), default=0) + 1
+        hint = re.sub(r"\W+", "-", judge.id, flags=re.ASCII).strip("-")[:30] or "judge"
+        path = self._study_folder / _FOLDER / f"{number:04}-{hint}-{os.urandom(4).hex()}.jsonl"
+        write_atomically(path, encode(first) + b"\n" + lines)
+        return path
 
-    @contextmanager
-    def _connect(self) -> Iterator[sqlite3.Connection]:
+    def _files(self) -> dict[Path, _FirstLine]:
+        paths = _text_files(self._study_folder)
+        for path in paths:
+            if path not in self._first_lines:
+                with naming(path), path.open(encoding="utf-8-sig") as file:
+                    self._first_lines[path] = read_stored(
+                        file.readline(), _FirstLine, FORMAT, path, "a file of judgements"
+                    )
+        return {path: self._first_lines[path] for path in paths}
+
+    def _judgements_in(self, path: Path) -> list[tuple[JudgementKey, Judgement]]:
+        state = file_state(path)
+        if path not in self._lines or self._lines[path][0] != state:
+            self._lines[path] = state, list(_read_lines(path))
+        return self._lines[path][1]
+
+
+class RunWriter:
+    """Stores the judgements of one run as they come. Threads must take turns with it."""
+
+    def __init__(self, store: JudgementStore, judge: NamedJudge) -> None:
+        self._store, self._judge = store, judge
+        self._path: Path | None = None
+        self._prompts: dict[tuple[str, str], Any] = {}
+
+    def write(self, judgements: Batch) -> None:
+        """On disk when this returns."""
         try:
-            with closing(sqlite3.connect(self.path, timeout=60, check_same_thread=False)) as db, db:
-                yield db
-        except sqlite3.Error as error:
-            raise LlmgateError(f"{self.path}: {error}") from None
+            lines = _as_lines(judgements, self._prompts)
+            if self._path is None:
+                first = _FirstLine(format=FORMAT, judgements_of=judge_key(self._judge))
+                self._path = self._store.new_file(self._judge, first, lines)
+            else:
+                append_lines(self._path, lines)
+        except BaseException:
+            self._prompts.clear()  # No later line may refer to one that was not written.
+            raise
 
 
-def _write(db: sqlite3.Connection, judgements: Batch, *, overwrite: bool = False) -> None:
-    with db:
-        for key, judgement in judgements:
-            row = {name: getattr(judgement, name) for name in _FIELDS}
-            row["reason"] = judgement.reason.encode(errors="replace").decode()
-            if judgement.details is not None:
-                row["details"] = encode(judgement.details).decode()
-            if judgement.prompt is not None:
-                row["prompt"] = fingerprint(judgement.prompt)
-                db.execute(
-                    "INSERT OR IGNORE INTO prompts VALUES (?, ?)",
-                    (row["prompt"], encode(judgement.prompt).decode()),
-                )
-            db.execute(_INSERT, [*key, *row.values(), overwrite])
+def stored_files(study_folder: Path) -> list[Path]:
+    return [*format1.databases(study_folder), *_text_files(study_folder)]
 
 
-def _judgement(row: tuple[Any, ...]) -> Judgement:
-    cells = dict(zip(_FIELDS, row, strict=True))
-    for name in ("details", "prompt"):
-        cells[name] = cells[name] and parse(cells[name])
-    return Judgement(**cells)
+def _text_files(study_folder: Path) -> list[Path]:
+    paths = study_folder.glob(f"{_FOLDER}/[!.]*.jsonl")
+    return sorted(paths, key=lambda path: (_number(path), path.name))
+
+
+def _number(path: Path) -> int:
+    start = path.name.partition("-")[0]
+    return int(start) if start.isdecimal() else 0
+
+
+def _as_lines(judgements: Batch, prompts: dict[tuple[str, str], Any]) -> bytes:
+    """Repeats share a prompt, which is most of a judgement's size, so it is written once."""
+    lines = []
+    for key, judgement in judgements:
+        cells = {name: cell for name, cell in asdict(judgement).items() if cell is not None}
+        cells["reason"] = judgement.reason.encode(errors="replace").decode()
+        line: dict[str, Any] = {"content": key.content, "repeat": key.repeat}
+        if key.variant:
+            line["variant"] = key.variant
+        if "prompt" in cells and prompts.get((key.content, key.variant)) == judgement.prompt:
+            line["same_prompt"] = True
+            del cells["prompt"]
+        prompts[key.content, key.variant] = judgement.prompt
+        lines.append(encode(line | {"judgement": cells}) + b"\n")
+    return b"".join(lines)
+
+
+def _read_lines(path: Path) -> Iterator[tuple[JudgementKey, Judgement]]:
+    with naming(path):
+        texts = path.read_bytes().split(b"\n")
+    decode = msgspec.json.Decoder(_Line).decode
+    prompts: dict[tuple[str, str], Any] = {}
+    for number, text in enumerate(texts[1:], 2):
+        try:
+            line = decode(text)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            # A last line with no line break is still being written, or its run was killed.
+            if number == len(texts) or not text.strip():
+                continue
+            raise LlmgateError(
+                f"{path}:{number}: not a judgement ({error}); fix or remove the line"
+            ) from None
+        judgement = line.judgement
+        if line.same_prompt:
+            judgement = replace(judgement, prompt=prompts.get((line.content, line.variant)))
+        prompts[line.content, line.variant] = judgement.prompt
+        yield JudgementKey(line.content, line.repeat, line.variant), judgement

@@ -1,6 +1,5 @@
 """A study's labels: an append-only JSON Lines file that git merges by union."""
 
-import os
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,8 +11,10 @@ from msgspec.structs import replace
 
 from ...cases.case import Case, RowNumber
 from ...common.errors import LlmgateError
-from ...common.files import naming, read_text, write_atomically
-from ...common.jsontext import NotJson, encode, fingerprint, parse
+from ...common.files import read_text, write_atomically
+from ...common.formats import read_stored
+from ...common.jsontext import encode, fingerprint
+from .appending import append_lines
 
 FORMAT = 1
 
@@ -33,9 +34,8 @@ class Label(Struct, frozen=True, kw_only=True, omit_defaults=True):
     source: Literal["person", "model", "import"]
     drawn: Literal["random", "informative", "chosen"]
     time: Annotated[datetime, Meta(tz=True)]
-    withdraws: Annotated[datetime, Meta(tz=True)] | None = (
-        None  # The time of a line that this undoes.
-    )
+    # The time of the line that this one undoes.
+    withdraws: Annotated[datetime, Meta(tz=True)] | None = None
 
 
 def content_hash(case: Case) -> str:
@@ -77,39 +77,20 @@ def withdrawal(label: Label) -> Label:
 
 
 def append(path: Path, label: Label) -> None:
-    """On disk when this returns. One write, so lines of two notebooks never mix."""
+    """On disk when this returns."""
     if not (attributes := path.with_name(".gitattributes")).exists():
-        write_atomically(attributes, f"{path.name} merge=union\n*.sqlite binary\n")
-    line = encode(label) + b"\n"
-    with naming(path), path.open("a+b", buffering=0) as file:
-        if size := file.seek(0, os.SEEK_END):
-            file.seek(size - 1)
-            line = line if file.read(1) == b"\n" else b"\n" + line
-        if file.write(line) != len(line):
-            file.truncate(size)
-            raise LlmgateError(f"{path}: the disk is full; the label was not saved")
-        os.fsync(file.fileno())
+        write_atomically(attributes, f"{path.name} merge=union\n")
+    append_lines(path, encode(label) + b"\n")
 
 
 def read(path: Path) -> list[Label]:
     """Oldest first, by each label's time: a merge leaves the lines in any order."""
-    labels = []
-    for number, line in enumerate(read_text(path, path).split("\n") if path.exists() else (), 1):
-        try:
-            row = parse(line) if line.strip() else None
-            if (
-                isinstance(row, dict)
-                and isinstance(row.get("format"), int)
-                and row["format"] > FORMAT
-            ):
-                raise LlmgateError(
-                    f"{path}:{number}: format {row['format']} is newer than this llmgate-nb reads; upgrade llmgate-nb"
-                )
-            labels += [] if row is None else [msgspec.convert(row, Label)]
-        except (NotJson, msgspec.ValidationError) as error:
-            raise LlmgateError(
-                f"{path}:{number}: not a label ({error}); mend or remove the line"
-            ) from None
+    lines = read_text(path, path).split("\n") if path.exists() else []
+    labels = [
+        read_stored(line, Label, FORMAT, f"{path}:{number}", "a label")
+        for number, line in enumerate(lines, 1)
+        if line.strip()
+    ]
     undone = {(label.id, label.withdraws) for label in labels if label.withdraws}
     kept = (x for x in labels if not x.withdraws and (x.id, x.time) not in undone)
     return sorted(kept, key=lambda label: label.time)

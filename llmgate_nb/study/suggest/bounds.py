@@ -13,7 +13,8 @@ from ...checks.grounding import stem, ungrounded_pieces
 from ...checks.measures import Counted, counter_of, number_in
 from ...checks.secrets import find_secrets
 from ...common.errors import count
-from .measurements import Candidate, Mask, Measurements, OutputPart, among
+from ...statistics.scores import Mask
+from .measurements import Candidate, Measurements, OutputPart, among
 
 _STEPS = (10, 12, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90)
 _WHOLE = [*range(10), *(step * 10**power for power in range(7) for step in _STEPS)]

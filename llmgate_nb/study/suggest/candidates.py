@@ -12,8 +12,9 @@ from ...checks.language import letter_share
 from ...checks.secrets import Kind
 from ...checks.view import View
 from ...common.errors import count, some
+from ...statistics.scores import Mask
 from .bounds import bounds, grounding
-from .measurements import Candidate, Mask, Measurements, OutputPart, among
+from .measurements import Candidate, Measurements, OutputPart, among
 from .phrases import phrases
 from .structure import expected_classes, shape
 
@@ -106,7 +107,7 @@ def answers(
                 "value_from": "expected",
                 "per": per,
             }
-            says = f"{place.subject} {verb} the expected answer{', in each class' if per else ''}."
+            says = f"{place.subject} {verb} the expected answer."
             yield from measured.tried(kind(**keys, ignore_case=fold), says)
 
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from ...checks.base import inline_value
-from .measurements import Candidate, Mask
+from ...statistics.scores import Mask
+from .measurements import Candidate
 
 # What a good output failed may cost, in bad ones caught. Each price is tried.
 _PRICES = (4, 2, 1, 0.5)

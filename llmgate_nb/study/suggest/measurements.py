@@ -5,7 +5,7 @@ from itertools import compress
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from msgspec.structs import replace
 
 from ...cases.case import Case
 from ...checks.base import Check, check_keys
@@ -15,8 +15,8 @@ from ...checks.view import View
 from ...common import progress
 from ...common.errors import LlmgateError, count
 from ...common.jsontext import as_text, fingerprint
+from ...statistics.scores import Mask
 
-Mask = NDArray[np.bool_]
 T = TypeVar("T")
 
 
@@ -28,6 +28,11 @@ class Candidate(NamedTuple):
     fails: Mask
     rivals: int = 1  # Among how many it was found, any of which might have looked good by chance.
     structural: bool = False
+
+    def explained(self, *more: str) -> Check:
+        """The check, with what it says as its `why`."""
+        scope = ["This must hold in each class."] if self.check.per else []
+        return replace(self.check, why=" ".join([self.says, *scope, *more]))
 
 
 class OutputPart(NamedTuple):

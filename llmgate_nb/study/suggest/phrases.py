@@ -1,16 +1,19 @@
 """Candidates from phrases that mark bad outputs, or that bad ones lack."""
 
+from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.feature_extraction.text import CountVectorizer
+from scipy.sparse import csr_array
 
 from ... import checks
 from ...checks.language import pattern, words
 from ...checks.secrets import mask
 from ...checks.view import View
-from .measurements import Candidate, Mask, Measurements, OutputPart
+from ...statistics.scores import Mask
+from .measurements import Candidate, Measurements, OutputPart
 
 _LONGEST = 3
 _SHORTLIST = 40
@@ -50,12 +53,14 @@ def phrases(
 
 def _table(measured: Measurements, place: OutputPart) -> _Table:
     texts = ["\n".join(row or ()) for row in measured.measure("prose", place, View.prose)]
-    counter = CountVectorizer(analyzer=_phrases, binary=True, min_df=3)
-    try:
-        present = counter.fit_transform(texts).T.tocsr()
-    except ValueError:  # No phrase occurs three times.
+    found = list(map(_phrases, texts))
+    times = Counter(chain.from_iterable(found))
+    number = {phrase: n for n, phrase in enumerate(sorted(p for p in times if times[p] >= 3))}
+    cells = [(number[p], case) for case, some in enumerate(found) for p in some if p in number]
+    if not cells:
         return _Table([], None)
-    return _Table(list(counter.get_feature_names_out()), present)
+    ones, shape = np.ones(len(cells), dtype=int), (len(number), len(texts))
+    return _Table(list(number), csr_array((ones, tuple(np.array(cells).T)), shape=shape))
 
 
 def _phrases(text: str) -> set[str]:

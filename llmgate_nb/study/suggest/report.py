@@ -1,6 +1,7 @@
 """Suggested checks, with the evidence for them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from ...checks.base import Check
 from ...common.errors import some
@@ -26,6 +27,7 @@ class Suggestions(Evidence, list[Check]):
         budget: float,
         *,
         others: Sequence[Check] = (),
+        purposes: Mapping[str, str] | None = None,
         refusal: str | None = None,
         p_value: float | None = None,
     ) -> None:
@@ -37,6 +39,7 @@ class Suggestions(Evidence, list[Check]):
         self.others = list(others)
         self.p_value = p_value
         self._refusal = refusal
+        self._purposes = purposes or {}  # Each check's `why`, without its figures.
 
     def _entries(self) -> list[Row]:
         if not self.held_out:
@@ -48,23 +51,24 @@ class Suggestions(Evidence, list[Check]):
 
     def _shown(self) -> list[Row]:
         """The figures have their own columns."""
-        return [
-            row | {"why": row["why"].partition(" Held out,")[0]} if "why" in row else row
-            for row in super()._shown()
-        ]
+        rows = super()._shown()
+        for row in rows:
+            if row["check"] in self._purposes:
+                row["why"] = self._purposes[row["check"]]
+        return rows
 
     def _notes(self) -> list[str]:
-        others = [f"Also on offer in `.others`, not validated: {some(c.id for c in self.others)}."]
-        return self._account() + others * bool(self.others)
+        if not self.others:
+            return self._account()
+        others = some(check.id for check in self.others)
+        return [*self._account(), f"Also on offer in `.others`, not validated: {others}."]
 
     def _account(self) -> list[str]:
         if self._refusal:
-            few = self.held_out and isinstance(self.caught, TooFew)
-            return [
-                f"Nothing is suggested: {self._refusal}.",
-                *[self._too_few()] * few,
-                *self._target.remarks,
-            ]
+            notes = [f"Nothing is suggested: {self._refusal}."]
+            if self.held_out and isinstance(self.caught, TooFew):
+                notes.append(self._too_few())
+            return notes + self._target.remarks
         if not self.held_out:
             offer = "this is only the structure that nearly all outputs share"
             return [
@@ -78,3 +82,14 @@ class Suggestions(Evidence, list[Check]):
             "A check's own row covers the folds that chose it."
         )
         return [method, *self._findings()]
+
+
+class SuggestionDetails(NamedTuple):
+    trials: Sequence[Trial]
+    purposes: Mapping[str, str]
+    brief_notes: list[str]
+
+
+def details_of(found: Suggestions) -> SuggestionDetails:
+    notes = [found._certainty()] if found and found.held_out else found._account()[:2]
+    return SuggestionDetails(found._trials, found._purposes, notes)

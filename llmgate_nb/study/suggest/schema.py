@@ -128,17 +128,13 @@ def _range(numbers: list[float]) -> dict[str, Any]:
     if len(numbers) < 20:
         return {}
     low, high, pile = min(numbers), max(numbers), max(5, len(numbers) / 20)
-    varied = low < high
-    ends = {
-        "minimum": low
-        if varied and low <= 1 and numbers.count(low) >= pile
-        else 0
-        if low >= 0
-        else None,
-        "maximum": 1
-        if varied and 0 < high <= 1
-        else high
-        if varied and numbers.count(high) >= pile
-        else None,
-    }
-    return {word: end for word, end in ends.items() if end is not None}
+    ends: dict[str, Any] = {}
+    if low < high and low <= 1 and numbers.count(low) >= pile:
+        ends["minimum"] = low
+    elif low >= 0:
+        ends["minimum"] = 0
+    if low < high and 0 < high <= 1:
+        ends["maximum"] = 1
+    elif low < high and numbers.count(high) >= pile:
+        ends["maximum"] = high
+    return ends

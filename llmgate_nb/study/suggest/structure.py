@@ -10,7 +10,8 @@ from ...cases.case import Case
 from ...checks.view import View
 from ...common.errors import some
 from ...common.jsontext import as_text, encode
-from .measurements import Candidate, Mask, Measurements, OutputPart, among
+from ...statistics.scores import Mask
+from .measurements import Candidate, Measurements, OutputPart, among
 from .schema import Style, are_classes, infer
 
 _STYLES = [Style(tolerance, values) for values in (True, False) for tolerance in (0, 0.02)]
@@ -100,7 +101,9 @@ def _plain_classes(
 def _describe(schema: dict[str, Any]) -> str:
     kind = {"object": "a JSON object", "array": "a JSON list"}.get(str(schema["type"]), "JSON")
     keys = schema.get("items", schema).get("required")
-    having = f" {'of objects ' * ('items' in schema)}with {some(keys)}" if keys else ""
+    if keys and "items" in schema:
+        kind += " of objects"
+    having = f" with {some(keys)}" if keys else ""
     return f"The output is {kind}{having}, and its values are of the usual kinds."
 
 

@@ -8,25 +8,29 @@ from msgspec.structs import replace
 from scipy.stats import fisher_exact
 
 from ...cases.case import Case
+from ...checks.base import Check
 from ...common import progress
 from ...common.errors import LlmgateError, count
 from ...common.jsontext import fingerprint
+from ...statistics import floors
 from ...statistics.evidence import Trial, rates, require_budget, trials
 from ...statistics.intervals import independent
 from ...statistics.outcomes import outcomes
+from ...statistics.scores import Mask
 from ...statistics.target import Marked, Target
+from ..export.on_failures import samples
 from .candidates import candidates, columns
 from .choose import Training, choose
-from .classes import with_room_for_floors
-from .measurements import Candidate, Mask, Measurements, among
+from .measurements import Candidate, Measurements, among
 from .report import FOLDS, Suggestions
 from .unproven import unproven
 
 CHANCE = 0.001
+MOST_CHECKS = 8
 
 
 def suggest(
-    cases: Sequence[Case], target: Target, budget: float, most: int, seed: int
+    cases: Sequence[Case], target: Target, budget: float, most: int = MOST_CHECKS, seed: int = 0
 ) -> Suggestions:
     require_budget(budget)
     if not isinstance(most, Integral) or most < 1:
@@ -59,8 +63,12 @@ def suggest(
     made = _held_out(fit, marked, seed)
     chance = _chance(made)
     picks = fit(np.ones_like(bad)) if chance < CHANCE else []
-    chosen = [replace(c.check, why=f"{c.says} {_record(made, c.check.id)}") for c in picks]
-    chosen = with_room_for_floors(chosen, answered, most)
+    chosen = _with_room_for_floors(picks, answered, most)
+    purposes = {check.id: check.why for check in chosen}
+    tested = {pick.check.id for pick in picks}
+    chosen = [
+        replace(c, why=f"{c.why} {_record(made, c.id)}") if c.id in tested else c for c in chosen
+    ]
     taken = {check.id for check in chosen}
     if error := measured.errors.get("tool-call"):
         target.remarks.append(f"`tool-call` was not tried: {error}.")
@@ -71,7 +79,16 @@ def suggest(
         if check.id not in taken
     ]
     refusal = None if chosen else _refusal(made, chance)
-    return Suggestions(chosen, made, target, budget, others=others, refusal=refusal, p_value=chance)
+    return Suggestions(
+        chosen,
+        made,
+        target,
+        budget,
+        others=others,
+        purposes=purposes,
+        refusal=refusal,
+        p_value=chance,
+    )
 
 
 def _held_out(
@@ -127,3 +144,27 @@ def _refusal(made: Sequence[Trial], chance: float) -> str:
         f"{failed.count:,} of {count(failed.total, 'good one')}, which does not beat chance "
         f"(p = {chance:.2g}; it takes {CHANCE})"
     )
+
+
+def _with_room_for_floors(picks: list[Candidate], cases: Sequence[Case], most: int) -> list[Check]:
+    """Keep a class that is too small for a floor from denying the others theirs.
+
+    Such a check holds over all cases, and a copy of it holds for each of the larger classes.
+    """
+    made: list[Check] = []
+    room = most - len(picks)
+    for pick in picks:
+        check = pick.explained()
+        results = outcomes([check], cases)[check.id] if check.per else []
+        classes = samples(check, results)
+        risk = floors.risk_each(len(picks) * (len(classes) + 1))
+        large = sorted(str(name) for name, seen in classes.items() if floors.floor(seen, risk) > 0)
+        if not check.per or len(large) == len(classes) or not any(miss for _, miss in results):
+            made.append(check)
+            continue
+        made.append(replace(check, per=None, why=pick.says))
+        if large and room > 0:
+            room -= 1
+            why = f"As {check.id}, in each class that has enough passing cases for a floor."
+            made.append(replace(check, id=f"{check.id}-by-class", when={check.per: large}, why=why))
+    return made

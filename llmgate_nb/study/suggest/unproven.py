@@ -1,12 +1,11 @@
 """Checks that good outputs pass, though nothing shows that they catch a bad one."""
 
-from msgspec.structs import replace
-
 from ... import checks
 from ...checks.base import Check
 from ...common.errors import count
+from ...statistics.scores import Mask
 from .candidates import SharedColumns, answers, form, no_leaks
-from .measurements import Candidate, Mask, Measurements
+from .measurements import Candidate, Measurements
 from .structure import shape
 
 _NEARLY_ALL = 0.9
@@ -23,9 +22,7 @@ def unproven(
 
     def told(candidate: Candidate) -> Check:
         holding = f"{(good & ~candidate.fails).sum():,} of {count(int(good.sum()), 'output')}"
-        return replace(
-            candidate.check, why=f"{candidate.says} Not validated; it holds for {holding}."
-        )
+        return candidate.explained(f"Not validated; it holds for {holding}.")
 
     found, places = shape(measured, good, have.classes, marked=marked)
     shared = [c for c in found if passing(c) >= _NEARLY_ALL][:1]

@@ -1,0 +1,1 @@
+"""Every chart, drawn with altair: for `lg.plot`, the workbench and the nightly page."""

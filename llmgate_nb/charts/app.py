@@ -1,0 +1,85 @@
+"""Charts of how the app does."""
+
+from collections import Counter
+from typing import Any
+
+from ..common.jsontext import clip
+from ..statistics.accuracy import Accuracy
+from ..statistics.compare import Comparison
+from ..statistics.failure_rate import FailureRate
+from ..statistics.intervals import Estimate
+from ..statistics.result import entries_of
+from .style import chart, intervals, matrix
+
+_MOST_CLASSES = 12
+
+
+def failure_rate(result: FailureRate) -> list[Any]:
+    rows: list[tuple[str, Estimate, str]]
+    rows = [(f"{r.judge} alone", r.judge_alone, str(r.judge_alone)) for r in result]
+    rows += [
+        ("labels alone", r.labels_alone, str(r.labels_alone))
+        for r in result
+        if r.labels_alone.total
+    ][:1]
+    rows += [
+        (f"{r.judge}, corrected", r.estimate, str(r.estimate))
+        for r in result
+        if r.estimate and r.method == "corrected"
+    ]
+    weak = any(r.method != "corrected" for r in result)
+    subtitle = (
+        "A judge is corrected only if it beats chance on random labels."
+        if weak
+        else "A judge alone is off by its errors."
+    )
+    return [intervals(rows, "How often does the app fail?", subtitle, "bad outputs")]
+
+
+def accuracy(result: Accuracy) -> list[Any]:
+    expected: Counter[str] = Counter()
+    answered: Counter[str] = Counter()
+    for row in result.confusion:
+        expected[row["expected"]] += row["cases"]
+        answered[row["answer"]] += row["cases"]
+    classes = sorted(name for name, _ in expected.most_common(_MOST_CLASSES))
+    strays = [name for name, _ in answered.most_common() if name not in classes][:4]
+    cells: Counter[tuple[str, str]] = Counter()
+    for row in result.confusion:
+        if row["expected"] in classes:
+            cells[
+                row["expected"], row["answer"] if row["answer"] in classes + strays else "(others)"
+            ] += row["cases"]
+    columns = classes + strays
+    if any(answer == "(others)" for _, answer in cells):
+        columns.append("(others)")
+    counts = [{"row": row, "column": column, "cases": n} for (row, column), n in cells.items()]
+    title = f"Accuracy: {result.overall}" + (
+        f"; the {len(classes)} largest classes" if len(classes) < len(expected) else ""
+    )
+    recall = [
+        (clip(e["class"], 30), e["recall"], str(e["recall"]))
+        for e in entries_of(result)
+        if e["class"] in classes
+    ]
+    return [
+        matrix(counts, classes, columns, (title, "expected", "the app's answer")),
+        intervals(
+            recall, "Recall by class", "The share of each class that it gets right.", "recall"
+        ),
+    ]
+
+
+def comparison(result: Comparison) -> list[Any]:
+    rows = [
+        (d.measure, d.difference, f"{d.ruling}: {d.before:.1%} to {d.after:.1%}") for d in result
+    ]
+    reach = min(1.0, 1.1 * max(max(-d.difference.low, d.difference.high) for d in result))
+    dots = intervals(
+        rows,
+        "What changed?",
+        "The other recording against this one, case by case.",
+        "change in pass rate",
+        (-reach, reach),
+    )
+    return [dots + chart([{"value": 0}]).mark_rule(strokeDash=[4, 3]).encode(x="value:Q")]

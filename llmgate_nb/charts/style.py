@@ -1,0 +1,105 @@
+"""The colours and marks that all charts share. No meaning rests on colour alone."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import altair as alt
+
+from ..common.table import Row
+from ..statistics.intervals import Estimate
+
+WIDTH = 460
+GOOD = "#2c6fad"
+BAD = "#c8481f"
+UNSURE = "#d99a00"
+NEUTRAL = "#555555"
+
+
+def to_svg(chart: Any) -> str:
+    """The picture, drawn offline. A mark with a `description` shows it under the pointer."""
+    import vl_convert
+
+    svg = vl_convert.vegalite_to_svg(chart.to_dict(validate=False))
+    mark = r'<(path|line) (aria-label="([^"]*)"[^>]*)/>'
+    return re.sub(mark, r"<\1 \2><title>\3</title></\1>", svg)
+
+
+def chart(rows: list[Row]) -> alt.Chart:
+    return alt.Chart({"values": rows})
+
+
+def names(field: str) -> alt.Y:
+    return alt.Y(
+        f"{field}:N",
+        title=None,
+        sort=None,
+        axis=alt.Axis(ticks=False, domain=False, labelPadding=8),
+    )
+
+
+def intervals(
+    estimates: Iterable[tuple[str, Estimate, str]],
+    title: str,
+    subtitle: str,
+    axis: str,
+    domain: Sequence[float] = (0, 1),
+) -> Any:
+    """For each name a dot, its 95% interval as a line, and some words at the right."""
+    rows = [
+        {"name": name, "text": text}
+        | ({"value": e.value, "low": e.low, "high": e.high} if e.value is not None else {})
+        for name, e, text in estimates
+    ]
+    base = chart(rows).encode(y=names("name"))
+    x = alt.X(
+        "low:Q",
+        title=axis,
+        scale=alt.Scale(domain=list(domain)),
+        axis=alt.Axis(format="%", tickCount=5),
+    )
+    text = base.mark_text(align="left", dx=14, fontSize=12).encode(
+        x=alt.value(WIDTH), text="text:N"
+    )
+    line = base.mark_rule(color=NEUTRAL, strokeWidth=2).encode(x=x, x2="high:Q")
+    dot = base.mark_circle(color=NEUTRAL, size=90, opacity=1).encode(x="value:Q")
+    heading = alt.Title(title, subtitle=f"{subtitle} Lines are 95% intervals.")
+    return (text + line + dot).properties(title=heading, width=WIDTH, height=alt.Step(28))
+
+
+def matrix(
+    cells: list[Row], rows: Sequence[str], columns: Sequence[str], titles: tuple[str, str, str]
+) -> Any:
+    """Counts of `cases` by `row` and `column`: blue where the two are the same, red where they differ."""
+    totals = {name: sum(cell["cases"] for cell in cells if cell["row"] == name) for name in rows}
+    marked = [
+        cell
+        | {
+            "right": cell["row"] == cell["column"],
+            "share": cell["cases"] / max(totals[cell["row"]], 1),
+        }
+        for cell in cells
+    ]
+    title, row_title, column_title = titles
+    slant = alt.Axis(
+        orient="top", labelAngle=0 if len(columns) < 4 else -35, ticks=False, domain=False
+    )
+    base = chart(marked).encode(
+        x=alt.X("column:N", title=column_title, scale=alt.Scale(domain=list(columns)), axis=slant),
+        y=alt.Y(
+            "row:N",
+            title=row_title,
+            scale=alt.Scale(domain=list(rows)),
+            axis=alt.Axis(ticks=False, domain=False),
+        ),
+    )
+    tiles = base.mark_rect(stroke="white", strokeWidth=2).encode(
+        color=alt.Color(
+            "right:N", scale=alt.Scale(domain=[True, False], range=[GOOD, BAD]), legend=None
+        ),
+        opacity=alt.Opacity(
+            "share:Q", scale=alt.Scale(domain=[0, 1], range=[0.1, 0.65]), legend=None
+        ),
+    )
+    numbers = base.mark_text(fontSize=13).encode(text="cases:Q")
+    return (tiles + numbers).properties(title=title, width=alt.Step(56), height=alt.Step(36))

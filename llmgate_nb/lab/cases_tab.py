@@ -1,0 +1,132 @@
+"""The Cases view: a list to filter, search and sort, beside one case in full."""
+
+from typing import Any
+
+import numpy as np
+
+from ..cases.conversation import transcript
+from ..checks.secrets import mask
+from ..common.errors import count
+from ..common.table import Rows
+from ..statistics.claims import unsupported
+from ..statistics.scores import Mask
+from ..workbench_state import labelling
+from ..workbench_state.browse import Browser, matching, options, ordered
+from ..workbench_state.jobs import Jobs
+from ..workbench_state.objections import Objection, of_check
+from ..workbench_state.state import WorkbenchState
+from .tab import Checked, Event, Links, Tab
+
+PAGE = 20
+
+
+class CasesTab(Tab):
+    name = "cases"
+
+    def __init__(self, state: WorkbenchState, jobs: Jobs, links: Links) -> None:
+        super().__init__(state, jobs, links)
+        self._browser = Browser(state)
+        self.narrow("", None)
+        self.sort, self.descending = "", False
+        self._rows: list[int] = []
+
+    def narrow(self, title: str, cases: Mask | None) -> None:
+        self.title, self._among = title, cases
+        self.search = ""
+        self.filters: dict[str, str] = {}
+        self.open: int | None = None
+
+    def context(self) -> dict[str, Any]:
+        checked, browser = self.checked(), self._browser
+        self.jobs.need("index", None, "Indexing", browser.prepare)
+        fields = browser.fields([] if checked.job else list(checked.results))
+        cells = {
+            f: browser.cells(f, checked.results) for f in {*self.filters, self.sort} & {*fields}
+        }
+        kept = ~self.state.mask(()) if self._among is None else self._among
+        for field, wanted in self.filters.items():
+            kept = kept & matching(cells[field], wanted) if wanted and field in cells else kept
+        rows = np.flatnonzero(kept & browser.search(self.search) if self.search else kept).tolist()
+        if self.sort in cells:
+            rows = ordered(rows, cells[self.sort], descending=self.descending)
+        self._rows = rows
+        self.open = self.open if self.open in rows else next(iter(rows), None)
+        start = 0 if self.open is None else rows.index(self.open) // PAGE * PAGE
+        ticked = [p.id for p in self.state.choices.picks if p.ticked and p.id in checked.results]
+        return {
+            "job": checked.job,
+            "fields": fields,
+            "options": {field: options(cells[field]) for field in self.filters if field in cells},
+            "sorted_by": cells.get(self.sort),
+            "total": len(rows),
+            "start": start,
+            "size": PAGE,
+            "page": {
+                n: [name for name in ticked if checked.results[name].fails[n]]
+                for n in rows[start : start + PAGE]
+            },
+            "detail": None if self.open is None else self._detail(self.open, checked),
+        }
+
+    def _detail(self, index: int, checked: Checked) -> dict[str, Any]:
+        state, case = self.state, self.state.cases[index]
+        judged = {name: state.tables[name].row(index) for name in state.tables}
+        claims = {name: unsupported(found) for name, found in judged.items()}
+        applied = {
+            name: r.misses.get(index) for name, r in checked.results.items() if r.applies[index]
+        }
+        objections = [
+            Objection(f"{name}: unsupported", claim=claim.claim)
+            for name in claims
+            for claim in claims[name]
+        ]
+        for name, miss in applied.items():
+            objections += of_check(checked.checks[name], case, miss) if miss else []
+        return {"judged": judged, "claims": claims, "applied": applied, "objections": objections}
+
+    def static(self) -> tuple[Rows, str]:
+        cases = self.state.cases
+        rows = Rows(
+            {"id": case.id}
+            | {key: mask(transcript(case.get(key) or "")[:2000]) for key in ("input", "output")}
+            | {"label": case.label}
+            for case in cases[:5]
+        )
+        return rows, f"The first {len(rows)} of {count(len(cases), 'case')}."
+
+    def on_search(self, event: Event) -> None:
+        self.search, self.open = event.value, None
+
+    def on_add_filter(self, event: Event) -> None:
+        if event.value:
+            self.filters.setdefault(event.value, "")
+
+    def on_filter(self, event: Event) -> None:
+        self.filters[event.arg], self.open = event.value, None
+
+    def on_drop_filter(self, event: Event) -> None:
+        self.filters.pop(event.arg, None)
+
+    def on_all(self, event: Event) -> None:
+        self.narrow("", None)
+
+    def on_sort(self, event: Event) -> None:
+        self.sort, self.open = event.value, None
+
+    def on_reverse(self, event: Event) -> None:
+        self.descending, self.open = not self.descending, None
+
+    def on_open(self, event: Event) -> None:
+        self.open = int(event.arg)
+
+    def on_step(self, event: Event) -> None:
+        if self.open is not None:
+            place, step = self._rows.index(self.open), int(event.arg)
+            place = place + step if abs(step) == 1 else (place + step) // PAGE * PAGE
+            self.open = self._rows[min(max(place, 0), len(self._rows) - 1)]
+
+    def on_relabel(self, event: Event) -> None:
+        label, index = event.arg.split()
+        before = self.state.labels.get(self.state.cases[int(index)].id)
+        note = before.note if before and before.source == "person" else ""
+        labelling.record(self.state, int(index), label, drawn="chosen", note=note)

@@ -1,0 +1,122 @@
+"""The Checks view: tick checks, and see what they catch of the bad cases and fail of the good."""
+
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from ..common.errors import LlmgateError
+from ..common.table import Rows
+from ..statistics.evidence import FEWEST_BAD, require_budget
+from ..study.suggest.suggest import suggest
+from ..workbench_state import choices
+from ..workbench_state.jobs import Job, Jobs
+from ..workbench_state.state import WorkbenchState
+from .check_editor import Form
+from .tab import Event, Links, Tab
+
+
+class ChecksTab(Tab):
+    name = "checks"
+
+    def __init__(self, state: WorkbenchState, jobs: Jobs, links: Links) -> None:
+        super().__init__(state, jobs, links)
+        self.form: Form | None = None
+        self._wanted = False
+
+    def context(self) -> dict[str, Any]:
+        state = self.state
+        good, bad = state.marks()
+        marks = state.marks_hash()
+        searching = self._search(marks, unasked=bool(good.any() and bad.any()))
+        checked, search = self.checked(), state.choices.search
+        ticked = [pick for pick in state.choices.picks if pick.ticked]
+        current = bool(search and search.marks == marks)
+        flagged, alone = state.together(checked.results)
+        return {
+            "good": good,
+            "bad": bad,
+            "fewest": FEWEST_BAD,
+            "searching": searching,
+            "current": current,
+            "as_suggested": bool(search and current)
+            and [p.id for p in ticked] == [p.id for p in ticked if p.origin == "suggested"]
+            and len(ticked) == len(search.ids if search else ()),
+            "checked": checked,
+            "flagged": flagged,
+            "alone": alone,
+            "missed": np.flatnonzero(bad & ~flagged).tolist(),
+            "draft": self.form and self.form.context(self.jobs),
+        }
+
+    def _search(self, marks: str, *, unasked: bool) -> Job[Any] | None:
+        """The first search starts by itself. Later ones would undo ticks, so they wait to be asked for."""
+        state = self.state
+        if not (self._wanted or (unasked and state.choices.search is None)):
+            self.jobs.drop("suggest")
+            return None
+        target, budget = state.target, state.choices.budget
+        job = self.jobs.need(
+            "suggest",
+            marks,
+            "Looking for checks, and trying them on held-out cases",
+            lambda: suggest(state.cases, state.folder.target(target), budget),
+        )
+        if job.result is None:
+            return job
+        state.choose(choices.with_suggested(state.choices, job.result, marks))
+        self._wanted = False
+        return None
+
+    def static(self) -> tuple[Rows, str]:
+        state, results = self.state, self.checked().results
+        good, bad = state.marks()
+        rows = Rows(
+            {"ticked": "✓" if pick.ticked else "", "check": pick.id}
+            | {
+                name: f"{(results[pick.id].fails & side).sum():,} of {side.sum():,}"
+                for name, side in (("caught", bad), ("falsely failed", good))
+                if pick.id in results
+            }
+            | {"why": pick.keys.get("why")}
+            for pick in state.choices.picks
+        )
+        by = f"the judge {state.target}" if state.target else "the labels"
+        return (
+            rows,
+            f"Bad by {by}; not held-out." if rows else "No checks yet; see study.suggest().",
+        )
+
+    def _pick(self, name: str) -> choices.Pick:
+        return next(pick for pick in self.state.choices.picks if pick.id == name)
+
+    def on_tick(self, event: Event) -> None:
+        self.state.put(replace(self._pick(event.arg), ticked=event.value), event.arg)
+
+    def on_target(self, event: Event) -> None:
+        self.state.choose(target=event.value or None)
+
+    def on_budget(self, event: Event) -> None:
+        try:
+            require_budget(budget := float(event.value) / 100)
+        except (ValueError, LlmgateError):
+            raise LlmgateError("The budget is a percentage below 100, such as 5.") from None
+        self.state.choose(budget=budget)
+
+    def on_suggest(self, event: Event) -> None:
+        self.jobs.drop("suggest")
+        self._wanted = True
+
+    def on_edit(self, event: Event) -> None:
+        self.form = Form(self.state, self._pick(event.arg) if event.arg else None)
+
+    def on_type(self, event: Event) -> None:
+        if self.form:
+            self.form.take(event.arg, event.value)
+
+    def on_close(self, event: Event) -> None:
+        if self.form:
+            if event.arg:
+                self.form.store(remove=event.arg == "remove")
+            self.form = None
+            self.jobs.drop("draft")

@@ -1,0 +1,90 @@
+"""The Export view: choose what to do about today's failures, read the gate, and write it."""
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..checks.base import Check
+from ..common.table import Rows
+from ..study.export.plan import ExportPlan, plan_export
+from ..study.storage.appending import file_state
+from ..workbench_state.exporting import failing, python, usable_choices
+from ..workbench_state.jobs import Jobs
+from ..workbench_state.state import WorkbenchState
+from .tab import Event, Links, Tab
+
+
+class ExportTab(Tab):
+    name = "export"
+
+    def __init__(
+        self, state: WorkbenchState, jobs: Jobs, links: Links, gate: str | None = None
+    ) -> None:
+        super().__init__(state, jobs, links)
+        self._given = gate
+        self._ready: tuple[object, Callable[[], ExportPlan]] | None = None
+
+    @property
+    def gate(self) -> str:
+        usual = f"exports/{self.state.folder.path.name}.gate.yaml"
+        return self.state.choices.gates.get(self._given or "") or self._given or usual
+
+    def context(self) -> dict[str, Any]:
+        state, gate = self.state, self.gate
+        checked = self.checked(as_loaded=state.gate_lacks_corrections)
+        checks, self._ready = state.ticked(), None
+        shown: dict[str, Any] = dict.fromkeys(["failing", "trial", "written", "python"])
+        shown |= {
+            "checks": checks,
+            "checked": checked,
+            "command": f"llmgate-nb gate {shlex.quote(gate)}",
+        }
+        if not checks or any(check.id not in checked.results for check in checks):
+            return shown
+        red = failing(state, checks, [checked.results[check.id] for check in checks])
+        chosen = usable_choices(state, red)
+        shown |= {"failing": red, "chosen": chosen}
+        if len(chosen) < len(red):
+            return shown
+
+        def prepare() -> ExportPlan:
+            return plan_export(state.folder, Path(gate), checks, chosen)
+
+        key = gate, checks, chosen, state.edition
+        written = self.jobs.get("write")
+        title = "Running the gate twice, and trying its strength"
+        trial = self.jobs.need("trial", (key, file_state(Path(gate))), title, prepare)
+        self._ready = (key, prepare) if trial.result else None
+        return shown | {
+            "trial": trial,
+            "written": written if written and written.key == key else None,
+            "python": python(gate, checks, chosen),
+        }
+
+    def static(self) -> tuple[Rows, str]:
+        results, chosen = self.checked().results, self.state.choices.on_failures
+
+        def row(check: Check) -> dict[str, Any]:
+            fails = int(results[check.id].fails.sum()) if check.id in results else None
+            how = chosen.get(check.id, "not chosen yet") if fails else None
+            return {"check": check.id, "fails today": fails, "choice": how}
+
+        rows = Rows(map(row, self.state.ticked()))
+        return rows, f"These go into {Path(self.gate).name}." if rows else "No check is ticked."
+
+    def on_gate(self, event: Event) -> None:
+        self.state.choose(gates=self.state.choices.gates | {self._given or "": event.value.strip()})
+
+    def on_choose(self, event: Event) -> None:
+        """With no check named, the choice is for all."""
+        how, _, name = event.arg.partition(" ")
+        names = [name] if name else [check.id for check in self.state.ticked()]
+        self.state.choose(on_failures=self.state.choices.on_failures | dict.fromkeys(names, how))
+
+    def on_write(self, event: Event) -> None:
+        """The steps run afresh, as files may have changed since the trial."""
+        if self._ready and event.arg == self.gate:  # Only what was on show.
+            key, prepare = self._ready
+            self.jobs.drop("write")
+            self.jobs.need("write", key, "Exporting", lambda: prepare().write())

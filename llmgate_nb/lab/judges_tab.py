@@ -1,0 +1,82 @@
+"""The Judges view: the spread of repeats, a threshold to move, and agreement with the labels."""
+
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from ..charts.embedded import spread_of_scores
+from ..common.errors import LlmgateError
+from ..common.table import Rows
+from ..statistics.queue_risk import QueueRisk
+from ..statistics.scores import ScoreTable
+from ..statistics.stability import flip_rate
+from ..workbench_state.jobs import Jobs
+from ..workbench_state.judge_figures import judge_figures
+from ..workbench_state.state import WorkbenchState
+from .tab import Event, Links, Tab
+
+
+class JudgesTab(Tab):
+    name = "judges"
+
+    def __init__(self, state: WorkbenchState, jobs: Jobs, links: Links) -> None:
+        super().__init__(state, jobs, links)
+        self._judge = ""
+        self._thresholds: dict[str, float] = {}
+
+    def context(self) -> dict[str, Any]:
+        state = self.state
+        if not state.tables:
+            return {"table": None}
+        name = self._judge = (
+            self._judge if self._judge in state.tables else next(iter(state.tables))
+        )
+        table = state.tables[name]
+        threshold = self._thresholds.get(name, table.judge.threshold)
+        figures = judge_figures(state, table, threshold)
+        job = self.jobs.need(f"risk {name}", table, "Replaying its runs", lambda: self._risk(table))
+        for column in figures.columns:
+            self.links.to(column.title, column.cases)
+        marks = [column._asdict() | {"cases": None} for column in figures.columns]
+        return figures._asdict() | {
+            "table": table,
+            "name": name,
+            "threshold": threshold,
+            "slider_step": 10.0 ** np.floor(np.log10(np.ptp(figures.scale) / 20)) / 2,
+            "chart": Markup(spread_of_scores(marks, figures.scale, threshold)),
+            "job": job,
+            "risk": job.result.at(threshold) if isinstance(job.result, QueueRisk) else None,
+            "by_model": state.mask(
+                n for n, label in state.labels.items() if label.source == "model"
+            ),
+        }
+
+    def _risk(self, table: ScoreTable) -> QueueRisk | str:
+        try:
+            return QueueRisk(table, table.judge.threshold)
+        except LlmgateError as error:
+            return str(error)
+
+    def static(self) -> tuple[Rows, str]:
+        rows = Rows(
+            {
+                "judge": name,
+                "threshold": table.judge.threshold,
+                "cases that flip": flip_rate(table, table.opinions),
+                "passes": int(table.opinions.passes.sum()),
+                "fails": int(table.opinions.fails.sum()),
+                "failed judgements": table.total_failed,
+            }
+            for name, table in self.state.tables.items()
+        )
+        return rows, "" if rows else "No judge has run yet; call study.judge(…, repeats=5)."
+
+    def on_judge(self, event: Event) -> None:
+        self._judge = event.arg
+
+    def on_threshold(self, event: Event) -> None:
+        self._thresholds[self._judge] = float(event.value)
+
+    def on_own_threshold(self, event: Event) -> None:
+        self._thresholds.pop(self._judge, None)

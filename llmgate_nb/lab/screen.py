@@ -1,0 +1,128 @@
+"""One workbench on show: it takes an event, and answers with the page."""
+
+import operator
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import RLock
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from ..common.errors import LlmgateError, count
+from ..common.table import html_table
+from ..workbench_state.jobs import PATIENCE, Jobs
+from ..workbench_state.state import WorkbenchState
+from . import text_as_html
+from .cases_tab import CasesTab
+from .checks_tab import ChecksTab
+from .export_tab import ExportTab
+from .judges_tab import JudgesTab
+from .label_tab import LabelTab
+from .tab import Event, Links, Tab
+
+VIEWS = {view.name: view for view in (CasesTab, JudgesTab, LabelTab, ChecksTab, ExportTab)}
+
+
+def _trace(error: BaseException) -> str:
+    return "" if isinstance(error, LlmgateError) else "".join(traceback.format_exception(error))
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals |= {
+    "count": count,
+    "both": operator.and_,
+    "either": operator.or_,
+    "no": operator.invert,
+}
+_TEMPLATES.filters |= {
+    "trace": _trace,
+    "cell": text_as_html.cell,
+    "gist": text_as_html.gist,
+    "n": "{:,}".format,
+    "html_table": html_table,
+}
+# JupyterLab may deliver events on another thread than the one that runs cells.
+_TURN = RLock()
+
+
+class Screen:
+    def __init__(self, state: WorkbenchState, only: str | None, gate: str | None) -> None:
+        self.state, self.jobs, self.links = state, Jobs(), Links()
+        parts = state, self.jobs, self.links
+        self._cases = CasesTab(*parts)
+        views = (
+            self._cases,
+            JudgesTab(*parts),
+            LabelTab(*parts),
+            ChecksTab(*parts),
+            ExportTab(*parts, gate),
+        )
+        self.views: dict[str, Tab] = {view.name: view for view in views}
+        self.tabs = [only] if only else list(self.views)
+        self.tab = self.tabs[0]
+        self.back: str | None = None
+        self._given = state.given
+        self._error: Exception | None = None
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """The study's screens share its state, but each has the checks that its own cell gave."""
+        with _TURN:
+            self.state.offer(self._given)
+            yield
+
+    def answer(self, event: Event) -> str:
+        with self.turn():
+            self._error = self._error if event.do == "look" else None
+            for job in self.jobs.values():
+                job.collect()
+            try:
+                self.state.refresh()
+                self.views[self.tab].keep(event.fields)
+                name = f"on_{event.do}"
+                # An event that crossed a change of view has nobody to take it.
+                if take := getattr(self, name, None) or getattr(self.views[self.tab], name, None):
+                    take(event)
+            except Exception as error:
+                self._error = error
+            try:
+                view = self.views[self.tab]
+                body = self._draw(self.tab, view=view, **view.context())
+            except Exception as error:
+                return self._draw("page", body="", error=error)
+            return self._draw("page", body=body, error=self._error)
+
+    def static(self, *, wait: bool) -> str:
+        with self.turn():
+            self.state.refresh()
+            self.jobs.patience = None if wait else PATIENCE
+            parts = {name: self.views[name].static() for name in self.tabs}
+            self.jobs.patience = PATIENCE
+            return self._draw("static", parts=parts)
+
+    def _draw(self, name: str, /, **context: Any) -> Markup:
+        template = _TEMPLATES.get_template(f"{name}.html")
+        return Markup(template.render(screen=self, state=self.state, links=self.links, **context))
+
+    def on_tab(self, event: Event) -> None:
+        self.tab, self.back = event.arg, None
+
+    def on_show(self, event: Event) -> None:
+        self._cases.narrow(event.arg, self.links[event.arg])
+        self.back = self.back if self.tab == "cases" else self.tab
+        self.tab = "cases"
+
+    def on_stop(self, event: Event) -> None:
+        if event.arg in self.jobs:
+            self.jobs[event.arg].stopped = True
+
+    def on_retry(self, event: Event) -> None:
+        self.jobs.drop(event.arg)

@@ -1,0 +1,142 @@
+// Shows the page that Python drew, and sends back what the user does. One event is under way at a time.
+const SILENT_AFTER = 5000;
+const POLL = 250;
+const CHANGED = "llmgate-nb-changed";
+
+function mend(old, fresh, settled) {
+  const [olds, freshes] = [[...old.childNodes], [...fresh.childNodes]];
+  olds.slice(freshes.length).forEach((node) => node.remove());
+  freshes.forEach((wanted, n) => {
+    const node = olds[n];
+    if (!node) old.append(wanted);
+    else if (node.nodeName !== wanted.nodeName || node.dataset?.key !== wanted.dataset?.key) node.replaceWith(wanted);
+    else if (node.nodeType !== Node.ELEMENT_NODE) node.nodeValue === wanted.nodeValue || (node.nodeValue = wanted.nodeValue);
+    else if (!("field" in node.dataset)) mendElement(node, wanted, settled);
+  });
+}
+
+function mendElement(node, wanted, settled) {
+  const { value, checked } = wanted;
+  for (const name of new Set([...node.getAttributeNames(), ...wanted.getAttributeNames()])) {
+    if (name === "open" || node.getAttribute(name) === wanted.getAttribute(name)) continue;
+    if (wanted.hasAttribute(name)) node.setAttribute(name, wanted.getAttribute(name));
+    else node.removeAttribute(name);
+  }
+  if (!node.matches("textarea")) mend(node, wanted, settled);
+  // What the user is typing, or has sent since this page was drawn, is newer than the page.
+  if (!settled) return;
+  if (node.matches("[type=checkbox], [type=radio]")) node.checked = checked;
+  else if (node.matches("select") || (node.matches("input, textarea") && node !== document.activeElement)) node.value = value;
+}
+
+function render({ model, el }) {
+  const root = Object.assign(document.createElement("div"), { className: "lg tex2jax_ignore mathjax_ignore", tabIndex: 0 });
+  el.append(root);
+  const queue = [];
+  let sent, silence, poll, selected;
+
+  function draw(answering) {
+    const typing = document.activeElement;
+    const hadFocus = root.contains(document.activeElement);
+    const form = root.querySelector(".form");
+    const page = document.createElement("template");
+    page.innerHTML = model.get("html");
+    mend(root, page.content, !sent && !queue.length);
+    // A note begun before the next case showed is for that case, and its letters are no shortcuts.
+    const field = hadFocus && !typing.isConnected && root.querySelector(`[data-field="${typing.dataset.field}"]`);
+    if (field) {
+      if (field.matches("input")) field.value += typing.value.slice(answering?.fields?.[typing.dataset.field]?.length);
+      field.focus();
+    }
+    // Else the next key would go to the notebook.
+    if (hadFocus && (!root.contains(document.activeElement) || document.activeElement.disabled)) root.focus({ preventScroll: true });
+    const item = root.querySelector(".item[aria-selected=true]");
+    if (item && item.dataset.arg !== selected) {
+      const list = item.parentNode;
+      list.scrollTop = Math.min(item.offsetTop, Math.max(list.scrollTop, item.offsetTop + item.offsetHeight - list.clientHeight));
+    }
+    selected = item?.dataset.arg;
+    if (root.querySelector(".form") !== form) root.querySelector(".form")?.scrollIntoView({ block: "nearest" });
+    clearTimeout(poll);
+    if (root.querySelector("[data-busy]")) poll = setTimeout(look, POLL);
+  }
+
+  function next() {
+    if (!sent && queue.length) {
+      sent = { ...queue.shift(), token: String(Math.random()) };
+      silence = setTimeout(() => root.classList.add("silent"), SILENT_AFTER);
+      model.send(sent);
+    }
+    root.ariaBusy = Boolean(sent);
+  }
+
+  function look() {
+    if (!sent) queue.push({ do: "look" });
+    next();
+  }
+
+  function send(from, value) {
+    const fields = Object.fromEntries([...root.querySelectorAll("[data-field]")].map((f) => [f.dataset.field, f.value]));
+    const event = { do: from.dataset.do, arg: from.dataset.arg ?? "", value, fields };
+    const last = queue.at(-1);
+    if (value !== undefined && last?.do === event.do && last.arg === event.arg) queue.pop();
+    queue.push(event);
+    next();
+  }
+
+  function answered() {
+    if (model.get("answered") !== sent?.token) return;
+    if (sent.do !== "look") window.dispatchEvent(new CustomEvent(CHANGED, { detail: root }));
+    clearTimeout(silence);
+    root.classList.remove("silent");
+    const event = sent;
+    sent = undefined;
+    draw(event);
+    next();
+  }
+
+  root.addEventListener("click", ({ target }) => {
+    const from = target.closest("[data-do]");
+    if (from && !from.matches("input, select, textarea")) send(from);
+    // A chart's mark is known by its description.
+    const chart = target.closest("[data-marks-do]");
+    const description = chart && target.matches("line, path") && target.getAttribute("aria-label");
+    if (description) send({ dataset: { do: chart.dataset.marksDo, arg: description } });
+  });
+  for (const type of ["input", "change"]) {
+    root.addEventListener(type, ({ target }) => {
+      if (target.dataset.do && (target.dataset.when ?? "input") === type) send(target, target.type === "checkbox" ? target.checked : target.value);
+    });
+  }
+  root.addEventListener("keydown", (event) => {
+    const { key, target } = event;
+    // Saving and running the cell stay Lab's. Any other key could delete or change a cell.
+    if (event.ctrlKey || event.metaKey || event.altKey || (event.shiftKey && key === "Enter")) return;
+    event.stopPropagation();
+    if (target.matches("input, select, textarea")) {
+      if (!event.isComposing && (key === "Escape" || (key === "Enter" && !target.matches("textarea")))) {
+        event.preventDefault();
+        root.focus({ preventScroll: true });
+      }
+      return;
+    }
+    const bound = root.querySelector(`[data-keys~="${CSS.escape(key.length === 1 ? key.toLowerCase() : key)}"]`);
+    if (!bound) return;
+    event.preventDefault();
+    if (bound.dataset.field) bound.focus();
+    else if (!event.repeat || (bound.dataset.do === "step" && !sent)) send(bound);
+  });
+
+  // Other cells, and other views, may have changed the study.
+  const elsewhere = ({ detail }) => detail !== root && root.offsetParent && look();
+  window.addEventListener(CHANGED, elsewhere);
+  root.addEventListener("pointerenter", look);
+  model.on("change:answered", answered);
+  draw();
+  return () => {
+    window.removeEventListener(CHANGED, elsewhere);
+    [silence, poll].forEach(clearTimeout);
+  };
+}
+
+export default { render };

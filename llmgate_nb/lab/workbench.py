@@ -1,0 +1,80 @@
+"""`lg.workbench`, and how it shows: live in JupyterLab, and as tables everywhere else."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+from weakref import WeakKeyDictionary
+
+from ..checks.base import Check
+from ..common.errors import LlmgateError, nearest
+from ..common.files import StrPath
+from ..statistics.outcomes import only_checks
+from ..study.study import Study, folder_of
+from ..workbench_state.state import WorkbenchState
+from .screen import VIEWS, Screen
+from .widget import Widget
+
+# The workbenches of one study share what they know of it.
+_STATES: WeakKeyDictionary[Study, WorkbenchState] = WeakKeyDictionary()
+
+
+class Workbench:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+
+    @property
+    def chosen(self) -> list[Check]:
+        """The checks that are ticked now."""
+        with self._screen.turn():
+            self._screen.state.refresh()
+            return self._screen.state.ticked()
+
+    def __repr__(self) -> str:
+        return f"Workbench of {self._screen.state.folder}"
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        live = _has_a_user()
+        shown = {"text/plain": repr(self), "text/html": self._screen.static(wait=not live)}
+        return shown | Widget(self._screen).reference() if live else shown
+
+
+def workbench(
+    study: Study,
+    *,
+    checks: Iterable[Check] | None = None,
+    gate: StrPath | None = None,
+    view: Literal["cases", "judges", "label", "checks", "export"] | None = None,
+) -> Workbench:
+    """Return the workbench of a study, which shows when it is the last line of a cell.
+
+    Args:
+        study: The study to look into.
+        checks: Checks that start out ticked.
+        gate: The file that the Export tab writes.
+        view: Show this tab alone.
+
+    `.chosen` on the result gives the checks that are ticked now:
+
+    >>> study = lg.Study("study", [{"id": "t-1", "output": "{}"}])
+    >>> lg.workbench(study, checks=[lg.checks.IsJson()], gate="exports/app.gate.yaml").chosen
+    [IsJson(id='is-json')]
+    """
+    if not isinstance(study, Study):
+        raise LlmgateError(
+            f"the workbench needs a Study, not a {type(study).__name__}; make one with lg.Study(folder, cases)"
+        )
+    if view is not None and view not in VIEWS:
+        raise LlmgateError(f"there is no view {view!r}; {nearest(str(view), VIEWS)}")
+    if study not in _STATES:
+        _STATES[study] = WorkbenchState(folder_of(study))
+    state = _STATES[study]
+    if checks is not None:
+        state.offer(only_checks(checks))
+    return Workbench(Screen(state, view, None if gate is None else str(gate)))
+
+
+def _has_a_user() -> bool:
+    """papermill and nbconvert tell the kernel that nobody is there to type."""
+    from IPython.core.getipython import get_ipython
+
+    kernel = getattr(get_ipython(), "kernel", None)
+    return bool(kernel and kernel.get_parent().get("content", {}).get("allow_stdin", True))

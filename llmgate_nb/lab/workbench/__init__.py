@@ -1,1 +1,0 @@
-"""The workbench. Python draws each screen as HTML, and one small script sends events back."""

@@ -1,0 +1,218 @@
+"""The steps of an export, in order. Nothing is written until the plan is."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import unified_diff
+from pathlib import Path
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from ...cases.case import Case
+from ...checks.arguments import with_file_read
+from ...checks.base import Check
+from ...checks.examples import try_examples
+from ...checks.python import Python, check_function
+from ...checks.secrets import find_secrets
+from ...common import modules, progress
+from ...common.errors import LlmgateError, count, some
+from ...common.files import StrPath, read_text, relative, write_atomically
+from ...common.jsontext import as_text
+from ...gate import file as gate_file
+from ...gate.counting import decide
+from ...gate.engine import Engine
+from ...gate.verdict import Verdict
+from ...judges.base import NamedJudge
+from ...judges.python import External, Function, is_importable
+from ...statistics.outcomes import only_checks, outcomes
+from ...statistics.scores import ScoreTable
+from ...statistics.stability import judge_stability
+from ..advisory import FORMAT as ADVISORY_FORMAT
+from ..advisory import (
+    FROZEN_CASES,
+    Advisory,
+    AdvisoryHeader,
+    advisory_text,
+    frozen_file,
+    stable_sample,
+)
+from ..storage.folder import StudyFolder
+from ..strength import DamageTrial, try_damage
+from . import repeatability
+from .case_file import CaseFile, choose_case_file, json_lines, recipe_of, write_copy
+from .examples import with_examples
+from .on_failures import Decision, OnFailures, decide_on_failures, require_valid
+
+
+@dataclass
+class ExportPlan:
+    path: Path
+    text: str
+    old_text: str | None
+    case_file: CaseFile
+    decisions: Sequence[Decision]
+    advisory: Advisory
+    verdict: Verdict
+    damage: DamageTrial
+    remarks: list[str]
+
+    @property
+    def advisory_path(self) -> Path:
+        return self.path.with_name(f"{self.advisory.header.name}.advisory.yaml")
+
+    def diff(self) -> list[str]:
+        before, after = (self.old_text or "").splitlines(), self.text.splitlines()
+        return list(unified_diff(before, after, lineterm="", n=2))[2:]
+
+    def write(self) -> "ExportPlan":
+        self.remarks += write_copy(self.case_file)
+        if not all(isinstance(judge, External) for judge in self.advisory.judges):
+            self._write_frozen_cases()
+        write_atomically(self.advisory_path, advisory_text(self.advisory))
+        write_atomically(self.path, self.text)
+        return self
+
+    def _write_frozen_cases(self) -> None:
+        path = frozen_file(self.advisory_path)
+        if path.exists():
+            return
+        answered = (case for case in self.case_file.cases if case.output is not None)
+        if safe := [case for case in answered if not any(find_secrets(as_text(case.output)))]:
+            write_atomically(path, json_lines(stable_sample(safe, FROZEN_CASES)))
+            self.remarks.append(
+                f"Wrote {relative(path)}, by which the nightly tells when a judge changes."
+            )
+
+
+def plan_export(
+    folder: StudyFolder,
+    path: Path,
+    offered: Iterable[Check],
+    on_failures: OnFailures | Mapping[str, OnFailures] | None,
+    cases: StrPath | None = None,
+    recipe: StrPath | None = None,
+) -> ExportPlan:
+    if path.suffix not in (".yaml", ".yml") or path.stem.endswith(".advisory"):
+        raise LlmgateError(f"{path}: name the gate file NAME.gate.yaml")
+    old_text = read_text(path, path) if path.exists() else None
+    if old_text and old_text.strip() and not ("format" in old_text and "checks" in old_text):
+        raise LlmgateError(f"{path} is no gate, and would be written over; name another file")
+    name, corrected = gate_file.stem(path), folder.cases()
+    given = only_checks(offered)
+    if not given:
+        raise LlmgateError("there are no checks to export; a gate that checks nothing cannot pass")
+    require_valid(on_failures, given)
+    checks = [with_file_read(check) for check in given]
+    roots = [root for c in checks if isinstance(c, Python) and (root := _home(c, path))]
+    for check in checks:
+        try_examples(check)
+    source = choose_case_file(path, folder.loaded, corrected, cases)
+    recipe = recipe_of(path, source, recipe)
+    _refuse_warnings(checks, source.cases)
+
+    progress.report(0.1)
+    flipped = repeatability.flips(checks, source.cases, roots)
+    demoted = [replace(c, why=_demotion(c, flipped[c.id])) for c in checks if c.id in flipped]
+    kept = [check for check in checks if check.id not in flipped]
+    if not kept:
+        raise LlmgateError(
+            f"no gate was written: every check flipped between two runs ({some(sorted(flipped))})"
+        )
+    progress.report(0.6)
+    today = decide(name, kept, source.cases)
+    if today.error:
+        raise LlmgateError(f"no gate was written: {today.error}")
+
+    from_files = {check.id for check in given if getattr(check, "value_file", None)}
+    results = outcomes(checks, source.cases)
+    kept = [
+        check for check in with_examples(checks, results, from_files) if check.id not in flipped
+    ]
+    kept = [
+        replace(c, min_cases=max(1, sum(case.output is not None for case, _ in results[c.id])))
+        if c.when and c.min_cases == 1
+        else c
+        for c in kept
+    ]
+    decisions = decide_on_failures(
+        kept, results, {r.id for r in today.checks if r.status != "pass"}, on_failures
+    )
+    final = [entry.check for entry in decisions]
+    for check in final:
+        try_examples(check)
+    verdict = decide(name, final, source.cases)
+    if verdict.error:
+        raise LlmgateError(f"no gate was written: {verdict.error}")
+
+    progress.report(0.8)
+    damage = try_damage(final, corrected)
+    header = gate_file.Header(
+        format=gate_file.FORMAT,
+        name=name,
+        cases=source.patterns[0] if len(source.patterns) == 1 else source.patterns,
+        recording=recipe,
+        columns=dict(source.columns),
+        min_cases=len(source.cases),
+    )
+    judges = [_advising(scores) for scores in folder.all_scores()]
+    advice = Advisory(
+        AdvisoryHeader(format=ADVISORY_FORMAT, name=name, gate=path.name),
+        judges,
+        _filed(demoted, given, path),
+    )
+    text = gate_file.gate_text(header, _filed(final, given, path))
+    return ExportPlan(
+        path, text, old_text, source, decisions, advice, verdict, damage, [*source.notes]
+    )
+
+
+def _refuse_warnings(checks: Sequence[Check], cases: Sequence[Case]) -> None:
+    """With `value_from`, each case brings its own argument, so the check must see them all."""
+    for check in checks:
+        engine = Engine([check])
+        for case in cases if getattr(check, "value_from", None) else ():
+            engine.results(case)
+        if warnings := engine.evaluators[0].warnings:
+            raise LlmgateError(
+                f"no gate was written: check `{check.id}`: its value {min(warnings)}"
+            )
+
+
+def _home(check: Python, gate: Path) -> Path | None:
+    """Where the gate will import the function from, unless it is installed."""
+    found = modules.find(check.value, gate.parent)
+    here = Path(getattr(sys.modules.get(check_function(check).__module__), "__file__", None) or "")
+    if found and found[1].resolve() == here.resolve():
+        return found[0]
+    if found or "site-packages" not in here.parts:
+        raise LlmgateError(
+            f"check `{check.id}`: {relative(gate)} could not import {check.value}; its module must be {modules.WHERE}"
+        )
+    return None
+
+
+def _demotion(check: Check, cases: list[str]) -> str:
+    where = f"{count(len(cases), 'case')} between two runs ({some(cases, 3)})"
+    return f"Demoted: it flipped on {where}. {check.why}".strip()
+
+
+def _filed(checks: Sequence[Check], given: Sequence[Check], gate: Path) -> list[Check]:
+    """Checks that came with a `value_file` name it again, now as seen from the gate."""
+    files = {check.id: getattr(check, "value_file", None) for check in given}
+    return [
+        replace(check, value=UNSET, value_file=relative(file, gate.parent))
+        if (file := files[check.id])
+        else check
+        for check in checks
+    ]
+
+
+def _advising(scores: ScoreTable) -> NamedJudge:
+    judge = scores.judge
+    why = f"{judge.why} {judge_stability(scores)}".strip()
+    if isinstance(judge, Function) and not is_importable(judge):
+        return External(
+            judge.id, value=judge.value, version=judge.version, threshold=judge.threshold, why=why
+        )
+    return replace(judge, why=why)

@@ -1,0 +1,227 @@
+"""Make the judgements that a study lacks: say how many, ask for them, and total what they took."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from numbers import Integral
+
+from msgspec import Struct
+
+from ...cases.case import Case
+from ...common.errors import LlmgateError, count, one_line, some
+from ...common.table import Row
+from ...endpoint.client import CUT_PROMPT_ADVICE, prompt_was_cut
+from ...judges.base import (
+    Asker,
+    Judgement,
+    NamedJudge,
+    content_key,
+    lacks_columns,
+    needed_columns,
+    open_judge,
+    usual_concurrency,
+    variants_of,
+)
+from ...statistics.result import ByJudge
+from ...statistics.scores import JudgementKey
+from ..storage.judgements import JudgementStore
+from .calls import Budget, call_all
+from .dask import remote
+
+Prices = Mapping[str, Sequence[float]]
+
+
+class JudgeRun(Struct, frozen=True, kw_only=True):
+    judge: str
+    stored: int  # Found in the study, and not asked again.
+    new: int  # Asked in this run, `failed` among them.
+    failed: int
+    left: int  # Not asked, because of max_calls.
+    skipped_cases: int  # They lack the output, or a column that the judge needs.
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    notes: list[str]
+
+
+class Judging(ByJudge[JudgeRun]):
+    """A row for each judge: what was stored, what was asked, and what that took."""
+
+    def _entry(self, result: JudgeRun) -> Row:
+        return {name: getattr(result, name) for name in result.__struct_fields__ if name != "notes"}
+
+    def _notes(self) -> list[str]:
+        return [f"{run.judge}: {note}" for run in self for note in run.notes]
+
+
+def only_judges(offered: Sequence[object]) -> list[NamedJudge]:
+    judges: dict[str, NamedJudge] = {}
+    for judge in (
+        j for item in offered for j in (item if isinstance(item, list | tuple) else [item])
+    ):
+        if not isinstance(judge, NamedJudge):
+            raise LlmgateError(
+                f"{judge!r} is not a judge; a function becomes one with @lg.judges.function"
+            )
+        if judges.setdefault(judge.id, judge) != judge:
+            raise LlmgateError(f"two judges have the id {judge.id}; give each its own")
+    if not judges:
+        raise LlmgateError("name at least one judge, such as lg.judges.Rubric(…)")
+    return list(judges.values())
+
+
+def judge_cases(
+    store: JudgementStore,
+    judges: Sequence[NamedJudge],
+    cases: Sequence[Case],
+    *,
+    repeats: int,
+    concurrency: int | None,
+    max_calls: int | None,
+    prices: Prices,
+    scheduler: str | None,
+) -> Judging:
+    numbers = (
+        ("repeats", repeats, 1),
+        ("concurrency", concurrency, 1),
+        ("max_calls", max_calls, 0),
+    )
+    for name, number, least in numbers:
+        if number is not None and (not isinstance(number, Integral) or number < least):
+            raise LlmgateError(
+                f"`{name}` must be a whole number of {least} or more, not {number!r}"
+            )
+    _require_prices(prices, judges)
+    plans = [(judge, _wanted(judge, cases, repeats)) for judge in judges]
+    for judge, wanted in plans:
+        new = len(_missing(store, judge, wanted))
+        print(
+            one_line(f"{judge.id}: {count(new, 'new call')}, {len(wanted) - new:,} stored"),
+            flush=True,
+        )
+    budget = Budget(max_calls)
+    runs = []
+    for judge, wanted in plans:
+        try:
+            stored, made = _run(store, judge, wanted, concurrency, budget, scheduler)
+        finally:
+            # An edit that got no answer, as in a dry run, must not hide the answers that were paid for.
+            if store.answered(judge):
+                store.define(judge)
+        skipped = sum(lacks_columns(judge, case) for case in cases)
+        runs.append(_total(judge, stored, made, len(wanted) - stored - len(made), skipped, prices))
+    return Judging(runs)
+
+
+def _run(
+    store: JudgementStore,
+    judge: NamedJudge,
+    wanted: dict[JudgementKey, Case],
+    concurrency: int | None,
+    budget: Budget,
+    scheduler: str | None,
+) -> tuple[int, list[Judgement]]:
+    """How many of the wanted judgements were stored already, and those made now."""
+    if judge.id not in store.judges():
+        store.define(judge)
+    calls = _missing(store, judge, wanted)
+    made = []
+    if calls and not budget.spent:
+        with store.turn(judge):
+            # Another notebook may have made some while this one waited.
+            if calls := _missing(store, judge, wanted):
+                with _asker(judge, budget, scheduler) as (ask, usual):
+                    workers = concurrency or usual
+                    made = call_all(
+                        store, judge, ask, calls, workers, budget, probe=len(calls) == len(wanted)
+                    )
+    return len(wanted) - len(calls), made
+
+
+@contextmanager
+def _asker(judge: NamedJudge, budget: Budget, scheduler: str | None) -> Iterator[tuple[Asker, int]]:
+    """With the number of calls at a time that suits it."""
+    if scheduler:
+        with remote(judge, scheduler, capped=budget.capped) as opened:
+            yield opened
+    else:
+        with open_judge(judge, budget.take) as ask:
+            yield ask, usual_concurrency(judge)
+
+
+def _wanted(judge: NamedJudge, cases: Sequence[Case], repeats: int) -> dict[JudgementKey, Case]:
+    """Repeat by repeat, so that a run cut short covers as many cases as it can."""
+    contents = {content_key(judge, case): case for case in cases if not lacks_columns(judge, case)}
+    if not contents:
+        raise LlmgateError(
+            f"judge {judge.id} needs {' and '.join(f'`{c}`' for c in needed_columns(judge))}, which no case has"
+        )
+    return {
+        JudgementKey(content, repeat, variant): case
+        for repeat in range(repeats)
+        for content, case in contents.items()
+        for variant in variants_of(judge)
+    }
+
+
+def _missing(
+    store: JudgementStore, judge: NamedJudge, wanted: dict[JudgementKey, Case]
+) -> dict[JudgementKey, Case]:
+    done = store.answered(judge)
+    return {key: case for key, case in wanted.items() if key not in done}
+
+
+def _require_prices(prices: Prices, judges: Sequence[NamedJudge]) -> None:
+    models = {str(getattr(judge, "model", "")) for judge in judges} - {""}
+    for model, pair in prices.items():
+        if not (
+            isinstance(pair, tuple | list)
+            and len(pair) == 2
+            and all(isinstance(p, int | float) for p in pair)
+        ):
+            raise LlmgateError(
+                f"prices are for a million tokens in and out, such as {{{model!r}: (0.4, 1.6)}}"
+            )
+    if prices and models and not models & set(prices):
+        raise LlmgateError(f"prices names none of the judges' models: {some(sorted(models))}")
+
+
+def _total(
+    judge: NamedJudge, stored: int, made: list[Judgement], left: int, skipped: int, prices: Prices
+) -> JudgeRun:
+    failed = [judgement for judgement in made if judgement.status != "ok"]
+    tokens = sum(j.input_tokens or 0 for j in made), sum(j.output_tokens or 0 for j in made)
+    price = prices.get(getattr(judge, "model", ""))
+    uncounted = sum(j.reply is not None and j.input_tokens is None for j in made)
+    unweighted = sum(
+        isinstance(j.details, dict) and j.details.get("weighted") is False for j in made
+    )
+    cut = sum(prompt_was_cut(j.prompt, j.input_tokens) for j in made if j.prompt)
+    notes = []
+    if cut:
+        read = f"the server read only part of {count(cut, 'prompt')}"
+        notes.append(f"the token counts show that {read}; {CUT_PROMPT_ADVICE}.")
+    if failed:
+        first = f"The first: {failed[0].reason}"
+        notes.append(f"{count(len(failed), 'judgement')} failed and will be asked again. {first}")
+    if left:
+        notes.append(
+            f"max_calls stopped the run with {count(left, 'call')} left; run it again to go on."
+        )
+    if uncounted:
+        calls = count(uncounted, "call")
+        notes.append(f"the endpoint gave no token counts for {calls}, so the totals are too low.")
+    if unweighted:
+        scores = count(unweighted, "score")
+        notes.append(f"{scores} came without log-probabilities, and so without weighting.")
+    return JudgeRun(
+        judge=judge.id,
+        stored=stored,
+        new=len(made),
+        failed=len(failed),
+        left=left,
+        skipped_cases=skipped,
+        input_tokens=tokens[0],
+        output_tokens=tokens[1],
+        cost=(tokens[0] * price[0] + tokens[1] * price[1]) / 1e6 if price else None,
+        notes=notes,
+    )

@@ -1,0 +1,101 @@
+"""A study's folder, opened on some cases. `Study` and the workbench both work through it."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec.structs import asdict
+
+from ...cases.case import Case
+from ...cases.loaded import Cases
+from ...common.errors import LlmgateError, count, nearest
+from ...common.files import StrPath, naming
+from ...common.table import Row
+from ...judges.base import Judge, NamedJudge, content_key
+from ...statistics.scores import ScoreTable
+from ...statistics.target import Target, by_judge, by_labels
+from . import labels
+from .judgements import JudgementStore
+from .labels import Label
+
+
+class StudyFolder:
+    def __init__(self, path: StrPath, loaded: Cases) -> None:
+        if not loaded:
+            raise LlmgateError("a study needs at least one case")
+        self.path, self.loaded = Path(path).absolute(), loaded
+        self.by_id = {case.id: case for case in loaded}
+        with naming(path):
+            self.path.mkdir(parents=True, exist_ok=True)
+        self.store = JudgementStore(self.path)
+        self.labels_file = self.path / "labels.jsonl"
+        # Another notebook may store another definition under an id that this one uses.
+        self._own_judges: dict[str, NamedJudge] = {}
+
+    def __str__(self) -> str:
+        judges = ", ".join(self.judges()) or "none yet"
+        labelled = sum(case.label is not None for case in self.cases())
+        cases = count(len(self.loaded), "case")
+        return f"Study {self.path.name}: {cases}, {labelled:,} labelled; judges: {judges}"
+
+    def cases(self) -> Cases:
+        """With the latest labels and corrected answers in place."""
+        return Cases(labels.applied(self.loaded, self.label_history()))
+
+    def case(self, name: str) -> Case:
+        if str(name) not in self.by_id:
+            raise LlmgateError(f"no case has the id {name!r}")
+        return self.by_id[str(name)]
+
+    def label_history(self) -> list[Label]:
+        return labels.read(self.labels_file)
+
+    def current_labels(self) -> dict[str, Label]:
+        return labels.current(self.loaded, self.label_history())
+
+    def label_remarks(self) -> list[str]:
+        by_model = sum(label.source == "model" for label in self.current_labels().values())
+        return [f"Made by a model, not a person: {count(by_model, 'label')}."] if by_model else []
+
+    def judges(self) -> dict[str, NamedJudge]:
+        return dict(sorted((self.store.judges() | self._own_judges).items()))
+
+    def use(self, judges: Iterable[NamedJudge]) -> None:
+        """From now on, their ids mean these definitions."""
+        self._own_judges |= {judge.id: judge for judge in judges}
+
+    def judge(self, judge: Judge | str) -> NamedJudge:
+        if isinstance(judge, NamedJudge):
+            return judge
+        judges = self.judges()
+        if judge not in judges:
+            advice = nearest(str(judge), judges) if judges else "call study.judge(…) first"
+            raise LlmgateError(f"no judge `{judge}` in this study; {advice}")
+        return judges[str(judge)]
+
+    def scores(self, judge: Judge | str, cases: Sequence[Case] | None = None) -> ScoreTable:
+        named = self.judge(judge)
+        cases = self.cases() if cases is None else cases
+        return ScoreTable(named, cases, self.store.read(named).current)
+
+    def all_scores(self) -> list[ScoreTable]:
+        cases = self.cases()
+        return [self.scores(judge, cases) for judge in self.judges().values()]
+
+    def judgement_rows(self, judge: NamedJudge, cases: Sequence[Case]) -> list[Row]:
+        current, duplicates = self.store.read(judge)
+        by_content: dict[str, list[Row]] = {}
+        for found, mark in ((sorted(current.items()), {}), (duplicates, {"duplicate": True})):
+            for key, judgement in found:
+                row = {"repeat": key.repeat, "variant": key.variant} | asdict(judgement) | mark
+                by_content.setdefault(key.content, []).append(row)
+        return [
+            {"id": case.id, "judge": judge.id} | row
+            for case in cases
+            for row in by_content.get(content_key(judge, case), ())
+        ]
+
+    def target(self, target: Judge | str | None) -> Target:
+        """Which cases are bad: by the labels, or by the judge `target`."""
+        if target is None or (target in ("label", "labels") and target not in self.judges()):
+            return by_labels(self.cases(), self.label_remarks())
+        return by_judge(self.scores(target))
