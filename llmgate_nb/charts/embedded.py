@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -64,7 +65,7 @@ def pass_rate_by_night(
 
 def _in_page(layers: Any, width: int, height: int) -> str:
     sized = layers.properties(width=width, height=height, background="transparent")
-    return to_svg(
+    svg = to_svg(
         sized.configure_view(stroke=None).configure_axis(
             labelColor="currentColor",
             labelFontSize=12,
@@ -75,3 +76,5 @@ def _in_page(layers: Any, width: int, height: int) -> str:
             aria=False,
         )
     )
+    # HTML needs no namespaces, and without them the page names no address at all.
+    return re.sub(r' xmlns(:\w+)?="[^"]*"', "", svg, count=2)
