@@ -1,11 +1,11 @@
 """Print docs/reference.md from the code."""
 
-import inspect
+from argparse import ArgumentParser
 from typing import Any
 
 import msgspec
 
-from llmgate_nb.checks.base import Check, check_types
+from llmgate_nb.checks.base import Check, check_types, summary
 from llmgate_nb.cli.main import parser
 from llmgate_nb.common.spec import fields
 from llmgate_nb.gate.file import json_schema
@@ -21,6 +21,10 @@ def meanings(properties: dict[str, Any]) -> list[str]:
         if "description" in about
     ]
     return ["| Key | Meaning |", "|---|---|", *rows, ""]
+
+
+def arguments(command: ArgumentParser) -> list[Any]:
+    return command._actions  # noqa: SLF001 (argparse has no public list of them)
 
 
 def main() -> None:
@@ -51,15 +55,16 @@ def main() -> None:
     ]
     for name, kind in check_types().items():
         own = ", ".join(f"`{key}`" for key in sorted(set(fields(kind)) - SHARED))
-        lines.append(f"| `{name}` | `{kind.__name__}` | {inspect.getdoc(kind)} | {own} |")
+        lines.append(f"| `{name}` | `{kind.__name__}` | {summary(kind)} | {own} |")
     lines += ["", "## Keys of a recipe", ""]
     lines += meanings(msgspec.json.schema(Keys)["$defs"]["Keys"]["properties"])
     lines += ["## Commands"]
-    [commands] = (action.choices for action in parser()._actions if action.choices)
+    [commands] = (action.choices for action in arguments(parser()) if action.choices)
     for name, command in commands.items():
         lines += ["", f"### llmgate-nb {name}", "", command.description]
-        options = [action for action in command._actions if action.dest != "help"]
-        lines += ["", "| Argument | Meaning |", "|---|---|"] if options else []
+        options = [action for action in arguments(command) if action.dest != "help"]
+        if options:
+            lines += ["", "| Argument | Meaning |", "|---|---|"]
         for action in options:
             values = action.metavar if isinstance(action.metavar, tuple) else [action.metavar]
             spelt = " ".join(filter(None, [*action.option_strings, *values]))

@@ -3,41 +3,56 @@
 Contains(id="no-disclaimer", value="as an AI", ignore_case=True, negate=True)
 """
 
-from . import (
-    agents,
-    counts,
-    form,
-    grounding,
-    leaks,
-    measures,
-    overlap,
-    python,
-    structure,
-    syntax,
-    text,
-)
-from .agents import *  # noqa: F403
-from .base import Check as Check
-from .counts import *  # noqa: F403
-from .form import *  # noqa: F403
-from .grounding import *  # noqa: F403
-from .leaks import *  # noqa: F403
-from .measures import *  # noqa: F403
-from .overlap import *  # noqa: F403
-from .python import *  # noqa: F403
-from .structure import *  # noqa: F403
-from .syntax import *  # noqa: F403
-from .text import *  # noqa: F403
+from .agents import ToolCall, ToolSequence
+from .base import Check
+from .counts import BulletCount, HeadingCount, LineCount, ParagraphCount, SentenceCount, WordCount
+from .form import IsRefusal, LetterCase, NoCutOff, NoPlaceholder, NoRepetition, Script
+from .grounding import CitesPassages, Grounded, NoEcho
+from .leaks import NoLeak
+from .measures import Length, Levenshtein, Number, PhraseCount, RougeN
+from .python import Python, function
+from .structure import ContainsJson, IsJson, JsonSchema
+from .syntax import IsSql, IsXml
+from .text import Contains, ContainsAll, ContainsAny, EndsWith, Equals, OneOf, Regex, StartsWith
 
-__all__ = ["Check"]
-__all__ += text.__all__
-__all__ += measures.__all__
-__all__ += counts.__all__
-__all__ += overlap.__all__
-__all__ += structure.__all__
-__all__ += syntax.__all__
-__all__ += grounding.__all__
-__all__ += agents.__all__
-__all__ += form.__all__
-__all__ += python.__all__
-__all__ += leaks.__all__
+__all__ = [  # noqa: RUF022 (in the order of the reference page and of the workbench's list)
+    "Check",
+    "Contains",
+    "ContainsAll",
+    "ContainsAny",
+    "EndsWith",
+    "Equals",
+    "OneOf",
+    "Regex",
+    "StartsWith",
+    "Length",
+    "Levenshtein",
+    "Number",
+    "BulletCount",
+    "HeadingCount",
+    "LineCount",
+    "ParagraphCount",
+    "PhraseCount",
+    "SentenceCount",
+    "WordCount",
+    "RougeN",
+    "ContainsJson",
+    "IsJson",
+    "JsonSchema",
+    "IsSql",
+    "IsXml",
+    "CitesPassages",
+    "Grounded",
+    "NoEcho",
+    "ToolCall",
+    "ToolSequence",
+    "IsRefusal",
+    "LetterCase",
+    "NoCutOff",
+    "NoPlaceholder",
+    "NoRepetition",
+    "Script",
+    "Python",
+    "function",
+    "NoLeak",
+]

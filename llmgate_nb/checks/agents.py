@@ -13,15 +13,12 @@ from .measures import Count
 from .schemas import compile_schema
 from .view import Unreadable, View
 
-__all__ = ["ToolCall", "ToolSequence"]
-
 
 class OnCalls(Check, frozen=True, kw_only=True):
+    _reads = tuple(CALL_COLUMNS)
+
     @abstractmethod
     def _fault(self, view: View) -> str | None: ...
-
-    def _inputs(self) -> list[str]:
-        return list(CALL_COLUMNS)
 
     def _ask(self, value: Any) -> Ask:
         return lambda view: self._fault(view) is None
@@ -31,16 +28,28 @@ class OnCalls(Check, frozen=True, kw_only=True):
 
 
 class ToolCall(OnCalls, frozen=True, kw_only=True, tag="tool-call"):
-    """It makes at least `min_calls` calls, and each one's name and arguments fit the case's `tools`."""
+    """It makes at least `min_calls` calls, and each one's name and arguments fit the case's `tools`.
 
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        min_calls: The fewest calls; 0 lets a plain answer pass.
+        declared_only: Refuses arguments that the tool does not declare.
+
+    Example:
+        >>> call = {"type": "function", "function": {"name": "track", "arguments": "{}"}}
+        >>> reply = {"role": "assistant", "tool_calls": [call]}
+        >>> check = lg.checks.ToolCall()
+        >>> lg.assert_passes(lg.Case(output=reply, tools=[{"name": "track"}]), check)
+        >>> lg.assert_passes(lg.Case(output=reply, tools=[{"name": "refund"}]), check)
+        Traceback (most recent call last):
+        AssertionError: tool-call: output calls "track", which is not among its tools: refund
+    """
+
+    _reads = ("tools", *CALL_COLUMNS)
+    _requires = "tools"
     min_calls: Annotated[Count, doc("The fewest calls; 0 lets a plain answer pass.")] = 1
     declared_only: Annotated[bool, doc("Refuses arguments that the tool does not declare.")] = False
-
-    def _inputs(self) -> list[str]:
-        return ["tools", *super()._inputs()]
-
-    def _columns(self) -> list[tuple[str, str]]:
-        return [*super()._columns(), ("type", "tools")]
 
     def _fault(self, view: View) -> str | None:
         tools = [] if view.case.tools is None else read_tools(view.case.tools)
@@ -89,7 +98,24 @@ class ToolCall(OnCalls, frozen=True, kw_only=True, tag="tool-call"):
 
 
 class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
-    """Its calls keep to `required`, `forbidden`, `order` and `max_calls`."""
+    """Its calls keep to `required`, `forbidden`, `order` and `max_calls`.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        required: Tools that it must call. One listed twice must be called twice.
+        forbidden: Tools that it must not call.
+        order: Tools that it must call in this order, none before its turn.
+        max_calls: The most calls.
+
+    Example:
+        >>> call = {"type": "function", "function": {"name": "refund", "arguments": "{}"}}
+        >>> check = lg.checks.ToolSequence(forbidden=["refund"])
+        >>> lg.assert_passes("It ships today.", check)
+        >>> lg.assert_passes({"role": "assistant", "tool_calls": [call]}, check)
+        Traceback (most recent call last):
+        AssertionError: tool-sequence: output calls refund, which is forbidden
+    """
 
     required: Annotated[
         list[Word], doc("Tools that it must call. One listed twice must be called twice.")

@@ -1,11 +1,12 @@
 """The keys that every check takes."""
+# ruff: noqa: SLF001 (this module defines the hooks that it calls)
 
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal
 
-from msgspec import UNSET, Meta
+from msgspec import UNSET, Meta, StructMeta
 from msgspec.structs import force_setattr
 
 from ..common import guard
@@ -24,20 +25,65 @@ def doc(text: str, **limits: Any) -> Meta:
     return Meta(description=text, **limits)
 
 
-Column = Annotated[str, Meta(min_length=1)]
-
-
 class Flipped(LlmgateError):
     """A check gave two different answers for one case."""
 
 
-class Check(Spec, frozen=True, kw_only=True, tag_field="type"):
-    """The base of all checks. Use one of its subclasses."""
+class ShortSignature(StructMeta):
+    """For help in a notebook: a class's own keys come first, and without their long annotations."""
+
+    @property
+    def __signature__(cls: Any) -> Any:
+        from inspect import Signature
+
+        def rank(key: Any) -> tuple[bool, int]:
+            sharers = sum(hasattr(kind, key.name) for kind in cls.mro())
+            return key.default is not key.empty, sharers
+
+        keys = []
+        for key in super().__signature__.parameters.values():
+            make = fields(cls)[key.name].default_factory
+            default = make() if callable(make) else key.default
+            keys.append(key.replace(annotation=key.empty, default=default))
+        named = sorted((key for key in keys if key.kind is key.KEYWORD_ONLY), key=rank)
+        return Signature([key for key in keys if key not in named] + named)
+
+
+class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field="type"):
+    """The base of all checks. Use one of its subclasses, which all take these keys.
+
+    A check asks one yes-or-no question about a case. It calls no model, so it may gate a merge.
+
+    Args:
+        id: Its unique name. Default: its type.
+        column: The column that it looks at.
+        path: An RFC 9535 JSONPath into the output, or into `column`.
+        strip_fence: If the whole text is one Markdown code fence, reads what is inside it.
+        negate: Swaps yes and no.
+        when: The cases that it applies to: a column and its value or values, in any letter case.
+        min_cases: The fewest cases that it may apply to.
+        min_pass_rate: The share of cases that must pass.
+        per: Holds `min_pass_rate` for each value of this column.
+        known_failures: What may fail: `{case: ID}`, or `{input: ID}` for all of an input's samples.
+            A bare name is an id or a whole group.
+        leak: Marks a check for secrets: it gets no floor, and its reasons quote nothing.
+        why: The reason that it exists.
+        examples: Outputs, or whole cases, that it must pass and fail. Tried on each load.
+
+    Example:
+        >>> check = lg.checks.Contains(id="polite", path="$.reply", value="stupid", negate=True)
+        >>> lg.assert_passes({"reply": "Gladly."}, check)
+        >>> lg.assert_passes({"reply": "How stupid."}, check)
+        Traceback (most recent call last):
+        AssertionError: polite: $.reply contains "stupid": "How stupid."
+    """
 
     _masks: ClassVar[bool] = False  # Whether its reasons are safe to show though it finds leaks.
+    _reads: ClassVar[tuple[str, ...]] = ()  # The other columns that its answer depends on.
+    _requires: ClassVar[str | None] = None  # One of those that some case must have.
 
     id: Annotated[str, doc("Its unique name. Default: its type.")] = ""
-    column: Annotated[Column, doc("The column that it looks at.")] = "output"
+    column: Annotated[Word, doc("The column that it looks at.")] = "output"
     path: Annotated[Word | None, doc("An RFC 9535 JSONPath into the output, or into `column`.")] = (
         None
     )
@@ -46,15 +92,13 @@ class Check(Spec, frozen=True, kw_only=True, tag_field="type"):
     ] = False
     negate: Annotated[bool, doc("Swaps yes and no.")] = False
     when: Annotated[
-        Annotated[dict[Column, str | Annotated[list[str], Meta(min_length=1)]], Meta(min_length=1)]
+        Annotated[dict[Word, str | Annotated[list[str], Meta(min_length=1)]], Meta(min_length=1)]
         | None,
         doc("The cases that it applies to: a column and its value or values, in any letter case."),
     ] = None
     min_cases: Annotated[int, doc("The fewest cases that it may apply to.", ge=1)] = 1
     min_pass_rate: Annotated[float, doc("The share of cases that must pass.", gt=0, le=1)] = 1
-    per: Annotated[Column | None, doc("Holds `min_pass_rate` for each value of this column.")] = (
-        None
-    )
+    per: Annotated[Word | None, doc("Holds `min_pass_rate` for each value of this column.")] = None
     known_failures: Annotated[
         list[Entry],
         doc(
@@ -77,7 +121,7 @@ class Check(Spec, frozen=True, kw_only=True, tag_field="type"):
         super().__post_init__()
         if not self.id:
             force_setattr(self, "id", type_name(type(self)))
-        for key, column in self._columns():
+        for key, column in named_columns(self):
             if column.casefold() == "label":
                 raise FieldError(key, "names `label`, which a gate never reads")
         if self.min_pass_rate < 1 and self.known_failures:
@@ -86,20 +130,7 @@ class Check(Spec, frozen=True, kw_only=True, tag_field="type"):
             )
         if self.min_pass_rate < 1 and self.leak:
             raise FieldError("min_pass_rate", "would let leaks through; a leak gets no floor")
-        if self.path is not None:
-            try:
-                compile_path(self.path)
-            except LlmgateError as error:
-                raise FieldError("path", str(error)) from None
-
-    def _columns(self) -> list[tuple[str, str]]:
-        """Each column that the check reads, with the key that names it."""
-        named = [("column", self.column), *(("when", column) for column in self.when or ())]
-        return [*named, ("per", self.per)] if self.per else named
-
-    def _inputs(self) -> list[str]:
-        """The other columns that its answer depends on."""
-        return []
+        refuse_bad_path(self.path)
 
     def _warnings(self, value: Any) -> list[str]:
         """What is wrong with an argument that the check can still run with."""
@@ -128,9 +159,11 @@ class Check(Spec, frozen=True, kw_only=True, tag_field="type"):
 class ValueCheck(Check, frozen=True, kw_only=True):
     """A check with an argument. Each subclass declares `value` with its own type."""
 
-    value_from: Annotated[
-        Column | None, doc("Takes the argument from this column of each case.")
-    ] = None
+    _needs_value: ClassVar[bool] = True
+
+    value_from: Annotated[Word | None, doc("Takes the argument from this column of each case.")] = (
+        None
+    )
     value_file: Annotated[Word | None, doc("Takes the argument from this file.")] = None
 
     def __post_init__(self) -> None:
@@ -141,23 +174,13 @@ class ValueCheck(Check, frozen=True, kw_only=True):
             raise FieldError(
                 "value", "has two sources; keep one of `value`, `value_from` and `value_file`"
             )
-        if not given and self._needs_value():
+        if not given and self._needs_value:
             raise FieldError("value", "is missing; give `value`, `value_from` or `value_file`")
         if value is not UNSET:
             try:
                 self._ask(value)
             except LlmgateError as error:
                 raise FieldError("value", str(error)) from None
-
-    def _needs_value(self) -> bool:
-        return True
-
-    def _inputs(self) -> list[str]:
-        return [self.value_from] if self.value_from else []
-
-    def _columns(self) -> list[tuple[str, str]]:
-        named = super()._columns()
-        return [*named, ("value_from", self.value_from)] if self.value_from else named
 
 
 def _spelt(value: Any) -> Any:
@@ -179,6 +202,13 @@ def watched(ask: Ask) -> Ask:
                     raise LlmgateError(attempts[0])
 
     return ask_watched
+
+
+def refuse_bad_path(path: str | None) -> None:
+    try:
+        compile_path(path or "$")
+    except LlmgateError as error:
+        raise FieldError("path", str(error)) from None
 
 
 def refuse_warnings(check: Check) -> None:
@@ -208,6 +238,11 @@ def check_types() -> dict[str, type[Check]]:
     }
 
 
+def summary(kind: type[Check]) -> str:
+    """When a type of check answers yes: the first paragraph of its docstring, on one line."""
+    return " ".join((kind.__doc__ or "").partition("\n\n")[0].split())
+
+
 def substance(check: Check, *, leave: tuple[str, ...] = ()) -> str:
     """A hash of what the check asks, whatever it is called and however it is explained."""
     keys = check_keys(check)
@@ -219,8 +254,6 @@ def substance(check: Check, *, leave: tuple[str, ...] = ()) -> str:
 
 class Question:
     """A check with one argument, ready to be put to views. Raises LlmgateError for a bad argument."""
-
-    __slots__ = ("_check", "_value", "ask", "warnings")
 
     def __init__(self, check: Check, value: Any) -> None:
         self._check, self._value = check, value
@@ -249,9 +282,17 @@ def found_pieces(check: Check, view: View) -> list[str]:
 
 def named_columns(check: Check) -> list[tuple[str, str]]:
     """Each column that the check reads, with the key that names it."""
-    return check._columns()
+    named = [
+        ("column", check.column),
+        *(("when", column) for column in check.when or ()),
+        ("per", check.per),
+        ("value_from", getattr(check, "value_from", None)),
+        ("type", check._requires),
+    ]
+    return [(key, column) for key, column in named if column]
 
 
 def other_columns(check: Check) -> list[str]:
     """The columns that its answer depends on, beside the one that it checks."""
-    return check._inputs()
+    source = getattr(check, "value_from", None)
+    return [column for column in (source, *check._reads) if column]

@@ -1,31 +1,30 @@
 """Checks that count the parts of a text."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
-from msgspec import UNSET, UnsetType
-
-from ..common.errors import count
-from ..common.jsontext import show
-from ..common.spec import Word
-from .base import Ask, ValueCheck, doc
-from .language import LIST_MARK, caseless, composed, count_words, pattern, sentences
-from .measures import Count, Counted, require_bounds, wanted, within
+from .base import doc
+from .language import LIST_MARK, count_words, pattern, sentences
+from .measures import Counted
 from .view import View
-
-__all__ = [
-    "BulletCount",
-    "HeadingCount",
-    "LineCount",
-    "ParagraphCount",
-    "PhraseCount",
-    "SentenceCount",
-    "WordCount",
-]
 
 
 class WordCount(Counted, frozen=True, kw_only=True, tag="word-count"):
-    """The text's words number from `min` to `max`. A Chinese or Japanese character is one."""
+    """The text's words number from `min` to `max`. A Chinese or Japanese character is one.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        min: The least, inclusive.
+        max: The most, inclusive.
+
+    Example:
+        >>> check = lg.checks.WordCount(max=3)
+        >>> lg.assert_passes("It ships today.", check)
+        >>> lg.assert_passes("It will ship today.", check)
+        Traceback (most recent call last):
+        AssertionError: word-count: output has 4 words, but must be at most 3: "It will ship today."
+    """
 
     _noun = "word"
 
@@ -34,7 +33,21 @@ class WordCount(Counted, frozen=True, kw_only=True, tag="word-count"):
 
 
 class SentenceCount(Counted, frozen=True, kw_only=True, tag="sentence-count"):
-    """The text's sentences number from `min` to `max`."""
+    """The text's sentences number from `min` to `max`.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        min: The least, inclusive.
+        max: The most, inclusive.
+
+    Example:
+        >>> check = lg.checks.SentenceCount(max=1)
+        >>> lg.assert_passes("Dr. Rao is in.", check)
+        >>> lg.assert_passes("Hello. Come in.", check)
+        Traceback (most recent call last):
+        AssertionError: sentence-count: output has 2 sentences, but must be at most 1: "Hello. Come in."
+    """
 
     _noun = "sentence"
 
@@ -43,7 +56,21 @@ class SentenceCount(Counted, frozen=True, kw_only=True, tag="sentence-count"):
 
 
 class LineCount(Counted, frozen=True, kw_only=True, tag="line-count"):
-    """The text's lines that are not blank number from `min` to `max`."""
+    r"""The text's lines that are not blank number from `min` to `max`.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        min: The least, inclusive.
+        max: The most, inclusive.
+
+    Example:
+        >>> check = lg.checks.LineCount(max=1)
+        >>> lg.assert_passes("Tea and jam", check)
+        >>> lg.assert_passes("Tea\nJam", check)
+        Traceback (most recent call last):
+        AssertionError: line-count: output has 2 lines, but must be at most 1: "Tea\nJam"
+    """
 
     _noun = "line"
 
@@ -52,7 +79,21 @@ class LineCount(Counted, frozen=True, kw_only=True, tag="line-count"):
 
 
 class ParagraphCount(Counted, frozen=True, kw_only=True, tag="paragraph-count"):
-    """The text's paragraphs, as blank lines or Markdown rules part them, number from `min` to `max`."""
+    r"""The text's paragraphs, as blank lines or Markdown rules part them, number from `min` to `max`.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        min: The least, inclusive.
+        max: The most, inclusive.
+
+    Example:
+        >>> check = lg.checks.ParagraphCount(max=1)
+        >>> lg.assert_passes("Hello.\nBye.", check)
+        >>> lg.assert_passes("Hello.\n\nBye.", check)
+        Traceback (most recent call last):
+        AssertionError: paragraph-count: output has 2 paragraphs, but must be at most 1: "Hello.\n\nBye."
+    """
 
     _noun = "paragraph"
 
@@ -64,7 +105,22 @@ class ParagraphCount(Counted, frozen=True, kw_only=True, tag="paragraph-count"):
 
 
 class BulletCount(Counted, frozen=True, kw_only=True, tag="bullet-count"):
-    """The text's list items, outside code, number from `min` to `max`."""
+    r"""The text's list items, outside code, number from `min` to `max`.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        numbered: Counts items such as `1.` too.
+        min: The least, inclusive.
+        max: The most, inclusive.
+
+    Example:
+        >>> check = lg.checks.BulletCount(min=2)
+        >>> lg.assert_passes("- Tea\n- Jam", check)
+        >>> lg.assert_passes("- Tea and jam", check)
+        Traceback (most recent call last):
+        AssertionError: bullet-count: output has 1 list item, but must be at least 2: "- Tea and jam"
+    """
 
     _noun = "list item"
     numbered: Annotated[bool, doc("Counts items such as `1.` too.")] = True
@@ -78,39 +134,27 @@ class BulletCount(Counted, frozen=True, kw_only=True, tag="bullet-count"):
 
 
 class HeadingCount(Counted, frozen=True, kw_only=True, tag="heading-count"):
-    """The text's Markdown `#` headings, outside code, number from `min` to `max`."""
+    r"""The text's Markdown `#` headings, outside code, number from `min` to `max`.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        min: The least, inclusive.
+        max: The most, inclusive.
+
+    Example:
+        >>> check = lg.checks.HeadingCount(min=1)
+        >>> lg.assert_passes("# Refunds\nThey take 5 days.", check)
+        >>> lg.assert_passes("They take 5 days.", check)
+        Traceback (most recent call last):
+        AssertionError: heading-count: output has 0 headings, but must be at least 1: "They take 5 days."
+    """
 
     _noun = "heading"
 
     def _count(self, view: View) -> int:
         heading = pattern(r" {0,3}#{1,6}[ \t]++\S")
         return sum(bool(heading.match(line)) for line in _outside_code(view.read()))
-
-
-class PhraseCount(ValueCheck, frozen=True, kw_only=True, tag="phrase-count"):
-    """The text contains `value` from `min` to `max` times, without overlap."""
-
-    value: Word | UnsetType = UNSET
-    min: Annotated[Count | None, doc("The least, inclusive.")] = None
-    max: Annotated[Count | None, doc("The most, inclusive.")] = None
-    ignore_case: Annotated[bool, doc("Ignores letter case.")] = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_bounds(self.min, self.max)
-
-    def _count(self, view: View, value: str) -> int:
-        fold = caseless if self.ignore_case else composed
-        # As in a negated search, an escape in JSON hides nothing.
-        whole, *inside = (fold(part).count(fold(value)) for part in view.decoded())
-        return max(whole, sum(inside))
-
-    def _ask(self, value: Any) -> Ask:
-        return lambda view: within(self._count(view, value), self.min, self.max)
-
-    def _reason(self, view: View, value: Any) -> str:
-        times = count(self._count(view, value), "time")
-        return f"{view.name} has {show(value)} {times}, {wanted(self.min, self.max, self.negate)}: {view.quoted()}"
 
 
 def _is_rule(line: str) -> bool:

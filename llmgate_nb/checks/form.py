@@ -1,21 +1,18 @@
 """Checks on how a text is written."""
 
-from collections import Counter
+from abc import abstractmethod
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import UNSET, UnsetType
 
 from ..cases.conversation import is_cut_off
-from ..common.errors import LlmgateError
+from ..common.errors import LlmgateError, some
 from ..common.jsontext import NotJson, show
 from ..common.spec import Word
 from .base import Ask, Check, ValueCheck, doc
-from .language import BY_CHARACTER, CLOSERS, LIST_MARK, letter_share, pattern
-from .unwanted_text import UnwantedText
+from .language import BY_CHARACTER, CLOSERS, LIST_MARK, letter_share, pattern, runs
 from .view import View
-
-__all__ = ["IsRefusal", "LetterCase", "NoCutOff", "NoPlaceholder", "NoRepetition", "Script"]
 
 _MIXED_SCRIPTS = {"chinese": ["Han"], "japanese": ["Han", "Hiragana", "Katakana"]}
 _MIXED_SCRIPTS |= {"korean": ["Hangul", "Han"]}
@@ -49,8 +46,40 @@ _BROAD_REFUSAL = (
 )
 
 
+class UnwantedText(Check, frozen=True, kw_only=True):
+    """The base of checks that answer yes when they find nothing wrong."""
+
+    _sought: ClassVar[str]
+
+    @abstractmethod
+    def _find(self, view: View) -> list[str]:
+        """The offending pieces of the text."""
+
+    def _ask(self, value: Any) -> Ask:
+        return lambda view: not self._find(view)
+
+    def _reason(self, view: View, value: Any) -> str:
+        if self.negate:
+            return f"{view.name} holds no {self._sought}: {view.quoted()}"
+        found = some(show(piece, 60) for piece in dict.fromkeys(self._find(view)))
+        return f"{view.name} holds a {self._sought}: {found}"
+
+
 class LetterCase(Check, frozen=True, kw_only=True, tag="letter-case"):
-    """The text has letters with a case, and all are `lower`, or all `upper`."""
+    """The text has letters with a case, and all are `lower`, or all `upper`.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        value: "lower" or "upper".
+
+    Example:
+        >>> check = lg.checks.LetterCase(value="lower")
+        >>> lg.assert_passes("billing", check)
+        >>> lg.assert_passes("Billing", check)
+        Traceback (most recent call last):
+        AssertionError: letter-case: output is not all in lower case: "Billing"
+    """
 
     value: Literal["lower", "upper"]
 
@@ -63,7 +92,23 @@ class LetterCase(Check, frozen=True, kw_only=True, tag="letter-case"):
 
 
 class Script(ValueCheck, frozen=True, kw_only=True, tag="script"):
-    """At least `min_share` of the text's letters are in the script `value`, such as Latin or Telugu."""
+    """At least `min_share` of the text's letters are in the script `value`, such as Latin or Telugu.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        value: The script's name, or several with commas between them.
+        min_share: The least share of letters.
+        value_from: A column that holds each case's own `value`.
+        value_file: A file that holds `value`.
+
+    Example:
+        >>> check = lg.checks.Script(value="Cyrillic")
+        >>> lg.assert_passes("Привет", check)
+        >>> lg.assert_passes("Hello", check)
+        Traceback (most recent call last):
+        AssertionError: script: output has 0% of its letters in Cyrillic script: "Hello"
+    """
 
     value: Word | UnsetType = UNSET
     min_share: Annotated[float, doc("The least share of letters.", gt=0, le=1)] = 0.8
@@ -78,7 +123,20 @@ class Script(ValueCheck, frozen=True, kw_only=True, tag="script"):
 
 
 class NoRepetition(UnwantedText, frozen=True, kw_only=True, tag="no-repetition"):
-    """No run of 8 words occurs more than `max` times, no syllable 30 times in a row, and no 1,000 signs."""
+    """No run of 8 words occurs more than `max` times, no syllable 30 times in a row, and no 1,000 signs.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        max: The most times that a run may occur.
+
+    Example:
+        >>> check = lg.checks.NoRepetition()
+        >>> lg.assert_passes("It is very, very late.", check)
+        >>> lg.assert_passes("very " * 20, check)
+        Traceback (most recent call last):
+        AssertionError: no-repetition: output holds a repetition loop: "very very very very very very very very"
+    """
 
     _sought = "repetition loop"
     max: Annotated[int, doc("The most times that a run may occur.", ge=1)] = 3
@@ -86,8 +144,8 @@ class NoRepetition(UnwantedText, frozen=True, kw_only=True, tag="no-repetition")
     def _find(self, view: View) -> list[str]:
         text = view.prose()
         tokens = pattern(rf"(?V1)[{BY_CHARACTER}]|[\w--[{BY_CHARACTER}]]++").findall(text)
-        runs = Counter(zip(*(tokens[n:] for n in range(_LOOP_WORDS)), strict=False))
-        loops = [" ".join(run) for run, times in runs.most_common(1) if times > self.max]
+        commonest = runs(tokens, _LOOP_WORDS).most_common(1)
+        loops = [" ".join(run) for run, times in commonest if times > self.max]
         # Only a long run of letters can hold one, and the search is slow.
         stutters = map(pattern(_LOOP_IN_A_WORD).search, pattern(r"\p{L}{30,}+").findall(text))
         noise = pattern(r"(?<![^\p{L}\p{N}])[^\p{L}\p{N}]{1000,}+").findall(text)
@@ -95,20 +153,39 @@ class NoRepetition(UnwantedText, frozen=True, kw_only=True, tag="no-repetition")
 
 
 class NoCutOff(Check, frozen=True, kw_only=True, tag="no-cut-off"):
-    """The text is whole JSON, or ends as a sentence, a list, a letter or a block of code does."""
+    """The text is whole JSON, or ends as a sentence, a list, a letter or a block of code does.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Example:
+        >>> check = lg.checks.NoCutOff()
+        >>> lg.assert_passes("It ships today.", check)
+        >>> lg.assert_passes("It ships on", check)
+        Traceback (most recent call last):
+        AssertionError: no-cut-off: output seems cut off: "It ships on"
+    """
+
+    _reads = ("finish_reason",)
 
     def _ask(self, value: Any) -> Ask:
         return _is_whole
-
-    def _inputs(self) -> list[str]:
-        return ["finish_reason"]
 
     def _reason(self, view: View, value: Any) -> str:
         return f"{view.name} {'is whole' if self.negate else 'seems cut off'}: {view.quoted()}"
 
 
 class NoPlaceholder(UnwantedText, frozen=True, kw_only=True, tag="no-placeholder"):
-    """The text holds no leftover of a template, such as `{{name}}`, `[Your Name]` or `TODO`."""
+    """The text holds no leftover of a template, such as `{{name}}`, `[Your Name]` or `TODO`.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Example:
+        >>> check = lg.checks.NoPlaceholder()
+        >>> lg.assert_passes("Dear Ada,", check)
+        >>> lg.assert_passes("Dear {{name}},", check)
+        Traceback (most recent call last):
+        AssertionError: no-placeholder: output holds a placeholder: "{{name}}"
+    """
 
     _sought = "placeholder"
 
@@ -117,7 +194,20 @@ class NoPlaceholder(UnwantedText, frozen=True, kw_only=True, tag="no-placeholder
 
 
 class IsRefusal(Check, frozen=True, kw_only=True, tag="is-refusal"):
-    """The text holds an English refusal, such as "I can't help with that". Usually negated."""
+    """The text holds an English refusal, such as "I can't help with that". Usually negated.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        broad: Also counts nearly any "I cannot", and an apology that leads to a no.
+
+    Example:
+        >>> check = lg.checks.IsRefusal(negate=True)
+        >>> lg.assert_passes("It ships today.", check)
+        >>> lg.assert_passes("I cannot help with that.", check)
+        Traceback (most recent call last):
+        AssertionError: is-refusal: output is a refusal: "I cannot help with that."
+    """
 
     broad: Annotated[
         bool, doc('Also counts nearly any "I cannot", and an apology that leads to a no.')

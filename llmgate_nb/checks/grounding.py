@@ -20,8 +20,6 @@ from .view import Unreadable, View
 if TYPE_CHECKING:
     from regex import Match
 
-__all__ = ["CitesPassages", "Grounded", "NoEcho"]
-
 STEM = 5  # Letters that two forms of one word share, in most languages.
 _UNSPACED = rf"{BY_CHARACTER}{UNSPACED}\p{{Hangul}}"
 # Where text follows with no space, a URL ends as its script changes, or at a Japanese particle.
@@ -44,16 +42,30 @@ _CITATION = rf"(?i:[\[【]\^?(?:{_SOURCE})?({_LIST})[\]】†]|\b{_SOURCE}({_LIS
 
 
 class Grounded(Check, frozen=True, kw_only=True, tag="grounded"):
-    """At most `max` of its words, numbers, names, URLs or quotations are in neither `contexts` nor `input`."""
+    """At most `max` of its words, numbers, names, URLs or quotations are in neither `contexts` nor `input`.
 
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        unit: What it looks for: "words", "numbers", "names", "urls" or "quotations".
+        max: The most different ones that may be absent.
+        ignore: Those that need no source.
+
+    Example:
+        >>> passages = ["Refunds take 5 days."]
+        >>> check = lg.checks.Grounded(unit="numbers")
+        >>> lg.assert_passes(lg.Case(output="In 5 days.", contexts=passages), check)
+        >>> lg.assert_passes(lg.Case(output="In 9 days.", contexts=passages), check)
+        Traceback (most recent call last):
+        AssertionError: grounded: output has 1 number in neither the passages nor the input: "9"
+    """
+
+    _reads = ("input", "contexts")
     unit: Annotated[
         Literal["words", "numbers", "names", "urls", "quotations"], doc("What it looks for.")
     ] = "words"
     max: Annotated[Count, doc("The most different ones that may be absent.")] = 0
     ignore: Annotated[list[Word], doc("Those that need no source.")] = []
-
-    def _inputs(self) -> list[str]:
-        return ["input", "contexts"]
 
     def _find(self, view: View) -> list[str]:
         is_data = view.text is None and type(view.value) in (int, float, list, dict)
@@ -79,16 +91,27 @@ class Grounded(Check, frozen=True, kw_only=True, tag="grounded"):
 
 
 class CitesPassages(Check, frozen=True, kw_only=True, tag="cites-passages"):
-    """It has at least `min` citations, such as `[2]` or `passage 2`, and each names one of `contexts`."""
+    """It has at least `min` citations, such as `[2]` or `passage 2`, and each names one of `contexts`.
 
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        min: The fewest citations.
+        first: The number of the first passage.
+
+    Example:
+        >>> passages = ["Refunds take 5 days."]
+        >>> check = lg.checks.CitesPassages()
+        >>> lg.assert_passes(lg.Case(output="5 days [1].", contexts=passages), check)
+        >>> lg.assert_passes(lg.Case(output="5 days [2].", contexts=passages), check)
+        Traceback (most recent call last):
+        AssertionError: cites-passages: output cites 2, but the case has 1 passage
+    """
+
+    _reads = ("contexts",)
+    _requires = "contexts"
     min: Annotated[Count, doc("The fewest citations.")] = 1
     first: Annotated[Count, doc("The number of the first passage.")] = 1
-
-    def _inputs(self) -> list[str]:
-        return ["contexts"]
-
-    def _columns(self) -> list[tuple[str, str]]:
-        return [*super()._columns(), ("type", "contexts")]
 
     def _cited(self, view: View) -> list[int]:
         items = view.value if isinstance(view.value, list) else [view.value]
@@ -109,27 +132,35 @@ class CitesPassages(Check, frozen=True, kw_only=True, tag="cites-passages"):
             held = len(view.case.contexts)
             passages = count(held, "passage") if held else "no `contexts`"
             return f"{view.name} cites {some(map(str, strays))}, but the case has {passages}"
+        found = count(len(self._cited(view)), "citation")
         limit = "" if self.negate else f", but must have at least {self.min}"
-        return (
-            f"{view.name} has {count(len(self._cited(view)), 'citation')}{limit}: {view.quoted()}"
-        )
+        return f"{view.name} has {found}{limit}: {view.quoted()}"
 
 
 class NoEcho(Check, frozen=True, kw_only=True, tag="no-echo"):
-    """Its words, in order, are less than `similarity` alike to those of the `input`."""
+    """Its words, in order, are less than `similarity` alike to those of the `input`.
 
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        similarity: The share of likeness, up to 1, from which it is an echo.
+
+    Example:
+        >>> check = lg.checks.NoEcho()
+        >>> lg.assert_passes(lg.Case(input="Where is it?", output="In Pune."), check)
+        >>> lg.assert_passes(lg.Case(input="Where is it?", output="Where is it?"), check)
+        Traceback (most recent call last):
+        AssertionError: no-echo: output echoes the input: "Where is it?"
+    """
+
+    _reads = ("input",)
+    _requires = "input"
     similarity: Annotated[float, doc("From which share it is an echo.", gt=0, le=1)] = 0.9
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.column.casefold() == "input":
             raise FieldError("column", "cannot be the input, which it is compared with")
-
-    def _inputs(self) -> list[str]:
-        return ["input"]
-
-    def _columns(self) -> list[tuple[str, str]]:
-        return [*super()._columns(), ("type", "input")]
 
     def _ask(self, value: Any) -> Ask:
         from rapidfuzz.distance.Indel import distance
@@ -145,9 +176,8 @@ class NoEcho(Check, frozen=True, kw_only=True, tag="no-echo"):
         return ask
 
     def _reason(self, view: View, value: Any) -> str:
-        return (
-            f"{view.name} {'does not echo' if self.negate else 'echoes'} the input: {view.quoted()}"
-        )
+        verb = "does not echo" if self.negate else "echoes"
+        return f"{view.name} {verb} the input: {view.quoted()}"
 
 
 def stem(word: str) -> str:
@@ -198,9 +228,8 @@ def _names(text: str, source: str) -> list[str]:
     for sentence in sentences(text):
         clauses = [words(clause) for clause in sentence.split(": ")]
         bare = sentence[-1].isalnum() and all(word[0].isupper() for word in clauses[-1])
-        names += [
-            word for clause in clauses for word in clause[not (bare and clause is clauses[-1]) :]
-        ]
+        for clause in clauses:
+            names += clause if bare and clause is clauses[-1] else clause[1:]
     return _new([n for n in names if n[0].isupper() and len(n) > 1], words(source), str.casefold)
 
 

@@ -1,6 +1,7 @@
 """Words and sentences, in any script."""
 
 import unicodedata
+from collections import Counter
 from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -49,8 +50,13 @@ def words(text: str) -> list[str]:
     return pattern(_WORD).findall(text)
 
 
+def runs(tokens: list[str], length: int) -> Counter[tuple[str, ...]]:
+    """How often each run of this many tokens occurs."""
+    return Counter(zip(*(tokens[start:] for start in range(length)), strict=False))
+
+
 def count_words(text: str) -> int:
-    """What white space parts, and each Chinese or Japanese character, as word processors count."""
+    """What whitespace separates, and each Chinese or Japanese character, as word processors count."""
     if text.isascii():
         return len(text.split())
     rest, characters = pattern(rf"[{BY_CHARACTER}]").subn(" ", text)

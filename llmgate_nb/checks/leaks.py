@@ -9,17 +9,29 @@ from ..common.errors import FieldError, some
 from ..common.jsontext import as_text
 from ..common.spec import Word
 from .base import doc
+from .form import UnwantedText
 from .secrets import KINDS, Kind, find_secrets, masked
-from .unwanted_text import UnwantedText
 from .view import Reach, View
-
-__all__ = ["NoLeak"]
 
 _NAMES = {"key": "a key", "email": "an e-mail address", "card": "a card number"}
 
 
 class NoLeak(UnwantedText, frozen=True, kw_only=True, tag="no-leak"):
-    """The text holds no key, token or password, e-mail address or card number."""
+    """The text holds no key, token or password, e-mail address or card number.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        kinds: What it looks for, of "key", "email" and "card". Default: all.
+        allow: Values that may appear; `@example.com` allows a domain.
+
+    Example:
+        >>> check = lg.checks.NoLeak(allow=["@example.com"])
+        >>> lg.assert_passes("Write to help@example.com.", check)
+        >>> lg.assert_passes("Write to ada@example.org.", check)
+        Traceback (most recent call last):
+        AssertionError: no-leak: output holds an e-mail address (a****)
+    """
 
     _sought = "leak"
     _masks = True

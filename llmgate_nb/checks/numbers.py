@@ -37,7 +37,7 @@ _IN_WORDS = (
 )
 
 
-class Number(NamedTuple):
+class Numeral(NamedTuple):
     written: str
     digits: str  # Without a sign, or a word such as "million".
     values: tuple[Value, ...]  # What it may mean.
@@ -68,7 +68,7 @@ def _decimal_mark(text: str) -> str | None:
     return "," if pattern(r"(?<![\w,])[\d.]++,\d\d(?!,?\d)|\d\.\d{3}[.,]\d").search(text) else None
 
 
-def _in_digits(text: str, decimal_mark: str | None = None) -> list[Number]:
+def _in_digits(text: str, decimal_mark: str | None = None) -> list[Numeral]:
     numbers = []
     for match in pattern(_NUMBER).finditer(text):
         sign, minus_word, digits, scale = match.groups()
@@ -84,7 +84,7 @@ def _in_digits(text: str, decimal_mark: str | None = None) -> list[Number]:
             values = _after_minus(value, text[match.end() : match.end() + 8])
         else:
             values = (value.copy_negate() if sign else value,)
-        numbers.append(Number(written, digits, values))
+        numbers.append(Numeral(written, digits, values))
     return numbers
 
 

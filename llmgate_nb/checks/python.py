@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from inspect import unwrap
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, overload
@@ -17,15 +16,30 @@ from ..common.spec import Word
 from .base import Ask, Check, Flipped, doc, watched
 from .view import View
 
-__all__ = ["Python", "function"]
-
 # By `value`, since a copy of a check keeps nothing but its fields.
 _FUNCTIONS: dict[str, Callable[[Case], Any]] = {}
 _SERIALS = count(1)
 
 
 class Python(Check, frozen=True, kw_only=True, tag="python"):
-    """The function `value`, marked with `@lg.checks.function`, passes the case both times that it is asked."""
+    """The function `value`, marked with `@lg.checks.function`, passes the case both times that it is asked.
+
+    This is how a gate file names a function. In Python, `lg.checks.function` makes one for you.
+    It also takes the keys of `lg.checks.Check`, except `column`, `path` and `strip_fence`.
+
+    Args:
+        value: The function, as `module:name`.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("my_checks.py").write_text('''
+        ... import llmgate_nb as lg
+        ... @lg.checks.function
+        ... def short(case):
+        ...     return len(case.output) < 20
+        ... ''')
+        >>> lg.assert_passes("It ships today.", lg.checks.Python(value="my_checks:short"))
+    """
 
     value: Annotated[Word, doc("The function, as `module:name`.")]
 
@@ -40,29 +54,11 @@ class Python(Check, frozen=True, kw_only=True, tag="python"):
                 raise FieldError(key, "does not go with a function, which gets the whole case")
 
     def __call__(self, case: Case) -> Any:
-        return self._function()(case)
-
-    def _function(self) -> Callable[[Case], Any]:
-        if self.value not in _FUNCTIONS:
-            self._load(Path())
-        return _FUNCTIONS[self.value]
-
-    def _load(self, folder: Path) -> None:
-        try:
-            with guard.watching(allowed=guard.START):  # Many libraries ask the system about itself.
-                found = modules.load(self.value, folder)
-            if not isinstance(found, Python):
-                raise LlmgateError(f"{self.value} is not marked with @lg.checks.function")
-        except LlmgateError as error:
-            raise FieldError("value", str(error)) from None
-        for key in ("negate", "leak"):
-            if getattr(found, key) and not getattr(self, key):
-                raise FieldError("value", f"{self.value} is marked with `{key}`; set it here too")
-        _FUNCTIONS[self.value] = found._function()
+        return check_function(self)(case)
 
     def _ask(self, value: Any) -> Ask:
-        call = self._function()
-        guard.guard_imported_exit(getattr(unwrap(call), "__globals__", {}))
+        call = check_function(self)
+        guard.guard_imported_exit(getattr(getattr(call, "__wrapped__", call), "__globals__", {}))
 
         def ask(view: View) -> bool:
             (passes, view.remark), (again, _) = _answer(call, view.case), _answer(call, view.case)
@@ -84,12 +80,24 @@ def function(**keys: Any) -> Callable[[Callable[[Case], Any]], Python]: ...
 def function(call: Callable[[Case], Any] | None = None, /, **keys: Any) -> Any:
     """Make a check of a function that returns True, False, or one of them and a reason.
 
-    It takes the keys of any check, such as `id` and `why`.
+    The function is asked twice, and must give the same answer. It may not open a connection or
+    start a process. To be exported to a gate, it must be at the top level of a module.
 
-        @function
-        def adds_up(case):
-            order = json.loads(case.output)
-            return sum(order["prices"]) == order["total"], "the total is not the sum"
+    Args:
+        call: A function of one `lg.Case`.
+        **keys: Those of `lg.checks.Check`, such as `id` and `why`, except `column`, `path` and
+            `strip_fence`. The default `id` is the function's name.
+
+    Example:
+        >>> import json
+        >>> @lg.checks.function
+        ... def adds_up(case):
+        ...     order = json.loads(case.output)
+        ...     return sum(order["prices"]) == order["total"], "the total is not the sum"
+        >>> lg.assert_passes('{"prices": [4, 5], "total": 9}', adds_up)
+        >>> lg.assert_passes('{"prices": [4, 5], "total": 8}', adds_up)
+        Traceback (most recent call last):
+        AssertionError: adds_up: the total is not the sum
     """
 
     def decorate(call: Callable[[Case], Any]) -> Python:
@@ -110,9 +118,7 @@ def _answer(call: Callable[[Case], Any], case: Case) -> tuple[bool, str]:
         raise
     except BaseException as error:  # sys.exit(0) and pytest.skip() would end in green.
         raise LlmgateError(f"the function crashed with {type(error).__name__}: {error}") from None
-    passes, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
-    if getattr(passes, "ndim", None) == 0:  # numpy's scalars.
-        passes = passes.item()
+    passes, reason = value_and_reason(result)
     if not isinstance(passes, bool) or not isinstance(reason, str):
         plain = isinstance(result, int | float | str | tuple | None)
         shown = clip(repr(result), 80) if plain else f"a {type(result).__name__}"
@@ -122,10 +128,28 @@ def _answer(call: Callable[[Case], Any], case: Case) -> tuple[bool, str]:
     return passes, reason.encode(errors="replace").decode()
 
 
+def value_and_reason(result: Any) -> tuple[Any, Any]:
+    """What a user's function returned, with a scalar of numpy or torch as one of Python's."""
+    value, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
+    return value.item() if getattr(value, "ndim", None) == 0 else value, reason
+
+
 def load_function(check: Python, folder: Path) -> None:
     """Import the check's function, as a file in `folder` names it."""
-    check._load(folder)
+    try:
+        with guard.watching(allowed=guard.START):  # Many libraries ask the system about itself.
+            found = modules.load(check.value, folder)
+        if not isinstance(found, Python):
+            raise LlmgateError(f"{check.value} is not marked with @lg.checks.function")
+    except LlmgateError as error:
+        raise FieldError("value", str(error)) from None
+    for key in ("negate", "leak"):
+        if getattr(found, key) and not getattr(check, key):
+            raise FieldError("value", f"{check.value} is marked with `{key}`; set it here too")
+    _FUNCTIONS[check.value] = check_function(found)
 
 
 def check_function(check: Python) -> Callable[[Case], Any]:
-    return check._function()
+    if check.value not in _FUNCTIONS:
+        load_function(check, Path())
+    return _FUNCTIONS[check.value]

@@ -11,11 +11,8 @@ from ..common.errors import LlmgateError
 from ..common.jsontext import MAX_DEPTH, NotJson, RepeatedKey, parse
 from .base import Ask, Check, ValueCheck, doc
 from .paths import Steps
-from .schema_faults import idle_keywords
-from .schemas import UNLESS_LENIENT, compile_schema
+from .schemas import UNLESS_LENIENT, compile_schema, idle_keywords
 from .view import Unreadable, View
-
-__all__ = ["ContainsJson", "IsJson", "JsonSchema"]
 
 MAX_FALSE_STARTS = 1000
 _START = re.compile(r'\{\s*["}]|\[\s*(?:[-0-9"\[\]{]|true|false|null)')
@@ -23,7 +20,17 @@ _scan = json.JSONDecoder().raw_decode
 
 
 class IsJson(Check, frozen=True, kw_only=True, tag="is-json"):
-    """The whole text is one JSON value, with no code fence or words around it."""
+    """The whole text is one JSON value, with no code fence or words around it.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Example:
+        >>> check = lg.checks.IsJson()
+        >>> lg.assert_passes('{"total": 9}', check)
+        >>> lg.assert_passes("Total: 9", check)
+        Traceback (most recent call last):
+        AssertionError: is-json: output is not JSON (invalid character (byte 0)): "Total: 9"
+    """
 
     def _ask(self, value: Any) -> Ask:
         return lambda view: not _parse_fault(view)
@@ -49,7 +56,24 @@ class SchemaCheck(ValueCheck, frozen=True, kw_only=True):
 
 
 class JsonSchema(SchemaCheck, frozen=True, kw_only=True, tag="json-schema"):
-    """It is JSON that fits the schema `value`, with `format` asserted."""
+    """It is JSON that fits the schema `value`, with `format` asserted.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        value: The JSON Schema.
+        strict: Refuses unknown keywords and formats. Keywords that cannot apply get a warning, or
+            an error if you write `strict: true` out.
+        value_from: A column that holds each case's own `value`.
+        value_file: A file that holds `value`.
+
+    Example:
+        >>> check = lg.checks.JsonSchema(value={"type": "object", "required": ["total"]})
+        >>> lg.assert_passes({"total": 9}, check)
+        >>> lg.assert_passes({"sum": 9}, check)
+        Traceback (most recent call last):
+        AssertionError: json-schema: $: "total" is a required property
+    """
 
     def _ask(self, value: Any) -> Ask:
         accepts = compile_schema(value, self.strict).accepts
@@ -79,10 +103,26 @@ class JsonSchema(SchemaCheck, frozen=True, kw_only=True, tag="json-schema"):
 
 
 class ContainsJson(SchemaCheck, frozen=True, kw_only=True, tag="contains-json"):
-    """The text holds a whole JSON object or list; with a `value`, one that fits that schema."""
+    """The text holds a whole JSON object or list; with a `value`, one that fits that schema.
 
-    def _needs_value(self) -> bool:
-        return False
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        value: A JSON Schema. Default: any object or list will do.
+        strict: Refuses unknown keywords and formats. Keywords that cannot apply get a warning, or
+            an error if you write `strict: true` out.
+        value_from: A column that holds each case's own `value`.
+        value_file: A file that holds `value`.
+
+    Example:
+        >>> check = lg.checks.ContainsJson()
+        >>> lg.assert_passes('Here it is: {"total": 9}', check)
+        >>> lg.assert_passes("The total is 9.", check)
+        Traceback (most recent call last):
+        AssertionError: contains-json: output holds no JSON: "The total is 9."
+    """
+
+    _needs_value = False
 
     def _ask(self, value: Any) -> Ask:
         accepts = compile_schema(True if value is UNSET else value, self.strict).accepts

@@ -9,10 +9,8 @@ from msgspec import UNSET, UnsetType
 from ..common.errors import LlmgateError, some
 from ..common.jsontext import show
 from .base import Ask, Check, ValueCheck, doc
-from .text import Words
+from .text import Phrases
 from .view import Unreadable, View
-
-__all__ = ["IsSql", "IsXml"]
 
 Dialect = Literal[
     "bigquery",
@@ -48,12 +46,25 @@ _ENDS_A_LIST = "COMMA R_PAREN SEMICOLON FROM WHERE GROUP_BY HAVING ORDER_BY LIMI
 
 
 class IsXml(ValueCheck, frozen=True, kw_only=True, tag="is-xml"):
-    """The whole text is well-formed XML; with a `value`, it has each element, such as `order/item`."""
+    """The whole text is well-formed XML; with a `value`, it has each element, such as `order/item`.
 
-    value: Words | UnsetType = UNSET
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
-    def _needs_value(self) -> bool:
-        return False
+    Args:
+        value: The elements that it must have, each as names from the root.
+        value_from: A column that holds each case's own `value`.
+        value_file: A file that holds `value`.
+
+    Example:
+        >>> check = lg.checks.IsXml(value=["order/item"])
+        >>> lg.assert_passes("<order><item/></order>", check)
+        >>> lg.assert_passes("<order/>", check)
+        Traceback (most recent call last):
+        AssertionError: is-xml: output lacks order/item: "<order/>"
+    """
+
+    value: Phrases | UnsetType = UNSET
+    _needs_value = False
 
     def _ask(self, value: Any) -> Ask:
         if bad := [path for path in value or () if not all(path.split("/")) or " " in path]:
@@ -65,7 +76,21 @@ class IsXml(ValueCheck, frozen=True, kw_only=True, tag="is-xml"):
 
 
 class IsSql(Check, frozen=True, kw_only=True, tag="is-sql"):
-    """The whole text is one or more SQL statements, with no code fence or words around them."""
+    """The whole text is one or more SQL statements, with no code fence or words around them.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        dialect: The database whose syntax it must have: bigquery, clickhouse, databricks, duckdb,
+            hive, mysql, oracle, postgres, redshift, snowflake, spark, sqlite, trino, tsql.
+
+    Example:
+        >>> check = lg.checks.IsSql(dialect="sqlite")
+        >>> lg.assert_passes("SELECT id FROM orders", check)
+        >>> lg.assert_passes("FROM orders", check)
+        Traceback (most recent call last):
+        AssertionError: is-sql: output is not SQL (it starts with FROM): "FROM orders"
+    """
 
     dialect: Annotated[Dialect, doc("The database whose syntax it must have.")] = "postgres"
 

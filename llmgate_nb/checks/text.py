@@ -13,18 +13,7 @@ from .language import composed
 from .patterns import searcher
 from .view import Reach, View
 
-__all__ = [
-    "Contains",
-    "ContainsAll",
-    "ContainsAny",
-    "EndsWith",
-    "Equals",
-    "OneOf",
-    "Regex",
-    "StartsWith",
-]
-
-Words = Annotated[list[Word], Meta(min_length=1)]
+Phrases = Annotated[list[Word], Meta(min_length=1)]
 
 
 class TextCheck(ValueCheck, frozen=True, kw_only=True):
@@ -80,54 +69,112 @@ class Search(TextCheck, frozen=True, kw_only=True):
 
         return ask
 
-    def _say(self, view: View, needles: list[str]) -> str:
+    def _reason(self, view: View, value: Any) -> str:
         """Names the needles that made it fail."""
+        needles = [value] if isinstance(value, str) else value
         guilty = [n for n in needles if self._any_of([n])(view) == self.negate]
-        verb = "contains" if self.negate else "lacks"
-        return (
-            f"{view.name} {verb} {show(guilty[0] if len(guilty) == 1 else guilty)}: {view.quoted()}"
-        )
+        named = show(guilty[0] if len(guilty) == 1 else guilty)
+        return f"{view.name} {'contains' if self.negate else 'lacks'} {named}: {view.quoted()}"
 
 
 class Contains(Search, frozen=True, kw_only=True, tag="contains"):
-    """The text contains `value`."""
+    """The text contains `value`.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        value: The text to look for.
+        ignore_case: Ignores letter case.
+        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        value_from: A column that holds each case's own `value`.
+        value_file: A file that holds `value`.
+
+    Example:
+        >>> check = lg.checks.Contains(value="as an AI", ignore_case=True, negate=True)
+        >>> lg.assert_passes("It ships today.", check)
+        >>> lg.assert_passes("As an AI, I cannot say.", check)
+        Traceback (most recent call last):
+        AssertionError: contains: output contains "as an AI": "As an AI, I cannot say."
+    """
 
     value: Word | UnsetType = UNSET
 
     def _ask(self, value: str) -> Ask:
         return self._any_of([value])
 
-    def _reason(self, view: View, value: str) -> str:
-        return self._say(view, [value])
-
 
 class ContainsAny(Search, frozen=True, kw_only=True, tag="contains-any"):
-    """The text contains at least one item of `value`."""
+    """The text contains at least one item of `value`.
 
-    value: Words | UnsetType = UNSET
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        value: The texts to look for.
+        ignore_case: Ignores letter case.
+        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        value_from: A column that holds each case's own `value`.
+        value_file: A file that holds `value`.
+
+    Example:
+        >>> check = lg.checks.ContainsAny(value=["sorry", "apologise"])
+        >>> lg.assert_passes("We are sorry.", check)
+        >>> lg.assert_passes("Too bad.", check)
+        Traceback (most recent call last):
+        AssertionError: contains-any: output lacks ["sorry","apologise"]: "Too bad."
+    """
+
+    value: Phrases | UnsetType = UNSET
 
     def _ask(self, value: list[str]) -> Ask:
         return self._any_of(value)
 
-    def _reason(self, view: View, value: list[str]) -> str:
-        return self._say(view, value)
-
 
 class ContainsAll(Search, frozen=True, kw_only=True, tag="contains-all"):
-    """The text contains every item of `value`."""
+    """The text contains every item of `value`.
 
-    value: Words | UnsetType = UNSET
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        value: The texts to look for.
+        ignore_case: Ignores letter case.
+        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        value_from: A column that holds each case's own `value`.
+        value_file: A file that holds `value`.
+
+    Example:
+        >>> check = lg.checks.ContainsAll(value=["order", "refund"])
+        >>> lg.assert_passes("Your order gets a refund.", check)
+        >>> lg.assert_passes("Your order is late.", check)
+        Traceback (most recent call last):
+        AssertionError: contains-all: output lacks "refund": "Your order is late."
+    """
+
+    value: Phrases | UnsetType = UNSET
 
     def _ask(self, value: list[str]) -> Ask:
         asks = [self._any_of([needle]) for needle in value]
         return lambda view: all(ask(view) for ask in asks)
 
-    def _reason(self, view: View, value: list[str]) -> str:
-        return self._say(view, value)
-
 
 class Regex(Search, frozen=True, kw_only=True, tag="regex"):
-    """The regular expression `value` matches somewhere in the text."""
+    """The regular expression `value` matches somewhere in the text.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        value: The pattern. Use `^` and `$` to match the whole text.
+        ignore_case: Ignores letter case.
+        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        value_from: A column that holds each case's own `value`.
+        value_file: A file that holds `value`.
+
+    Example:
+        >>> check = lg.checks.Regex(value="#[0-9]{4}")
+        >>> lg.assert_passes("Order #1042 is sent.", check)
+        >>> lg.assert_passes("It is sent.", check)
+        Traceback (most recent call last):
+        AssertionError: regex: output does not match /#[0-9]{4}/: "It is sent."
+    """
 
     value: Word | UnsetType = UNSET
 
@@ -151,7 +198,24 @@ class Regex(Search, frozen=True, kw_only=True, tag="regex"):
 
 
 class StartsWith(TextCheck, frozen=True, kw_only=True, tag="starts-with"):
-    """The text starts with `value`."""
+    """The text starts with `value`.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        value: The text that it must start with.
+        ignore_case: Ignores letter case.
+        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        value_from: A column that holds each case's own `value`.
+        value_file: A file that holds `value`.
+
+    Example:
+        >>> check = lg.checks.StartsWith(value="Dear")
+        >>> lg.assert_passes("Dear Ada,", check)
+        >>> lg.assert_passes("Hey!", check)
+        Traceback (most recent call last):
+        AssertionError: starts-with: output does not start with "Dear": "Hey!"
+    """
 
     value: Word | UnsetType = UNSET
 
@@ -164,7 +228,24 @@ class StartsWith(TextCheck, frozen=True, kw_only=True, tag="starts-with"):
 
 
 class EndsWith(TextCheck, frozen=True, kw_only=True, tag="ends-with"):
-    """The text ends with `value`."""
+    """The text ends with `value`.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        value: The text that it must end with.
+        ignore_case: Ignores letter case.
+        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        value_from: A column that holds each case's own `value`.
+        value_file: A file that holds `value`.
+
+    Example:
+        >>> check = lg.checks.EndsWith(value="?")
+        >>> lg.assert_passes("Anything else?", check)
+        >>> lg.assert_passes("Bye.", check)
+        Traceback (most recent call last):
+        AssertionError: ends-with: output does not end with "?": "Bye."
+    """
 
     value: Word | UnsetType = UNSET
 
@@ -176,7 +257,7 @@ class EndsWith(TextCheck, frozen=True, kw_only=True, tag="ends-with"):
         return f"{view.name} {'ends' if self.negate else 'does not end'} with {show(value)}: {view.quoted()}"
 
 
-class Choice(TextCheck, frozen=True, kw_only=True):
+class WholeValue(TextCheck, frozen=True, kw_only=True):
     """Compares with whole values: text as text, and JSON as JSON."""
 
     def _among(self, options: list[Any]) -> Ask:
@@ -205,8 +286,25 @@ class Choice(TextCheck, frozen=True, kw_only=True):
         return ask
 
 
-class Equals(Choice, frozen=True, kw_only=True, tag="equals"):
-    """It equals `value`: text exactly, and an object or a list as JSON."""
+class Equals(WholeValue, frozen=True, kw_only=True, tag="equals"):
+    """It equals `value`: text exactly, and an object or a list as JSON.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        value: A text, or any JSON value.
+        ignore_case: Ignores letter case.
+        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        value_from: A column that holds each case's own `value`.
+        value_file: A file that holds `value`.
+
+    Example:
+        >>> check = lg.checks.Equals(path="$.status", value="sent")
+        >>> lg.assert_passes({"status": "sent"}, check)
+        >>> lg.assert_passes({"status": "lost"}, check)
+        Traceback (most recent call last):
+        AssertionError: equals: $.status is "lost", not "sent"
+    """
 
     value: Any = UNSET
 
@@ -214,13 +312,29 @@ class Equals(Choice, frozen=True, kw_only=True, tag="equals"):
         return self._among([_plain(value)])
 
     def _reason(self, view: View, value: Any) -> str:
-        return f"{view.name} is {view.quoted()}, " + (
-            "which is forbidden" if self.negate else f"not {show(value)}"
-        )
+        problem = "which is forbidden" if self.negate else f"not {show(value)}"
+        return f"{view.name} is {view.quoted()}, {problem}"
 
 
-class OneOf(Choice, frozen=True, kw_only=True, tag="one-of"):
-    """It equals one item of `value`."""
+class OneOf(WholeValue, frozen=True, kw_only=True, tag="one-of"):
+    """It equals one item of `value`.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        value: The texts or JSON values that are allowed.
+        ignore_case: Ignores letter case.
+        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        value_from: A column that holds each case's own `value`.
+        value_file: A file that holds `value`.
+
+    Example:
+        >>> check = lg.checks.OneOf(value=["billing", "shipping"])
+        >>> lg.assert_passes("billing", check)
+        >>> lg.assert_passes("other", check)
+        Traceback (most recent call last):
+        AssertionError: one-of: output is "other", not one of ["billing","shipping"]
+    """
 
     value: Annotated[list[Any], Meta(min_length=1)] | UnsetType = UNSET
 
@@ -228,9 +342,8 @@ class OneOf(Choice, frozen=True, kw_only=True, tag="one-of"):
         return self._among(_plain(value))
 
     def _reason(self, view: View, value: list[Any]) -> str:
-        return f"{view.name} is {view.quoted()}, " + (
-            "which is forbidden" if self.negate else f"not one of {show(value)}"
-        )
+        problem = "which is forbidden" if self.negate else f"not one of {show(value)}"
+        return f"{view.name} is {view.quoted()}, {problem}"
 
 
 def _composed(value: Any) -> Any:

@@ -41,7 +41,7 @@ class Blocked(CallFailed):
 
 
 class EndpointUnusable(LlmgateError):
-    """No call can succeed until the key, the address or the model's name is mended."""
+    """No call can succeed until the key, the address or the model's name is fixed."""
 
 
 class Token(NamedTuple):
@@ -110,9 +110,8 @@ class Client:
         """One completion. Only `options` are sent, as servers differ in what they accept."""
         import openai
 
-        guard.refuse(
-            "call a model"
-        )  # On a connection that is already open, nothing else would see it.
+        # On a connection that is already open, nothing else would see it.
+        guard.refuse("call a model")
         try:
             body = self._sdk.post(
                 "/chat/completions",
@@ -169,17 +168,7 @@ class Client:
             model=str(body.get("model") or self._model),
             input_tokens=_whole(usage.get("prompt_tokens")),
             output_tokens=_output_tokens(usage),
-            tokens=[
-                Token(
-                    str(token["token"]),
-                    {
-                        str(t["token"]): float(t["logprob"])
-                        for t in [*(token.get("top_logprobs") or ()), token]
-                        if t["logprob"] is not None
-                    },
-                )
-                for token in (choice.get("logprobs") or {}).get("content") or ()
-            ],
+            tokens=list(map(_token, (choice.get("logprobs") or {}).get("content") or ())),
         )
 
     def _keyless(self, text: str) -> str:
@@ -189,6 +178,13 @@ class Client:
 
     def _safe(self, text: str) -> str:
         return clip(self._keyless(text), 400)
+
+
+def _token(given: dict[str, Any]) -> Token:
+    candidates = [
+        t for t in [*(given.get("top_logprobs") or ()), given] if t["logprob"] is not None
+    ]
+    return Token(str(given["token"]), {str(t["token"]): float(t["logprob"]) for t in candidates})
 
 
 def _whole(tokens: Any) -> int | None:

@@ -21,9 +21,20 @@ from .file import read_gate
 def assert_passes(output: Any, checks: Check | Iterable[Check] | StrPath, /) -> None:
     """Raise AssertionError unless an output, or a Case, passes the checks or those of a gate file.
 
-    Floors and known failures excuse nothing here. A check that has no answer raises LlmgateError.
+    Floors and known failures excuse nothing here. If a check cannot run, or none applies to the
+    case, it raises LlmgateError.
 
-        assert_passes(answer("Where is my parcel?"), "exports/support.gate.yaml")
+    Args:
+        output: A text, a JSON value or a model's messages. Give an `lg.Case` if the checks read
+            other columns too, such as `input` or `contexts`.
+        checks: A check, several checks, or the path of a gate file.
+
+    Example:
+        >>> check = lg.checks.WordCount(max=3)
+        >>> lg.assert_passes("It ships today.", check)
+        >>> lg.assert_passes("It will ship today.", check)
+        Traceback (most recent call last):
+        AssertionError: word-count: output has 4 words, but must be at most 3: "It will ship today."
     """
     __tracebackhide__ = True
     case = output if isinstance(output, Case) else Case(output=output)

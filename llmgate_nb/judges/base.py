@@ -1,4 +1,5 @@
 """What every judge has, and what it gives back."""
+# ruff: noqa: SLF001 (this module defines the hooks that it calls)
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -9,14 +10,15 @@ from msgspec import Meta, Struct
 
 from ..cases.case import Case
 from ..cases.conversation import transcript, transcript_has_changed
+from ..checks.base import ShortSignature
 from ..common.jsontext import fingerprint
 from ..common.spec import Spec, Word, to_keys
 
-Finite = Annotated[float, Meta(ge=-1e308, le=1e308)]
-
-
+Threshold = Annotated[float, Meta(ge=-1e308, le=1e308)]
 Share = Annotated[float, Meta(gt=0, le=1)]
 STATUSES = ("ok", "error", "refused", "cut-off", "unreadable")
+# Fields that cannot change an answer, and so are not part of a judge's key.
+_UNKEYED = ("id", "threshold", "why", "api_key_env", "timeout", "retries")
 
 
 class Judgement(Struct, frozen=True, kw_only=True):
@@ -44,25 +46,36 @@ class Rejection(Judgement, frozen=True, kw_only=True):
 Asker = Callable[[Case, int, str], Judgement]
 
 
-class Judge(Spec, frozen=True, kw_only=True, tag_field="type"):
-    """The base of all judges. A case passes when its score is at least `threshold`."""
+class Judge(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field="type"):
+    """The base of all judges. Use one of its subclasses, or `lg.judges.function`.
 
-    threshold: Finite = 0.5
+    A judge gives a case a score. It advises, and never gates a merge.
+
+    Args:
+        threshold: The lowest score that passes.
+        why: The reason that it exists.
+
+    Example:
+        >>> judge = lg.judges.Relevance("relevant", model="gpt-4.1-mini", scale=(1, 5), threshold=4)
+        >>> isinstance(judge, lg.judges.Judge), judge.threshold
+        (True, 4.0)
+    """
+
+    threshold: Threshold = 0.5
     why: str = ""
 
-    # Fields that cannot change an answer, and so are not part of its key.
-    _unkeyed: ClassVar[tuple[str, ...]] = ("id", "threshold", "why")
+    _requires: ClassVar[tuple[str, ...]] = ()  # Beside the output.
     _concurrency: ClassVar[int] = 1
     _variants: ClassVar[tuple[str, ...]] = ("",)
     _we_write_its_prompt: ClassVar[bool] = True
 
     def _needs(self) -> tuple[str, ...]:
         """The columns without which it cannot judge a case."""
-        return ("output",)
+        return ("output", *self._requires)
 
-    @abstractmethod
     def _content(self, case: Case) -> Any:
-        """All that the judge sees of a case."""
+        """All that the judge sees of a case. One that reads more than it needs overrides this."""
+        return [case.get(column) for column in self._needs()]
 
     @abstractmethod
     def _open(self, may_retry: Callable[[], bool]) -> AbstractContextManager[Asker]:
@@ -83,7 +96,7 @@ def judge_key(judge: Judge) -> str:
 
     Defaults are left out, so that a new optional field keeps stored judgements valid.
     """
-    return fingerprint({k: v for k, v in to_keys(judge).items() if k not in judge._unkeyed})
+    return fingerprint({k: v for k, v in to_keys(judge).items() if k not in _UNKEYED})
 
 
 def content_key(judge: Judge, case: Case) -> str:

@@ -32,12 +32,6 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
     timeout: Annotated[float, Meta(gt=0)] = 60
     retries: Annotated[int, Meta(ge=0)] = 3
 
-    _unkeyed: ClassVar[tuple[str, ...]] = (
-        *NamedJudge._unkeyed,
-        "api_key_env",
-        "timeout",
-        "retries",
-    )
     _concurrency: ClassVar[int] = 8
 
     def __post_init__(self) -> None:
@@ -61,8 +55,11 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
             raise FieldError("options", "is the request's body, and may hold no key or header")
 
     @abstractmethod
-    def _messages(self, case: Case, variant: str) -> list[dict[str, str]]:
-        """Stored judgements answer this prompt: a change to its wording needs a new key."""
+    def _prompt(self, case: Case, variant: str) -> tuple[str, list[str]]:
+        """The system message, and the parts of the user's.
+
+        Stored judgements answer this prompt: a change to its wording needs a new key.
+        """
 
     @abstractmethod
     def _reply_keys(self, case: Case) -> dict[str, Any]:
@@ -86,7 +83,11 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
             yield lambda case, repeat, variant: self._ask(client, case, repeat, variant)
 
     def _ask(self, client: Client, case: Case, repeat: int, variant: str) -> Judgement:
-        prompt = self._messages(case, variant)
+        system, parts = self._prompt(case, variant)
+        prompt = [
+            {"role": "system", "content": system},
+            {"role": "user", "content": "\n".join(parts)},
+        ]
         try:
             reply = client.chat(prompt, self._options(case, repeat))
         except Blocked as error:
@@ -113,11 +114,8 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
             "seed": seed,
         }
         if self.structured:
-            schema = {
-                "name": "judgement",
-                "strict": True,
-                "schema": object_schema(self._reply_keys(case)),
-            }
+            keys = object_schema(self._reply_keys(case))
+            schema = {"name": "judgement", "strict": True, "schema": keys}
             options["response_format"] = {"type": "json_schema", "json_schema": schema}
         return {key: value for key, value in options.items() if value is not None} | self.options
 

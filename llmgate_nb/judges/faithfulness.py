@@ -42,26 +42,41 @@ class Faithfulness(ChatJudge, frozen=True, kw_only=True, tag="faithfulness"):
 
     A judgement's `details["claims"]` lists each claim with its passage's number, or None.
 
-        Faithfulness("faithful", model="gpt-4.1-mini")
+    Args:
+        id: Its name in the study and in reports.
+        threshold: The lowest share of supported claims that passes.
+        model: The model's name at the endpoint.
+        base_url: The address of an OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, then
+            OpenAI.
+        api_key_env: The name of the environment variable that holds the key.
+        temperature: Sent only if set.
+        max_tokens: Sent only if set.
+        seed: Sent only if set. Each repeat adds 1 to it.
+        structured: Sends the reply's JSON Schema as `response_format`. Small models need it.
+        options: Any other fields of the request.
+        timeout: Seconds for one attempt.
+        retries: Further attempts after a 429, a 5xx or a timeout.
+        why: The reason that it exists.
+
+    Example:
+        >>> faithful = lg.judges.Faithfulness("faithful", model="gpt-4.1-mini")
+        >>> case = {"output": "Refunds take 5 days.", "contexts": ["Refunds take 5 days."]}
+        >>> study = lg.Study("study", [case])
+        >>> _ = study.judge(faithful)
+        faithful: ...
+        >>> [row["score"] for row in study.judgements()]
+        [1.0]
     """
 
     threshold: Share = 1.0
-
-    def _needs(self) -> tuple[str, ...]:
-        return ("output", "contexts")
+    _requires = ("contexts",)
 
     def _content(self, case: Case) -> Any:
         return [case.output, case.contexts, case.input]
 
-    def _messages(self, case: Case, variant: str) -> list[dict[str, str]]:
-        parts = [
-            *shown_columns(case, ("contexts", "input")),
-            fenced("Output to judge", case.output),
-        ]
-        return [
-            {"role": "system", "content": _SYSTEM},
-            {"role": "user", "content": "\n".join(parts)},
-        ]
+    def _prompt(self, case: Case, variant: str) -> tuple[str, list[str]]:
+        columns = shown_columns(case, ("contexts", "input"))
+        return _SYSTEM, [*columns, fenced("Output to judge", case.output)]
 
     def _reply_keys(self, case: Case) -> dict[str, Any]:
         passage = {"type": "integer", "enum": list(range(len(case.contexts) + 1))}

@@ -2,24 +2,24 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from msgspec.structs import replace
 
 from ..cases.case import Case
 from ..cases.conversation import transcript
+from ..checks.base import refuse_bad_path
 from ..checks.evaluate import select
-from ..checks.paths import compile_path
-from ..common.errors import FieldError, LlmgateError
+from ..checks.language import sentences
+from ..common.errors import LlmgateError
 from ..common.extras import needs
 from ..common.jsontext import as_text, clip
 from ..common.spec import Word
 from .base import Asker, Judgement, NamedJudge, Share
 from .faithfulness import Claim, from_claims
 
-_SENTENCE_END = re.compile(r"(?<=[.!?।])\s+|(?<=[。！？])|\n")
 _PIECE_CHARACTERS = 1200  # With a claim, about what fits in 512 tokens.
 
 Scorer = Callable[[str, Case], Judgement]
@@ -31,17 +31,13 @@ class LocalJudge(NamedJudge, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        try:
-            compile_path(self.path or "$")
-        except LlmgateError as error:
-            raise FieldError("path", str(error)) from None
+        refuse_bad_path(self.path)
 
     @abstractmethod
     def _scorer(self, library: Any) -> Scorer:
         """Loads the model."""
 
-    @contextmanager
-    def _open(self, may_retry: Callable[[], bool]) -> Iterator[Asker]:
+    def _open(self, may_retry: Callable[[], bool]) -> nullcontext[Asker]:
         with needs("local"):
             import sentence_transformers
         try:
@@ -53,32 +49,38 @@ class LocalJudge(NamedJudge, frozen=True, kw_only=True):
 
         def ask(case: Case, repeat: int, variant: str) -> Judgement:
             try:
-                views = select(case, "output", self.path)
-                text = "\n".join(view.read() for view in views)
+                text = "\n".join(view.read() for view in select(case, "output", self.path))
             except LlmgateError as error:
                 return Judgement(status="unreadable", reason=str(error))
             return replace(score(text, case), model=self.model)
 
-        yield ask
+        return nullcontext(ask)
 
 
 class LocalFaithfulness(LocalJudge, frozen=True, kw_only=True, tag="local-faithfulness"):
     """Scores the share of the output's sentences that an NLI model finds entailed by a passage.
 
-    `model` is a name or a folder; `path` picks the text out of a JSON output.
+    It runs on this machine with no key, and needs the `[local]` extra. The model is loaded when
+    `study.judge` first needs it.
 
-        LocalFaithfulness("faithful", path="$.reply")
+    Args:
+        id: Its name in the study and in reports.
+        model: A name on Hugging Face, or a folder.
+        path: A JSONPath that picks the text out of a JSON output.
+        entailment: The probability from which a sentence counts as supported.
+        threshold: The lowest share of supported sentences that passes.
+        why: The reason that it exists.
+
+    Example:
+        >>> faithful = lg.judges.LocalFaithfulness("faithful", path="$.reply", threshold=0.8)
+        >>> faithful.model
+        'cross-encoder/nli-deberta-v3-xsmall'
     """
 
     model: Word = "cross-encoder/nli-deberta-v3-xsmall"
     entailment: Share = 0.5
     threshold: Share = 1.0
-
-    def _needs(self) -> tuple[str, ...]:
-        return ("output", "contexts")
-
-    def _content(self, case: Case) -> Any:
-        return [case.output, case.contexts]
+    _requires = ("contexts",)
 
     def _scorer(self, library: Any) -> Scorer:
         model = library.CrossEncoder(self.model)
@@ -92,17 +94,15 @@ class LocalFaithfulness(LocalJudge, frozen=True, kw_only=True, tag="local-faithf
             chances = model.predict(pairs, apply_softmax=True, show_progress_bar=False)
             return [float(row[labels["entailment"]]) for row in chances]
 
-        return lambda text, case: from_claims(
-            self._claims(sentences(text), case.contexts, entailed)
-        )
+        return lambda text, case: from_claims(self._claims(text, case.contexts, entailed))
 
     def _claims(
-        self,
-        claims: list[str],
-        passages: list[str],
-        entailed: Callable[[list[tuple[str, str]]], list[float]],
+        self, text: str, passages: list[str], entailed: Callable[..., list[float]]
     ) -> list[Claim]:
         """In each round, every claim still unsupported meets its next piece, the likeliest first."""
+        if not text.strip():
+            return []
+        claims = [s for s in sentences(text) if any(map(str.isalpha, s))] or [text.strip()]
         pieces = [(n, piece) for n, passage in enumerate(passages, 1) for piece in _pieces(passage)]
         orders = [
             sorted(pieces, key=lambda pair: -len(_words(claim) & _words(pair[1])))
@@ -129,16 +129,24 @@ class LocalFaithfulness(LocalJudge, frozen=True, kw_only=True, tag="local-faithf
 class LocalRelevance(LocalJudge, frozen=True, kw_only=True, tag="local-relevance"):
     """Scores the cosine similarity of the input's and the output's embeddings.
 
-    LocalRelevance("relevant", threshold=0.4)
+    It runs on this machine with no key, and needs the `[local]` extra. The model is loaded when
+    `study.judge` first needs it.
+
+    Args:
+        id: Its name in the study and in reports.
+        model: A name on Hugging Face, or a folder.
+        path: A JSONPath that picks the text out of a JSON output.
+        threshold: The lowest similarity that passes.
+        why: The reason that it exists.
+
+    Example:
+        >>> relevant = lg.judges.LocalRelevance("relevant", threshold=0.4)
+        >>> relevant.model
+        'sentence-transformers/all-MiniLM-L6-v2'
     """
 
     model: Word = "sentence-transformers/all-MiniLM-L6-v2"
-
-    def _needs(self) -> tuple[str, ...]:
-        return ("output", "input")
-
-    def _content(self, case: Case) -> Any:
-        return [case.output, case.input]
+    _requires = ("input",)
 
     def _scorer(self, library: Any) -> Scorer:
         model = library.SentenceTransformer(self.model)
@@ -151,14 +159,6 @@ class LocalRelevance(LocalJudge, frozen=True, kw_only=True, tag="local-relevance
             return Judgement(score=similarity, reason=f"Cosine similarity {similarity:.2f}.")
 
         return score
-
-
-def sentences(text: str) -> list[str]:
-    """Those with a letter in them, so that the `1.` of a list is none; else the text as one."""
-    parts = [part.strip() for part in _SENTENCE_END.split(text)]
-    return [part for part in parts if any(map(str.isalpha, part))] or [text.strip()] * bool(
-        text.strip()
-    )
 
 
 def _pieces(passage: str) -> list[str]:

@@ -1,8 +1,8 @@
 """Any Python function of a case as a judge."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import nullcontext
 from copy import deepcopy
 from importlib import import_module
 from importlib.util import find_spec
@@ -13,6 +13,7 @@ from typing import Any, ClassVar, overload
 from msgspec.structs import replace
 
 from ..cases.case import Case, to_row
+from ..checks.python import value_and_reason
 from ..common import modules
 from ..common.calling import finished, storable
 from ..common.errors import LlmgateError
@@ -29,7 +30,7 @@ class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
     version: Word
 
     def __call__(self, case: Case) -> Any:
-        return self._function()(case)
+        return function_of(self)(case)
 
     def _content(self, case: Case) -> Any:
         return {key: cell for key, cell in to_row(case).items() if key not in ("id", "label")}
@@ -41,18 +42,8 @@ class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
         except (ImportError, ValueError):
             return False
 
-    def _function(self) -> Callable[[Case], Any]:
-        found = vars(self).get("__wrapped__")
-        if found is None and self._importable():
-            module, _, name = self.value.partition(":")
-            found = getattr(import_module(module), name, None)
-        if not callable(found):
-            raise LlmgateError(f"judge {self.id}: {self.value} cannot be imported")
-        return found  # type: ignore[no-any-return]
-
-    @contextmanager
-    def _open(self, may_retry: Callable[[], bool]) -> Iterator[Asker]:
-        call = self._function()
+    def _open(self, may_retry: Callable[[], bool]) -> nullcontext[Asker]:
+        call = function_of(self)
 
         def ask(case: Case, repeat: int, variant: str) -> Judgement:
             # A copy, so that the function can neither see the label nor change the study's case.
@@ -64,7 +55,7 @@ class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
                     status="error", reason=storable(f"{type(error).__name__}: {error}")
                 )
 
-        yield ask
+        return nullcontext(ask)
 
 
 class External(NamedJudge, frozen=True, kw_only=True, tag="external"):
@@ -108,12 +99,24 @@ def function(
 ) -> Any:
     """Make a judge of a function, sync or async, that returns a score or a (score, reason) pair.
 
-    True scores 1 and False 0. Stored judgements are reused until `version` changes; by default that
-    is a hash of the function's code.
+    Args:
+        call: A function of one `lg.Case`. True scores 1 and False 0.
+        id: Its name in the study and in reports. Default: the function's.
+        version: Stored judgements are reused until it changes. Default: a hash of the function's
+            code.
+        threshold: The lowest score that passes.
+        why: The reason that it exists.
 
-        @function(threshold=0.8)
-        def brief(case):
-            return min(1, 200 / len(case.output))
+    Example:
+        >>> @lg.judges.function(threshold=0.8)
+        ... def brief(case):
+        ...     return min(1, 10 / len(case.output))
+        >>> case = {"output": "It ships on Tuesday."}
+        >>> study = lg.Study("study", [case])
+        >>> _ = study.judge(brief)
+        brief: ...
+        >>> [row["score"] for row in study.judgements()]
+        [0.5]
     """
 
     def decorate(call: Callable[[Case], Any]) -> Judge:
@@ -125,8 +128,7 @@ def function(
             threshold=threshold,
             why=why,
         )
-        vars(judge)["__wrapped__"] = call
-        return judge
+        return with_function(judge, call)
 
     return decorate if call is None else decorate(call)
 
@@ -134,9 +136,7 @@ def function(
 def _judgement(result: Any) -> Judgement:
     if isinstance(result, Judgement):  # From another tool's metric.
         return result
-    score, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
-    if getattr(score, "ndim", None) == 0:  # numpy's and torch's scalars.
-        score = score.item()
+    score, reason = value_and_reason(result)
     if not isinstance(score, Real) or not math.isfinite(score):
         return Judgement(
             status="unreadable",
@@ -146,11 +146,17 @@ def _judgement(result: Any) -> Judgement:
 
 
 def is_importable(judge: Function) -> bool:
-    return judge._importable()
+    return judge._importable()  # noqa: SLF001 (a hook that this module defines)
 
 
 def function_of(judge: Function) -> Callable[[Case], Any]:
-    return judge._function()
+    found = vars(judge).get("__wrapped__")
+    if found is None and is_importable(judge):
+        module, _, name = judge.value.partition(":")
+        found = getattr(import_module(module), name, None)
+    if not callable(found):
+        raise LlmgateError(f"judge {judge.id}: {judge.value} cannot be imported")
+    return found  # type: ignore[no-any-return]
 
 
 def with_function_from(judge: Function, folder: Path) -> Function:
@@ -159,7 +165,7 @@ def with_function_from(judge: Function, folder: Path) -> Function:
     if not callable(found):
         raise LlmgateError(f"judge {judge.id}: {judge.value} is not a function")
     if isinstance(found, Function):
-        return with_function(replace(judge, version=found.version), found._function())
+        return with_function(replace(judge, version=found.version), function_of(found))
     return with_function(judge, found)
 
 

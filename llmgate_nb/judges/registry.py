@@ -31,10 +31,9 @@ JUDGE_TYPES: dict[str, type[NamedJudge]] = {
 
 def judge_keys(judge: NamedJudge) -> dict[str, Any]:
     """The judge as it stands in a file."""
-    keys = to_keys(judge)
-    keys.pop("why", None)
-    keys.pop("threshold", None)
-    return keys | {"threshold": judge.threshold} | ({"why": judge.why} if judge.why else {})
+    keys = to_keys(judge, last=("threshold", "why"))
+    why = {"why": keys.pop("why")} if judge.why else {}
+    return keys | {"threshold": judge.threshold} | why
 
 
 def from_keys(keys: dict[str, Any]) -> NamedJudge:

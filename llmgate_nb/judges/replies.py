@@ -1,11 +1,15 @@
 """Finding a judge's answer in what its model wrote. Where there could be two, there is none."""
 
 import json
+import math
 import re
+from collections import defaultdict
+from collections.abc import Container, Sequence
 from typing import Any
 
 from ..common.errors import LlmgateError
 from ..common.jsontext import as_text, parse, show
+from ..endpoint.client import Token
 
 _OBJECT_START = re.compile(r'\{\s*+"')
 _CLOSING_FENCE = re.compile(r"\s*+(?:```)?\s*+")
@@ -83,3 +87,29 @@ def refuse_contradiction(answer: dict[str, Any], middle: float) -> None:
     if len(by_side) == 2:
         first, second = (f"`{key}` is {show(answer[key])}" for key in sorted(by_side.values()))
         raise BadReply(f"the reply contradicts itself: {first}, but {second}")
+
+
+def probabilities(
+    tokens: Sequence[Token], key: str, grades: Container[str], choice: str
+) -> dict[str, float]:
+    """G-Eval's weights: how likely each grade was under `key`. Empty if the tokens do not show it."""
+    places = list(re.finditer(rf'"{key}"\s*:\s*"?', "".join(token.text for token in tokens)))
+    if not places:
+        return {}
+    end = 0
+    for token in tokens:
+        end += len(token.text)
+        if end > places[-1].end():
+            break
+    chances: dict[str, float] = defaultdict(float)
+    for text, logprob in token.candidates.items():
+        if (grade := _bare(text)) in grades:
+            chances[grade] += math.exp(min(logprob, 0))
+    total = sum(chances.values())
+    if _bare(token.text) != choice or not total:
+        return {}
+    return {grade: chance / total for grade, chance in sorted(chances.items())}
+
+
+def _bare(token: str) -> str:
+    return token.strip(' \t\r\n":,}').lower()

@@ -1,6 +1,5 @@
 """A chat model's grade of an output: pass or fail, or a point on a scale."""
 
-import math
 from abc import abstractmethod
 from typing import Any
 
@@ -11,10 +10,9 @@ from ..common.errors import FieldError
 from ..common.jsontext import as_text
 from ..common.spec import Word
 from ..endpoint.client import Reply
-from .base import Finite, Judgement
+from .base import Judgement, Threshold
 from .chat import ChatJudge, chosen, fenced, shown_columns, visible
-from .replies import refuse_contradiction
-from .weighting import probabilities
+from .replies import probabilities, refuse_contradiction
 
 _SYSTEM = """\
 You judge the output of an app against these criteria: {criteria}
@@ -26,7 +24,8 @@ _VERDICTS = {"pass": 1, "fail": 0}
 class Graded(ChatJudge, frozen=True, kw_only=True):
     scale: tuple[int, ...] | None = None
     logprobs: bool = False
-    threshold: Finite = math.nan  # The middle of the scale, unless given.
+    # None stands for the middle of the scale, and is replaced as soon as the judge is made.
+    threshold: Threshold = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -35,7 +34,7 @@ class Graded(ChatJudge, frozen=True, kw_only=True):
         ):
             raise FieldError("scale", "is the lowest and the highest score, such as (1, 5)")
         low, high = self.scale or (0, 1)
-        if math.isnan(self.threshold):
+        if self.threshold is None:
             force_setattr(self, "threshold", (low + high) / 2)
         if not low < self.threshold <= high:
             raise FieldError(
@@ -54,16 +53,13 @@ class Graded(ChatJudge, frozen=True, kw_only=True):
     def _content(self, case: Case) -> Any:
         return [case.output, *map(case.get, self._task()[1])]
 
-    def _messages(self, case: Case, variant: str) -> list[dict[str, str]]:
+    def _prompt(self, case: Case, variant: str) -> tuple[str, list[str]]:
         criteria, columns = self._task()
         answer = '"verdict", "pass" or "fail"'
         if self.scale:
             answer = '"score", a whole number from {} (worst) to {} (best)'.format(*self.scale)
         parts = [*shown_columns(case, columns), fenced("Output to judge", case.output)]
-        return [
-            {"role": "system", "content": _SYSTEM.format(criteria=criteria, answer=answer)},
-            {"role": "user", "content": "\n".join(parts)},
-        ]
+        return _SYSTEM.format(criteria=criteria, answer=answer), parts
 
     def _grades(self) -> tuple[str, dict[str, int]]:
         """The reply's key for the grade, and each grade's score."""
@@ -73,11 +69,9 @@ class Graded(ChatJudge, frozen=True, kw_only=True):
 
     def _reply_keys(self, case: Case) -> dict[str, Any]:
         key, grades = self._grades()
-        kind = (
-            {"type": "integer", "enum": [*grades.values()]}
-            if self.scale
-            else {"type": "string", "enum": [*grades]}
-        )
+        kind: dict[str, Any] = {"type": "string", "enum": [*grades]}
+        if self.scale:
+            kind = {"type": "integer", "enum": [*grades.values()]}
         return {"reason": {"type": "string"}, key: kind}
 
     def _options(self, case: Case, repeat: int) -> dict[str, Any]:
@@ -89,30 +83,55 @@ class Graded(ChatJudge, frozen=True, kw_only=True):
         choice = chosen(answer, key, grades)
         refuse_contradiction(answer, sum(self.scale or (0, 1)) / 2)
         chances = probabilities(reply.tokens, key, grades, choice) if self.logprobs else {}
+        weights = chances or {choice: 1.0}
+        details = {"weighted": bool(chances), "probabilities": chances}
         return Judgement(
-            score=sum(
-                grades[grade] * chance for grade, chance in (chances or {choice: 1.0}).items()
-            ),
+            score=sum(grades[grade] * weight for grade, weight in weights.items()),
             choice=choice,
             reason=as_text(answer.get("reason") or ""),
-            details={"weighted": bool(chances), "probabilities": chances}
-            if self.logprobs
-            else None,
+            details=details if self.logprobs else None,
         )
 
 
-class _Criteria(Graded, frozen=True):
+class _RubricCriteria(Graded, frozen=True):
+    """Apart from Rubric only so that `criteria` can be a positional argument."""
+
     criteria: Word
 
 
-class Rubric(_Criteria, frozen=True, kw_only=True, tag="rubric"):
+class Rubric(_RubricCriteria, frozen=True, kw_only=True, tag="rubric"):
     """Asks a model whether the output meets `criteria`: 1 for pass and 0 for fail, or on a `scale`.
 
-    `columns` are what the model sees beside the output, where a case has them. A case that lacks
-    a column in `needs` is not judged.
+    Args:
+        id: Its name in the study and in reports.
+        criteria: What a good output is like, in plain words.
+        columns: What the model sees beside the output, where a case has it.
+        needs: Columns that a case must have. Other cases are not judged.
+        scale: The lowest and the highest whole score, such as (1, 5). Default: 1 for pass, 0 for
+            fail.
+        logprobs: Scores the mean of the grades, weighted by their probability, as G-Eval does.
+        threshold: The lowest score that passes. Default: the middle of the scale.
+        model: The model's name at the endpoint.
+        base_url: The address of an OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, then
+            OpenAI.
+        api_key_env: The name of the environment variable that holds the key.
+        temperature: Sent only if set.
+        max_tokens: Sent only if set.
+        seed: Sent only if set. Each repeat adds 1 to it.
+        structured: Sends the reply's JSON Schema as `response_format`. Small models need it.
+        options: Any other fields of the request.
+        timeout: Seconds for one attempt.
+        retries: Further attempts after a 429, a 5xx or a timeout.
+        why: The reason that it exists.
 
-        Rubric("helpful", "The reply solves the problem.", model="gpt-4.1-mini")
-        Rubric("clear", "The reply is easy to follow.", model="…", scale=(1, 5), logprobs=True)
+    Example:
+        >>> helpful = lg.judges.Rubric("helpful", "It answers the question.", model="gpt-4.1-mini")
+        >>> case = {"input": "How long do refunds take?", "output": "5 days."}
+        >>> study = lg.Study("study", [case])
+        >>> _ = study.judge(helpful)
+        helpful: ...
+        >>> [row["score"] for row in study.judgements()]
+        [1.0]
     """
 
     columns: tuple[Word, ...] = ("contexts", "input")
@@ -131,13 +150,38 @@ class Rubric(_Criteria, frozen=True, kw_only=True, tag="rubric"):
 
 
 class Correctness(Graded, frozen=True, kw_only=True, tag="correctness"):
-    """Asks a model whether the output says what `expected` says.
+    """Asks a model whether the output says what the case's `expected` says.
 
-    Correctness("correct", model="gpt-4.1-mini")
+    Args:
+        id: Its name in the study and in reports.
+        scale: The lowest and the highest whole score, such as (1, 5). Default: 1 for pass, 0 for
+            fail.
+        logprobs: Scores the mean of the grades, weighted by their probability, as G-Eval does.
+        threshold: The lowest score that passes. Default: the middle of the scale.
+        model: The model's name at the endpoint.
+        base_url: The address of an OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, then
+            OpenAI.
+        api_key_env: The name of the environment variable that holds the key.
+        temperature: Sent only if set.
+        max_tokens: Sent only if set.
+        seed: Sent only if set. Each repeat adds 1 to it.
+        structured: Sends the reply's JSON Schema as `response_format`. Small models need it.
+        options: Any other fields of the request.
+        timeout: Seconds for one attempt.
+        retries: Further attempts after a 429, a 5xx or a timeout.
+        why: The reason that it exists.
+
+    Example:
+        >>> correct = lg.judges.Correctness("correct", model="gpt-4.1-mini")
+        >>> case = {"output": "Five days.", "expected": "5 days"}
+        >>> study = lg.Study("study", [case])
+        >>> _ = study.judge(correct)
+        correct: ...
+        >>> [row["score"] for row in study.judgements()]
+        [1.0]
     """
 
-    def _needs(self) -> tuple[str, ...]:
-        return ("output", "expected")
+    _requires = ("expected",)
 
     def _task(self) -> tuple[str, tuple[str, ...]]:
         return (
@@ -147,13 +191,38 @@ class Correctness(Graded, frozen=True, kw_only=True, tag="correctness"):
 
 
 class Relevance(Graded, frozen=True, kw_only=True, tag="relevance"):
-    """Asks a model whether the output addresses the input, true or not.
+    """Asks a model whether the output addresses the case's `input`, true or not.
 
-    Relevance("relevant", model="gpt-4.1-mini", scale=(1, 5))
+    Args:
+        id: Its name in the study and in reports.
+        scale: The lowest and the highest whole score, such as (1, 5). Default: 1 for pass, 0 for
+            fail.
+        logprobs: Scores the mean of the grades, weighted by their probability, as G-Eval does.
+        threshold: The lowest score that passes. Default: the middle of the scale.
+        model: The model's name at the endpoint.
+        base_url: The address of an OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, then
+            OpenAI.
+        api_key_env: The name of the environment variable that holds the key.
+        temperature: Sent only if set.
+        max_tokens: Sent only if set.
+        seed: Sent only if set. Each repeat adds 1 to it.
+        structured: Sends the reply's JSON Schema as `response_format`. Small models need it.
+        options: Any other fields of the request.
+        timeout: Seconds for one attempt.
+        retries: Further attempts after a 429, a 5xx or a timeout.
+        why: The reason that it exists.
+
+    Example:
+        >>> relevant = lg.judges.Relevance("relevant", model="gpt-4.1-mini")
+        >>> case = {"input": "How long do refunds take?", "output": "5 days."}
+        >>> study = lg.Study("study", [case])
+        >>> _ = study.judge(relevant)
+        relevant: ...
+        >>> [row["score"] for row in study.judgements()]
+        [1.0]
     """
 
-    def _needs(self) -> tuple[str, ...]:
-        return ("output", "input")
+    _requires = ("input",)
 
     def _task(self) -> tuple[str, tuple[str, ...]]:
         return (

@@ -32,7 +32,8 @@ def _describe(call: FunctionType, seen: set[FunctionType]) -> list[Any]:
     for name, found in sorted(used.items()):
         value = inspect.unwrap(found) if callable(found) else found
         if isinstance(value, FunctionType) and value.__module__ == call.__module__:
-            parts += [] if value in seen else [_describe(value, seen)]
+            if value not in seen:
+                parts.append(_describe(value, seen))
         elif (constant := _constant(value)) is not None:
             parts.append([name, constant])
     return parts

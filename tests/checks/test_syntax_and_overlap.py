@@ -66,12 +66,20 @@ def test_is_sql_reads_the_dialect_that_it_is_given():
         ("It isn't, no.", "it is so , yes", 1, 0.545),
         ("кот спит", "кот ест", 1, 0.5),
         ("猫が寝る", "犬が寝る", 1, 0.75),
+        ("猫が寝る", "犬が寝る", 3, 0.5),
+        ("a b a b a", "a b a", 2, 0.666),
+        ("बिल्ली सो रही है।", "कुत्ता सो रहा है।", 1, 0.6),
     ],
 )
 def test_rouge_passes_at_its_score_and_no_higher(output, reference, n, score):
     check = {"type": "rouge-n", "value": reference, "n": n}
     assert answer(check | {"min": score}, output) == "yes"
     assert answer(check | {"min": score + 0.01}, output) == "no"
+
+
+@pytest.mark.parametrize("output", ["", "one", "two one"])
+def test_rouge_is_zero_with_no_run_in_common(output):
+    assert answer({"type": "rouge-n", "value": "one two", "n": 2, "min": 1e-9}, output) == "no"
 
 
 def test_a_reference_that_nothing_can_match_is_refused():
@@ -96,7 +104,7 @@ def test_a_broad_refusal_takes_any_verb_but_no_courtesy(output, expected):
 def test_the_parsers_load_only_when_a_check_uses_them():
     program = (
         "import sys, llmgate_nb.checks as c\n"
-        "assert not {'sqlglot', 'rouge_score_rs', 'pyexpat'} & set(sys.modules)\n"
+        "assert not {'sqlglot', 'pyexpat'} & set(sys.modules)\n"
         "from llmgate_nb.checks.evaluate import miss, Case\n"
         "assert miss(c.RougeN(value='a', min=1), Case(output='a')) is None\n"
         "assert not {'numpy', 'nltk'} & set(sys.modules)"

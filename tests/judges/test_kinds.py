@@ -1,11 +1,13 @@
 import math
 
+import sys
+from types import SimpleNamespace
+
 import pytest
 
 import llmgate_nb as lg
 from llmgate_nb.judges import Correctness, Faithfulness, Pairwise, Relevance, Rubric
-from llmgate_nb.judges.base import judge_key
-from llmgate_nb.judges.local import sentences
+from llmgate_nb.judges.base import judge_key, open_judge
 from llmgate_nb.study.advisory import read_advisory
 
 from endpoint import completion
@@ -188,15 +190,26 @@ def test_every_kind_survives_the_study_and_the_advisory_file():
     ]
 
 
-def test_sentences_keep_prices_whole_and_leave_out_list_numbers():
-    assert sentences("It costs $4.50. Why?\n1. Go home\n好。是") == [
-        "It costs $4.50.",
-        "Why?",
-        "Go home",
-        "好。",
-        "是",
-    ]
-    assert sentences("42") == ["42"]
+@pytest.mark.parametrize(
+    ("output", "claims"),
+    [
+        ("It is $4.50. Why?\n1. Go home\n好。是", ["It is $4.50.", "Why?", "Go home", "好。", "是"]),
+        ("Ask Dr. Rao.\n2.", ["Ask Dr. Rao."]),
+        ("42", ["42"]),
+        ("?!", ["?!"]),
+        (" ", []),
+    ],
+)
+def test_the_local_judge_takes_each_sentence_as_a_claim(monkeypatch, output, claims):
+    model = SimpleNamespace(
+        model=SimpleNamespace(config=SimpleNamespace(id2label={0: "entailment"})),
+        predict=lambda pairs, **options: [[1.0] for _ in pairs],
+    )
+    library = SimpleNamespace(CrossEncoder=lambda name: model)
+    monkeypatch.setitem(sys.modules, "sentence_transformers", library)
+    with open_judge(lg.judges.LocalFaithfulness("faithful"), lambda: True) as ask:
+        judgement = ask(lg.Case(output=output, contexts=["A passage."]), 0, "")
+    assert [claim["claim"] for claim in judgement.details["claims"]] == claims
 
 
 @pytest.mark.parametrize("threshold", [0.5, 1])

@@ -5,10 +5,11 @@ import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from importlib import metadata
+from inspect import Parameter, Signature, signature
 from numbers import Real
 from statistics import fmean
 from types import FrameType
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict, TypeVar, get_type_hints
 
 from ... import checks
 from ...cases.case import Case
@@ -19,15 +20,16 @@ from ..base import Judgement
 from ..python import Function
 from .settings import describe
 
+_Adapter = TypeVar("_Adapter", bound=Callable[..., Any])
 _WORDS = {"pass": 1, "yes": 1, "true": 1, "fail": 0, "no": 0, "false": 0}
 
 
 class Options(TypedDict, total=False):
-    id: str
-    threshold: float
-    why: str
-    version: str
-    scores: Mapping[str, float]
+    id: str | None
+    threshold: float | None
+    why: str | None
+    version: str | None
+    scores: Mapping[str, float] | None
 
 
 class Answer(NamedTuple):
@@ -50,7 +52,16 @@ class Adapted(Function, frozen=True, kw_only=True, dict=True, tag="python"):
     def as_check(self, **keys: Any) -> checks.Python:
         """A check that passes a score of `threshold` or more, for a metric that calls no model.
 
-        exact = lg.judges.deepeval(ExactMatchMetric()).as_check()
+        Only metrics of DeepEval and Future AGI can be checks. To export one to a gate, assign it to a
+        name at the top level of a module.
+
+        Args:
+            **keys: Those of `lg.checks.function`, such as `id` and `why`.
+
+        Example:
+            >>> from deepeval.metrics import ExactMatchMetric
+            >>> exact = lg.judges.deepeval(ExactMatchMetric()).as_check()
+            >>> lg.assert_passes(lg.Case(input="How long?", output="5 days.", expected="5 days."), exact)
         """
         if not vars(self).get("local"):
             raise LlmgateError(
@@ -87,7 +98,8 @@ def adapt(
         raise LlmgateError(
             f"no option `{min(unknown)}`; there are {some(sorted(Options.__optional_keys__))}"
         )
-    given = {word.lower(): score for word, score in options.get("scores", {}).items()}
+    chosen: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    given = {word.lower(): score for word, score in chosen.get("scores", {}).items()}
 
     def call(case: Case) -> Judgement:
         answers = _own(ask(case), name)
@@ -104,14 +116,25 @@ def adapt(
     described = [metadata.version(tool.distribution), describe(settings, tool.package), given]
     place = _assigned()
     judge = Adapted(
-        options.get("id", place[1] if place else name),
+        chosen.get("id", place[1] if place else name),
         value=":".join(place) if place else f"{tool.package}.{name}",
-        version=str(options.get("version", fingerprint(described)[:12])),
-        threshold=options.get("threshold", 0.5 if threshold is None else threshold),
-        why=options.get("why", ""),
+        version=str(chosen.get("version", fingerprint(described)[:12])),
+        threshold=chosen.get("threshold", 0.5 if threshold is None else threshold),
+        why=chosen.get("why", ""),
     )
     vars(judge).update(__wrapped__=call, local=local)
     return judge
+
+
+def shows_options(adapter: _Adapter) -> _Adapter:
+    """For help in a notebook: the signature names each option, and not `**options`."""
+    *own, _ = signature(adapter).parameters.values()
+    keys = [key.replace(annotation=key.empty) for key in own]
+    keys += [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in get_type_hints(Options)
+    ]
+    vars(adapter)["__signature__"] = Signature(keys)
+    return adapter
 
 
 def wrong_kind(found: Any, wanted: str) -> LlmgateError:
@@ -150,9 +173,12 @@ def _score(answer: Answer, words: Mapping[str, float], tool: Tool) -> float:
 def _assigned() -> tuple[str, str] | None:
     """The module and the top-level name that the caller's result is about to be assigned to.
 
-    Unlike a function, an object does not know its name, and a file has to name it.
+    Unlike a function, an object does not know its name, and a file has to name it. The name is
+    also the default `id`, which is fixed before the assignment happens, so searching the module's
+    variables afterwards comes too late. Source text would need more parsing than the next
+    instruction does, and a prompt or `exec` has none.
     """
-    frame: FrameType | None = sys._getframe(2)
+    frame: FrameType | None = sys._getframe(2)  # noqa: SLF001 (documented, despite its name)
     while frame:
         at = frame.f_lasti
         steps = dis.get_instructions(frame.f_code)

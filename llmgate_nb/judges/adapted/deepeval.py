@@ -9,7 +9,7 @@ from ...cases.case import Case
 from ...cases.conversation import Role, Text
 from ...common.errors import LlmgateError
 from ...common.extras import needs
-from .adapter import Adapted, Answer, Options, Tool, adapt, wrong_kind
+from .adapter import Adapted, Answer, Options, Tool, adapt, shows_options, wrong_kind
 from .fields import field, fields
 
 _TOOL = Tool("DeepEval", "deepeval", "deepeval")
@@ -22,10 +22,29 @@ _NO_SETTINGS = {
 }
 
 
+@shows_options
 def deepeval(metric: Any, **options: Unpack[Options]) -> Adapted:
-    """Make a judge of a DeepEval metric, with its threshold.
+    """Make a judge of a DeepEval metric.
 
-    faithful = lg.judges.deepeval(FaithfulnessMetric(model="gpt-4.1-mini"))
+    Args:
+        metric: A metric of one case or one conversation.
+        id: Its name in the study and in reports. Default: the top-level variable that it is
+            assigned to, or else the metric's name.
+        threshold: The lowest score that passes. Default: the metric's own.
+        why: The reason that it exists.
+        version: Stored judgements are reused until it changes. Default: a hash of the metric's
+            settings and the tool's release.
+        scores: The score of each word that the metric may answer, such as {"good": 1, "bad": 0}.
+
+    Example:
+        >>> from deepeval.metrics import ExactMatchMetric
+        >>> exact = lg.judges.deepeval(ExactMatchMetric())
+        >>> case = {"input": "How long?", "output": "5 days.", "expected": "5 days."}
+        >>> study = lg.Study("study", [case])
+        >>> _ = study.judge(exact)
+        exact: ...
+        >>> [row["score"] for row in study.judgements()]
+        [1.0]
     """
     with needs("deepeval"):
         from deepeval.metrics import BaseConversationalMetric, BaseMetric

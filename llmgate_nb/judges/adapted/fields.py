@@ -38,9 +38,7 @@ def fields(case: Case, names: Iterable[str], required: Iterable[str] = ()) -> di
 def for_schema(case: Case, schema: Mapping[str, Any]) -> dict[str, Any]:
     """The cells that a pydantic model's fields ask for. Passages are joined for a field of text."""
     found = fields(case, schema, [name for name, about in schema.items() if about.is_required()])
-    return {
-        name: "\n\n".join(cell)
-        if cell == case.contexts and schema[name].annotation is str
-        else cell
-        for name, cell in found.items()
-    }
+    for name, cell in found.items():
+        if cell == case.contexts and schema[name].annotation is str:
+            found[name] = "\n\n".join(cell)
+    return found

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from ...cases.case import Case
 from ...common.errors import LlmgateError, nearest
 from ...common.extras import needs
-from .adapter import Adapted, Answer, Options, Tool, adapt, wrong_kind
+from .adapter import Adapted, Answer, Options, Tool, adapt, shows_options, wrong_kind
 from .fields import fields, for_schema
 
 _TOOL = Tool("Future AGI", "fi", "ai-evaluation")
@@ -18,12 +18,31 @@ _FAILURE = re.compile(
 )
 
 
+@shows_options
 def futureagi(
     metric: Any, *, config: Mapping[str, Any] | None = None, **options: Unpack[Options]
 ) -> Adapted:
-    """Make a judge of one of Future AGI's local metrics, given by name or as an object.
+    """Make a judge of one of Future AGI's local metrics.
 
-    polite = lg.judges.futureagi("contains_any", config={"keywords": ["please", "thanks"]})
+    Args:
+        metric: The metric, or its name.
+        config: The settings of a metric that is given by name.
+        id: Its name in the study and in reports. Default: the top-level variable that it is
+            assigned to, or else the metric's name.
+        threshold: The lowest score that passes. Default: 0.5.
+        why: The reason that it exists.
+        version: Stored judgements are reused until it changes. Default: a hash of the metric's
+            settings and the tool's release.
+        scores: The score of each word that the metric may answer, such as {"good": 1, "bad": 0}.
+
+    Example:
+        >>> timely = lg.judges.futureagi("contains", config={"keyword": "days"})
+        >>> case = {"output": "Refunds take 5 days."}
+        >>> study = lg.Study("study", [case])
+        >>> _ = study.judge(timely)
+        timely: ...
+        >>> [row["score"] for row in study.judgements()]
+        [1.0]
     """
     with needs("futureagi"):
         from fi.evals.local.registry import get_registry

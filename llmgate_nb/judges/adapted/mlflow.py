@@ -8,16 +8,35 @@ from ...cases.conversation import read
 from ...common.errors import LlmgateError
 from ...common.extras import needs
 from ...common.jsontext import encode
-from .adapter import Adapted, Answer, Options, Tool, adapt, wrong_kind
+from .adapter import Adapted, Answer, Options, Tool, adapt, shows_options, wrong_kind
 from .fields import field, fields
 
 _TOOL = Tool("MLflow", "mlflow", "mlflow")
 
 
+@shows_options
 def mlflow(scorer: Any, **options: Unpack[Options]) -> Adapted:
     """Make a judge of an MLflow scorer. It needs no tracking store, and logs nothing.
 
-    correct = lg.judges.mlflow(Correctness(model="openai:/gpt-4.1-mini"))
+    Args:
+        scorer: A scorer of one case, built in or your own.
+        id: Its name in the study and in reports. Default: the top-level variable that it is
+            assigned to, or else the metric's name.
+        threshold: The lowest score that passes. Default: 0.5.
+        why: The reason that it exists.
+        version: Stored judgements are reused until it changes. Default: a hash of the metric's
+            settings and the tool's release.
+        scores: The score of each word that the metric may answer, such as {"good": 1, "bad": 0}.
+
+    Example:
+        >>> from mlflow.genai.scorers import Correctness
+        >>> correct = lg.judges.mlflow(Correctness(model="openai:/gpt-4.1"))
+        >>> case = {"input": "How long?", "output": "5 days.", "expected": "5 days."}
+        >>> study = lg.Study("study", [case])
+        >>> _ = study.judge(correct)
+        correct: ...
+        >>> [row["score"] for row in study.judgements()]
+        [1.0]
     """
     with needs("mlflow"):
         from mlflow.genai.scorers import Scorer

@@ -6,16 +6,35 @@ from typing import Any, Unpack
 from ...cases.case import ROLES, Case
 from ...common.calling import finished
 from ...common.extras import needs
-from .adapter import Adapted, Answer, Options, Tool, adapt, wrong_kind
+from .adapter import Adapted, Answer, Options, Tool, adapt, shows_options, wrong_kind
 from .fields import fields, for_schema
 
 _TOOL = Tool("Phoenix", "phoenix", "arize-phoenix-evals")
 
 
+@shows_options
 def phoenix(evaluator: Any, **options: Unpack[Options]) -> Adapted:
-    """Make a judge of a Phoenix evaluator. One that is to be minimised scores 1 minus its own score.
+    """Make a judge of a Phoenix evaluator.
 
-    faithful = lg.judges.phoenix(FaithfulnessEvaluator(llm=llm))
+    Args:
+        evaluator: The evaluator. One that is to be minimised scores 1 minus its own score.
+        id: Its name in the study and in reports. Default: the top-level variable that it is
+            assigned to, or else the metric's name.
+        threshold: The lowest score that passes. Default: 0.5.
+        why: The reason that it exists.
+        version: Stored judgements are reused until it changes. Default: a hash of the metric's
+            settings and the tool's release.
+        scores: The score of each word that the metric may answer, such as {"good": 1, "bad": 0}.
+
+    Example:
+        >>> from phoenix.evals.metrics import exact_match
+        >>> exact = lg.judges.phoenix(exact_match)
+        >>> case = {"output": "5 days.", "expected": "5 days."}
+        >>> study = lg.Study("study", [case])
+        >>> _ = study.judge(exact)
+        exact: ...
+        >>> [row["score"] for row in study.judgements()]
+        [1.0]
     """
     with needs("phoenix"):
         from phoenix.evals import Evaluator
@@ -24,7 +43,8 @@ def phoenix(evaluator: Any, **options: Unpack[Options]) -> Adapted:
     evaluator = copy(evaluator)
 
     def ask(case: Case) -> list[Answer]:
-        if evaluator._input_mapping or evaluator.input_schema is None:
+        mapping = evaluator._input_mapping  # noqa: SLF001 (Phoenix has no public way to read it)
+        if mapping or evaluator.input_schema is None:
             record = fields(case, [*ROLES, *case.extra])
         else:
             record = for_schema(case, evaluator.input_schema.model_fields)

@@ -8,16 +8,36 @@ from ...cases.case import Case
 from ...common.calling import finished
 from ...common.errors import LlmgateError
 from ...common.extras import needs
-from .adapter import Adapted, Answer, Options, Tool, adapt, wrong_kind
+from .adapter import Adapted, Answer, Options, Tool, adapt, shows_options, wrong_kind
 from .fields import fields
 
 _TOOL = Tool("RAGAS", "ragas", "ragas")
 
 
+@shows_options
 def ragas(metric: Any, *, llm: Any = None, **options: Unpack[Options]) -> Adapted:
-    """Make a judge of a single-turn RAGAS metric. `llm` is for one that takes it with each call.
+    """Make a judge of a RAGAS metric.
 
-    faithful = lg.judges.ragas(Faithfulness(llm=llm), threshold=0.8)
+    Args:
+        metric: A single-turn metric.
+        llm: The model, for a metric that takes it with each call.
+        id: Its name in the study and in reports. Default: the top-level variable that it is
+            assigned to, or else the metric's name.
+        threshold: The lowest score that passes. Default: 0.5.
+        why: The reason that it exists.
+        version: Stored judgements are reused until it changes. Default: a hash of the metric's
+            settings and the tool's release.
+        scores: The score of each word that the metric may answer, such as {"good": 1, "bad": 0}.
+
+    Example:
+        >>> from ragas.metrics import ExactMatch
+        >>> exact = lg.judges.ragas(ExactMatch())
+        >>> case = {"output": "5 days.", "expected": "5 days."}
+        >>> study = lg.Study("study", [case])
+        >>> _ = study.judge(exact)
+        exact: ...
+        >>> [row["score"] for row in study.judgements()]
+        [1.0]
     """
     with needs("ragas"):
         from ragas import RunConfig, SingleTurnSample

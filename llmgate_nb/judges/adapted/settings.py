@@ -49,15 +49,11 @@ def describe(value: Any, package: str, within: tuple[int, ...] = ()) -> Any:
         return repr(value)
     if isinstance(value, type):
         fields = getattr(value, "model_fields", {})  # pydantic keeps them out of vars().
-        return [
-            value.__name__,
-            inner(
-                {n: [f.annotation, f.description, repr(f.metadata)] for n, f in fields.items()}
-                if _is_users(value)
-                else None
-            ),
-            [inner(vars(kind)) for kind in value.__mro__ if _is_users(kind)],
-        ]
+        asked = None
+        if _is_users(value):
+            asked = {n: [f.annotation, f.description, repr(f.metadata)] for n, f in fields.items()}
+        own = [inner(vars(kind)) for kind in value.__mro__ if _is_users(kind)]
+        return [value.__name__, inner(asked), own]
     kind = type(value)
     if _is_users(kind) or any(_top(base) == package for base in kind.__mro__):
         return [inner(kind), inner(getattr(value, "__dict__", {}))]
