@@ -9,7 +9,7 @@ from llmgate_nb.checks.base import Check, check_types, summary
 from llmgate_nb.cli.main import parser
 from llmgate_nb.common.spec import fields
 from llmgate_nb.gate.file import json_schema
-from llmgate_nb.recording.recipe import Keys
+from llmgate_nb.recording.recipe import RecipeKeys
 
 SHARED = {*fields(Check), "type", "value_from", "value_file"}
 
@@ -24,7 +24,7 @@ def meanings(properties: dict[str, Any]) -> list[str]:
 
 
 def arguments(command: ArgumentParser) -> list[Any]:
-    return command._actions  # noqa: SLF001 (argparse has no public list of them)
+    return command._actions  # noqa: SLF001, RUF100 (argparse has no public list of them)
 
 
 def main() -> None:
@@ -57,7 +57,7 @@ def main() -> None:
         own = ", ".join(f"`{key}`" for key in sorted(set(fields(kind)) - SHARED))
         lines.append(f"| `{name}` | `{kind.__name__}` | {summary(kind)} | {own} |")
     lines += ["", "## Keys of a recipe", ""]
-    lines += meanings(msgspec.json.schema(Keys)["$defs"]["Keys"]["properties"])
+    lines += meanings(msgspec.json.schema(RecipeKeys)["$defs"]["RecipeKeys"]["properties"])
     lines += ["## Commands"]
     [commands] = (action.choices for action in arguments(parser()) if action.choices)
     for name, command in commands.items():

@@ -1,5 +1,4 @@
 import math
-
 import sys
 from types import SimpleNamespace
 
@@ -193,7 +192,10 @@ def test_every_kind_survives_the_study_and_the_advisory_file():
 @pytest.mark.parametrize(
     ("output", "claims"),
     [
-        ("It is $4.50. Why?\n1. Go home\n好。是", ["It is $4.50.", "Why?", "Go home", "好。", "是"]),
+        (
+            "It is $4.50. Why?\n1. Go home\n好。是",
+            ["It is $4.50.", "Why?", "Go home", "好。", "是"],
+        ),
         ("Ask Dr. Rao.\n2.", ["Ask Dr. Rao."]),
         ("42", ["42"]),
         ("?!", ["?!"]),
