@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from ..cases.case import SAMPLE_OF, Case, sample_of, to_row, with_ids
+from ..cases.case import QUESTION_ROLES, SAMPLE_OF, Case, sample_of, to_row, with_ids
 from ..cases.columns import Columns, fold
 from ..cases.read import to_cases
 from ..cases.rows import json_lines
@@ -38,6 +38,7 @@ def promote(cases: Sequence[Case], path: Path) -> list[str]:
         )
     # Where no input has passages, the app finds its own.
     passages = not present or "contexts" in names
+    roles = [role for role in ("id", *QUESTION_ROLES) if role != "contexts" or passages]
     extras = {fold(name) for case in present for name in case.extra}
     asked, ids = {fingerprint([c.input, c.contexts]) for c in present}, {c.id for c in present}
     added, lines = [], []
@@ -52,8 +53,7 @@ def promote(cases: Sequence[Case], path: Path) -> list[str]:
         row = {
             names.get(column, column): cell
             for column, cell in (to_row(case) | {"id": name}).items()
-            if column in ("id", "input", "expected", "tools")
-            or (column == "contexts" and passages)
+            if column in roles
             or (
                 column in case.extra
                 and column != SAMPLE_OF

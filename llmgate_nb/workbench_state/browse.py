@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cases.case import ROLES
+from ..cases.case import ROLES, to_row
 from ..cases.conversation import transcript
 from ..common.errors import LlmgateError
 from ..common.jsontext import as_text, parse, strings
@@ -83,16 +83,8 @@ class Browser:
         return [
             "\n".join(
                 _searchable(cell)
-                for cell in (
-                    case.id,
-                    case.input,
-                    case.output,
-                    case.expected,
-                    case.group,
-                    *case.contexts,
-                    *case.extra.values(),
-                )
-                if cell is not None
+                for role, cell in to_row(case).items()
+                if role != "label" and cell is not None
             ).casefold()
             for case in self._state.cases
         ]

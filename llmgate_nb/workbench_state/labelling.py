@@ -64,7 +64,7 @@ def _doubt(state: WorkbenchState) -> list[float]:
     )
     judges = (~np.isnan(shares)).sum(axis=0)
     passing = np.nansum(shares, axis=0) / np.maximum(judges, 1)
-    doubt: list[float] = ((judges > 0) * (1 - passing) * (passing + 0.01)).tolist()
+    doubt: list[float] = np.where(judges > 0, (1 - passing) * (passing + 0.01), 0).tolist()
     return doubt
 
 

@@ -57,7 +57,8 @@ def _greedy(
             done = _union(list(picks.values()), cases)
             good, bad = cases.good & ~done, cases.bad & ~done
             caught, failed = table[:, bad].sum(axis=1), table[:, good].sum(axis=1)
-            gains = (caught - price * failed) * (failed <= allowed - (cases.good & done).sum())
+            affordable = failed <= allowed - (cases.good & done).sum()
+            gains = np.where(affordable, caught - price * failed, 0)
             better = (
                 joined
                 for index in np.argsort(-gains, kind="stable")[: (gains > 0).sum()]

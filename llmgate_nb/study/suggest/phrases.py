@@ -37,9 +37,8 @@ def phrases(
         (True, in_bad, in_good),
         (False, bad.sum() - in_bad, good.sum() - in_good),
     ):
-        merit = (
-            (caught >= 3) * (failed <= good.sum() / 10) * caught / np.sqrt(caught + 4 * failed + 1)
-        )
+        worth_trying = (caught >= 3) & (failed <= good.sum() / 10)
+        merit = np.where(worth_trying, caught / np.sqrt(caught + 4 * failed + 1), 0)
         # Of phrases that mark the same outputs, the longest reads best and is least often innocent.
         for index in np.lexsort((-np.char.str_len(table.phrases), -merit))[:_SHORTLIST]:
             if merit[index] > 0:
