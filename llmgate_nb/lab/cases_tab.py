@@ -8,8 +8,7 @@ from ..cases.conversation import transcript
 from ..checks.secrets import mask
 from ..common.errors import count
 from ..common.table import Rows
-from ..statistics.claims import unsupported
-from ..statistics.scores import Mask
+from ..statistics.scores import Mask, unsupported
 from ..workbench_state import labelling
 from ..workbench_state.browse import Browser, matching, options, ordered
 from ..workbench_state.jobs import Jobs

@@ -1,8 +1,13 @@
 """`lg.workbench`, and how it shows: live in JupyterLab, and as tables everywhere else."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
+
+import msgspec
+from anywidget import AnyWidget
+from traitlets import Unicode
 
 from ..checks.base import Check
 from ..common.errors import LlmgateError, nearest
@@ -11,7 +16,7 @@ from ..statistics.outcomes import only_checks
 from ..study.study import Study, folder_of
 from ..workbench_state.state import WorkbenchState
 from .screen import VIEWS, Screen
-from .widget import Widget
+from .tab import Event
 
 # The workbenches of one study share what they know of it.
 _STATES: WeakKeyDictionary[Study, WorkbenchState] = WeakKeyDictionary()
@@ -78,3 +83,26 @@ def _has_a_user() -> bool:
 
     kernel = getattr(get_ipython(), "kernel", None)
     return bool(kernel and kernel.get_parent().get("content", {}).get("allow_stdin", True))
+
+
+class Widget(AnyWidget):
+    """Its whole state is the page on show, so a saved notebook holds no more of the data than that."""
+
+    _esm = Path(__file__).with_name("workbench.js").read_text("utf-8")
+    _css = Path(__file__).with_name("workbench.css").read_text("utf-8")
+    html = Unicode().tag(sync=True)
+    answered = Unicode().tag(sync=True)
+
+    def __init__(self, screen: Screen) -> None:
+        super().__init__(html=screen.answer(Event("look")))
+        self._screen = screen
+        self.on_msg(self._receive)
+
+    def reference(self) -> dict[str, Any]:
+        view = {"version_major": 2, "version_minor": 1, "model_id": self.model_id}
+        return {"application/vnd.jupyter.widget-view+json": view}
+
+    def _receive(self, _: object, message: dict[str, Any], buffers: object) -> None:
+        with self.hold_sync():
+            self.answered = message["token"]
+            self.html = self._screen.answer(msgspec.convert(message, Event))

@@ -196,7 +196,7 @@ class Study:
         >>> [(row["id"], row["label"], row["stale"]) for row in study.labels()]
         [('t-0', 'pass', False)]
         """
-        return Rows(labels.rows(self._folder.loaded, self._folder.label_history()))
+        return Rows(self._folder.labels().rows())
 
     def stability(self) -> Stability:
         """For each judge, whether it flips: gives one case both a pass and a fail.
@@ -229,11 +229,10 @@ class Study:
         >>> print(study.agreement()["complete"].true_negative_rate)
         20 of 20, 100.0% (83.2% to 100.0%)
         """
-        folder, cases = self._folder, self.cases
+        cases, made = self.cases, self._folder.labels()
         ratings = column_ratings(cases, score_column) if score_column else {}
-        current = folder.current_labels()
-        ratings |= {name: label.score for name, label in current.items() if label.score is not None}
-        return agreement(folder.all_scores(), cases, ratings, folder.label_remarks())
+        ratings |= {name: x.score for name, x in made.current.items() if x.score is not None}
+        return agreement(self._folder.all_scores(), cases, ratings, made.remarks())
 
     def failure_rate(self, *, assume_random: bool = False) -> FailureRate:
         """The share of bad outputs: each judge's count, corrected by labels that were drawn at random.
@@ -244,9 +243,8 @@ class Study:
         >>> study.failure_rate()["complete"].estimate.value
         0.2
         """
-        folder = self._folder
-        drawn = labels.draws(folder.loaded, folder.label_history())
-        return failure_rate(folder.all_scores(), drawn, assume_random, folder.label_remarks())
+        made = self._folder.labels()
+        return failure_rate(self._folder.all_scores(), made.draws(), assume_random, made.remarks())
 
     def accuracy(self, path: str | None = None) -> Accuracy:
         """How often the output equals `expected`, with precision and recall for each class.

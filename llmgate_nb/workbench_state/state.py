@@ -19,7 +19,6 @@ from ..statistics.outcomes import ready
 from ..statistics.scores import Mask, ScoreTable
 from ..statistics.target import clusters
 from ..study.export.case_file import reads_own_file
-from ..study.storage import labels
 from ..study.storage.appending import file_state
 from ..study.storage.folder import StudyFolder
 from . import choices
@@ -65,17 +64,12 @@ class WorkbenchState:
             self._seen[name] = now
 
     def _read_labels(self) -> None:
-        loaded = self.folder.loaded
-        history = self.folder.label_history()
-        self.labels = labels.current(loaded, history)
-        self.stale = self.mask(labels.stale(loaded, history, self.labels))
-        before, self.cases = self.cases, labels.applied(loaded, history, self.labels)
-        self.corrected = np.array(
-            [a.expected != b.expected for a, b in zip(loaded, self.cases, strict=True)]
-        )
-        self.edition += any(
-            a.expected != b.expected for a, b in zip(before, self.cases, strict=True)
-        )
+        labels, before = self.folder.labels(), self.cases
+        self.labels, self.stale = labels.current, self.mask(labels.stale())
+        self.cases = labels.applied()
+        self.corrected = _expected_differs(self.folder.loaded, self.cases)
+        if _expected_differs(before, self.cases).any():
+            self.edition += 1
 
     def _read_scores(self) -> None:
         judges = self.folder.judges()
@@ -192,3 +186,7 @@ class WorkbenchState:
         """Each keystroke in a form leaves results behind."""
         kept = set(map(self.key, keep))
         self._results = {key: found for key, found in list(self._results.items()) if key in kept}
+
+
+def _expected_differs(old: Sequence[Case], new: Sequence[Case]) -> Mask:
+    return np.array([a.expected != b.expected for a, b in zip(old, new, strict=True)])

@@ -13,9 +13,8 @@ from ...common.table import Row
 from ...judges.base import Judge, NamedJudge, content_key
 from ...statistics.scores import ScoreTable
 from ...statistics.target import Target, by_judge, by_labels
-from . import labels
 from .judgements import JudgementStore
-from .labels import Label
+from .labels import CaseLabels
 
 
 class StudyFolder:
@@ -39,22 +38,15 @@ class StudyFolder:
 
     def cases(self) -> Cases:
         """With the latest labels and corrected answers in place."""
-        return Cases(labels.applied(self.loaded, self.label_history()))
+        return Cases(self.labels().applied())
 
     def case(self, name: str) -> Case:
         if str(name) not in self.by_id:
             raise LlmgateError(f"no case has the id {name!r}")
         return self.by_id[str(name)]
 
-    def label_history(self) -> list[Label]:
-        return labels.read(self.labels_file)
-
-    def current_labels(self) -> dict[str, Label]:
-        return labels.current(self.loaded, self.label_history())
-
-    def label_remarks(self) -> list[str]:
-        by_model = sum(label.source == "model" for label in self.current_labels().values())
-        return [f"Made by a model, not a person: {count(by_model, 'label')}."] if by_model else []
+    def labels(self) -> CaseLabels:
+        return CaseLabels(self.labels_file, self.loaded)
 
     def judges(self) -> dict[str, NamedJudge]:
         return dict(sorted((self.store.judges() | self._own_judges).items()))
@@ -97,5 +89,5 @@ class StudyFolder:
     def target(self, target: Judge | str | None) -> Target:
         """Which cases are bad: by the labels, or by the judge `target`."""
         if target is None or (target in ("label", "labels") and target not in self.judges()):
-            return by_labels(self.cases(), self.label_remarks())
+            return by_labels(self.cases(), self.labels().remarks())
         return by_judge(self.scores(target))

@@ -1,6 +1,6 @@
 """A study's labels: an append-only JSON Lines file that git merges by union."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from ...cases.case import Case, RowNumber
-from ...common.errors import LlmgateError
+from ...common.errors import LlmgateError, count
 from ...common.files import read_text, write_atomically
 from ...common.formats import read_stored
 from ...common.jsontext import encode, fingerprint
@@ -83,7 +83,7 @@ def append(path: Path, label: Label) -> None:
     append_lines(path, encode(label) + b"\n")
 
 
-def read(path: Path) -> list[Label]:
+def _read(path: Path) -> list[Label]:
     """Oldest first, by each label's time: a merge leaves the lines in any order."""
     lines = read_text(path, path).split("\n") if path.exists() else []
     labels = [
@@ -96,80 +96,73 @@ def read(path: Path) -> list[Label]:
     return sorted(kept, key=lambda label: label.time)
 
 
-def current(cases: Iterable[Case], labels: Sequence[Label]) -> dict[str, Label]:
-    """Each case's latest label on its present content. Cases without ids go by content alone."""
-    latest: dict[tuple[str | None, str], Label] = {}
-    for label in labels:
-        if label.label:
-            latest[label.id, label.content] = latest[None, label.content] = label
-    found = {
-        case.id: latest.get(
-            (None if isinstance(case.id, RowNumber) else case.id, content_hash(case))
-        )
-        for case in (cases if latest else ())
-    }
-    return {name: label for name, label in found.items() if label}
+class CaseLabels:
+    """The labels in a file, matched to some cases."""
 
+    def __init__(self, path: Path, cases: Sequence[Case]) -> None:
+        self._cases, self._history = cases, _read(path)
+        latest: dict[tuple[str | None, str], Label] = {}
+        for label in self._history:
+            if label.label:
+                latest[label.id, label.content] = latest[None, label.content] = label
+        # By case id: the latest label on its present content. Cases without ids go by content alone.
+        self.current: dict[str, Label] = {}
+        for case in cases if latest else ():
+            name = None if isinstance(case.id, RowNumber) else case.id
+            if found := latest.get((name, content_hash(case))):
+                self.current[case.id] = found
 
-def applied(
-    cases: Sequence[Case], labels: Sequence[Label], marks: dict[str, Label] | None = None
-) -> list[Case]:
-    """The cases with their labels and corrected answers in place of their own columns."""
-    marks = current(cases, labels) if marks is None else marks
-    corrected = {label.input: label.expected for label in labels if label.input}
-    return [
-        replace(
-            case,
-            label=marks[case.id].label if case.id in marks else case.label,
-            expected=corrected.get(fingerprint(case.input), case.expected)
-            if corrected
-            else case.expected,
-        )
-        for case in cases
-    ]
+    def applied(self) -> list[Case]:
+        """The cases with their labels and corrected answers in place of their own columns."""
+        corrected = {label.input: label.expected for label in self._history if label.input}
+        cases = []
+        for case in self._cases:
+            if case.id in self.current:
+                case = replace(case, label=self.current[case.id].label)
+            if corrected and (question := fingerprint(case.input)) in corrected:
+                case = replace(case, expected=corrected[question])
+            cases.append(case)
+        return cases
 
+    def stale(self) -> dict[str, Label]:
+        """The last label of each case that has changed since. A row's number moves, and takes no label along."""
+        last = {label.id: label for label in self._history if label.label}
+        held = {label.content for label in self.current.values()}
+        return {
+            case.id: label
+            for case in self._cases
+            if case.id not in self.current and (label := last.get(case.id))
+            if not (isinstance(case.id, RowNumber) and label.content in held)
+        }
 
-def stale(
-    cases: Sequence[Case], labels: Sequence[Label], marks: dict[str, Label]
-) -> dict[str, Label]:
-    """The last label of each case that has changed since. A row's number moves, and takes no label along."""
-    last, held = {x.id: x for x in labels if x.label}, {x.content for x in marks.values()}
-    return {
-        case.id: label
-        for case in cases
-        if case.id not in marks and (label := last.get(case.id))
-        if not (isinstance(case.id, RowNumber) and label.content in held)
-    }
+    def rows(self) -> list[dict[str, Any]]:
+        labels = self.stale() | self.current
+        shown = ("label", "score", "choice", "note", "source", "drawn", "time")
+        return [
+            {"id": case.id}
+            | {key: getattr(labels[case.id], key) for key in shown}
+            | {"stale": case.id not in self.current}
+            for case in self._cases
+            if case.id in labels
+        ]
 
+    def draws(self) -> dict[str, str]:
+        """By case id: "random", "picked", or "stale" for a random draw that has lost its label.
 
-def rows(cases: Sequence[Case], labels: Sequence[Label]) -> list[dict[str, Any]]:
-    """A row for each labelled case. A label is stale when the case has changed since."""
-    marks = current(cases, labels)
-    last = stale(cases, labels, marks)
-    shown = ("label", "score", "choice", "note", "source", "drawn", "time")
-    return [
-        {"id": case.id}
-        | {key: getattr(label, key) for key in shown}
-        | {"stale": case.id not in marks}
-        for case in cases
-        if (label := marks.get(case.id) or last.get(case.id))
-    ]
+        A case that was drawn at random stays so when it is labelled again. Cases that bring a label of
+        their own are left out, since nothing says how they were drawn.
+        """
+        random = {label.id for label in self._history if label.label and label.drawn == "random"}
+        found = dict.fromkeys(random, "stale") | {
+            name: "random" if label.drawn == "random" or name in random else "picked"
+            for name, label in self.current.items()
+        }
+        return {
+            case.id: found[case.id]
+            for case in self._cases
+            if case.id in found and (found[case.id] == "random" or not case.label)
+        }
 
-
-def draws(cases: Sequence[Case], labels: Sequence[Label]) -> dict[str, str]:
-    """By case id: "random", "picked", or "stale" for a random draw that has lost its label.
-
-    A case that was drawn at random stays so when it is labelled again. Cases that bring a label of
-    their own are left out, since nothing says how they were drawn.
-    """
-    marks = current(cases, labels)
-    random = {label.id for label in labels if label.label and label.drawn == "random"}
-    found = dict.fromkeys(random, "stale") | {
-        name: "random" if mark.drawn == "random" or name in random else "picked"
-        for name, mark in marks.items()
-    }
-    return {
-        case.id: found[case.id]
-        for case in cases
-        if case.id in found and (found[case.id] == "random" or not case.label)
-    }
+    def remarks(self) -> list[str]:
+        by_model = sum(label.source == "model" for label in self.current.values())
+        return [f"Made by a model, not a person: {count(by_model, 'label')}."] if by_model else []

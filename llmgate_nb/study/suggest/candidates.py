@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 
 from ... import checks
 from ...cases.case import Case
+from ...checks.base import Check
 from ...checks.form import script_class
 from ...checks.language import letter_share
 from ...checks.secrets import Kind
@@ -123,12 +124,12 @@ def _tools(measured: Measurements, seen: Mask) -> Iterator[Candidate]:
                 f"It never calls {name}.",
             ),
         ):
-            yield from (c._replace(rivals=2 * len(names)) for c in measured.tried(check, says))
+            yield from measured.tried(check, says, rivals=2 * len(names))
     pairs = list(permutations([name for name in usual if names[name] > len(made) / 2], 2))
     for first, then in pairs:
         check = checks.ToolSequence(id=f"{first}-before-{then}", order=[first, then])
         says = f"It calls {first}, and only then {then}."
-        yield from (c._replace(rivals=len(pairs)) for c in measured.tried(check, says))
+        yield from measured.tried(check, says, rivals=len(pairs))
 
 
 def form(
@@ -166,7 +167,33 @@ def form(
             ),
         ]
     for check, says in offered:
-        yield from (
-            c._replace(rivals=len(offered))
-            for c in measured.tried(check, f"{place.subject} {says}.")
-        )
+        yield from measured.tried(check, f"{place.subject} {says}.", rivals=len(offered))
+
+
+_NEARLY_ALL = 0.9
+_GUARDS = (checks.IsRefusal, checks.NoPlaceholder, checks.NoRepetition, checks.NoCutOff)
+
+
+def unproven(
+    measured: Measurements, have: SharedColumns, good: Mask, *, marked: bool
+) -> tuple[list[Check], list[Check]]:
+    """The structure that nearly all share; and the answer for each class, with common guards."""
+
+    def passing(candidate: Candidate) -> float:
+        return float(1 - candidate.fails[good].mean())
+
+    def told(candidate: Candidate) -> Check:
+        holding = f"{(good & ~candidate.fails).sum():,} of {count(int(good.sum()), 'output')}"
+        return candidate.explained(f"Not validated; it holds for {holding}.")
+
+    found, places = shape(measured, good, have.classes, marked=marked)
+    shared = [c for c in found if passing(c) >= _NEARLY_ALL][:1]
+    per_class = [c for c in answers(measured, have, places) if c.check.per and passing(c) > 0.25]
+    others = sorted(per_class, key=passing, reverse=True)[:1] + [
+        c
+        for place in places["prose"][:1]
+        for c in form(measured, have, place, good)
+        if marked and isinstance(c.check, _GUARDS) and passing(c) == 1
+    ]
+    others += no_leaks(measured, good) if marked else ()
+    return list(map(told, shared)), list(map(told, others))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from msgspec.structs import replace
 
-from ...cases.case import Case
+from ...cases.case import TEXT_ROLES, Case
 from ...checks.base import Check, check_keys
 from ...checks.evaluate import Evaluator, Views, select_shared
 from ...checks.secrets import find_secrets
@@ -53,16 +53,7 @@ class OutputPart(NamedTuple):
 
 class Measurements:
     def __init__(self, cases: Sequence[Case]) -> None:
-        self.cases = [
-            Case(
-                input=c.input,
-                output=c.output,
-                expected=c.expected,
-                contexts=c.contexts,
-                tools=c.tools,
-            )
-            for c in cases
-        ]
+        self.cases = [Case(**{role: case.get(role) for role in TEXT_ROLES}) for case in cases]
         self._views: list[Views] = [{} for _ in cases]
         self._kept: dict[Hashable, Any] = {}
         self.errors: dict[str, str] = {}  # Why a check could not be tried, by its id.
@@ -91,7 +82,9 @@ class Measurements:
 
         return self.once((name, place), lambda: list(map(one, self.cases, self._views)))
 
-    def tried(self, check: Check, says: str, *, structural: bool = False) -> list[Candidate]:
+    def tried(
+        self, check: Check, says: str, *, rivals: int = 1, structural: bool = False
+    ) -> list[Candidate]:
         """The check as a candidate, unless it holds a secret or ends in an error on some case."""
 
         def run() -> Mask | None:
@@ -105,7 +98,7 @@ class Measurements:
             return np.array([miss is not None for miss in found])
 
         fails = self.once(fingerprint(check_keys(check)), run)
-        return [] if fails is None else [Candidate(check, says, fails, structural=structural)]
+        return [] if fails is None else [Candidate(check, says, fails, rivals, structural)]
 
 
 def among(values: Sequence[T], chosen: Mask) -> list[T]:

@@ -47,7 +47,7 @@ def phrases(
                 check = kind(**keys, value=[table.phrases[index]], ignore_case=True, negate=negate)
                 which = "none of the phrases that mark bad" if negate else "the phrases of good"
                 says = f"{place.subject} has {which} outputs."
-                yield from (c._replace(rivals=rivals) for c in measured.tried(check, says))
+                yield from measured.tried(check, says, rivals=rivals)
 
 
 def _table(measured: Measurements, place: OutputPart) -> _Table:

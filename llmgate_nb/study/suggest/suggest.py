@@ -19,11 +19,10 @@ from ...statistics.outcomes import outcomes
 from ...statistics.scores import Mask
 from ...statistics.target import Marked, Target
 from ..export.on_failures import samples
-from .candidates import candidates, columns
+from .candidates import candidates, columns, unproven
 from .choose import Training, choose
 from .measurements import Candidate, Measurements, among
 from .report import FOLDS, Suggestions
-from .unproven import unproven
 
 CHANCE = 0.001
 MOST_CHECKS = 8
