@@ -6,10 +6,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from functools import lru_cache
+
 import altair as alt
+import vl_convert
 
 from ..common.table import Row
-from .style import chart, to_svg
+from .style import chart
 
 _GOOD, _BAD, _UNSURE = "var(--good)", "var(--bad)", "var(--amber)"
 _WIDE = 860
@@ -19,7 +22,14 @@ def spread_of_scores(columns: list[Row], scale: tuple[float, float], threshold: 
     """Each column has a `title`, a `kind`, and its `low`, `mean` and `high` score."""
     step = _WIDE / max(len(columns), 1)
     rows = [column | {"x": step * (number + 0.5)} for number, column in enumerate(columns)]
-    base = chart(rows).encode(x=alt.X("x:Q", scale=None, axis=None))
+    data = {"columns": rows, "threshold": [{"mean": threshold}]}
+    return _in_page(_spread_layout(scale, step) | {"datasets": data})
+
+
+@lru_cache(maxsize=32)
+def _spread_layout(scale: tuple[float, float], step: float) -> dict[str, Any]:
+    """Without its data, so that moving the threshold's slider does not build it again."""
+    base = alt.Chart({"name": "columns"}).encode(x=alt.X("x:Q", scale=None, axis=None))
     axis = alt.Axis(values=[scale[0], sum(scale) / 2, scale[1]])
     y = alt.Y("mean:Q", title=None, scale=alt.Scale(domain=list(scale), nice=False), axis=axis)
     colours = alt.Scale(domain=["pass", "fail", "flips"], range=[_GOOD, _BAD, _UNSURE])
@@ -28,11 +38,11 @@ def spread_of_scores(columns: list[Row], scale: tuple[float, float], threshold: 
         y="low:Q", y2="high:Q"
     )
     means = coloured.mark_circle(size=14 if step < 8 else 56, opacity=1, aria=False).encode(y=y)
-    line = chart([{"mean": threshold}]).mark_rule(
+    line = alt.Chart({"name": "threshold"}).mark_rule(
         color="currentColor", strokeDash=[5, 4], aria=False
     )
     targets = base.mark_rule(color="transparent", strokeWidth=step).encode(description="title:N")
-    return _in_page(ranges + means + line.encode(y="mean:Q") + targets, _WIDE, 150)
+    return _styled(ranges + means + line.encode(y="mean:Q") + targets, _WIDE, 150)
 
 
 def pass_rate_by_night(
@@ -60,21 +70,20 @@ def pass_rate_by_night(
     for part, colour, size in ((rows[:-1], _GOOD, 30), (rows[-1:], "var(--tone)", 90)):
         dots = chart(part).mark_circle(color=colour, size=size, opacity=1)
         layers.append(dots.encode(x=x, y=y, description="title:N"))
-    return _in_page(alt.layer(*layers), 330, 110)
+    return _in_page(_styled(alt.layer(*layers), 330, 110))
 
 
-def _in_page(layers: Any, width: int, height: int) -> str:
-    sized = layers.properties(width=width, height=height, background="transparent")
-    svg = to_svg(
-        sized.configure_view(stroke=None).configure_axis(
-            labelColor="currentColor",
-            labelFontSize=12,
-            gridColor="var(--rule)",
-            domain=False,
-            ticks=False,
-            labelPadding=8,
-            aria=False,
-        )
-    )
+def _styled(layers: Any, width: int, height: int) -> dict[str, Any]:
+    labels = {"labelColor": "currentColor", "labelFontSize": 12, "labelPadding": 8}
+    axis = labels | {"gridColor": "var(--rule)", "domain": False, "ticks": False, "aria": False}
+    config = {"view": {"stroke": None}, "axis": axis}
+    page = {"width": width, "height": height, "background": "transparent", "config": config}
+    return {**layers.to_dict(validate=False), **page}
+
+
+def _in_page(spec: dict[str, Any]) -> str:
+    """A mark with a `description` shows it under the pointer."""
+    svg = vl_convert.vegalite_to_svg(spec)
+    svg = re.sub(r'<(path|line) (aria-label="([^"]*)"[^>]*)/>', r"<\1 \2><title>\3</title></\1>", svg)
     # HTML needs no namespaces, and without them the page names no address at all.
     return re.sub(r' xmlns(:\w+)?="[^"]*"', "", svg, count=2)

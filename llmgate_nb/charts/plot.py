@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import altair as alt
+import vl_convert
 
 from ..common.errors import LlmgateError
 from ..gate.verdict import Verdict
@@ -19,7 +20,6 @@ from ..study.export.report import Export
 from ..study.strength import Strength
 from ..study.suggest.report import Suggestions
 from . import app, checks, judges
-from .style import to_svg
 
 _CHARTS: dict[type, Callable[[Any], list[Any]]] = {
     Stability: judges.stability,
@@ -40,7 +40,7 @@ class Chart(alt.VConcatChart):
     """Shows as a picture, since altair's own display loads its scripts from the internet."""
 
     def _repr_mimebundle_(self, *args: Any, **options: Any) -> dict[str, str]:
-        return {"image/svg+xml": to_svg(self), "text/plain": "<chart>"}
+        return {"image/svg+xml": vl_convert.vegalite_to_svg(self.to_dict()), "text/plain": "<chart>"}
 
 
 def plot(result: object) -> alt.VConcatChart:

@@ -16,15 +16,6 @@ UNSURE = "#d99a00"
 NEUTRAL = "#555555"
 
 
-def to_svg(chart: Any) -> str:
-    """The picture, drawn offline. A mark with a `description` shows it under the pointer."""
-    import vl_convert
-
-    svg = vl_convert.vegalite_to_svg(chart.to_dict(validate=False))
-    mark = r'<(path|line) (aria-label="([^"]*)"[^>]*)/>'
-    return re.sub(mark, r"<\1 \2><title>\3</title></\1>", svg)
-
-
 def chart(rows: list[Row]) -> alt.Chart:
     return alt.Chart({"values": rows})
 
