@@ -4,9 +4,8 @@ import datetime as dt
 import math
 import re
 from collections.abc import Sequence
-from typing import Any
-
 from functools import lru_cache
+from typing import Any
 
 import altair as alt
 import vl_convert
@@ -84,6 +83,8 @@ def _styled(layers: Any, width: int, height: int) -> dict[str, Any]:
 def _in_page(spec: dict[str, Any]) -> str:
     """A mark with a `description` shows it under the pointer."""
     svg = vl_convert.vegalite_to_svg(spec)
-    svg = re.sub(r'<(path|line) (aria-label="([^"]*)"[^>]*)/>', r"<\1 \2><title>\3</title></\1>", svg)
+    svg = re.sub(
+        r'<(path|line) (aria-label="([^"]*)"[^>]*)/>', r"<\1 \2><title>\3</title></\1>", svg
+    )
     # HTML needs no namespaces, and without them the page names no address at all.
     return re.sub(r' xmlns(:\w+)?="[^"]*"', "", svg, count=2)

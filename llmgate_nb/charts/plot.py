@@ -40,7 +40,10 @@ class Chart(alt.VConcatChart):
     """Shows as a picture, since altair's own display loads its scripts from the internet."""
 
     def _repr_mimebundle_(self, *args: Any, **options: Any) -> dict[str, str]:
-        return {"image/svg+xml": vl_convert.vegalite_to_svg(self.to_dict()), "text/plain": "<chart>"}
+        return {
+            "image/svg+xml": vl_convert.vegalite_to_svg(self.to_dict()),
+            "text/plain": "<chart>",
+        }
 
 
 def plot(result: object) -> alt.VConcatChart:

@@ -1,6 +1,5 @@
 """The colours and marks that all charts share. No meaning rests on colour alone."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 

@@ -1,9 +1,8 @@
 """The form that adds or edits one check, and tries it as it is typed."""
 
-from inspect import getdoc
 from typing import Any
 
-from ..checks.base import Check, check_keys, check_types
+from ..checks.base import Check, check_keys, check_types, summary
 from ..common.errors import FieldError, LlmgateError
 from ..workbench_state import check_form
 from ..workbench_state.choices import Pick
@@ -55,7 +54,7 @@ class Form:
             fault = str(error)
         return {
             "kinds": sorted(check_types()),
-            "about": getdoc(check_types()[self.kind]),
+            "about": summary(check_types()[self.kind]),
             "fields": check_form.form(self.kind),
             "fault": fault,
             "job": job,

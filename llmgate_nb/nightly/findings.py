@@ -29,10 +29,10 @@ class Fault(NamedTuple):
 
 class Findings:
     def __init__(
-        self, judged: JudgedSample, gating: Sequence[Check], demoted: Sequence[Check]
+        self, judged: JudgedSample, in_gate: Sequence[Check], demoted: Sequence[Check]
     ) -> None:
-        self.judged, self._gating = judged, {check.id for check in gating}
-        self._checks = [*gating, *(check for check in demoted if check.id not in self._gating)]
+        self.judged, self._in_gate = judged, {check.id for check in in_gate}
+        self._checks = [*in_gate, *(check for check in demoted if check.id not in self._in_gate)]
         self._outcomes = outcomes(self._checks, judged.sample)
         self.cases = {case.id: case for case in judged.sample}
         self.leaking = {
@@ -104,7 +104,7 @@ class Findings:
         """Those that a judge fails and that no check of the gate does."""
         caught = {
             o.case.id
-            for name in self._gating
+            for name in self._in_gate
             for o in self._outcomes[name]
             if o.miss and o.miss.kind != "error"
         }

@@ -73,6 +73,10 @@ def test_from_labels_by_keyboard_to_a_gate_that_runs(lab):
         bench.get_by_role("slider").fill(str(threshold))
         risk = study.queue_risk("helpful", threshold).risk.value
         expect(bench.locator("[data-risk] .link")).to_have_text(f"{risk:.1%}")
+    mark = bench.locator(".chart line[aria-label]").first
+    lowest, box = mark.get_attribute("aria-label").partition(":")[0], mark.bounding_box()
+    bench.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    expect(bench.locator(".item b")).to_have_text([lowest])
 
     go(bench, "Checks")
     before = bench.locator("[data-caught]").inner_text()
