@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..common.files import write_atomically
-from .optional_imports import without_options
+from .quick_import import without_unused_parts
 
-with without_options():
+with without_unused_parts():
+    import dateutil.parser  # noqa: F401 (papermill counts on its kernel client to import this)
     import nbformat
     import papermill
     from papermill.engines import Engine, papermill_engines
@@ -51,11 +52,8 @@ def _run_cell(cell: Any, names: dict[str, Any]) -> BaseException | None:
         cell.outputs.append(nbformat.v4.new_output("stream", name="stdout", text=text))
     if stop:
         kind = type(stop).__name__
-        cell.outputs.append(
-            nbformat.v4.new_output(
-                "error", ename=kind, evalue=str(stop), traceback=[f"{kind}: {stop}"]
-            )
-        )
+        error_keys = {"ename": kind, "evalue": str(stop), "traceback": [f"{kind}: {stop}"]}
+        cell.outputs.append(nbformat.v4.new_output("error", **error_keys))
     return stop
 
 

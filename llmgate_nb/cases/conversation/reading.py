@@ -13,7 +13,8 @@ from .shapes import MESSAGE_READERS, PART_READERS, responses
 
 _OPENERS = ("{", "[", '"')
 _PYTHON_START = re.compile(r"[\s\[{(]++'")
-_FAILURE_WORD = re.compile(r"""["'](?:error["']|status|custom_id|malformed|MALFORMED|UNEXPECTED)""")
+_FAILURE_WORDS = ("error", "status", "custom_id", "malformed", "MALFORMED", "UNEXPECTED")
+_QUOTED_FAILURE_WORD = re.compile(rf"""["'](?!error[^"'])(?:{"|".join(_FAILURE_WORDS)})""")
 
 
 def read(cell: Any) -> Conversation | None:
@@ -66,12 +67,19 @@ def failure(output: Any) -> str | None:
     """The provider's error, if an output is one in place of an answer."""
     # Each case is asked this, so text is parsed only if it has a word that such a response has.
     if isinstance(output, str):
-        if not (output.startswith("{") and _FAILURE_WORD.search(output)):
+        if not (output.startswith("{") and _has_failure_word(output)):
             return None
     elif not isinstance(output, dict):
         return None
     conversation = read_if_possible(output)
     return conversation.failure if conversation else None
+
+
+def _has_failure_word(text: str) -> bool:
+    for word in _FAILURE_WORDS:
+        if word in text:  # Several times as quick as the pattern.
+            return bool(_QUOTED_FAILURE_WORD.search(text))
+    return False
 
 
 def builder() -> Builder:
