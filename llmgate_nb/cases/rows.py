@@ -4,13 +4,14 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
 from ..common.errors import LlmgateError, count
-from ..common.files import ENCODING
+from ..common.files import ENCODING, naming
 from ..common.formats import merge_conflict
 from ..common.jsontext import MAX_DEPTH, NotJson, RepeatedKey, clip, parse, show
 from .columns import Columns
@@ -33,6 +34,16 @@ class RowError(LlmgateError):
 
     def __str__(self) -> str:
         return str(self.args[1])
+
+
+@contextmanager
+def naming_rows(name: str) -> Iterator[None]:
+    """As `naming`, and a fault in a row is reported as NAME:LINE."""
+    try:
+        with naming(name):
+            yield
+    except RowError as error:
+        raise LlmgateError(f"{name}:{error.line}: {error}") from None
 
 
 def json_lines(path: Path, _: Columns) -> NumberedRows:
@@ -78,15 +89,19 @@ def delimited(path: Path, columns: Columns) -> NumberedRows:
         delimiters = "\t,;" if path.suffix.lower() == ".tsv" else ",;\t"
         for skipped, text in enumerate(head):
             for delimiter in delimiters:
-                # A header typed as `id, output` shows that the space belongs to the separator.
-                spaced = text.count(delimiter) == text.count(f"{delimiter} ") > 0
-                dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": spaced}
+                dialect = csv_dialect(text, delimiter)
                 if columns.names_output(next(csv.reader([text], **dialect), [])):
                     records = _records(chain(head[skipped:], lines), dialect, skipped)
                     yield from table(records, columns)
                     return
     if first := next((text.strip() for text in head if text.strip()), None):
         raise columns.no_output([clip(first, 200)])
+
+
+def csv_dialect(header: str, delimiter: str) -> dict[str, Any]:
+    """A header typed as `id, output` shows that the space belongs to the separator."""
+    spaced = header.count(delimiter) == header.count(f"{delimiter} ") > 0
+    return {"delimiter": delimiter, "skipinitialspace": spaced}
 
 
 def table(records: Iterator[tuple[int, list[str]]], columns: Columns) -> NumberedRows:

@@ -102,11 +102,8 @@ def _step(number: int, title: str) -> None:
 def _copy_missing(source: Path, target: Path) -> None:
     for path in source.rglob("*"):
         copy = target / path.relative_to(source)
-        if (
-            path.is_file()
-            and not copy.exists()
-            and path.parent.name not in ("__pycache__", ".ipynb_checkpoints")
-        ):
+        is_cached = path.parent.name in ("__pycache__", ".ipynb_checkpoints")
+        if path.is_file() and not copy.exists() and not is_cached:
             with naming(copy):
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, copy)

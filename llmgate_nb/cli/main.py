@@ -1,5 +1,7 @@
 """The entry point: run one command, and turn whatever stops it into an exit code."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -19,6 +21,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     options, unknown = parser().parse_known_args(arguments)
     module, _, function = options.run.partition(":")
+    if function == "gate" and arguments is None:  # The whole process is this one command.
+        # Most objects belong to modules and last to the end, so searching them for cycles is waste.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         with needs("lab") if module in _NEED_LAB else nullcontext():
             command = import_module(f".{module}", __package__)

@@ -15,13 +15,10 @@ from ..runner.kernel import parameter_names, run_on_kernel
 
 def nightly(options: Namespace) -> int:
 
-    flags = {
-        key: getattr(options, key)
-        for key in ("advisory", "cases", "record", "history", "out", "scheduler", "dry_run")
-    }
-    parameters = dict(options.parameters) | {
-        key: value for key, value in flags.items() if value not in (None, False)
-    }
+    parameters = dict(options.parameters)
+    for key in ("advisory", "cases", "record", "history", "out", "scheduler", "dry_run"):
+        if (value := getattr(options, key)) not in (None, False):
+            parameters[key] = value
     return run_nightly(parameters, options.notebook, options.time_limit)
 
 
@@ -64,8 +61,5 @@ def run_nightly(parameters: dict[str, Any], notebook: Path | None, seconds: int)
 
 def _echo(text: str) -> None:
     for line in text.splitlines():
-        print(
-            one_line(line).replace("::", ": :")
-            if line.lstrip().startswith("::")
-            else one_line(line)
-        )
+        is_command = line.lstrip().startswith("::")  # To GitHub Actions.
+        print(one_line(line).replace("::", ": :") if is_command else one_line(line))

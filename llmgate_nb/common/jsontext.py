@@ -36,14 +36,10 @@ class RepeatedKey(NotJson):
 
 def parse(text: str) -> Any:
     """The value in `text`. Nesting is capped first, as the parser's limit moves with the stack."""
-    # `in` is ten times as quick as counting.
-    if len(text) > MAX_DEPTH and text.count("{") + ("[" in text and text.count("[")) > MAX_DEPTH:
-        brackets = _STRING_OR_OTHER.sub("", text)
-        depths = [0, *accumulate(1 if bracket in "[{" else -1 for bracket in brackets)]
-        if max(depths) > MAX_DEPTH:
-            if depths[-1] or text.lstrip()[0] not in "[{":
-                raise NotJson("its brackets do not match")
-            raise LlmgateError(f"JSON is nested more than {MAX_DEPTH} levels deep")
+    colons = text.count(":")
+    # The parser only goes deeper at a bracket or after a colon. `in` is quicker than counting.
+    if len(text) > MAX_DEPTH and colons + ("[" in text and text.count("[")) >= MAX_DEPTH:
+        _refuse_deep_nesting(text)
     try:
         value = _decode(text)
     except msgspec.DecodeError as error:
@@ -51,11 +47,22 @@ def parse(text: str) -> Any:
         raise NotJson("it ends too soon" if "truncated" in problem else problem) from None
     # The parser keeps a key's last value in silence. Each pair that it drops takes a colon with it,
     # and counting those is several times quicker than the parser that can tell.
-    if (colons := text.count(":")) > 1 and (
-        encode(value).count(b":") != colons or "\\u003" in text
-    ):
-        json.loads(text, object_pairs_hook=_refuse_repeats, parse_int=str)
+    if colons > 1 and not (type(value) is dict and len(value) == colons):
+        maybe_escaped = "\\u003" in text  # A colon may be spelt \u003a.
+        if maybe_escaped or encode(value).count(b":") != colons:
+            json.loads(text, object_pairs_hook=_refuse_repeats, parse_int=str)
     return value
+
+
+def _refuse_deep_nesting(text: str) -> None:
+    if text.count("{") + text.count("[") <= MAX_DEPTH:
+        return
+    brackets = _STRING_OR_OTHER.sub("", text)
+    depths = [0, *accumulate(1 if bracket in "[{" else -1 for bracket in brackets)]
+    if max(depths) > MAX_DEPTH:
+        if depths[-1] or text.lstrip()[0] not in "[{":
+            raise NotJson("its brackets do not match")
+        raise LlmgateError(f"JSON is nested more than {MAX_DEPTH} levels deep")
 
 
 def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:

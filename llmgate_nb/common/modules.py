@@ -28,10 +28,8 @@ def find(spec: str, folder: Path) -> tuple[Path, Path] | None:
     parts = split(spec)[0].split(".")
     for above in () if parts[0] in sys.stdlib_module_names else (folder.resolve() / "_").parents:
         for root in (above, above / "notebooks", above / "src"):
-            for file in (
-                root.joinpath(*parts, "__init__.py"),
-                root.joinpath(*parts).with_suffix(".py"),
-            ):
+            stem = root.joinpath(*parts)
+            for file in (stem / "__init__.py", stem.with_suffix(".py")):
                 if file.is_file():
                     return root, file
         if (above / ".git").exists():
@@ -46,11 +44,8 @@ def load(spec: str, folder: Path) -> Any:
         root, top = found[0], module.partition(".")[0]
         # Another project's module of this name may have been imported first.
         home = getattr(sys.modules.get(module) or sys.modules.get(top), "__file__", None)
-        if (
-            home
-            and not Path(home).resolve().is_relative_to(root / top)
-            and Path(home).resolve() != found[1].resolve()
-        ):
+        home = home and Path(home).resolve()
+        if home and not home.is_relative_to(root / top) and home != found[1].resolve():
             for loaded in [key for key in sys.modules if key.partition(".")[0] == top]:
                 del sys.modules[loaded]
         sys.path[:] = [str(root), *(entry for entry in sys.path if entry != str(root))]

@@ -72,11 +72,8 @@ def compose(text: str, file: str) -> Node:
         ]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        start = (
-            f" ({error.context} on line {error.context_mark.line + 1})"
-            if error.context_mark
-            else ""
-        )
+        mark = error.context_mark
+        start = f" ({error.context} on line {mark.line + 1})" if mark else ""
         raise LlmgateError(f"{file}:{line}: not valid YAML: {error.problem}{start}") from None
     except yaml.YAMLError as error:
         raise LlmgateError(f"{file}: not valid YAML: {str(error).splitlines()[0]}") from None

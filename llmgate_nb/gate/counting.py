@@ -78,13 +78,9 @@ class GateCounts:
         self._digest += other._digest
 
     def verdict(self, name: str, min_cases: int = 1) -> Verdict:
-        error: str | None
+        error = next(filter(None, (_error(tally, self._unseen) for tally in self._tallies)), None)
         if self.total < min_cases:
             error = f"there are {count(self.total, 'case')}, fewer than min_cases of {min_cases:,}"
-        else:
-            error = next(
-                filter(None, (_error(tally, self._unseen) for tally in self._tallies)), None
-            )
         results = [tally.result() for tally in self._tallies]
         status: Status = "pass" if all(result.status == "pass" for result in results) else "fail"
         digest = self._digest + _sum([[_resolved(tally.check) for tally in self._tallies]])

@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ..cases.read import read_cases
 from ..common.errors import LlmgateError
 from ..common.jsontext import encode
 from .engine import Engine
 from .file import read_gate
-from .run import case_files
+from .run import gate_cases
 
 
 class ListedMiss(NamedTuple):
@@ -26,7 +25,7 @@ class ListedMiss(NamedTuple):
 def _misses(path: Path) -> Iterator[ListedMiss]:
     gate = read_gate(path)
     engine = Engine(gate.checks)
-    for case in read_cases(case_files(gate.header, gate.folder, None), gate.header.columns):
+    for case in gate_cases(gate):
         for evaluator, miss in engine.results(case)[1].items():
             yield ListedMiss(evaluator.check.id, str(case.id), miss.kind == "error", miss.flipped)
 

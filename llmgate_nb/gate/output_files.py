@@ -46,15 +46,8 @@ def _inputs(gates: Sequence[Path], cases: Patterns | None) -> list[Path]:
         with suppress(LlmgateError):
             if named := read_header(gate)[1].recording:
                 recipe = read_recipe(gate.parent / named)
-                patterns += [
-                    (file, Path())
-                    for file in (
-                        recipe.stamp,
-                        recipe.cases,
-                        *recipe.input_files().values(),
-                        *recipe.source_files().values(),
-                    )
-                ]
+                files = recipe.input_files() | recipe.source_files()
+                patterns += [(f, Path()) for f in (recipe.stamp, recipe.cases, *files.values())]
         with suppress(LlmgateError):
             patterns += [(name, gate.parent) for name in _file_names(read(gate, gate.name))]
     found: list[Path] = []

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..cases.case import Case
 from ..cases.read import Patterns, find_files, read_cases
 from ..common.errors import LlmgateError
 from ..common.files import StrPath, naming
@@ -15,7 +16,7 @@ from ..recording.recipe import read_recipe
 from ..recording.stamp import record_command, require_fresh
 from .counting import GateCounts, OnFailure
 from .engine import Engine
-from .file import Header, read_gate, stem
+from .file import Gate, Header, read_gate, stem
 from .output_files import clear
 from .verdict import Verdict
 
@@ -82,9 +83,8 @@ def _freshness(header: Header, folder: Path) -> str:
         return _UNCHECKED
     recipe = read_recipe(folder / header.recording)
     stamp = require_fresh(recipe)
-    if {path.resolve() for path in case_files(header, folder, None).values()} != {
-        recipe.cases.resolve()
-    }:
+    files = {path.resolve() for path in case_files(header, folder, None).values()}
+    if files != {recipe.cases.resolve()}:
         raise LlmgateError(
             f"`cases` must be the file that {header.recording} records, {recipe.keys.cases}"
         )
@@ -101,6 +101,10 @@ def case_files(header: Header, folder: Path, instead: Patterns | None) -> dict[s
     if header.cases is None:
         raise LlmgateError("the gate names no `cases`; add the key, or pass --cases")
     return find_files(header.cases, folder)
+
+
+def gate_cases(gate: Gate) -> Iterator[Case]:
+    return read_cases(case_files(gate.header, gate.folder, None), gate.header.columns)
 
 
 @contextmanager

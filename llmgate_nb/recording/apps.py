@@ -33,9 +33,8 @@ def function(recipe: Recipe) -> App:
     def ask(case: Case) -> Row:
         answer = finished(call(deepcopy(case)), recipe.keys.timeout)
         if isinstance(answer, Case):
-            return {key: cell for key, cell in to_row(answer).items() if cell != ""} | {
-                "output": answer.output
-            }
+            row = {key: cell for key, cell in to_row(answer).items() if cell != ""}
+            return row | {"output": answer.output}
         return _columns(recipe, as_data(answer))
 
     return ask
@@ -86,11 +85,8 @@ def url(recipe: Recipe) -> App:
                     )
                 body = response.read().decode(response.headers.get_content_charset(ENCODING))
         except HTTPError as error:
-            kind = (
-                Unusable
-                if not reached and error.code in (307, 308, 401, 403, 404, 405)
-                else LlmgateError
-            )
+            is_set_up_wrong = not reached and error.code in (307, 308, 401, 403, 404, 405)
+            kind = Unusable if is_set_up_wrong else LlmgateError
             raise kind(f"{keys.url} answered HTTP {error.code}") from None
         except (URLError, HTTPException) as error:
             kind = LlmgateError if reached or isinstance(error, HTTPException) else Unusable

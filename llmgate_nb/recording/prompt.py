@@ -14,6 +14,7 @@ from ..endpoint.client import CUT_PROMPT_ADVICE, Client, EndpointUnusable, promp
 from .apps import App, Unusable
 from .recipe import Recipe
 
+REPLY_COLUMNS = ("model", "finish_reason", "input_tokens", "output_tokens")
 _SLOT = re.compile(r"\{\{\s*(\w+(?:[ .-]\w+)*)\s*\}\}")
 
 
@@ -57,9 +58,8 @@ def prompted(recipe: Recipe, inputs: Sequence[Case]) -> App:
                 f"the server read only {reply.input_tokens:,} tokens of the prompt for {case.id}"
             )
             print(one_line(f"Warning: {warning}; {CUT_PROMPT_ADVICE}."), file=sys.stderr)
-        measured = ("model", "finish_reason", "input_tokens", "output_tokens")
         output = chat_reply(reply.text, reply.refusal, reply.calls)
-        return {"output": output} | {key: getattr(reply, key) for key in measured}
+        return {"output": output} | {key: getattr(reply, key) for key in REPLY_COLUMNS}
 
     return ask
 

@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from threading import Event
 from typing import NamedTuple
@@ -21,20 +20,12 @@ from ..common.table import Row
 from . import apps
 from .apps import App, Unusable
 from .journal import Journal
-from .prompt import prompted
+from .prompt import REPLY_COLUMNS, prompted
 from .recipe import WAYS, Recipe
 from .stamp import origins, write_stamp
 
 # An input may bring these from an earlier recording.
-MEASURED = (
-    "latency_ms",
-    "model",
-    "finish_reason",
-    "input_tokens",
-    "output_tokens",
-    "error",
-    MODEL_OUTPUTS,
-)
+MEASURED = ("latency_ms", *REPLY_COLUMNS, "error", MODEL_OUTPUTS)
 _CONCURRENCY = 4
 # The app's answer cannot change what it was asked, or what it is held against.
 _GIVEN = (*(name for name, role in ROLES.items() if role.set_by == "inputs"), SAMPLE_OF)
@@ -56,7 +47,7 @@ def make_recording(recipe: Recipe, *, concurrency: int = _CONCURRENCY) -> Record
     app = _app(recipe, cases)
     journal = Journal(target.parent / ".llmgate" / f"{target.stem}.partial", fingerprint(made_from))
     waiting = [case for case in cases if case.id not in journal.rows]
-    rows = journal.rows | _ask_all(app, waiting, recipe, journal.add, concurrency, len(cases))
+    rows = journal.rows | _ask_all(app, waiting, recipe, concurrency, journal)
     if origins(recipe) != made_from:
         raise LlmgateError(
             "a source or an input changed during the run, so nothing was written; record again"
@@ -74,8 +65,7 @@ def make_recording(recipe: Recipe, *, concurrency: int = _CONCURRENCY) -> Record
 def fresh_rows(recipe: Recipe) -> list[Row]:
     """The app's answers now. Nothing is stored or resumed."""
     cases = _samples(recipe)
-    asked = _ask_all(_app(recipe, cases), cases, recipe, lambda _: None, _CONCURRENCY, len(cases))
-    rows = list(asked.values())
+    rows = list(_ask_all(_app(recipe, cases), cases, recipe, _CONCURRENCY, None).values())
     _require_an_answer(rows)
     return rows
 
@@ -92,12 +82,7 @@ def _samples(recipe: Recipe) -> list[Case]:
         )
     inputs = recipe.inputs()
     if any(case.output is not None for case in inputs):
-        inputs = [
-            replace(
-                c, output=None, extra={k: v for k, v in c.extra.items() if fold(k) not in MEASURED}
-            )
-            for c in inputs
-        ]
+        inputs = list(map(_unanswered, inputs))
     if recipe.keys.samples == 1:
         return inputs
     return [
@@ -110,6 +95,11 @@ def _samples(recipe: Recipe) -> list[Case]:
         for case in inputs
         for n in range(1, recipe.keys.samples + 1)
     ]
+
+
+def _unanswered(case: Case) -> Case:
+    extra = {name: cell for name, cell in case.extra.items() if fold(name) not in MEASURED}
+    return replace(case, output=None, extra=extra)
 
 
 def sample_id(given: Case, number: int) -> str:
@@ -126,30 +116,20 @@ def _app(recipe: Recipe, cases: list[Case]) -> App:
 
 
 def _ask_all(
-    app: App,
-    cases: list[Case],
-    recipe: Recipe,
-    keep: Callable[[Row], None],
-    concurrency: int,
-    total: int,
+    app: App, cases: list[Case], recipe: Recipe, concurrency: int, journal: Journal | None
 ) -> dict[str, Row]:
     # The SDK retries a model's calls itself, and heeds Retry-After.
     tries, stop = 1 if recipe.keys.prompt else 1 + recipe.keys.retries, Event()
 
     def ask(case: Case) -> Row:
         row = _row(app, case, tries, stop)
-        if row["output"] is not None:  # A crash may be the interrupt's doing, so it is asked again.
-            keep(row)
+        # A crash may be the interrupt's doing, so it is asked again.
+        if journal and row["output"] is not None:
+            journal.add(row)
         return row
 
-    bar = tqdm(
-        total=total,
-        initial=total - len(cases),
-        unit="case",
-        leave=False,
-        mininterval=0.5,
-        disable=None,
-    )
+    done = len(journal.rows) if journal else 0
+    bar = tqdm(total=done + len(cases), initial=done, unit="case", leave=False, disable=None)
     with bar, ThreadPoolExecutor(concurrency) as pool:
         try:
             tasks = [pool.submit(ask, case) for case in cases]

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..cases.case import Case, RowNumber
-from ..cases.read import read_cases
 from ..checks.base import Check
 from ..checks.known import Known, covering, entry_for, read_known
 from ..common.errors import LlmgateError, nearest, some
 from ..common.files import naming, write_atomically
 from ..gate.engine import Engine
 from ..gate.file import read_gate
-from ..gate.run import case_files, run_gate
+from ..gate.run import gate_cases, run_gate
 from .edit_known_failures import with_known_failures
 
 
@@ -20,13 +19,14 @@ def accept_failures(path: Path, only: Sequence[str]) -> list[str]:
     """Returns a line for each change, and for each failure that stays."""
     if error := run_gate(path).error:
         raise LlmgateError(f"nothing was accepted: {error}")
-    _, folder, header, checks = read_gate(path)
+    gate = read_gate(path)
+    checks = gate.checks
     ids = [check.id for check in checks]
     if unknown := [name for name in only if name not in ids]:
         raise LlmgateError(f"there is no check `{unknown[0]}`; {nearest(unknown[0], ids)}")
     engine, failing = Engine(checks), defaultdict(list)
     applies: dict[str, list[set[Known]]] = defaultdict(list)
-    for case in read_cases(case_files(header, folder, None), header.columns):
+    for case in gate_cases(gate):
         applied, misses = engine.results(case)
         for evaluator in applied:
             applies[evaluator.check.id].append(covering(case))

@@ -13,6 +13,9 @@ from .case_changes import case_changes
 from .strictness import Change, changes
 from .version import Version
 
+_PROGRAM_KEYS = ("function", "command", "url", "returns")
+_OTHER_KEYS = ("prompt", "model", "base_url", "options", "samples", "retries")
+
 
 def gate_changes(old: Version, new: Version, *, same_gate: bool) -> list[Change]:
     found = [*_header(old, new, same_gate), *_checks(old, new), *case_changes(old, new)]
@@ -29,17 +32,16 @@ def _header(old: Version, new: Version, same_gate: bool) -> Iterator[Change]:
     for key in ("columns", "cases"):
         if (was := getattr(before, key)) != (now := getattr(after, key)):
             # Two gates that are compared by name each have their own cases.
-            unread = (
-                key == "cases" and same_gate and not new.recipe and not _listed(was) <= _listed(now)
-            )
-            yield Change(
-                key == "columns" or unread, f"`{key}` went from {show(was)} to {show(now)}"
-            )
+            is_narrowed = same_gate and not new.recipe and not _listed(was) <= _listed(now)
+            yield Change(key == "columns" or is_narrowed, _went(key, was, now))
     if old.recipe and new.recipe and _listed(before.recording) != _listed(after.recording):
-        words = f"`recording` went from {show(before.recording)} to {show(after.recording)}"
-        yield Change(True, words)
+        yield Change(True, _went("recording", before.recording, after.recording))
     if bool(old.recipe) != bool(new.recipe):
         yield Change(not new.recipe, f"Freshness is {'now' if new.recipe else 'no longer'} checked")
+
+
+def _went(key: str, was: object, now: object) -> str:
+    return f"`{key}` went from {show(was)} to {show(now)}"
 
 
 def _listed(paths: str | list[str] | None) -> set[str]:
@@ -68,24 +70,11 @@ def _recipes(old: Recipe, new: Recipe) -> Iterator[Change]:
         yield Change(True, f"The sources are narrowed: {some(lost)} may no longer be watched")
     if gained := [pattern for pattern in after if pattern not in before]:
         yield Change(False, f"The sources now take in {some(gained)}")
-    for key in (
-        "function",
-        "command",
-        "url",
-        "returns",
-        "prompt",
-        "model",
-        "base_url",
-        "options",
-        "samples",
-        "retries",
-    ):
+    for key in (*_PROGRAM_KEYS, *_OTHER_KEYS):
         if (was := getattr(old.keys, key)) != (now := getattr(new.keys, key)):
             # Another program may not be the app that ships. More retries hide more crashes.
-            weaker = key in ("function", "command", "url", "returns") or (
-                key == "retries" and now > was
-            )
-            yield Change(weaker, f"The recipe's `{key}` went from {show(was)} to {show(now)}")
+            weaker = key in _PROGRAM_KEYS or (key == "retries" and now > was)
+            yield Change(weaker, f"The recipe's {_went(key, was, now)}")
 
 
 def _covered(pattern: str, patterns: Sequence[str], recipe: Recipe) -> bool:

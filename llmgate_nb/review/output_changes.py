@@ -1,7 +1,7 @@
 """What a change did to the outputs. The new checks judge both recordings, so only the outputs differ."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ..cases.case import Case
@@ -47,18 +47,13 @@ def output_changes(old: Version, new: Version) -> OutputChanges:
             "(not shown, as it may hold a leak)" if hidden else clip(mask(transcript(output)), 300)
         )
 
-    def changed_cases(here: Misses, there: Misses) -> list[ChangedCase]:
-        return [
-            ChangedCase(
-                name,
-                checks,
-                mask(misses[checks[0]].reason),
-                text(old, before, name),
-                text(new, after, name),
-            )
-            for name, misses in here.items()
-            if name in new.cases and (checks := [c for c in misses if c not in there.get(name, ())])
-        ]
+    def changed_cases(here: Misses, there: Misses) -> Iterator[ChangedCase]:
+        for name, misses in here.items():
+            if name in new.cases and (
+                checks := [c for c in misses if c not in there.get(name, ())]
+            ):
+                texts = text(old, before, name), text(new, after, name)
+                yield ChangedCase(name, checks, mask(misses[checks[0]].reason), *texts)
 
     return OutputChanges(
         [(name, rate, rates_after[name]) for name, rate in rates_before.items()],
@@ -66,8 +61,8 @@ def output_changes(old: Version, new: Version) -> OutputChanges:
             name in old.cases and old.cases[name].output != case.output
             for name, case in new.cases.items()
         ),
-        changed_cases(after, before),
-        changed_cases(before, after),
+        list(changed_cases(after, before)),
+        list(changed_cases(before, after)),
     )
 
 

@@ -109,15 +109,11 @@ def changes(old: Check, new: Check) -> Iterator[Change]:
                 yield Change(False, f"must pass again: {some(map(str, mended), 20)}")
         elif key == "min_pass_rate":
             how = "lowered" if after < before else "raised"
-            yield Change(
-                after < before,
-                f"its floor is {how} from {before * 100:.10g}% to {after * 100:.10g}%",
-            )
+            words = f"its floor is {how} from {before * 100:.10g}% to {after * 100:.10g}%"
+            yield Change(after < before, words)
         else:
-            yield Change(
-                not _as_strict(key, old, new),
-                f"`{key}` {_how(before, after, hidden=old.leak or new.leak)}",
-            )
+            how = _how(before, after, hidden=old.leak or new.leak)
+            yield Change(not _as_strict(key, old, new), f"`{key}` {how}")
 
 
 def _as_strict(key: str, old: Check, new: Check) -> bool:

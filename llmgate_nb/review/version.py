@@ -7,27 +7,26 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..cases.case import Case, with_ids
-from ..cases.read import read_cases
+from ..cases.case import with_ids
 from ..common.errors import LlmgateError
 from ..gate.file import read_gate
-from ..gate.run import case_files
+from ..gate.run import gate_cases
 from ..recording.recipe import read_recipe
 from ..recording.stamp import Stamp, code_hashes, read_stamp
 
 
 class Version:
     def __init__(self, path: Path) -> None:
-        self.name, folder, self.header, self.checks = read_gate(path)
-        header = self.header
-        self.recipe = read_recipe(folder / header.recording) if header.recording else None
-        files = case_files(header, folder, None) if header.cases or self.recipe else {}
-        self.cases: dict[str, Case] = {c.id: c for c in with_ids(read_cases(files, header.columns))}
+        gate = read_gate(path)
+        self.header, self.checks, recording = gate.header, gate.checks, gate.header.recording
+        self.recipe = read_recipe(gate.folder / recording) if recording else None
+        cases = with_ids(gate_cases(gate)) if gate.header.cases or recording else []
+        self.cases = {case.id: case for case in cases}
         self.inputs = {case.id: case for case in self.recipe.inputs()} if self.recipe else {}
         self.stamp: Stamp | None = None
         with suppress(LlmgateError):  # That is for the gate to report.
             self.stamp = self.recipe and read_stamp(self.recipe)
-        self.code = code_hashes(self.checks, folder)
+        self.code = code_hashes(self.checks, gate.folder)
 
 
 @contextmanager

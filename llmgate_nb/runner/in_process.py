@@ -64,7 +64,7 @@ def run_notebook(path: Path, parameters: dict[str, Any]) -> Run:
     runs: list[Run] = []
     try:
         papermill.execute_notebook(
-            str(path).replace("{", "{{").replace("}", "}}"),  # papermill formats its paths.
+            papermill_path(path),
             None,
             parameters=parameters,
             engine_name=_NAME,
@@ -75,6 +75,11 @@ def run_notebook(path: Path, parameters: dict[str, Any]) -> Run:
         if not runs:
             raise
     return runs[0]
+
+
+def papermill_path(path: Path) -> str:
+    """papermill fills parameters into its paths, so a brace in one must be doubled."""
+    return str(path.resolve()).replace("{", "{{").replace("}", "}}")
 
 
 def save_notebooks(notebooks: list[Any], path: Path) -> None:

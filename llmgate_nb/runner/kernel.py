@@ -19,6 +19,7 @@ from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from ..common.errors import LlmgateError, one_line
 from ..common.extras import needs
 from ..common.files import naming
+from .in_process import papermill_path
 
 
 class _ThisPython(AsyncKernelManager):
@@ -33,7 +34,7 @@ class _ThisPython(AsyncKernelManager):
 def parameter_names(notebook: Path) -> list[str]:
     try:
         with naming(notebook):
-            return list(papermill.inspect_notebook(_unformatted(notebook)))
+            return list(papermill.inspect_notebook(papermill_path(notebook)))
     except (ValueError, nbformat.ValidationError) as error:
         raise LlmgateError(f"{notebook}: not a Python notebook ({error})") from None
 
@@ -66,8 +67,8 @@ def run_on_kernel(
 
         try:
             return papermill.execute_notebook(
-                _unformatted(source),
-                _unformatted(target),
+                papermill_path(source),
+                papermill_path(target),
                 parameters=parameters,
                 cwd=(folder or source.parent).resolve(),
                 progress_bar=False,
@@ -86,8 +87,3 @@ def run_on_kernel(
             if echo:
                 echo(printed.getvalue())
     raise LlmgateError(one_line(f"{source.name} {problem}; see {target}"))
-
-
-def _unformatted(path: Path) -> str:
-    """papermill fills parameters into its paths."""
-    return str(path.resolve()).replace("{", "{{").replace("}", "}}")

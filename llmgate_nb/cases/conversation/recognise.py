@@ -45,13 +45,9 @@ _KEY_SETS = (
     {"generations", "llm_output"},
     {"record_id", "model_input"},
 )
-_TELLING_KEYS = {*_SPEAKER_KEYS, *chat.CONTENT_KEYS, "type", "lc", "additional_kwargs", "error"} | {
-    "choices",
-    "candidates",
-    "prompt_feedback",
-    "custom_id",
-    "object",
-    "part_kind",
+_TELLING_KEYS = {
+    *(*_SPEAKER_KEYS, *chat.CONTENT_KEYS, "type", "lc", "additional_kwargs", "error"),
+    *("choices", "candidates", "prompt_feedback", "custom_id", "object", "part_kind"),
 }
 _KEY = r"""\\*["']"""
 # For text that is not whole JSON: cut short, several values in a row, or written by Python.

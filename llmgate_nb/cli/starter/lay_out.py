@@ -67,7 +67,6 @@ def _files(install: str | None) -> dict[str, str | bytes]:
         for slot, value in slots.items():
             text = text.replace(f"@{slot}@", value)
         files[f"{place}/{name}"] = text
-    return files | {
-        f"notebooks/{n}": (notebooks_folder() / n).read_bytes()
-        for n in ("gate.ipynb", "nightly.ipynb")
-    }
+    for name in ("gate.ipynb", "nightly.ipynb"):
+        files[f"notebooks/{name}"] = (notebooks_folder() / name).read_bytes()
+    return files

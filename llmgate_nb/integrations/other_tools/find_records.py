@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ...cases.columns import Columns, distinct, fold
 from ...cases.read import find_files
-from ...cases.rows import FileReader, RowError
+from ...cases.rows import FileReader, RowError, naming_rows
 from ...common.errors import LlmgateError, some
 from ...common.files import ENCODING, naming, read_text
 from ...common.table import Row
@@ -95,15 +95,10 @@ def _file(name: str, path: Path, readers: Readers, known: Callable[[Row], Any]) 
     else:
         rows = (row for _, row in readers[suffix](path, _PhoenixColumns({}, labels=False)))
     records = chain.from_iterable(map(_unwrapped, rows))
-    try:
-        with naming(name):
-            sure = "context.trace_id" in head.partition("\n")[0]
-            first = _folded(next(records, {})) if sure else _first(records)
-            if not (first and known(first)):
-                return []
-            return [first, *map(_folded, records)]
-    except RowError as error:
-        raise LlmgateError(f"{name}:{error.line}: {error}") from None
+    with naming_rows(name):
+        sure = "context.trace_id" in head.partition("\n")[0]
+        first = _folded(next(records, {})) if sure else _first(records)
+        return [first, *map(_folded, records)] if first and known(first) else []
 
 
 def _first(records: Iterator[Row]) -> Row | None:

@@ -183,13 +183,8 @@ def _ragas_scores(record: Row) -> Iterator[Score]:
             text = "" if cell is None else as_text(cell).strip()
             if name.startswith("noise_sensitivity") and re.fullmatch(r"\d+(\.\d+)?", text):
                 cell = 1 - float(text)
-            yield Score(
-                name,
-                cell,
-                error="RAGAS gave NaN"
-                if text.lower() in ("", "nan", "n/a", "#n/a", "na")
-                else None,
-            )
+            is_missing = text.lower() in ("", "nan", "n/a", "#n/a", "na")
+            yield Score(name, cell, error="RAGAS gave NaN" if is_missing else None)
 
 
 def as_it_is(record: Row) -> Row:

@@ -35,9 +35,8 @@ def cases_of_traces(records: list[Row]) -> list[Row]:
         if row:
             kept.append(row)
             if any(text is None for _, text in _retrieved(trace)):
-                remarks["with documents that lack their text, and so are not in `contexts`"].append(
-                    name
-                )
+                remark = "with documents that lack their text, and so are not in `contexts`"
+                remarks[remark].append(name)
             if all(span.parent for span in trace.values()):
                 remarks["without the root span, so perhaps cut by the export's limit"].append(name)
     lines = [f"{count(len(ids), 'trace')} {what} ({some(ids, 3)})" for what, ids in remarks.items()]

@@ -1,20 +1,37 @@
-"""One deterministic assertion as the keys of a check."""
+"""One assertion as the keys of a check or, if a model grades it, of a rubric."""
 
 import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ...common.jsontext import show
+from ...checks.schemas import compile_schema
+from ...common.jsontext import as_text, show
 from .patterns import escape, translate
-from .schemas import schema_keys
-from .values import LeftBehind, comma_items, js_text, listed
+from .values import LeftBehind, comma_items, from_yaml, js_text, listed
 
 CheckKeys = dict[str, Any]
 
 _DIALECTS = {name: name for name in ("bigquery", "hive", "mysql", "redshift", "snowflake")}
 _DIALECTS |= {"sqlite": "sqlite", "trino": "trino", "mariadb": "mysql"}
 _DIALECTS |= {"postgresql": "postgres", "transactsql": "tsql"}
+_DRAFT = "http://json-schema.org/draft-07/schema#"
+_NAMED = ("properties", "patternProperties", "definitions", "$defs", "dependencies")
+_DATA = ("const", "enum", "default", "examples")
+DEFAULT_MODEL = "gpt-4.1-mini"
+_AGREES = "The output's facts agree with this reference, though it may say more or less: {}"
+CRITERIA = {
+    "llm-rubric": "{}",
+    "g-eval": "{}",
+    "model-graded-closedqa": "{}",
+    "factuality": _AGREES,
+    "model-graded-factuality": _AGREES,
+    "similar": "The output means much the same as one line of this: {}",
+    "answer-relevance": "The output addresses what the input asks.",
+    "context-faithfulness": "The passages support every claim in the output.",
+    "context-relevance": "The passages bear on what the input asks.",
+    "context-recall": "The passages hold the facts of this answer: {}",
+}
 
 
 def _text(value: Any) -> str:
@@ -124,3 +141,67 @@ TYPES: dict[str, Callable[[Any, Any], CheckKeys]] = {
     "is-refusal": lambda *_: {"type": "is-refusal", "broad": True},
     "is-valid-openai-tools-call": lambda *_: {"type": "tool-call"},
 }
+
+
+def rubric_keys(kind: str, value: Any, negate: bool, threshold: Any) -> dict[str, Any]:
+    text = "\n".join(map(as_text, listed(value))).strip()
+    if not text and "{}" in CRITERIA[kind]:
+        raise LeftBehind("it has no `value`")
+    criteria = CRITERIA[kind].format(text)
+    keys = {"value": f"The following is not so: {criteria}" if negate else criteria}
+    if threshold is not None:
+        keys["why"] = f"In promptfoo it had the threshold {threshold}; here it passes or fails."
+    return keys
+
+
+def grading_model(provider: Any) -> str | None:
+    """The model's name, if the provider is OpenAI's own."""
+    if provider is None:
+        return DEFAULT_MODEL
+    name = provider
+    if isinstance(provider, dict):
+        elsewhere = re.search("apiBaseUrl|apiHost", as_text(provider.get("config")))
+        name = None if elsewhere else provider.get("id")
+    match = re.fullmatch(r"openai:(?:chat:|responses:)?(?!embedding)([^{]+)", as_text(name))
+    return match[1] if match else None
+
+
+def schema_keys(value: Any, *, in_lists: bool) -> dict[str, Any]:
+    """The `value` and `strict` of a check, such that it reads the schema as promptfoo does.
+
+    With `in_lists`, a list that holds a fitting object fits.
+    """
+    schema = from_yaml(value, "the schema") if isinstance(value, str) else value
+    if not isinstance(schema, dict):
+        raise LeftBehind(f"{show(value)} is no schema")
+    draft = {"$schema": schema.get("$schema", _DRAFT)}
+    schema = {key: item for key, item in schema.items() if key != "$schema"}
+    if in_lists and schema.get("type") == "object" and "$id" not in schema:
+        holder = {"type": "array", "contains": {"$ref": "#"}}
+        return {"value": draft | {"anyOf": [_adapted(schema, "#/anyOf/0"), holder]}}
+    schema = draft | _adapted(schema, "#")
+    if "required" in schema and "type" not in schema:
+        compile_schema(schema | {"type": "object"}, True)  # A misspelt keyword is still refused.
+        return {"value": schema, "strict": False}
+    return {"value": schema}
+
+
+def _adapted(schema: Any, root: str) -> Any:
+    if isinstance(schema, list):
+        return [_adapted(item, root) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    keys = dict(schema)
+    for key, item in schema.items():
+        if key in _NAMED and isinstance(item, dict):
+            keys[key] = {name: _adapted(inner, root) for name, inner in item.items()}
+        elif key not in _DATA:
+            keys[key] = _adapted(item, root)
+    if "type" in keys and keys.pop("nullable", False) and "null" not in listed(keys["type"]):
+        keys["type"] = [*listed(keys["type"]), "null"]
+    if isinstance(reference := keys.get("$ref"), str):
+        if reference == "#" or reference.startswith("#/"):
+            keys["$ref"] = root + reference[1:]
+        if len(keys) > 1:  # Draft 7 ignores the keywords beside it, but promptfoo applies them.
+            keys["allOf"] = [*listed(keys.get("allOf")), {"$ref": keys.pop("$ref")}]
+    return keys

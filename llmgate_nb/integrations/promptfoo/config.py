@@ -11,9 +11,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from ...cases.columns import Columns
-from ...cases.rows import RowError, json_lines
+from ...cases.rows import json_lines, naming_rows
 from ...common.errors import LlmgateError
-from ...common.files import naming
 from ...common.jsontext import as_text, show
 from .table import read_table
 from .values import DATA, FILE, Files, LeftBehind, is_file, listed, refuse_foreign, render
@@ -171,11 +170,8 @@ class Config:
             return read_table(self.files, name)
         if path.suffix.lower() != ".jsonl":
             raise self._error(f"tests are read from YAML, JSON, JSONL and CSV files, not {name}")
-        try:
-            with naming(self.files.name(name)):
-                return [row for _, row in json_lines(path, Columns({}, labels=False))]
-        except RowError as error:
-            raise LlmgateError(f"{self.files.name(name)}:{error.line}: {error}") from None
+        with naming_rows(self.files.name(name)):
+            return [row for _, row in json_lines(path, Columns({}, labels=False))]
 
     def _scenarios(self) -> Iterator[dict[str, Any]]:
         inherited = {key: value for key, value in self._default.items() if key != "assert"}
@@ -231,15 +227,14 @@ class Config:
             raise self._error(f"one test's `vars` make more than {MAX_COMBINATIONS:,} tests")
         both = self._default | {key: value for key, value in keys.items() if value is not None}
         assertions = self._assertions(keys.get("assert"))
+        defaults = [] if own.get("disableDefaultAsserts") is True else self._default_assertions
         for values in product(*choices):
             written = dict(zip(variables, values, strict=True))
             yield Test(
                 description=as_text(keys.get("description") or ""),
                 vars=_resolved({name: self._loaded(value) for name, value in written.items()}),
                 written_vars=written,
-                defaults=[]
-                if own.get("disableDefaultAsserts") is True
-                else self._default_assertions,
+                defaults=defaults,
                 assertions=assertions,
                 options=options,
                 output=keys.get("providerOutput"),

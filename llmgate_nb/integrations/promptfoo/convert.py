@@ -15,9 +15,8 @@ from ...common.errors import LlmgateError
 from ...common.jsontext import as_text, encode, parse
 from ...common.table import Row
 from ...judges.rubric import Rubric
-from .assertions import TYPES, CheckKeys
+from .assertions import CRITERIA, DEFAULT_MODEL, TYPES, CheckKeys, grading_model, rubric_keys
 from .config import Config, Test
-from .graded import CRITERIA, DEFAULT_MODEL, grading_model, rubric_keys
 from .results import RecordedOutput, read_results
 from .sharing import Group, Pool, scopes
 from .values import LeftBehind, is_file, listed, render

@@ -5,9 +5,9 @@ import io
 import re
 from typing import Any
 
-from ...cases.rows import RowError
+from ...cases.rows import RowError, csv_dialect, naming_rows
 from ...common.errors import LlmgateError, count
-from ...common.files import ENCODING, naming
+from ...common.files import ENCODING
 from .values import Files
 
 # Any other prefix is part of a text to equal, so the types that we lack must be known too.
@@ -27,24 +27,16 @@ _THRESHOLD = re.compile(r"__config:__expected(\d*):threshold")
 
 def read_table(files: Files, name: str) -> list[dict[str, Any]]:
     csv.field_size_limit(2**31 - 1)
-    with naming(files.name(name)):
+    with naming_rows(files.name(name)):
         text = files.path(name).read_bytes().decode(ENCODING)
-    # Where the rows end in a bare line feed, a carriage return is part of an output.
-    if "\r" in text.partition("\n")[0]:
-        text = re.sub(r"\r\n?", "\n", text)
-    try:
-        return _tests(text)
-    except RowError as error:
-        raise LlmgateError(f"{files.name(name)}:{error.line}: {error}") from None
+        # Where the rows end in a bare line feed, a carriage return is part of an output.
+        return _tests(re.sub(r"\r\n?", "\n", text) if "\r" in text.partition("\n")[0] else text)
 
 
 def _tests(text: str) -> list[dict[str, Any]]:
     first = text.lstrip().partition("\n")[0]
-    delimiter = max(",;\t", key=first.count)
-    spaced = first.count(delimiter) == first.count(f"{delimiter} ") > 0
-    reader = csv.reader(
-        io.StringIO(text), delimiter=delimiter, skipinitialspace=spaced, strict=True
-    )
+    dialect = csv_dialect(first, max(",;\t", key=first.count))
+    reader = csv.reader(io.StringIO(text), strict=True, **dialect)
     header: list[str] = []
     tests = []
     try:
