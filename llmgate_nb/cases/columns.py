@@ -164,9 +164,11 @@ def read_label(cell: Any) -> str | None:
 
 
 def _name(role: str, cell: Any) -> str | None:
+    if isinstance(cell, str):
+        return cell.strip() or None
     if isinstance(cell, dict | list):
         raise LlmgateError(f"the {role} must be text or a number, not {show(cell)}")
-    return None if cell is None else as_text(cell).strip() or None
+    return None if cell is None else as_text(cell)
 
 
 def unpacked(cell: Any) -> Any:

@@ -1,6 +1,6 @@
 """Put checks to one case."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -68,6 +68,9 @@ class Evaluator:
         return question
 
 
+IsShown = Callable[[Case, Evaluator, Miss], bool]
+
+
 @cache
 def _place(column: str, path: str | None, strip_fence: bool, reach: Reach) -> Selection:
     """One object for each place, so that two can be told alike at a glance."""
@@ -99,13 +102,21 @@ def _unhidden(evaluators: Iterable[Evaluator], case: Case, views: Views) -> dict
     return found
 
 
-def misses(evaluators: Iterable[Evaluator], case: Case) -> dict[Evaluator, Miss]:
-    """The checks that the case does not pass. The caller has dealt with `when`."""
+def misses(
+    evaluators: Iterable[Evaluator], case: Case, is_shown: IsShown | None = None
+) -> dict[Evaluator, Miss]:
+    """The checks that the case does not pass. The caller has dealt with `when`.
+
+    Masking secrets takes longer than most checks. So if `is_shown` says that nobody will see any of
+    the case's reasons, they are left empty instead.
+    """
     if case.output is None:
         return dict.fromkeys(evaluators, CRASH)
     found = _unhidden(evaluators, case, {})
     if not found:
         return found
+    if is_shown and not any(is_shown(case, *pair) for pair in found.items()):
+        return {e: m._replace(reason="") for e, m in found.items()}
     # What one check found to be a leak, another must not quote.
     if any(evaluator.check.leak for evaluator in found):
         hidden = "failed; not shown, as the case may hold a leak"

@@ -41,9 +41,13 @@ class GateCounts:
         tallies = dict(zip(engine.evaluators, self._tallies, strict=True))
         # Most cases pass every check, and most checks learn nothing from that but the number.
         can_skip, clean = not any(tally.watches_passes for tally in self._tallies), 0
+
+        def is_shown(case: Case, evaluator: Evaluator, miss: Miss) -> bool:
+            return on_failure is not None or tallies[evaluator].may_list(case, miss)
+
         cases = iter(cases)
         while batch := list(islice(cases, _BATCH)):
-            results = list(map(engine.results, batch))
+            results = [engine.results(case, is_shown) for case in batch]
             self.total += len(batch)
             self._totals += (str(case.id) for case in filter(looks_like_total, batch))
             self._digest += _sum(

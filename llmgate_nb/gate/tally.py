@@ -64,6 +64,11 @@ class Tally:
             self._listed_failing[known] = self._listed_failing.get(known, False) or miss is not None
         return self._count(str(case.id), miss, bool(listed)) if miss else None
 
+    def may_list(self, case: Case, miss: Miss) -> bool:
+        """Whether the verdict could still come to hold this miss's reason."""
+        has_room = len(self._failures) < LISTED_FAILURES
+        return has_room or miss.kind == "error" or case.id <= self._failures[-1].case
+
     def _count(self, case: str, miss: Miss, listed: bool) -> Failure | None:
         if miss.kind == "error":
             self._errors += 1

@@ -9,7 +9,6 @@ from ..common.files import write_atomically
 from .quick_import import without_unused_parts
 
 with without_unused_parts():
-    import dateutil.parser  # noqa: F401 (papermill counts on its kernel client to import this)
     import nbformat
     import papermill
     from papermill.engines import Engine, papermill_engines

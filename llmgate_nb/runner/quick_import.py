@@ -38,6 +38,7 @@ def without_unused_parts() -> Iterator[None]:
     stand_ins |= {m.__name__: m for m in (client, _Deferred("requests"), _Deferred("click"))}
     sys.modules.update({name: stand_ins[name] for name in stand_ins.keys() - before})
     try:
+        import_module("dateutil.parser")  # papermill counts on its client to have imported this.
         yield
     finally:
         for name in sys.modules.keys() - before:
