@@ -82,13 +82,20 @@ def promptfoo(program: Path, concurrency: int) -> Tool:
 
 
 def deepeval(python: Path) -> Tool:
-    command = [*OFFLINE, python, Path(__file__).with_name("with_deepeval.py").absolute()]
+    return printing_ids([*OFFLINE, python, Path(__file__).with_name("with_deepeval.py").absolute()])
 
+
+def printing_ids(command: list[str | Path]) -> Tool:
     def failing(folder: Path) -> set[str]:
         once(command, folder)
         return set((folder / "printed").read_text().split())
 
     return Tool(command, failing)
+
+
+def bare_loop(environment: Path) -> Tool:
+    program = Path(__file__).with_name("bare_loop.py").absolute()
+    return printing_ids([environment / "bin/python", program])
 
 
 def race(cases: int, runs: int, tools: dict[str, Tool]) -> None:
@@ -130,7 +137,8 @@ def main() -> None:
     race(10_000, 3, {"papermill": ours(base), **peer})
     other = {"DeepEval": deepeval(options.deepeval)} if options.deepeval else {}
     race(1000, 7, {"--no-notebook": ours(base, "--no-notebook"), **other})
-    race(1_000_000, 3, {f"--jobs {n}": ours(base, "--no-notebook", f"--jobs={n}") for n in (1, 2)})
+    race(300_000, 3, {"papermill": ours(base), "bare loop": bare_loop(base)})
+    race(1_000_000, 3, {f"papermill, --jobs {n}": ours(base, f"--jobs={n}") for n in (1, 2)})
     [packages] = base.glob("lib/*/site-packages")
     installers = [
         f"--exclude={name}"

@@ -1,7 +1,7 @@
-"""Put checks to one case."""
+"""Put checks to cases."""
 
-from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from ..cases.case import Case
@@ -36,7 +36,8 @@ class Evaluator:
 
     def __init__(self, check: Check) -> None:
         self.check, self.negate = check, check.negate
-        self.place = _place(check.column.casefold(), check.path, check.strip_fence, reach_of(check))
+        reach = reach_of(check) if check.path is None else "answer"
+        self.place: Selection = check.column.casefold(), check.path, check.strip_fence, reach
         self._source: str = getattr(check, "value_from", None) or ""
         self.fixed = None if self._source else Question(check, inline_value(check))
         # Faults in the arguments seen so far, which do not stop the check from running.
@@ -44,17 +45,21 @@ class Evaluator:
         self._for_cell = lru_cache(maxsize=256)(self._question_from)
 
     def miss(self, case: Case, views: Views) -> Miss | None:
-        return _unhidden([self], case, views).get(self)
+        """For trying many checks on one case, whose `views` the caller keeps. No secret is masked."""
+        return _unhidden([self], [case], [views])[0].get(self)
 
     def question(self, case: Case) -> Question:
         """The question that the argument in this case's cell makes."""
         cell = case.get(self._source)
         return self._for_cell(cell if type(cell) is str else encode(cell))
 
-    def unreadable(self, reason: str) -> Miss:
-        if self.check.leak:
-            reason = f"{self.check.path or self.check.column} could not be read (not shown)"
-        return Miss("unreadable", reason)
+    def miss_from(self, error: BaseException) -> Miss:
+        if isinstance(error, Unreadable):
+            unshown = f"{self.check.path or self.check.column} could not be read (not shown)"
+            return Miss("unreadable", unshown if self.check.leak else str(error))
+        if isinstance(error, LlmgateError):
+            return Miss("error", str(error), isinstance(error, Flipped))
+        return Miss("error", f"the check crashed with {type(error).__name__}: {error}")
 
     def _question_from(self, cell: str | bytes) -> Question:
         try:
@@ -68,53 +73,47 @@ class Evaluator:
         return question
 
 
+Misses = dict[Evaluator, Miss]
 IsShown = Callable[[Case, Evaluator, Miss], bool]
 
 
-@cache
-def _place(column: str, path: str | None, strip_fence: bool, reach: Reach) -> Selection:
-    """One object for each place, so that two can be told alike at a glance."""
-    return column, path, strip_fence, reach if path is None else "answer"
-
-
-def _unhidden(evaluators: Iterable[Evaluator], case: Case, views: Views) -> dict[Evaluator, Miss]:
-    """The gate's innermost loop, which is why it calls as little as it can."""
-    found, place = {}, None
+def _unhidden(evaluators: Sequence[Evaluator], cases: Sequence[Case], views: list[Views]) -> list[Misses]:
+    """The gate's innermost loop. One check goes over all the cases, so its code stays in the cache."""
+    found: list[Misses] = [{} for _ in cases]
+    reached: dict[Selection, list[list[View] | None]] = {}
     for evaluator in evaluators:
-        try:
-            question = evaluator.fixed or evaluator.question(case)
-            if evaluator.place is not place:
-                selected = views.get(evaluator.place) or _reached(case, evaluator.place, views)
-                place = evaluator.place
-            for view in selected:
-                if question.ask(view) == evaluator.negate:
-                    reason, steps = question.fault(view)
-                    found[evaluator] = Miss("wrong", reason, steps=steps)
-                    break
-        except Unreadable as error:
-            found[evaluator] = evaluator.unreadable(str(error))
-        except LlmgateError as error:
-            found[evaluator] = Miss("error", str(error), isinstance(error, Flipped))
-        except (Exception, SystemExit) as error:
-            found[evaluator] = Miss(
-                "error", f"the check crashed with {type(error).__name__}: {error}"
-            )
+        place, fixed, negate = evaluator.place, evaluator.fixed, evaluator.negate
+        selected = reached.setdefault(place, [None] * len(cases))
+        for n, case in enumerate(cases):
+            try:
+                question = fixed or evaluator.question(case)
+                if (here := selected[n]) is None:
+                    here = selected[n] = views[n].get(place) or _reached(case, place, views[n])
+                for view in here:
+                    if question.ask(view) == negate:
+                        reason, steps = question.fault(view)
+                        found[n][evaluator] = Miss("wrong", reason, steps=steps)
+                        break
+            except (Exception, SystemExit) as error:
+                found[n][evaluator] = evaluator.miss_from(error)
     return found
 
 
 def misses(
-    evaluators: Iterable[Evaluator], case: Case, is_shown: IsShown | None = None
-) -> dict[Evaluator, Miss]:
-    """The checks that the case does not pass. The caller has dealt with `when`.
+    evaluators: Sequence[Evaluator], cases: Sequence[Case], is_shown: IsShown | None = None
+) -> list[Misses]:
+    """For each case, the checks that it does not pass. The caller has dealt with `when` and crashes.
 
     Masking secrets takes longer than most checks. So if `is_shown` says that nobody will see any of
-    the case's reasons, they are left empty instead.
+    a case's reasons, they are left empty instead.
     """
-    if case.output is None:
-        return dict.fromkeys(evaluators, CRASH)
-    found = _unhidden(evaluators, case, {})
-    if not found:
-        return found
+    every = _unhidden(evaluators, cases, [{} for _ in cases])
+    return [
+        found and _hidden(found, case, is_shown) for found, case in zip(every, cases, strict=True)
+    ]
+
+
+def _hidden(found: Misses, case: Case, is_shown: IsShown | None) -> Misses:
     if is_shown and not any(is_shown(case, *pair) for pair in found.items()):
         return {e: m._replace(reason="") for e, m in found.items()}
     # What one check found to be a leak, another must not quote.
@@ -124,7 +123,7 @@ def misses(
     return _masked(found, case)
 
 
-def _masked(found: dict[Evaluator, Miss], case: Case) -> dict[Evaluator, Miss]:
+def _masked(found: Misses, case: Case) -> Misses:
     """A reason goes into CI's log, so it shows no key, whether or not a check looks for one."""
     columns = {name for e in found for name in (e.check.column, *other_columns(e.check))}
     cells = (case.get(name) for name in sorted(columns - {"contexts", "tools"}))
@@ -136,13 +135,14 @@ def _masked(found: dict[Evaluator, Miss], case: Case) -> dict[Evaluator, Miss]:
 
 
 def miss(check: Check, case: Case) -> Miss | None:
-    return next(iter(misses([Evaluator(check)], case).values()), None)
+    evaluator = Evaluator(check)
+    return CRASH if case.output is None else misses([evaluator], [case])[0].get(evaluator)
 
 
 def _reached(case: Case, place: Selection, views: Views) -> list[View]:
     """The values at a place, with the other texts of a conversation that the check must pass."""
     column, path, strip, reach = place
-    found = views.get((column, path, strip)) or select_shared(case, column, path, strip, views)
+    found = select_shared(case, column, path, strip, views)
     if path is None and (found[0].conversation or reach == "everything" or found[0].text == ""):
         found = found[0].within(reach)
     views[place] = found
@@ -158,10 +158,10 @@ def select_shared(
     case: Case, column: str, path: str | None, strip: bool, views: Views
 ) -> list[View]:
     """`views` keeps them for the next check."""
+    if found := views.get((column, path, strip)):
+        return found
     if path is not None:
-        [whole] = views.get((column, None, strip)) or select_shared(
-            case, column, None, strip, views
-        )
+        [whole] = select_shared(case, column, None, strip, views)
         try:
             selected = compile_path(path)(whole.root(path))
         except NotJson as error:
@@ -171,9 +171,7 @@ def select_shared(
             raise Unreadable(f"{path} selects nothing in {searched}")
         found = [View(case, name, value, steps) for name, steps, value in selected]
     elif strip:
-        [whole] = views.get((column, None, False)) or select_shared(
-            case, column, None, False, views
-        )
+        [whole] = select_shared(case, column, None, False, views)
         found = [whole.unfenced()]
     elif (cell := case.get(column)) is None:
         raise Unreadable(f"the case has no `{column}`")

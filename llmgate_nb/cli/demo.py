@@ -10,6 +10,7 @@ from contextlib import redirect_stdout
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from .. import nightly
 from ..common.errors import LlmgateError
@@ -70,7 +71,7 @@ def _nights(advisory: Path, data: Path, folder: Path) -> int:
     """With no model here, the judgements are the stored ones, and no frozen set can be judged afresh."""
     os.environ.pop(WEBHOOK, None)  # Your channel has no use for these.
     today, cases = datetime.now(UTC).date(), list(load(data / "support.jsonl"))
-    shared = {
+    shared: dict[str, Any] = {
         "history": folder / "history",
         "out": folder / "nightly",
         "reuse": data / "study",

@@ -5,6 +5,7 @@ notebook the notebook's own, and elsewhere one that we keep on a background thre
 """
 
 # asyncio has no public way to run a loop from within itself; see CallersLoop.
+# ruff: noqa: SLF001
 
 import asyncio
 import signal

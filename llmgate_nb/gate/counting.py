@@ -47,7 +47,7 @@ class GateCounts:
 
         cases = iter(cases)
         while batch := list(islice(cases, _BATCH)):
-            results = [engine.results(case, is_shown) for case in batch]
+            results = engine.results_of(batch, is_shown)
             self.total += len(batch)
             self._totals += (str(case.id) for case in filter(looks_like_total, batch))
             self._digest += _sum(

@@ -1,28 +1,45 @@
-"""Put a gate's checks to one case."""
+"""Put a gate's checks to cases."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from ..cases.case import Case
 from ..checks.base import Check
-from ..checks.evaluate import CRASH, Evaluator, IsShown, Miss, misses
+from ..checks.evaluate import CRASH, Evaluator, IsShown, Misses, misses
 from .scope import Scope
 
 
 class Engine:
-    """Says for one case at a time which checks apply, and how it does on each."""
+    """Says for each case which checks apply, and how it does on each."""
 
     def __init__(self, checks: Sequence[Check]) -> None:
         self.evaluators = [Evaluator(check) for check in checks]
         self._scope = Scope(self.evaluators)
 
-    def results(
-        self, case: Case, is_shown: IsShown | None = None
-    ) -> tuple[list[Evaluator], dict[Evaluator, Miss]]:
+    def results(self, case: Case) -> tuple[list[Evaluator], Misses]:
         """The checks that apply to the case, and the misses among them."""
-        applied, unclear = self._scope.find(case)
-        if case.output is None:
-            # A crash outside every `when` must still turn the gate red, so the first check takes it.
-            applied = [*applied, *unclear] or self.evaluators[:1]
-            return applied, dict.fromkeys(applied, CRASH)
-        found = misses(applied, case, is_shown)
-        return ([*applied, *unclear], found | unclear) if unclear else (applied, found)
+        return self.results_of([case])[0]
+
+    def results_of(
+        self, cases: Sequence[Case], is_shown: IsShown | None = None
+    ) -> list[tuple[list[Evaluator], Misses]]:
+        """The `results` of each case. Cases that have the same checks are run together, for speed."""
+        results = []
+        alike = defaultdict(list)
+        for n, case in enumerate(cases):
+            sure, unclear = self._scope.find(case)
+            applied = [*sure, *unclear] if unclear else sure
+            if case.output is None:
+                # A crash outside every `when` must still turn the gate red, so the first check takes it.
+                applied = applied or self.evaluators[:1]
+                results.append((applied, dict.fromkeys(applied, CRASH)))
+            else:
+                results.append((applied, unclear))
+                alike[tuple(sure)].append(n)
+        for evaluators, places in alike.items():
+            every = misses(evaluators, [cases[n] for n in places], is_shown)
+            for n, found in zip(places, every, strict=True):
+                if found:
+                    applied, unclear = results[n]
+                    results[n] = applied, found | unclear
+        return results

@@ -13,7 +13,7 @@ from ..gate.check_result import pass_rate
 from ..gate.engine import Engine
 from .version import Version
 
-Misses = dict[str, dict[str, Miss]]  # By case, then by check.
+MissesByCase = dict[str, dict[str, Miss]]  # By case, then by check.
 
 
 class ChangedCase(NamedTuple):
@@ -37,7 +37,7 @@ def output_changes(old: Version, new: Version) -> OutputChanges:
         _run(engine, v.cases.values()) for v in (old, new)
     )
 
-    def text(version: Version, misses: Misses, name: str) -> str:
+    def text(version: Version, misses: MissesByCase, name: str) -> str:
         if name not in version.cases:
             return "(no such case)"
         if (output := version.cases[name].output) is None:
@@ -47,7 +47,7 @@ def output_changes(old: Version, new: Version) -> OutputChanges:
             "(not shown, as it may hold a leak)" if hidden else clip(mask(transcript(output)), 300)
         )
 
-    def changed_cases(here: Misses, there: Misses) -> Iterator[ChangedCase]:
+    def changed_cases(here: MissesByCase, there: MissesByCase) -> Iterator[ChangedCase]:
         for name, misses in here.items():
             if name in new.cases and (
                 checks := [c for c in misses if c not in there.get(name, ())]
@@ -66,7 +66,7 @@ def output_changes(old: Version, new: Version) -> OutputChanges:
     )
 
 
-def _run(engine: Engine, cases: Iterable[Case]) -> tuple[dict[str, str], Misses]:
+def _run(engine: Engine, cases: Iterable[Case]) -> tuple[dict[str, str], MissesByCase]:
     totals, passes, misses = Counter[str](), Counter[str](), {}
     for case in cases:
         applied, found = engine.results(case)

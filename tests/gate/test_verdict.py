@@ -242,3 +242,25 @@ def test_the_report_does_not_repeat_one_cause_under_every_check():
     report = str(gate(checks, numbered(*["{"] * 6, '{"a": "x"}')))
     assert report.count("case c1:") == 1
     assert 'case c7: $.a is "x", not a number' in report
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["ascending", "descending"])
+def test_of_many_failures_each_listed_one_has_its_reason_and_shows_no_key(step):
+    key = "sk-" + "A1b2" * 6
+    rows = [{"id": f"c{n:03}", "output": f"Use {key}"} for n in range(300)][::step]
+    check = {"id": "polite", "type": "contains", "value": "Thanks"}
+    listed = gate(check, rows).checks[0].failures
+    lg.run_gate("app.gate.yaml", failures="all.jsonl")
+    logged = [line["reason"] for line in read_lines("all.jsonl")]
+    assert [failure.case for failure in listed] == [f"c{n:03}" for n in range(100)]
+    assert len(logged) == 300
+    for reason in [*logged, *(failure.reason for failure in listed)]:
+        assert 'lacks "Thanks"' in reason
+        assert "A1b2" not in reason
+
+
+def test_an_error_after_many_failures_keeps_its_reason():
+    rows = [{"id": f"c{n:03}", "output": "a", "expected": "b"} for n in range(300)]
+    rows[-1]["expected"] = ""
+    verdict = gate({"id": "same", "type": "equals", "value_from": "expected"}, rows)
+    assert "case c299: its `expected` cell, named by `value_from`, is empty" in verdict.error
