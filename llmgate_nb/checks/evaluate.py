@@ -77,7 +77,9 @@ Misses = dict[Evaluator, Miss]
 IsShown = Callable[[Case, Evaluator, Miss], bool]
 
 
-def _unhidden(evaluators: Sequence[Evaluator], cases: Sequence[Case], views: list[Views]) -> list[Misses]:
+def _unhidden(
+    evaluators: Sequence[Evaluator], cases: Sequence[Case], views: list[Views]
+) -> list[Misses]:
     """The gate's innermost loop. One check goes over all the cases, so its code stays in the cache."""
     found: list[Misses] = [{} for _ in cases]
     reached: dict[Selection, list[list[View] | None]] = {}
