@@ -40,7 +40,8 @@ def _spread_layout(scale: tuple[float, float], step: float) -> dict[str, Any]:
     line = alt.Chart({"name": "threshold"}).mark_rule(
         color="currentColor", strokeDash=[5, 4], aria=False
     )
-    targets = base.mark_rule(color="transparent", strokeWidth=step).encode(description="title:N")
+    unseen = base.mark_rule(color="currentColor", opacity=0, strokeWidth=step)  # For clicks.
+    targets = unseen.encode(description="title:N")
     return _styled(ranges + means + line.encode(y="mean:Q") + targets, _WIDE, 150)
 
 
