@@ -30,7 +30,7 @@ def ragas(metric: Any, *, llm: Any = None, **options: Unpack[Options]) -> Adapte
         scores: The score of each word that the metric may answer, such as {"good": 1, "bad": 0}.
 
     Example:
-        >>> from ragas.metrics import ExactMatch
+        >>> from ragas.metrics.collections import ExactMatch
         >>> exact = lg.judges.ragas(ExactMatch())
         >>> case = {"output": "5 days.", "expected": "5 days."}
         >>> study = lg.Study("study", [case])
