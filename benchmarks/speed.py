@@ -27,7 +27,8 @@ TIMER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 code = subprocess.call(sys.argv[1:], stdout=open("printed", "w"), stderr=subprocess.DEVNULL)
-print(code, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+seconds, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+print(code, seconds, used.ru_utime + used.ru_stime, used.ru_maxrss)
 """
 
 
@@ -36,15 +37,15 @@ class Tool(NamedTuple):
     failing: Callable[[Path], set[str]] | None = None  # From a run of its own, which is not timed.
 
 
-def once(command: list[str | Path], folder: Path) -> tuple[float, float]:
-    """Seconds, and the MB of its largest process."""
+def once(command: list[str | Path], folder: Path) -> tuple[float, float, float]:
+    """Seconds on the clock, seconds of CPU, and the MB of its largest process."""
     environment = os.environ | QUIET | {"PROMPTFOO_CONFIG_DIR": str(folder / "config")}
-    code, seconds, kilobytes = subprocess.check_output(
+    code, seconds, cpu, kilobytes = subprocess.check_output(
         [sys.executable, "-S", "-c", TIMER, *command], cwd=folder, env=environment, text=True
     ).split()
     if code not in ("0", "1", "100"):
         sys.exit(f"{command} exited with {code}")
-    return float(seconds), int(kilobytes) / 1024
+    return float(seconds), float(cpu), int(kilobytes) / 1024
 
 
 def ours(environment: Path, *flags: str) -> Tool:
@@ -107,9 +108,10 @@ def race(cases: int, runs: int, tools: dict[str, Tool]) -> None:
         results = [[once(tool.command, folder) for tool in tools.values()] for _ in range(runs)]
     print(f"{cases:,} cases, {len(bad):,} bad; median of {runs}")
     for name, measured in zip(tools, zip(*results, strict=True), strict=True):
-        seconds, memory = zip(*measured, strict=True)
+        seconds, cpu, memory = zip(*measured, strict=True)
         print(
-            f"  {name}: {median(seconds):.3f} s ({min(seconds):.3f} to {max(seconds):.3f}), {max(memory):.0f} MB",
+            f"  {name}: {median(seconds):.3f} s ({min(seconds):.3f} to {max(seconds):.3f}), "
+            f"{median(cpu):.3f} s of CPU, {max(memory):.0f} MB",
             flush=True,
         )
 
