@@ -49,13 +49,15 @@ def blocks(
             names: set[str] | None = set()
             if reader in (json_lines, json_list):
                 names = all_names(reader, path) if survey else None
-            rows = iter(()) if reader is json_lines else reader(path, Columns(mapped, labels=False))
+            if reader is json_lines:
+                for lines in _lines(path):
+                    yield Block(name, prefix, before, lines, [], names)
+                    before += len(lines)
+                continue
+            rows = reader(path, Columns(mapped, labels=False))
             while part := list(islice(rows, SIZE)):
                 yield Block(name, prefix, before, [], part, names)
                 before += len(part)
-            for lines in _lines(path) if reader is json_lines else ():
-                yield Block(name, prefix, before, lines, [], names)
-                before += len(lines)
 
 
 def _lines(path: Path) -> Iterator[list[str]]:

@@ -74,7 +74,7 @@ def lines_of(
 
 
 def to_cases(
-    rows: NumberedRows | Iterable[tuple[int, dict[str, object]]],
+    rows: Iterable[tuple[int, dict[str, object]]],
     columns: Columns,
     name: str,
     *,

@@ -22,7 +22,7 @@ from ..nightly.slack import WEBHOOK
 from ..runner.kernel import run_on_kernel
 from ..study.advisory import read_advisory
 from ..study.study import Study
-from .gate import run_gates
+from .main import main
 from .nightly import run_nightly
 
 
@@ -46,10 +46,10 @@ def demo(options: Namespace) -> int:
     print(textwrap.indent(dump([judge_keys(judge) for judge in flipping]).rstrip(), "  "))
 
     _step(3, f"Run the gate as CI would: llmgate-nb gate {shlex.quote(relative(gate))}")
-    green = run_gates([gate], notebook=folder / "executed" / "gate-green.ipynb")
+    green = _run_gate(gate, folder / "executed" / "gate-green.ipynb")
     _step(4, "Run it on the outputs of a worse prompt")
-    worse = str(data / "support-regressed.jsonl")
-    red = run_gates([gate], cases=[worse], notebook=folder / "executed" / "gate-red.ipynb")
+    worse = data / "support-regressed.jsonl"
+    red = _run_gate(gate, folder / "executed" / "gate-red.ipynb", f"--cases={worse}")
     if (green, red) != (0, 1):
         raise LlmgateError(
             f"the gates exited {green} and {red}, not 0 and 1; run the demo in an empty folder"
@@ -65,6 +65,10 @@ def demo(options: Namespace) -> int:
         f"Open JupyterLab with `make lab` in a clone, or: jupyter lab {shlex.quote(relative(folder))}"
     )
     return 0
+
+
+def _run_gate(gate: Path, notebook: Path, *flags: str) -> int:
+    return main(["gate", f"--save-notebook={notebook}", *flags, "--", str(gate)])
 
 
 def _nights(advisory: Path, data: Path, folder: Path) -> int:

@@ -14,7 +14,6 @@ _GATE, _CASES, _ADVISORY = "promptfoo.gate.yaml", "promptfoo.cases.jsonl", "prom
 
 
 def from_promptfoo(options: Namespace) -> int:
-
     rows, checks, judges, left = convert(options.config, options.results)
     header = Header(format=FORMAT, name="promptfoo", cases=_CASES, min_cases=max(len(rows), 1))
     advice = advisory.AdvisoryHeader(format=advisory.FORMAT, name="promptfoo", gate=_GATE)

@@ -20,58 +20,17 @@ RECORDS = Path(".llmgate")
 
 
 def gate(options: Namespace) -> int:
-
-    return run_gates(
-        options.gates,
-        cases=options.cases,
-        json=options.json,
-        failures=options.failures,
-        junit=options.junit,
-        jobs=options.jobs,
-        scheduler=options.scheduler,
-        notebook=options.save_notebook or not options.no_notebook,
-    )
-
-
-def schema(options: Namespace) -> int:
-
-    print(dumps(json_schema(), indent=2))
-    return 0
-
-
-def abandon(options: Namespace) -> None:
-    """The command line is wrong, and an earlier run's reports must not stand for this one."""
-    reports = (options.json, options.failures, options.junit)
-    clear([path for path in reports if path], options.gates, options.cases)
-
-
-def run_gates(
-    gates: list[Path],
-    *,
-    cases: list[str] | None = None,
-    json: Path | None = None,
-    failures: Path | None = None,
-    junit: Path | None = None,
-    jobs: int = 1,
-    scheduler: str | None = None,
-    notebook: Path | bool = True,
-) -> int:
-    """The highest exit code. `notebook` says whether to use papermill, or where to save its record."""
-    saved = notebook if isinstance(notebook, Path) else None
-    gates = [gate for pattern in gates for gate in expanded(pattern)]
-    clear([path for path in (json, failures, junit, saved) if path], gates, cases)
+    """Returns the highest exit code of the gates."""
+    json, failures, junit = options.json, options.failures, options.junit
+    gates = [gate for pattern in options.gates for gate in expanded(pattern)]
+    clear(list(filter(None, (json, failures, junit, options.save_notebook))), gates, options.cases)
+    passed_on = {key: getattr(options, key) for key in ("cases", "jobs", "scheduler")}
     verdicts, records = {}, []
     with TemporaryDirectory() as scratch:
         for number, gate in enumerate(gates):
             log = Path(scratch, f"{number}.jsonl") if failures else None
-            parameters = {
-                "gate": str(gate),
-                "cases": cases,
-                "failures": log and str(log),
-                "jobs": jobs,
-                "scheduler": scheduler,
-            }
-            verdict, record = _verdict(gate, parameters, bool(notebook))
+            parameters = {"gate": str(gate), "failures": log and str(log), **passed_on}
+            verdict, record = _verdict(gate, parameters, not options.no_notebook)
             if record:
                 records.append((gate, record))
             verdicts[gate] = verdict
@@ -85,15 +44,24 @@ def run_gates(
             else:
                 print(verdict, file=sys.stderr)
     if junit:
-        from ..gate.junit import junit as as_junit
+        from ..gate.junit import junit_xml
 
         with naming(junit):
-            junit.write_bytes(
-                as_junit({gate.as_posix(): v for gate, v in verdicts.items()}).encode()
-            )
-    github.report(verdicts, cases)
-    _save(records, saved)
+            junit.write_bytes(junit_xml(verdicts).encode())
+    github.report(verdicts, options.cases)
+    _save(records, options.save_notebook)
     return max(verdict.exit_code for verdict in verdicts.values())
+
+
+def schema(options: Namespace) -> int:
+    print(dumps(json_schema(), indent=2))
+    return 0
+
+
+def abandon(options: Namespace) -> None:
+    """The command line is wrong, and an earlier run's reports must not stand for this one."""
+    reports = (options.json, options.failures, options.junit)
+    clear([path for path in reports if path], options.gates, options.cases)
 
 
 def _verdict(gate: Path, parameters: dict[str, Any], through_notebook: bool) -> tuple[Verdict, Any]:
@@ -131,8 +99,7 @@ def _save(records: list[tuple[Path, Any]], target: Path | None) -> None:
         return
     try:
         for name in dict.fromkeys(stem(gate) for gate, _ in records):
-            save_notebooks(
-                [r for gate, r in records if stem(gate) == name], RECORDS / f"{name}.ipynb"
-            )
+            of_name = [record for gate, record in records if stem(gate) == name]
+            save_notebooks(of_name, RECORDS / f"{name}.ipynb")
     except LlmgateError as error:  # Nobody asked for this copy, so the verdict stands without it.
         print(f"Note: the executed notebook was not saved: {error}", file=sys.stderr)

@@ -14,7 +14,6 @@ from ..runner.kernel import parameter_names, run_on_kernel
 
 
 def nightly(options: Namespace) -> int:
-
     parameters = dict(options.parameters)
     for key in ("advisory", "cases", "record", "history", "out", "scheduler", "dry_run"):
         if (value := getattr(options, key)) not in (None, False):

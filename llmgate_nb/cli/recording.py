@@ -10,7 +10,6 @@ from ..recording.record import make_recording
 
 
 def record(options: Namespace) -> int:
-
     if options.concurrency < 1:
         raise LlmgateError("--concurrency must be 1 or more")
     recipe = read_recipe(options.recipe)
@@ -29,7 +28,6 @@ def record(options: Namespace) -> int:
 
 
 def stamp(options: Namespace) -> int:
-
     recipe = read_recipe(options.recipe)
     stamp_by_hand(recipe, options.reason)
     print(f"Stamped. Commit {relative(recipe.stamp)}.")

@@ -14,7 +14,6 @@ from ..review.version import checked_out
 
 
 def accept(options: Namespace) -> int:
-
     lines = accept_failures(options.gate, options.check) or [
         "There is nothing to accept or take off."
     ]
@@ -25,7 +24,6 @@ def accept(options: Namespace) -> int:
 
 
 def diff(options: Namespace) -> int:
-
     weaker = False
     for number, found in enumerate(_reviews(options.gates, options.base)):
         print(f"\n{found}" if number else found)
@@ -38,7 +36,6 @@ def diff(options: Namespace) -> int:
 
 
 def _reviews(gates: list[Path], base: str | None) -> Iterator[Review]:
-
     if base is None:
         if len(gates) != 2:
             raise LlmgateError("name the old and the new gate, or a gate and --base GIT_REF")

@@ -8,7 +8,6 @@ from ..study.study import Study
 
 
 def suggest(options: Namespace) -> int:
-
     with TemporaryDirectory() as folder:
         study = Study(folder, options.cases)
         picks = study.suggest(max_false_fail_rate=options.max_false_fail_rate)

@@ -69,6 +69,5 @@ def relative(path: StrPath, folder: StrPath = ".") -> str:
 def notebooks_folder() -> Path:
     """The shipped notebooks: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parents[1]
-    return (
-        package / "notebooks" if (package / "notebooks").is_dir() else package.parent / "notebooks"
-    )
+    inside = package / "notebooks"
+    return inside if inside.is_dir() else package.parent / "notebooks"

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from ..cases.case import ROLES, SAMPLE_OF, Case, RowNumber, looks_like_total, totals_remark
 from ..checks.base import Check, check_keys, named_columns
-from ..checks.evaluate import Evaluator, Miss
+from ..checks.evaluate import Evaluator, Miss, Misses
 from ..checks.known import read_known
 from ..common.errors import count
 from ..common.jsontext import encode_sorted
@@ -88,6 +88,11 @@ class GateCounts:
         results = [tally.result() for tally in self._tallies]
         status: Status = "pass" if all(result.status == "pass" for result in results) else "fail"
         digest = self._digest + _sum([[_resolved(tally.check) for tally in self._tallies]])
+        remarks = []
+        if self._unchecked:
+            remarks.append(f"no check applies to {count(self._unchecked, 'case')}")
+        if self._totals:
+            remarks.append(totals_remark(self._totals))
         return Verdict(
             gate=name,
             status="error" if error else status,
@@ -95,16 +100,8 @@ class GateCounts:
             cases=self.total,
             error=error,
             checks=results,
-            remarks=self._remarks(),
+            remarks=remarks,
         )
-
-    def _remarks(self) -> list[str]:
-        remarks = []
-        if self._unchecked:
-            remarks.append(f"no check applies to {count(self._unchecked, 'case')}")
-        if self._totals:
-            remarks.append(totals_remark(self._totals))
-        return remarks
 
 
 def decide(name: str, checks: Sequence[Check], cases: Iterable[Case]) -> Verdict:
@@ -125,7 +122,7 @@ def _error(tally: Tally, unseen: set[str]) -> str | None:
     return problem and f"check `{tally.check.id}`: {problem}"
 
 
-def _content(case: Case, extras: list[str], found: dict[Evaluator, Miss]) -> tuple[Any, ...]:
+def _content(case: Case, extras: list[str], found: Misses) -> tuple[Any, ...]:
     """A case's part in the digest. A row number is left out, since it depends on the order."""
     return (
         None if isinstance(case.id, RowNumber) else case.id,
@@ -136,9 +133,8 @@ def _content(case: Case, extras: list[str], found: dict[Evaluator, Miss]) -> tup
 
 
 def _resolved(check: Check) -> dict[str, Any]:
-    return {
-        key: value for key, value in check_keys(check).items() if key not in ("why", "examples")
-    }
+    keys = check_keys(check)
+    return {key: keys[key] for key in keys if key not in ("why", "examples")}
 
 
 def _sum(values: Iterable[Any]) -> int:

@@ -1,6 +1,7 @@
 """Verdicts as JUnit XML: a suite for each gate, and a test for each check."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..common.errors import one_line
@@ -8,16 +9,17 @@ from .terminal import account
 from .verdict import Verdict
 
 
-def junit(verdicts: Mapping[str, Verdict]) -> str:
+def junit_xml(verdicts: Mapping[Path, Verdict]) -> str:
     """They come by their files' names, which unlike their own are unique."""
     root = Element("testsuites", name="llmgate-nb")
-    for file, verdict in verdicts.items():
+    for path, verdict in verdicts.items():
+        file = one_line(path.as_posix())
         suite = SubElement(root, "testsuite", name=one_line(verdict.gate))
         tests = [(c.id, c.status, account(c)) for c in verdict.checks]
         if verdict.error:
             tests.append(("(the gate)", "error", [one_line(verdict.error)]))
         for name, status, lines in tests:
-            test = SubElement(suite, "testcase", classname=one_line(file), name=one_line(name))
+            test = SubElement(suite, "testcase", classname=file, name=one_line(name))
             if status != "pass":
                 kind = "failure" if status == "fail" else "error"
                 SubElement(test, kind, message=lines[0]).text = "\n".join(lines)

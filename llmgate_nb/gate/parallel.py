@@ -83,10 +83,8 @@ def count_on(
 def _count(task: _Task, block: Block) -> _Part:
     if task.version != (here := _version()):
         raise LlmgateError(f"a worker has llmgate-nb {here}, not {task.version}")
-    engine, columns = (
-        _engine(task.checks, task.folder, task.run),
-        Columns(task.mapped, labels=False, survey=block.survey),
-    )
+    engine = _engine(task.checks, task.folder, task.run)
+    columns = Columns(task.mapped, labels=False, survey=block.survey)
     count, failures = GateCounts([evaluator.check for evaluator in engine.evaluators]), []
     ids: set[int] = set()
     report = (lambda *failure: failures.append(failure)) if task.lists_failures else None

@@ -53,11 +53,8 @@ def load(
         return _in_memory(tables.frame(source), mapped, "DataFrame")
     if isinstance(source, str | os.PathLike):
         source = [source]
-    if (
-        isinstance(source, Mapping)
-        or (hasattr(source, "to_frame") and not isinstance(source, Sequence))
-        or not isinstance(source, Iterable)
-    ):
+    is_series = hasattr(source, "to_frame") and not isinstance(source, Sequence)
+    if is_series or isinstance(source, Mapping) or not isinstance(source, Iterable):
         raise LlmgateError(
             f"cases come from a path, a DataFrame or a list, not a {type(source).__name__}"
         )

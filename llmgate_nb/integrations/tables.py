@@ -87,14 +87,11 @@ def frame(data: Any) -> NumberedRows:
         data = data.reset_index()
     distinct(map(str, data.columns))
     # pandas turns whole numbers into floats when one is missing; 7 must not become "7.0".
-    gappy = [name for name in data.columns if data[name].dtype.kind == "f" and data[name].hasnans]
-    data = data.astype(
-        {
-            name: "Int64"
-            for name in gappy
-            if (data[name].dropna() % 1 == 0).all() and data[name].abs().max() < 2**53
-        }
-    )
+    for name in data.columns:
+        cells = data[name]
+        is_gappy = cells.dtype.kind == "f" and cells.hasnans
+        if is_gappy and (cells.dropna() % 1 == 0).all() and cells.abs().max() < 2**53:
+            data = data.astype({name: "Int64"})
     yield from enumerate(map(plain, data.to_dict("records")), 1)
 
 

@@ -3,7 +3,9 @@
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from threading import Event
+from contextlib import suppress
+from pathlib import Path
+from threading import Event, Lock
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -14,12 +16,11 @@ from ..cases.columns import fold
 from ..cases.conversation import CALLS_ARE_GIVEN, MODEL_OUTPUTS, call_columns, failure
 from ..common.calling import storable
 from ..common.errors import LlmgateError, some
-from ..common.files import write_atomically
-from ..common.jsontext import as_data, as_text, fingerprint
+from ..common.files import naming, write_atomically
+from ..common.jsontext import NotJson, as_data, as_text, encode, fingerprint, parse
 from ..common.table import Row
 from . import apps
 from .apps import App, Unusable
-from .journal import Journal
 from .prompt import REPLY_COLUMNS, prompted
 from .recipe import WAYS, Recipe
 from .stamp import origins, write_stamp
@@ -31,12 +32,40 @@ _CONCURRENCY = 4
 _GIVEN = (*(name for name, role in ROLES.items() if role.set_by == "inputs"), SAMPLE_OF)
 _HIDDEN = {name: None for name, role in ROLES.items() if role.hidden_from_app}
 _PAUSE = 0.2
+_JOURNAL_FORMAT = 1
 
 
 class RecordingSummary(NamedTuple):
     cases: int
     resumed: int
     crashes: dict[str, str]
+
+
+class Journal:
+    """The answers of a run that has not ended, so that the next run need not pay for them again.
+
+    `origin` names all that the answers depend on. Those of another origin are dropped.
+    """
+
+    def __init__(self, path: Path, origin: str) -> None:
+        self._path, self._lock = path, Lock()
+        self.rows: dict[str, Row] = {}
+        head = encode({"format": _JOURNAL_FORMAT, "origin": origin})
+        with naming(path):
+            lines = path.read_bytes().splitlines() if path.exists() else []
+        for line in lines[1:] if lines[:1] == [head] else ():
+            with suppress(NotJson):  # The line that a kill cut short.
+                row = parse(line.decode(errors="replace"))
+                self.rows[row["id"]] = row
+        write_atomically(path.with_name(".gitignore"), "*\n")
+        write_atomically(path, b"\n".join([head, *map(encode, self.rows.values()), b""]).decode())
+
+    def add(self, row: Row) -> None:
+        with self._lock, naming(self._path), self._path.open("ab") as file:
+            file.write(encode(row) + b"\n")
+
+    def close(self) -> None:
+        self._path.unlink(missing_ok=True)
 
 
 def make_recording(recipe: Recipe, *, concurrency: int = _CONCURRENCY) -> RecordingSummary:

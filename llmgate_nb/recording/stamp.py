@@ -64,9 +64,8 @@ def origins(recipe: Recipe) -> Stamp:
 
 def _completed(stamp: Stamp, recipe: Recipe) -> Stamp:
     cases = file_hash(recipe.cases)
-    return replace(
-        stamp, cases=cases, whole=fingerprint([stamp.recipe, stamp.inputs, stamp.sources, cases])
-    )
+    whole = fingerprint([stamp.recipe, stamp.inputs, stamp.sources, cases])
+    return replace(stamp, cases=cases, whole=whole)
 
 
 def write_stamp(recipe: Recipe, made_from: Stamp, reason: str = "") -> None:

@@ -21,14 +21,9 @@ from ..common.extras import needs
 from ..common.files import naming
 from .in_process import papermill_path
 
-
-class _ThisPython(AsyncKernelManager):
-    """The kernel named python3 may belong to another environment."""
-
-    @property
-    def kernel_spec(self) -> KernelSpec:
-        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        return KernelSpec(argv=command, language="python", display_name="Python 3")
+# The kernel named python3 may belong to another environment.
+_COMMAND = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+_THIS_PYTHON = KernelSpec(argv=_COMMAND, language="python", display_name="Python 3")
 
 
 def parameter_names(notebook: Path) -> list[str]:
@@ -61,7 +56,9 @@ def run_on_kernel(
         # Unlike TCP, ipc works with networking off and is closed to other users.
         transport = {} if os.name == "nt" else {"transport": "ipc", "ip": f"{sockets}/kernel"}
 
-        class Manager(_ThisPython):
+        class Manager(AsyncKernelManager):
+            kernel_spec = _THIS_PYTHON
+
             def __init__(self, **options: Any) -> None:
                 super().__init__(**options, **transport)
 

@@ -31,7 +31,8 @@ from .model import (
 )
 from .reading import failure, looks_like_conversation, read, read_if_possible, read_reply
 from .texts import all_written, around_answer
-from .tools import Tool, read_tools, tool_for
+from .tools import ToolDefinition as Tool
+from .tools import read_tools, tool_for
 from .write import (
     as_chat_list,
     chat_message,

@@ -33,7 +33,7 @@ _NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
 _DATA = ("const", "enum", "default", "example", "examples")
 
 
-class Tool(NamedTuple):
+class ToolDefinition(NamedTuple):
     name: str
     kind: ToolKind = "function"
     schema: Any = None  # Of a function's arguments. None where the definition gives none.
@@ -48,20 +48,22 @@ class Tool(NamedTuple):
         return call.name == self.name or (self.kind == "built-in" and call.goes_by(self.name))
 
 
-def read_tools(cell: Any) -> list[Tool]:
+def read_tools(cell: Any) -> list[ToolDefinition]:
     """Raises LlmgateError for a definition that might hold a schema which we cannot see."""
     try:
         tools = list(_tools(_decoded(cell)))
     except UnknownShape as error:
         raise LlmgateError(f"its `tools` cell cannot be read: {error}") from None
-    firsts: dict[tuple[str, str | None], Tool] = {}
+    firsts: dict[tuple[str, str | None], ToolDefinition] = {}
     for tool in tools:
         if not same(firsts.setdefault((tool.name, tool.server), tool).schema, tool.schema):
             raise LlmgateError(f"its `tools` cell defines {show(tool.name)} in two ways")
     return list(firsts.values())
 
 
-def tool_for(call: Call, tools: Sequence[Tool], listed: Sequence[Any] = ()) -> Tool | None:
+def tool_for(
+    call: Call, tools: Sequence[ToolDefinition], listed: Sequence[Any] = ()
+) -> ToolDefinition | None:
     """The tool that a call is to. An MCP tool gets its schema from what its server `listed`."""
     tool = next((tool for tool in tools if tool.takes(call)), None)
     if tool and tool.server and tool.schema is None and listed:
@@ -73,7 +75,7 @@ def _decoded(cell: Any) -> Any:
     return parse_cell(cell) if isinstance(cell, str) else cell
 
 
-def _tools(value: Any, server: str | None = None) -> Iterator[Tool]:
+def _tools(value: Any, server: str | None = None) -> Iterator[ToolDefinition]:
     if isinstance(value, list):
         for item in value:
             yield from _tools(item, server)
@@ -90,14 +92,14 @@ def _tools(value: Any, server: str | None = None) -> Iterator[Tool]:
     elif "tools" in fields:  # OpenAI's namespace, or Bedrock's toolConfig.
         yield from _tools(fields.items("tools"), fields.word("name") or None)
     elif kind and kind not in ("function", "custom") and not _has_schema(fields):
-        yield Tool(fields.word("name") or unversioned(kind), "built-in")
+        yield ToolDefinition(fields.word("name") or unversioned(kind), "built-in")
         if kind != "tool_search":
             _refuse_schemas(fields)
     elif "name" in fields:
         is_custom = kind == "custom" and not _has_schema(fields)
         yield _function(fields, "custom" if is_custom else "function", server)
     elif "system_tool" in fields:
-        yield Tool(fields.inner("system_tool").word("name"), "built-in")
+        yield ToolDefinition(fields.inner("system_tool").word("name"), "built-in")
     elif "cache_point" not in fields:
         yield from _by_key(fields)
 
@@ -106,7 +108,7 @@ def _has_schema(fields: Fields) -> bool:
     return fields.word("type") != "tool_search" and any(key in fields for key in _SCHEMA_KEYS)
 
 
-def _by_key(fields: Fields) -> Iterator[Tool]:
+def _by_key(fields: Fields) -> Iterator[ToolDefinition]:
     """Gemini's `Tool`, or the Vercel AI SDK's object with a key for each tool."""
     if not fields.source:
         raise UnknownShape("{} is no tool")
@@ -116,26 +118,26 @@ def _by_key(fields: Fields) -> Iterator[Tool]:
         if snake(key) == "function_declarations":
             yield from _tools(value)
         elif snake(key) in _GEMINI_BUILT_INS and not _has_schema(Fields(value, key)):
-            yield Tool(snake(key), "built-in")
+            yield ToolDefinition(snake(key), "built-in")
         elif isinstance(value, dict) and _has_schema(Fields(value)):
             yield _function(Fields(value | {"name": key}), "function", None)
         else:
             raise unknown_key(key, value)
 
 
-def _mcp_server(fields: Fields) -> Iterator[Tool]:
+def _mcp_server(fields: Fields) -> Iterator[ToolDefinition]:
     server = fields.text("server_label", "mcp_server_name") or "mcp"
     allowed = fields.take("allowed_tools")
     names = allowed.get("tool_names") if isinstance(allowed, dict) else allowed
     if names is None:
-        yield Tool(server, server=server, whole_server=True)
+        yield ToolDefinition(server, server=server, whole_server=True)
     elif isinstance(names, list):
-        yield from (Tool(str(name), server=server) for name in names)
+        yield from (ToolDefinition(str(name), server=server) for name in names)
     else:
         raise UnknownShape(f"`allowed_tools` is {show(allowed)}, not a list")
 
 
-def _function(fields: Fields, kind: ToolKind, server: str | None) -> Tool:
+def _function(fields: Fields, kind: ToolKind, server: str | None) -> ToolDefinition:
     name = fields.text("name")
     if not name:
         raise UnknownShape(f"a tool has no `name`: {show(fields.source)}")
@@ -143,7 +145,7 @@ def _function(fields: Fields, kind: ToolKind, server: str | None) -> Tool:
     # Beside a schema, a key of the team's own is harmless. Without one, it may be the schema.
     if not schema or any(not holds_nothing(fields.peek(key)) for key in _SCHEMA_KEYS):
         _refuse_unknown(fields)
-    return Tool(name, kind, schema, server)
+    return ToolDefinition(name, kind, schema, server)
 
 
 def _refuse_unknown(fields: Fields) -> None:

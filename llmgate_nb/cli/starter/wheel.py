@@ -17,25 +17,17 @@ def wheel() -> tuple[str, bytes]:
     """Its name and content, without the demo's data."""
     package, installed = Path(__file__).parents[2], distribution("llmgate-nb")
     stem = f"llmgate_nb-{installed.version}"
-    files = {
-        f"llmgate_nb/{name.as_posix()}": path.read_bytes()
-        for path in sorted(package.rglob("*"))
-        for name in [path.relative_to(package)]
-        if path.is_file() and "__pycache__" not in name.parts and name.parts[0] != "notebooks"
-    }
-    files |= {
-        f"llmgate_nb/notebooks/{p.name}": p.read_bytes()
-        for p in sorted(notebooks_folder().glob("*.ipynb"))
-    }
-    about = {
-        name: installed.read_text(name)
-        for name in ("METADATA", "entry_points.txt", "licenses/LICENSE")
-    }
-    files |= {
-        f"{stem}.dist-info/{n}": text.encode()
-        for n, text in (about | {"WHEEL": _WHEEL}).items()
-        if text
-    }
+    files = {}
+    for path in sorted(package.rglob("*")):
+        place = path.relative_to(package)
+        if path.is_file() and "__pycache__" not in place.parts and place.parts[0] != "notebooks":
+            files[f"llmgate_nb/{place.as_posix()}"] = path.read_bytes()
+    for path in sorted(notebooks_folder().glob("*.ipynb")):
+        files[f"llmgate_nb/notebooks/{path.name}"] = path.read_bytes()
+    for name in ("METADATA", "entry_points.txt", "licenses/LICENSE"):
+        if text := installed.read_text(name):
+            files[f"{stem}.dist-info/{name}"] = text.encode()
+    files[f"{stem}.dist-info/WHEEL"] = _WHEEL.encode()
     record = f"{stem}.dist-info/RECORD"
     rows = [
         f"{name},sha256={urlsafe_b64encode(sha256(data).digest()).decode().rstrip('=')},{len(data)}\n"
