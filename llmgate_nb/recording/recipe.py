@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from ..cases.case import Case, with_ids
 from ..cases.read import find_files, read_cases
+from ..checks.base import doc
 from ..common import modules, yaml_nodes, yaml_read
 from ..common.errors import FieldError, LlmgateError
 from ..common.files import relative
@@ -21,26 +22,45 @@ OneOrMoreWords = Word | Annotated[list[Word], Meta(min_length=1)]
 
 
 class RecipeKeys(Spec, frozen=True, kw_only=True):
-    """The keys of the file. `function`, `command`, `url` and `prompt` are four ways to name the app."""
-
-    format: Literal[1]
-    inputs: OneOrMoreWords | None = None  # The cases to ask: a path, a glob or a list of them.
-    columns: dict[str, Word] = {}  # The inputs' column for a role, such as {input: ticket}.
-    cases: Word  # The recording.
-    samples: Annotated[int, Meta(ge=1, le=10_000)] = 1  # The outputs for each input.
-    sources: OneOrMoreWords | None = None  # The files, folders or globs that shape the outputs.
-    function: Word | None = None  # As `module:name`. Its file is a source.
-    command: OneOrMoreWords | None = None  # A shell command, or a list of arguments.
-    url: Word | None = None  # An address to POST each case to.
-    headers_env: dict[str, Word] = {}  # Each header, with the variable that holds it.
-    returns: Literal["output", "case"] = "output"  # A `case` has `output` and more columns.
-    prompt: Word | None = None  # A prompt file for `model`. It is a source.
-    model: Word | None = None  # On an OpenAI-compatible endpoint.
-    base_url: Word | None = None  # Default: OPENAI_BASE_URL, or OpenAI.
-    api_key_env: Word = "OPENAI_API_KEY"
-    options: dict[str, Any] = {}  # More of the request's body, such as {temperature: 0}.
-    timeout: Annotated[float, Meta(gt=0, le=86_400)] = 120  # Seconds. A sync function has no limit.
-    retries: Annotated[int, Meta(ge=0, le=100)] = 2  # How often a crash is tried again.
+    format: Annotated[Literal[1], doc("The version of this format.")]
+    inputs: Annotated[
+        OneOrMoreWords | None, doc("The cases to ask, with no output: a path, a glob or a list.")
+    ] = None
+    columns: Annotated[
+        dict[str, Word], doc("The inputs' column for a role, such as {input: ticket}.")
+    ] = {}
+    cases: Annotated[Word, doc("The recording. `record` writes it as JSON Lines.")]
+    samples: Annotated[int, doc("The outputs for each input.", ge=1, le=10_000)] = 1
+    sources: Annotated[
+        OneOrMoreWords | None, doc("The files, folders or globs that shape the outputs.")
+    ] = None
+    function: Annotated[Word | None, doc("The app, as `module:name`. Its file is a source.")] = None
+    command: Annotated[
+        OneOrMoreWords | None, doc("The app, as a shell command or a list of arguments.")
+    ] = None
+    url: Annotated[Word | None, doc("The app, as an address to POST each case to.")] = None
+    headers_env: Annotated[
+        dict[str, Word], doc("For `url`: each header, with the variable that holds it.")
+    ] = {}
+    returns: Annotated[
+        Literal["output", "case"],
+        doc("With `case`, the app gives an object: `output` and more columns."),
+    ] = "output"
+    prompt: Annotated[
+        Word | None, doc("The app, as a prompt file for `model`. It is a source.")
+    ] = None
+    model: Annotated[Word | None, doc("A model on an OpenAI-compatible endpoint.")] = None
+    base_url: Annotated[Word | None, doc("Its address. Default: OPENAI_BASE_URL, or OpenAI.")] = (
+        None
+    )
+    api_key_env: Annotated[Word, doc("The variable that holds its key.")] = "OPENAI_API_KEY"
+    options: Annotated[
+        dict[str, Any], doc("More of the request's body, such as {temperature: 0}.")
+    ] = {}
+    timeout: Annotated[
+        float, doc("Seconds for one call, unless it is to a sync function.", gt=0, le=86_400)
+    ] = 120
+    retries: Annotated[int, doc("How often a crash is tried again.", ge=0, le=100)] = 2
 
     def __post_init__(self) -> None:
         super().__post_init__()
