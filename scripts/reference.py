@@ -24,7 +24,7 @@ def meanings(properties: dict[str, Any]) -> list[str]:
 
 
 def arguments(command: ArgumentParser) -> list[Any]:
-    return command._actions  # noqa: SLF001, RUF100 (argparse has no public list of them)
+    return command._actions
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from ..cases.conversation import UnknownShape, column_calls, read_if_possible
 from ..common.errors import FieldError, count, some
@@ -16,9 +16,6 @@ from .base import Ask, Check, doc, found_pieces
 from .language import BY_CHARACTER, LIST_MARK, UNSPACED, letter_share, pattern, sentences, words
 from .measures import Count
 from .view import Unreadable, View
-
-if TYPE_CHECKING:
-    from regex import Match
 
 STEM = 5  # Letters that two forms of one word share, in most languages.
 _UNSPACED = rf"{BY_CHARACTER}{UNSPACED}\p{{Hangul}}"
@@ -236,11 +233,13 @@ def _names(text: str, source: str) -> list[str]:
 def _uncited(text: str, passages: int) -> str:
     """Without list marks and citations. `[250, 300]` is none where there are three passages."""
 
-    def kept(found: "Match[str]") -> str:
-        cites = passages and max(map(int, pattern(r"\d+").findall(found[0]))) <= passages
-        return " " if cites else found[0]
+    def kept(found: str) -> str:
+        cites = passages and max(map(int, pattern(r"\d+").findall(found))) <= passages
+        return " " if cites else found
 
-    return pattern(_CITATION).sub(kept, pattern(rf"(?m)^{LIST_MARK}").sub(" ", text))
+    return pattern(_CITATION).sub(
+        lambda m: kept(m[0]), pattern(rf"(?m)^{LIST_MARK}").sub(" ", text)
+    )
 
 
 def _urls(text: str, source: str) -> list[str]:

@@ -276,4 +276,4 @@ def _wanted(check: Counted | Number | PhraseCount) -> str:
 
 def counter_of(kind: type[Counted]) -> Callable[[View], int]:
     """How checks of this type count."""
-    return kind(max=0)._count  # noqa: SLF001, RUF100 (a hook that this module defines)
+    return kind(max=0)._count  # noqa: SLF001 (a hook that this module defines)

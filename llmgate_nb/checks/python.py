@@ -12,7 +12,7 @@ from ..cases.case import Case
 from ..common import guard, modules
 from ..common.errors import FieldError, LlmgateError
 from ..common.jsontext import clip
-from ..common.spec import Word
+from ..common.spec import Word, fields
 from .base import Ask, Check, Flipped, doc, watched
 from .view import View
 
@@ -45,12 +45,8 @@ class Python(Check, frozen=True, kw_only=True, tag="python"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for key, given in (
-            ("path", self.path),
-            ("strip_fence", self.strip_fence),
-            ("column", self.column != "output"),
-        ):
-            if given:
+        for key in ("path", "strip_fence", "column"):
+            if getattr(self, key) != fields(Check)[key].default:
                 raise FieldError(key, "does not go with a function, which gets the whole case")
 
     def __call__(self, case: Case) -> Any:

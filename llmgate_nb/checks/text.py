@@ -53,6 +53,9 @@ class Search(TextCheck, frozen=True, kw_only=True):
             raise LlmgateError("ends with a line break; start a YAML block with `|-` or `>-`")
         return needle
 
+    def _ask(self, value: Any) -> Ask:
+        return self._any_of([value] if isinstance(value, str) else value)
+
     def _any_of(self, needles: list[str]) -> Ask:
         needles = [self._fold(self._meant(needle)) for needle in needles]
         negate, as_it_is = self.negate, self.normalize_unicode and not self.ignore_case
@@ -99,9 +102,6 @@ class Contains(Search, frozen=True, kw_only=True, tag="contains"):
 
     value: Word | UnsetType = UNSET
 
-    def _ask(self, value: str) -> Ask:
-        return self._any_of([value])
-
 
 class ContainsAny(Search, frozen=True, kw_only=True, tag="contains-any"):
     """The text contains at least one item of `value`.
@@ -124,9 +124,6 @@ class ContainsAny(Search, frozen=True, kw_only=True, tag="contains-any"):
     """
 
     value: Phrases | UnsetType = UNSET
-
-    def _ask(self, value: list[str]) -> Ask:
-        return self._any_of(value)
 
 
 class ContainsAll(Search, frozen=True, kw_only=True, tag="contains-all"):

@@ -1,5 +1,5 @@
 """What every judge has, and what it gives back."""
-# ruff: noqa: SLF001, RUF100 (this module defines the hooks that it calls)
+# ruff: noqa: SLF001 (this module defines the hooks that it calls)
 
 from abc import abstractmethod
 from collections.abc import Callable

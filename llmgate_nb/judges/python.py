@@ -146,7 +146,7 @@ def _judgement(result: Any) -> Judgement:
 
 
 def is_importable(judge: Function) -> bool:
-    return judge._importable()  # noqa: SLF001, RUF100 (a hook that this module defines)
+    return judge._importable()  # noqa: SLF001 (a hook that this module defines)
 
 
 def function_of(judge: Function) -> Callable[[Case], Any]:

@@ -173,3 +173,9 @@ def test_a_report_is_not_written_over_a_checks_code(capsys):
     gate = write_gate(module("return True"), numbered("x"))
     assert run(capsys, "gate", gate, "--no-notebook", "--junit", "mine.py")[0] == 2
     assert "def short" in Path("mine.py").read_text()
+
+
+@pytest.mark.parametrize("keys", [{"path": "$.a"}, {"strip_fence": True}, {"column": "input"}])
+def test_a_function_takes_no_key_that_picks_a_part_of_the_case(keys):
+    with pytest.raises(lg.LlmgateError, match="does not go with a function"):
+        lg.checks.function(lambda case: True, **keys)

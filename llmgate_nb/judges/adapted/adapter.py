@@ -178,7 +178,7 @@ def _assigned() -> tuple[str, str] | None:
     variables afterwards comes too late. Source text would need more parsing than the next
     instruction does, and a prompt or `exec` has none.
     """
-    frame: FrameType | None = sys._getframe(2)  # noqa: SLF001, RUF100 (documented, despite its name)
+    frame: FrameType | None = sys._getframe(2)  # noqa: SLF001 (documented, despite its name)
     while frame:
         at = frame.f_lasti
         steps = dis.get_instructions(frame.f_code)

@@ -43,7 +43,7 @@ def phoenix(evaluator: Any, **options: Unpack[Options]) -> Adapted:
     evaluator = copy(evaluator)
 
     def ask(case: Case) -> list[Answer]:
-        mapping = evaluator._input_mapping  # noqa: SLF001, RUF100 (Phoenix has no public way to read it)
+        mapping = evaluator._input_mapping  # noqa: SLF001 (Phoenix has no public way to read it)
         if mapping or evaluator.input_schema is None:
             record = fields(case, [*ROLES, *case.extra])
         else:
