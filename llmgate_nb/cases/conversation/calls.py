@@ -25,7 +25,8 @@ MODEL_OUTPUTS = "model_outputs"
 _CALL_KEYS = (*CALL_COLUMNS, "tool_call", "tool_use", "tool_invocations", "invalid_tool_calls")
 _CALL_TYPE = re.compile(r"(?:_call|tool_use)\Z")
 _JSON_START = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+["\[{])')
-_Q = r"""\\*+["']"""
+# A quote, however often it was escaped. Starting only at the first backslash keeps a search linear.
+_Q = r"""(?<!\\)\\*+["']"""
 _MARKUP = (
     r"<[|｜]?+(?:\w{1,20}:)?+(?:(?i:tool_?call|tool_use|function_?call|start_function_call)"
     r"|tool▁|DSML|function[=>]|invoke |python_tag|call\||action_start|START_ACTION)"

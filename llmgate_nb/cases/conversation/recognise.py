@@ -49,7 +49,7 @@ _TELLING_KEYS = {
     *(*_SPEAKER_KEYS, *chat.CONTENT_KEYS, "type", "lc", "additional_kwargs", "error"),
     *("choices", "candidates", "prompt_feedback", "custom_id", "object", "part_kind"),
 }
-_KEY = r"""\\*["']"""
+_KEY = r"""(?<!\\)\\*+["']"""
 # For text that is not whole JSON: cut short, several values in a row, or written by Python.
 MENTIONS_A_ROLE = re.compile(
     rf"(?i){_KEY}(?:role|from){_KEY}\s*+:\s*+{_KEY}(?:{'|'.join(ROLE_BY_NAME)}){_KEY}"
