@@ -35,8 +35,8 @@ def test_the_demo_runs_its_notebooks_and_exports_the_committed_gate(capsys):
         assert any("image/svg+xml" in output.get("data", ()) for output in outputs)
         assert "<script" not in str(outputs)
         assert not [output.text for output in outputs if output.get("name") == "stderr"]
-    for path in (ROOT / "notebooks/data/study").iterdir():
-        assert Path("tour/notebooks/data/study", path.name).read_bytes() == path.read_bytes()
+    for path in filter(Path.is_file, (ROOT / "notebooks/data/study").rglob("*")):
+        assert Path("tour", path.relative_to(ROOT)).read_bytes() == path.read_bytes()
 
 
 def test_explore_runs_on_a_users_own_cases_when_only_the_marked_cell_changes(endpoint):
