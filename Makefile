@@ -59,7 +59,7 @@ test-sdks: .venv-sdks/ready .venv-sdks/node_modules
 
 test-integrations: .venv-tools/ready .venv-all-tools/ready .venv-phoenix-server/ready
 	.venv-tools/bin/python -m pytest -q -m integrations tests/integrations -k 'not (futureagi or example)'
-	.venv-all-tools/bin/python -m pytest -q -m integrations tests/integrations
+	.venv-all-tools/bin/python -m pytest -q -m integrations tests/integrations tests/test_docstring_examples.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

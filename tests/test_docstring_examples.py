@@ -3,6 +3,7 @@
 import doctest
 import inspect
 from operator import attrgetter
+from pathlib import Path
 
 import pytest
 
@@ -28,10 +29,12 @@ def methods(kind):
 
 
 PUBLIC = {
+    **exported(lg),
     **exported(lg.checks),
     **exported(lg.judges),
+    **exported(lg.nightly),
     **methods(Adapted),
-    "lg.assert_passes": lg.assert_passes,
+    **methods(lg.Study),
 }
 NEED_A_TOOL = ("deepeval", "futureagi", "mlflow", "phoenix", "ragas", "as_check")
 # The fixtures that a name's example needs.
@@ -52,8 +55,12 @@ def agreeable_model(endpoint, monkeypatch):
 
 
 def examples_of(name):
-    names = {"lg": lg, "__name__": "__main__"}
-    return doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, names, name, None, 0)
+    """Those of a study's methods go on from the example of the class."""
+    text = PUBLIC[name].__doc__
+    if name.startswith("Study."):
+        text = f"{lg.Study.__doc__}\n{text}"
+    names = {"lg": lg, "Path": Path, "__name__": "__main__"}
+    return doctest.DocTestParser().get_doctest(text, names, name, None, 0)
 
 
 def marked(name):
@@ -72,9 +79,11 @@ def test_the_example_runs(name, request):
 
 @pytest.mark.parametrize("name", PUBLIC)
 def test_the_help_has_an_example_and_explains_each_argument(name):
-    assert examples_of(name).examples
     public = PUBLIC[name]
-    explained_elsewhere = {"self"}
+    assert ">>> " in public.__doc__
+    if public is lg.LlmgateError:
+        return  # Its arguments are those of any exception.
+    explained_elsewhere = {"self", "_night", "_trends"}
     if public is not Check and public in exported(lg.checks).values():
         explained_elsewhere |= {*fields(Check)}
     arguments = inspect.signature(public).parameters.keys() - explained_elsewhere

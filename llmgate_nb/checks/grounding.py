@@ -12,7 +12,7 @@ from ..common.errors import FieldError, count, some
 from ..common.jsontext import NotJson, as_text, leaves, parse, show
 from ..common.spec import Word
 from . import numbers
-from .base import Ask, Check, doc, found_pieces
+from .base import Ask, Check, doc
 from .language import BY_CHARACTER, LIST_MARK, UNSPACED, letter_share, pattern, sentences, words
 from .measures import Count
 from .view import Unreadable, View
@@ -282,8 +282,3 @@ _ABSENT = {
     "urls": _urls,
     "quotations": _quotations,
 }
-
-
-def ungrounded_pieces(check: Grounded, view: View) -> list[str]:
-    """The pieces of the text that the check finds in neither the passages nor the input."""
-    return found_pieces(check, view)

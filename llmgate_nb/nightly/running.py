@@ -69,6 +69,7 @@ def run(
         mlflow: An MLflow store to log the night in.
         scheduler: The address of a Dask cluster that is to make the calls.
         dry_run: Print the Slack message, and send nothing to Slack or MLflow.
+        misspelt: Any other name, which gets an error that suggests the nearest one.
 
     >>> study = lg.Study("study", [{"id": "t-1", "output": "{}"}])
     >>> _ = study.export("app.gate.yaml", [lg.checks.IsJson()])
@@ -77,7 +78,7 @@ def run(
     'Learning'
     """
     given = dict(locals())
-    del given["misspelt"]  # They get an error that names the nearest argument.
+    del given["misspelt"]
     options = completed(settings(given | misspelt))
     try:
         report, findings = measure(options)

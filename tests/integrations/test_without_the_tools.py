@@ -40,10 +40,10 @@ def test_only_a_judge_that_a_top_level_name_holds_can_be_imported():
     write(
         "mine.py",
         """
-from llmgate_nb.judges.adapted.adapter import Tool, adapt
+from llmgate_nb.judges.adapted.adapter import AdaptedTool, adapt
 
 def make(n):
-    return adapt(Tool("Tool", "tool", "msgspec"), "metric", list, {}, settings=n)
+    return adapt(AdaptedTool("Tool", "tool", "msgspec"), "metric", list, {}, settings=n)
 
 def local():
     inner = make(1)

@@ -40,7 +40,7 @@ class Answer(NamedTuple):
     name: str | None = None
 
 
-class Tool(NamedTuple):
+class AdaptedTool(NamedTuple):
     name: str
     package: str
     distribution: str
@@ -82,7 +82,7 @@ class Adapted(Function, frozen=True, kw_only=True, dict=True, tag="python"):
 
 
 def adapt(
-    tool: Tool,
+    tool: AdaptedTool,
     name: str,
     ask: Callable[[Case], Sequence[Answer]],
     options: Options,
@@ -155,7 +155,7 @@ def _own(answers: Sequence[Answer], name: str) -> Sequence[Answer]:
     return own
 
 
-def _score(answer: Answer, words: Mapping[str, float], tool: Tool) -> float:
+def _score(answer: Answer, words: Mapping[str, float], tool: AdaptedTool) -> float:
     value = answer.value.item() if getattr(answer.value, "ndim", None) == 0 else answer.value
     if isinstance(value, str):
         if value.lower() not in words:

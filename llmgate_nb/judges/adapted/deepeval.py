@@ -9,10 +9,10 @@ from ...cases.case import Case
 from ...cases.conversation import Role, Text
 from ...common.errors import LlmgateError
 from ...common.extras import needs
-from .adapter import Adapted, Answer, Options, Tool, adapt, shows_options, wrong_kind
+from .adapter import Adapted, AdaptedTool, Answer, Options, adapt, shows_options, wrong_kind
 from .fields import field, fields
 
-_TOOL = Tool("DeepEval", "deepeval", "deepeval")
+_TOOL = AdaptedTool("DeepEval", "deepeval", "deepeval")
 # A metric keeps its last result beside its settings.
 _NO_SETTINGS = {
     *("threshold", "async_mode", "verbose_mode", "verbose_logs", "flaky"),

@@ -7,10 +7,10 @@ from typing import Any, Unpack
 from ...cases.case import Case
 from ...common.errors import LlmgateError, nearest
 from ...common.extras import needs
-from .adapter import Adapted, Answer, Options, Tool, adapt, shows_options, wrong_kind
+from .adapter import Adapted, AdaptedTool, Answer, Options, adapt, shows_options, wrong_kind
 from .fields import fields, for_schema
 
-_TOOL = Tool("Future AGI", "fi", "ai-evaluation")
+_TOOL = AdaptedTool("Future AGI", "fi", "ai-evaluation")
 # It reports these with a score, mostly 0.0, so that only the reason tells them from a bad output.
 _FAILURE = re.compile(
     r"LLM provider failed|Failed to parse or validate|No [\w ]+ provided|No contexts to evaluate"

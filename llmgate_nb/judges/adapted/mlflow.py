@@ -8,10 +8,10 @@ from ...cases.conversation import read
 from ...common.errors import LlmgateError
 from ...common.extras import needs
 from ...common.jsontext import encode
-from .adapter import Adapted, Answer, Options, Tool, adapt, shows_options, wrong_kind
+from .adapter import Adapted, AdaptedTool, Answer, Options, adapt, shows_options, wrong_kind
 from .fields import field, fields
 
-_TOOL = Tool("MLflow", "mlflow", "mlflow")
+_TOOL = AdaptedTool("MLflow", "mlflow", "mlflow")
 
 
 @shows_options

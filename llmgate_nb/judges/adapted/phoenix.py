@@ -6,10 +6,10 @@ from typing import Any, Unpack
 from ...cases.case import ROLES, Case
 from ...common.calling import finished
 from ...common.extras import needs
-from .adapter import Adapted, Answer, Options, Tool, adapt, shows_options, wrong_kind
+from .adapter import Adapted, AdaptedTool, Answer, Options, adapt, shows_options, wrong_kind
 from .fields import fields, for_schema
 
-_TOOL = Tool("Phoenix", "phoenix", "arize-phoenix-evals")
+_TOOL = AdaptedTool("Phoenix", "phoenix", "arize-phoenix-evals")
 
 
 @shows_options

@@ -8,10 +8,10 @@ from ...cases.case import Case
 from ...common.calling import finished
 from ...common.errors import LlmgateError
 from ...common.extras import needs
-from .adapter import Adapted, Answer, Options, Tool, adapt, shows_options, wrong_kind
+from .adapter import Adapted, AdaptedTool, Answer, Options, adapt, shows_options, wrong_kind
 from .fields import fields
 
-_TOOL = Tool("RAGAS", "ragas", "ragas")
+_TOOL = AdaptedTool("RAGAS", "ragas", "ragas")
 
 
 @shows_options

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ... import checks
-from ...checks.base import Check
-from ...checks.grounding import stem, ungrounded_pieces
+from ...checks.base import Check, found_pieces
+from ...checks.grounding import stem
 from ...checks.measures import Counted, counter_of, number_in
 from ...checks.secrets import find_secrets
 from ...common.errors import count
@@ -90,7 +90,7 @@ def grounding(
     """What many good outputs add to their passages is the app's own wording, and is ignored."""
     for unit in units:
         keys: dict[str, Any] = {**place.keys(f"grounded-{unit}"), "unit": unit}
-        found = measured.measure(unit, place, partial(ungrounded_pieces, checks.Grounded(**keys)))
+        found = measured.measure(unit, place, partial(found_pieces, checks.Grounded(**keys)))
         key = stem if unit == "words" else str.casefold
         ignored = _habits(among(found, good), key) if unit in ("words", "names", "urls") else {}
         secrets = "\n".join(measured.secrets)
