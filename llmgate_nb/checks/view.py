@@ -102,7 +102,8 @@ class View:
             try:
                 self._parsed = self._parse(self.read_as_written())
             except NotJson as error:
-                self._parsed = error
+                # A copy, since the error's traceback would keep a whole batch of cases in memory.
+                self._parsed = NotJson(*error.args)
         if isinstance(self._parsed, NotJson):
             raise NotJson(*self._parsed.args)
         return self._parsed

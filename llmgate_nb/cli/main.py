@@ -23,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     module, _, function = options.run.partition(":")
     if function == "gate" and arguments is None:  # The whole process is this one command.
         # Most objects belong to modules and last to the end, so searching them for cycles is waste.
-        gc.set_threshold(50_000)
+        gc.set_threshold(10_000)
         atexit.register(gc.freeze)
     try:
         with needs("lab") if module in _NEED_LAB else nullcontext():

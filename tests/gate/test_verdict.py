@@ -1,3 +1,4 @@
+import gc
 import json
 import tracemalloc
 
@@ -264,3 +265,15 @@ def test_an_error_after_many_failures_keeps_its_reason():
     rows[-1]["expected"] = ""
     verdict = gate({"id": "same", "type": "equals", "value_from": "expected"}, rows)
     assert "case c299: its `expected` cell, named by `value_from`, is empty" in verdict.error
+
+
+def test_checked_cases_are_freed_without_the_garbage_collector():
+    path = write_gate({"id": "json", "type": "is-json"}, numbered(*["{broken"] * 100))
+    gc.collect()
+    gc.disable()
+    try:
+        assert lg.run_gate(path).checks[0].failed == 100
+        kept = [item for item in gc.get_objects() if type(item) is view.View]
+    finally:
+        gc.enable()
+    assert not [item for item in kept if item.value == "{broken"]
