@@ -17,22 +17,16 @@ _MOST_CLASSES = 12
 def failure_rate(result: FailureRate) -> list[Any]:
     rows: list[tuple[str, Estimate, str]]
     rows = [(f"{r.judge} alone", r.judge_alone, str(r.judge_alone)) for r in result]
-    rows += [
-        ("labels alone", r.labels_alone, str(r.labels_alone))
-        for r in result
-        if r.labels_alone.total
-    ][:1]
+    if labels := next((r.labels_alone for r in result if r.labels_alone.total), None):
+        rows.append(("labels alone", labels, str(labels)))
     rows += [
         (f"{r.judge}, corrected", r.estimate, str(r.estimate))
         for r in result
         if r.estimate and r.method == "corrected"
     ]
-    weak = any(r.method != "corrected" for r in result)
-    subtitle = (
-        "A judge is corrected only if it beats chance on random labels."
-        if weak
-        else "A judge alone is off by its errors."
-    )
+    subtitle = "A judge alone is off by its errors."
+    if any(r.method != "corrected" for r in result):
+        subtitle = "A judge is corrected only if it beats chance on random labels."
     return [intervals(rows, "How often does the app fail?", subtitle, "bad outputs")]
 
 
@@ -47,9 +41,8 @@ def accuracy(result: Accuracy) -> list[Any]:
     cells: Counter[tuple[str, str]] = Counter()
     for row in result.confusion:
         if row["expected"] in classes:
-            cells[
-                row["expected"], row["answer"] if row["answer"] in classes + strays else "(others)"
-            ] += row["cases"]
+            answer = row["answer"] if row["answer"] in classes + strays else "(others)"
+            cells[row["expected"], answer] += row["cases"]
     columns = classes + strays
     if any(answer == "(others)" for _, answer in cells):
         columns.append("(others)")
@@ -75,11 +68,6 @@ def comparison(result: Comparison) -> list[Any]:
         (d.measure, d.difference, f"{d.ruling}: {d.before:.1%} to {d.after:.1%}") for d in result
     ]
     reach = min(1.0, 1.1 * max(max(-d.difference.low, d.difference.high) for d in result))
-    dots = intervals(
-        rows,
-        "What changed?",
-        "The other recording against this one, case by case.",
-        "change in pass rate",
-        (-reach, reach),
-    )
+    subtitle = "The other recording against this one, case by case."
+    dots = intervals(rows, "What changed?", subtitle, "change in pass rate", (-reach, reach))
     return [dots + chart([{"value": 0}]).mark_rule(strokeDash=[4, 3]).encode(x="value:Q")]

@@ -10,7 +10,7 @@ from ..gate.verdict import Verdict
 from ..statistics.evidence import Evidence, budget_of
 from ..statistics.result import entries_of
 from ..study.strength import Strength
-from .style import BAD, GOOD, UNSURE, WIDTH, chart, intervals, names
+from .style import BAD, GOOD, UNSURE, WIDTH, beside, chart, intervals, names, percent
 
 
 def evidence(result: Evidence) -> list[Any]:
@@ -60,21 +60,10 @@ def verdict(result: Verdict) -> list[Any]:
         for total in [check.passed + check.failed + check.errors]
     ]
     base = chart(rows).encode(y=names("check"))
+    colours = alt.Scale(domain=["pass", "fail", "error"], range=[GOOD, BAD, UNSURE])
     bars = base.mark_bar(height=16).encode(
-        x=alt.X(
-            "share:Q",
-            title="cases that pass",
-            scale=alt.Scale(domain=[0, 1]),
-            axis=alt.Axis(format="%", tickCount=5),
-        ),
-        color=alt.Color(
-            "status:N",
-            scale=alt.Scale(domain=["pass", "fail", "error"], range=[GOOD, BAD, UNSURE]),
-            legend=None,
-        ),
-    )
-    text = base.mark_text(align="left", dx=12, fontSize=12).encode(
-        x=alt.value(WIDTH), text="text:N"
+        x=alt.X("share:Q", **percent("cases that pass")),
+        color=alt.Color("status:N", scale=colours, legend=None),
     )
     title = alt.Title(f"Gate {result.gate}: {result.status}", subtitle=count(result.cases, "case"))
-    return [(bars + text).properties(title=title, width=WIDTH, height=alt.Step(28))]
+    return [(bars + beside(base)).properties(title=title, width=WIDTH, height=alt.Step(28))]

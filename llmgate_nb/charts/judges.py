@@ -6,23 +6,18 @@ from typing import Any
 import altair as alt
 
 from ..statistics.agreement import Agreement
+from ..statistics.intervals import Estimate
 from ..statistics.queue_risk import QueueRisk
-from ..statistics.result import entries_of
 from ..statistics.stability import JudgeStability, Stability
-from .style import BAD, GOOD, NEUTRAL, UNSURE, WIDTH, chart, intervals, matrix
+from .style import BAD, GOOD, NEUTRAL, UNSURE, WIDTH, chart, intervals, matrix, percent
 
 
 def stability(result: Stability) -> list[Any]:
     rows = []
     for r in result:
         seen = "flips" if r.flipped.count else "no flip seen"
-        rows.append(
-            (
-                r.judge,
-                r.flipped,
-                f"{seen}: {r.flipped.count:,} of {r.flipped.total:,}" if r.cases else "not tested",
-            )
-        )
+        text = f"{seen}: {r.flipped.count:,} of {r.flipped.total:,}" if r.cases else "not tested"
+        rows.append((r.judge, r.flipped, text))
         if order := r.order_flipped:
             rows.append((f"{r.judge}, by order", order, f"{order.count:,} of {order.total:,}"))
     overview = intervals(
@@ -32,30 +27,12 @@ def stability(result: Stability) -> list[Any]:
 
 
 def queue_risk(result: QueueRisk) -> list[Any]:
-    rows = [
-        {
-            "threshold": row["threshold"],
-            "blocked": risk.value,
-            "blocked_low": risk.low,
-            "blocked_high": risk.high,
-        }
-        for row in entries_of(result)
-        for risk in [row["blocked"]]
-    ]
-    x = alt.X(
-        "threshold:Q",
-        title=f"threshold on the mean score of {result.judge}",
-        scale=alt.Scale(zero=False, nice=False),
-        axis=alt.Axis(tickCount=6),
-    )
-    y = alt.Y(
-        "blocked_low:Q",
-        title="unchanged commits blocked",
-        scale=alt.Scale(domain=[0, 1]),
-        axis=alt.Axis(format="%", tickCount=5),
-    )
-    band = chart(rows).mark_area(color=BAD, opacity=0.15).encode(x=x, y=y, y2="blocked_high:Q")
-    line = chart(rows).mark_line(color=BAD).encode(x=x, y="blocked:Q")
+    rows = result.to_frame()[["threshold", "blocked", "blocked_low", "blocked_high"]]
+    title = f"threshold on the mean score of {result.judge}"
+    x = alt.X("threshold:Q", title=title).scale(zero=False, nice=False).axis(tickCount=6)
+    y = alt.Y("blocked_low:Q", **percent("unchanged commits blocked"))
+    band = alt.Chart(rows).mark_area(color=BAD, opacity=0.15).encode(x=x, y=y, y2="blocked_high:Q")
+    line = alt.Chart(rows).mark_line(color=BAD).encode(x=x, y="blocked:Q")
     chosen = chart([{"threshold": result.threshold, "blocked": result.risk.value}]).encode(x=x)
     mark = chosen.mark_rule(strokeDash=[4, 3]) + chosen.mark_circle(
         color=BAD, size=90, opacity=1
@@ -65,22 +42,18 @@ def queue_risk(result: QueueRisk) -> list[Any]:
         .mark_point(shape="triangle-up", filled=True, color=NEUTRAL, size=60)
         .encode(x=x, y=alt.value(214))
     )
-    title = alt.Title(
+    heading = alt.Title(
         f"At {result.threshold:g}, an unchanged commit is blocked {result.risk.value:.0%} of the time",
         subtitle="The band is a 95% interval. Triangles mark the mean score of each run so far.",
     )
-    return [(band + line + mark + runs).properties(title=title, width=WIDTH, height=220)]
+    return [(band + line + mark + runs).properties(title=heading, width=WIDTH, height=220)]
 
 
 def agreement(result: Agreement) -> list[Any]:
-    rows = [
-        (f"{r.judge} {what}", share, str(share))
-        for r in result
-        for what, share in (
-            ("passes good", r.true_positive_rate),
-            ("fails bad", r.true_negative_rate),
-        )
-    ]
+    rows: list[tuple[str, Estimate, str]] = []
+    for r in result:
+        rows.append((f"{r.judge} passes good", r.true_positive_rate, str(r.true_positive_rate)))
+        rows.append((f"{r.judge} fails bad", r.true_negative_rate, str(r.true_negative_rate)))
     sides = ["pass", "fail"]
     tables = [
         matrix(
@@ -119,13 +92,9 @@ def _splits(result: JudgeStability) -> Any:
         for (step, kind), n in sorted(bars.items())
     ]
     shares = alt.Scale(domain=[step / steps for step in range(steps + 1)])
+    level = alt.Axis(format=".0%", labelAngle=0)
     base = chart(rows).encode(
-        x=alt.X(
-            "share:O",
-            title="share of its repeats that pass",
-            scale=shares,
-            axis=alt.Axis(format=".0%", labelAngle=0),
-        ),
+        x=alt.X("share:O", title="share of its repeats that pass", scale=shares, axis=level),
         y=alt.Y("cases:Q", title="cases", axis=alt.Axis(tickMinStep=1, tickCount=4)),
     )
     colours = alt.Scale(

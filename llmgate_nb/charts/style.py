@@ -20,12 +20,20 @@ def chart(rows: list[Row]) -> alt.Chart:
 
 
 def names(field: str) -> alt.Y:
-    return alt.Y(
-        f"{field}:N",
-        title=None,
-        sort=None,
-        axis=alt.Axis(ticks=False, domain=False, labelPadding=8),
-    )
+    axis = alt.Axis(ticks=False, domain=False, labelPadding=8)
+    return alt.Y(f"{field}:N", title=None, sort=None, axis=axis)
+
+
+def percent(title: str, domain: Sequence[float] = (0, 1)) -> dict[str, Any]:
+    """The settings of an axis of shares."""
+    axis = alt.Axis(format="%", tickCount=5)
+    return {"title": title, "scale": alt.Scale(domain=list(domain)), "axis": axis}
+
+
+def beside(rows: alt.Chart) -> Any:
+    """Each row's `text`, at the right of its chart."""
+    words = rows.mark_text(align="left", dx=14, fontSize=12)
+    return words.encode(x=alt.value(WIDTH), text="text:N")
 
 
 def intervals(
@@ -42,19 +50,11 @@ def intervals(
         for name, e, text in estimates
     ]
     base = chart(rows).encode(y=names("name"))
-    x = alt.X(
-        "low:Q",
-        title=axis,
-        scale=alt.Scale(domain=list(domain)),
-        axis=alt.Axis(format="%", tickCount=5),
-    )
-    text = base.mark_text(align="left", dx=14, fontSize=12).encode(
-        x=alt.value(WIDTH), text="text:N"
-    )
+    x = alt.X("low:Q", **percent(axis, domain))
     line = base.mark_rule(color=NEUTRAL, strokeWidth=2).encode(x=x, x2="high:Q")
     dot = base.mark_circle(color=NEUTRAL, size=90, opacity=1).encode(x="value:Q")
     heading = alt.Title(title, subtitle=f"{subtitle} Lines are 95% intervals.")
-    return (text + line + dot).properties(title=heading, width=WIDTH, height=alt.Step(28))
+    return (beside(base) + line + dot).properties(title=heading, width=WIDTH, height=alt.Step(28))
 
 
 def matrix(
@@ -74,22 +74,14 @@ def matrix(
     slant = alt.Axis(
         orient="top", labelAngle=0 if len(columns) < 4 else -35, ticks=False, domain=False
     )
+    bare = alt.Axis(ticks=False, domain=False)
     base = chart(marked).encode(
         x=alt.X("column:N", title=column_title, scale=alt.Scale(domain=list(columns)), axis=slant),
-        y=alt.Y(
-            "row:N",
-            title=row_title,
-            scale=alt.Scale(domain=list(rows)),
-            axis=alt.Axis(ticks=False, domain=False),
-        ),
+        y=alt.Y("row:N", title=row_title, scale=alt.Scale(domain=list(rows)), axis=bare),
     )
     tiles = base.mark_rect(stroke="white", strokeWidth=2).encode(
-        color=alt.Color(
-            "right:N", scale=alt.Scale(domain=[True, False], range=[GOOD, BAD]), legend=None
-        ),
-        opacity=alt.Opacity(
-            "share:Q", scale=alt.Scale(domain=[0, 1], range=[0.1, 0.65]), legend=None
-        ),
+        alt.Color("right:N", legend=None).scale(domain=[True, False], range=[GOOD, BAD]),
+        alt.Opacity("share:Q", legend=None).scale(domain=[0, 1], range=[0.1, 0.65]),
     )
     numbers = base.mark_text(fontSize=13).encode(text="cases:Q")
     return (tiles + numbers).properties(title=title, width=alt.Step(56), height=alt.Step(36))

@@ -1,4 +1,4 @@
-"""The Cases view: a list to filter, search and sort, beside one case in full."""
+"""The Cases tab: a list to filter, search and sort, beside one case in full."""
 
 from typing import Any
 
@@ -11,10 +11,8 @@ from ..common.table import Rows
 from ..statistics.scores import Mask, unsupported
 from ..workbench_state import labelling
 from ..workbench_state.browse import Browser, matching, options, ordered
-from ..workbench_state.jobs import Jobs
 from ..workbench_state.objections import Objection, of_check
-from ..workbench_state.state import WorkbenchState
-from .tab import Checked, Event, Links, Tab
+from .tab import Checked, Event, Tab
 
 PAGE = 20
 
@@ -22,9 +20,8 @@ PAGE = 20
 class CasesTab(Tab):
     name = "cases"
 
-    def __init__(self, state: WorkbenchState, jobs: Jobs, links: Links) -> None:
-        super().__init__(state, jobs, links)
-        self._browser = Browser(state)
+    def __post_init__(self) -> None:
+        self._browser = Browser(self.state)
         self.narrow("", None)
         self.sort, self.descending = "", False
         self._rows: list[int] = []
@@ -36,7 +33,7 @@ class CasesTab(Tab):
         self.open: int | None = None
 
     def context(self) -> dict[str, Any]:
-        checked, browser = self.checked(), self._browser
+        checked, browser = self.checked(self.state.runner), self._browser
         self.jobs.need("index", None, "Indexing", browser.prepare)
         fields = browser.fields([] if checked.job else list(checked.results))
         cells = {

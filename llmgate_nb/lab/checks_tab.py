@@ -1,4 +1,4 @@
-"""The Checks view: tick checks, and see what they catch of the bad cases and fail of the good."""
+"""The Checks tab: tick checks, and see what they catch of the bad cases and fail of the good."""
 
 from typing import Any
 
@@ -10,17 +10,15 @@ from ..common.table import Rows
 from ..statistics.evidence import FEWEST_BAD, require_budget
 from ..study.suggest.suggest import suggest
 from ..workbench_state import choices
-from ..workbench_state.jobs import Job, Jobs
-from ..workbench_state.state import WorkbenchState
-from .check_editor import Form
-from .tab import Event, Links, Tab
+from ..workbench_state.check_form import Form
+from ..workbench_state.jobs import Job
+from .tab import Event, Tab
 
 
 class ChecksTab(Tab):
     name = "checks"
 
-    def __init__(self, state: WorkbenchState, jobs: Jobs, links: Links) -> None:
-        super().__init__(state, jobs, links)
+    def __post_init__(self) -> None:
         self.form: Form | None = None
         self._wanted = False
 
@@ -29,8 +27,10 @@ class ChecksTab(Tab):
         good, bad = state.marks()
         marks = state.marks_hash()
         searching = self._search(marks, unasked=bool(good.any() and bad.any()))
-        checked, search = self.checked(), state.choices.search
-        ticked = [pick for pick in state.choices.picks if pick.ticked]
+        checked, search = self.checked(self.state.runner), state.choices.search
+        # One that the user edited has lost its origin, though it may have kept its id.
+        picks = state.choices.picks
+        ticked = {p.id if p.origin == "suggested" else None for p in picks if p.ticked}
         current = bool(search and search.marks == marks)
         flagged, alone = state.together(checked.results)
         return {
@@ -39,9 +39,7 @@ class ChecksTab(Tab):
             "fewest": FEWEST_BAD,
             "searching": searching,
             "current": current,
-            "as_suggested": bool(search and current)
-            and [p.id for p in ticked] == [p.id for p in ticked if p.origin == "suggested"]
-            and len(ticked) == len(search.ids if search else ()),
+            "as_suggested": current and search and set(search.ids) == ticked,
             "checked": checked,
             "flagged": flagged,
             "alone": alone,
@@ -69,7 +67,7 @@ class ChecksTab(Tab):
         return None
 
     def static(self) -> tuple[Rows, str]:
-        state, results = self.state, self.checked().results
+        state, results = self.state, self.checked(self.state.runner).results
         good, bad = state.marks()
         rows = Rows(
             {"ticked": "✓" if pick.ticked else "", "check": pick.id}
@@ -82,10 +80,8 @@ class ChecksTab(Tab):
             for pick in state.choices.picks
         )
         by = f"the judge {state.target}" if state.target else "the labels"
-        return (
-            rows,
-            f"Bad by {by}; not held-out." if rows else "No checks yet; see study.suggest().",
-        )
+        line = f"Bad by {by}; not held-out." if rows else "No checks yet; see study.suggest()."
+        return rows, line
 
     def _pick(self, name: str) -> choices.Pick:
         return next(pick for pick in self.state.choices.picks if pick.id == name)

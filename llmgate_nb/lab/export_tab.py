@@ -1,7 +1,8 @@
-"""The Export view: choose what to do about today's failures, read the gate, and write it."""
+"""The Export tab: choose what to do about today's failures, read the gate, and write it."""
 
 import shlex
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +11,14 @@ from ..common.table import Rows
 from ..study.export.plan import ExportPlan, plan_export
 from ..study.storage.appending import file_state
 from ..workbench_state.exporting import failing, python, usable_choices
-from ..workbench_state.jobs import Jobs
-from ..workbench_state.state import WorkbenchState
-from .tab import Event, Links, Tab
+from .tab import Event, Tab
 
 
+@dataclass
 class ExportTab(Tab):
     name = "export"
-
-    def __init__(
-        self, state: WorkbenchState, jobs: Jobs, links: Links, gate: str | None = None
-    ) -> None:
-        super().__init__(state, jobs, links)
-        self._given = gate
-        self._ready: tuple[object, Callable[[], ExportPlan]] | None = None
+    _given: str | None = None  # The gate file that the notebook named.
+    _ready: tuple[object, Callable[[], ExportPlan]] | None = None
 
     @property
     def gate(self) -> str:
@@ -32,7 +27,7 @@ class ExportTab(Tab):
 
     def context(self) -> dict[str, Any]:
         state, gate = self.state, self.gate
-        checked = self.checked(as_loaded=state.gate_lacks_corrections)
+        checked = self.checked(state.export_runner)
         checks, self._ready = state.ticked(), None
         shown: dict[str, Any] = dict.fromkeys(["failing", "trial", "written", "python"])
         shown |= {
@@ -51,7 +46,7 @@ class ExportTab(Tab):
         def prepare() -> ExportPlan:
             return plan_export(state.folder, Path(gate), checks, chosen)
 
-        key = gate, checks, chosen, state.edition
+        key = gate, checks, chosen, state.runner
         written = self.jobs.get("write")
         title = "Running the gate twice, and trying its strength"
         trial = self.jobs.need("trial", (key, file_state(Path(gate))), title, prepare)
@@ -63,7 +58,7 @@ class ExportTab(Tab):
         }
 
     def static(self) -> tuple[Rows, str]:
-        results, chosen = self.checked().results, self.state.choices.on_failures
+        results, chosen = self.checked(self.state.runner).results, self.state.choices.on_failures
 
         def row(check: Check) -> dict[str, Any]:
             fails = int(results[check.id].fails.sum()) if check.id in results else None

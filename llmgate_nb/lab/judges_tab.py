@@ -1,4 +1,4 @@
-"""The Judges view: the spread of repeats, a threshold to move, and agreement with the labels."""
+"""The Judges tab: the spread of repeats, a threshold to move, and agreement with the labels."""
 
 from typing import Any
 
@@ -11,17 +11,14 @@ from ..common.table import Rows
 from ..statistics.queue_risk import QueueRisk
 from ..statistics.scores import ScoreTable
 from ..statistics.stability import flip_rate
-from ..workbench_state.jobs import Jobs
 from ..workbench_state.judge_figures import judge_figures
-from ..workbench_state.state import WorkbenchState
-from .tab import Event, Links, Tab
+from .tab import Event, Tab
 
 
 class JudgesTab(Tab):
     name = "judges"
 
-    def __init__(self, state: WorkbenchState, jobs: Jobs, links: Links) -> None:
-        super().__init__(state, jobs, links)
+    def __post_init__(self) -> None:
         self._judge = ""
         self._thresholds: dict[str, float] = {}
 
@@ -29,10 +26,9 @@ class JudgesTab(Tab):
         state = self.state
         if not state.tables:
             return {"table": None}
-        name = self._judge = (
-            self._judge if self._judge in state.tables else next(iter(state.tables))
-        )
-        table = state.tables[name]
+        if self._judge not in state.tables:
+            self._judge = next(iter(state.tables))
+        name, table = self._judge, state.tables[self._judge]
         threshold = self._thresholds.get(name, table.judge.threshold)
         figures = judge_figures(state, table, threshold)
         job = self.jobs.need(f"risk {name}", table, "Replaying its runs", lambda: self._risk(table))
@@ -47,9 +43,7 @@ class JudgesTab(Tab):
             "chart": Markup(spread_of_scores(marks, figures.scale, threshold)),
             "job": job,
             "risk": job.result.at(threshold) if isinstance(job.result, QueueRisk) else None,
-            "by_model": state.mask(
-                n for n, label in state.labels.items() if label.source == "model"
-            ),
+            "by_model": state.labelled_by("model"),
         }
 
     def _risk(self, table: ScoreTable) -> QueueRisk | str:

@@ -1,4 +1,4 @@
-"""The Label view: one case at a time, by keyboard, with the judges' opinions held back until after."""
+"""The Label tab: one case at a time, by keyboard, with the judges' opinions held back until after."""
 
 from functools import cached_property
 from typing import Any
@@ -7,16 +7,13 @@ from ..common.jsontext import as_text
 from ..common.table import Rows
 from ..study.storage import labels
 from ..workbench_state import labelling
-from ..workbench_state.jobs import Jobs
-from ..workbench_state.state import WorkbenchState
-from .tab import Event, Links, Tab
+from .tab import Event, Tab
 
 
 class LabelTab(Tab):
     name = "label"
 
-    def __init__(self, state: WorkbenchState, jobs: Jobs, links: Links) -> None:
-        super().__init__(state, jobs, links)
+    def __post_init__(self) -> None:
         self.order = "random"
         self.steps: list[tuple[int, labels.Label | None]] = []  # None for a skip.
         self._current: int | None = None
@@ -38,7 +35,7 @@ class LabelTab(Tab):
         last = self.steps[-1][0] if self.steps else None
         return {
             "index": index,
-            "done": labelling.by_person(state),
+            "done": state.labelled_by("person"),
             "waiting": state.mask(state.cases[n].id for n in waiting),
             "answers": labelling.answers(state),
             "expected": "" if not case or case.expected is None else as_text(case.expected),
@@ -55,7 +52,7 @@ class LabelTab(Tab):
             "pass": state.labelled("pass"),
             "fail": state.labelled("fail"),
             "no label": ~(state.labelled("pass") | state.labelled("fail")),
-            "labelled here by a person": labelling.by_person(state),
+            "labelled here by a person": state.labelled_by("person"),
             "stale": state.stale,
         }
         return Rows([{name: int(cases.sum()) for name, cases in counts.items()}]), ""

@@ -1,19 +1,20 @@
-"""What the views have in common."""
+"""What the tabs have in common."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from markupsafe import Markup
 from msgspec import Struct
 
-from ..checks.base import Check
+from ..checks.base import Check, substance
 from ..common.table import Rows
 from ..statistics.scores import Mask
 from ..workbench_state.jobs import Job, Jobs
-from ..workbench_state.state import CheckResults, WorkbenchState
+from ..workbench_state.state import CheckResults, CheckRunner, WorkbenchState
 
 
 class Event(Struct, frozen=True):
-    """A view's method `on_NAME` takes the event whose `do` is NAME."""
+    """A tab's method `on_NAME` takes the event whose `do` is NAME."""
 
     do: str
     arg: str = ""
@@ -41,11 +42,15 @@ class Checked(NamedTuple):
     job: Job[Any] | None  # Unless all have.
 
 
+@dataclass
 class Tab:
     name: ClassVar[str]
+    state: WorkbenchState
+    jobs: Jobs
+    links: Links
 
-    def __init__(self, state: WorkbenchState, jobs: Jobs, links: Links) -> None:
-        self.state, self.jobs, self.links = state, jobs, links
+    def __post_init__(self) -> None:
+        """Sets up what the tab remembers while it is open."""
 
     def context(self) -> dict[str, Any]:
         """What its template needs, beside the view itself."""
@@ -58,22 +63,13 @@ class Tab:
     def keep(self, fields: dict[str, str]) -> None:
         """Takes what has been typed but not sent, before any event."""
 
-    def checked(self, *, as_loaded: bool = False) -> Checked:
-        state, job = self.state, None
-        checks = {pick.id: pick.check() for pick in state.choices.picks}
-        if not all(state.known(check, as_loaded=as_loaded) for check in checks.values()):
-            key = [state.key(check, as_loaded=as_loaded) for check in checks.values()]
-            job = self.jobs.need(
-                "run",
-                key,
-                "Running the checks",
-                lambda: state.run([*checks.values()], as_loaded=as_loaded),
-            )
-        results = {
-            name: found
-            for name, check in checks.items()
-            if (found := state.known(check, as_loaded=as_loaded))
-        }
+    def checked(self, runner: CheckRunner) -> Checked:
+        checks, job = {pick.id: pick.check() for pick in self.state.choices.picks}, None
+        listed = list(checks.values())
+        if not all(map(runner.known, listed)):
+            key = runner, list(map(substance, listed))
+            job = self.jobs.need("run", key, "Running the checks", lambda: runner.run(listed))
+        results = {name: found for name in checks if (found := runner.known(checks[name]))}
         if len(results) == len(checks):
             self.jobs.drop("run")
             job = None

@@ -34,6 +34,11 @@ class Findings:
         self.judged, self._in_gate = judged, {check.id for check in in_gate}
         self._checks = [*in_gate, *(check for check in demoted if check.id not in self._in_gate)]
         self._outcomes = outcomes(self._checks, judged.sample)
+        # By check and case. An error, such as for a column that logs lack, is no verdict on the app.
+        self._misses = {
+            name: {case.id: miss for case, miss in results if miss and miss.kind != "error"}
+            for name, results in self._outcomes.items()
+        }
         self.cases = {case.id: case for case in judged.sample}
         self.leaking = {
             o.case.id for c in self._checks if c.leak for o in self._outcomes[c.id] if o.miss
@@ -54,12 +59,8 @@ class Findings:
                 "frozen", scores.judge.id, series, {j.case.id: j.verdict for j in scores.rows}
             )
         for check in self._checks:
-            # An error, such as for a column that logs lack, is no verdict on the app.
-            said = {
-                c.id: not miss
-                for c, miss in self._outcomes[check.id]
-                if not miss or miss.kind != "error"
-            }
+            said = {case.id: True for case, miss in self._outcomes[check.id] if not miss}
+            said |= dict.fromkeys(self._misses[check.id], False)
             series = [
                 substance(check, leave=("min_pass_rate", "known_failures", "min_cases")),
                 source,
@@ -77,10 +78,9 @@ class Findings:
                     found[judged.case.id].append(
                         Fault(scores.judge.id, judged.reason(False) or "", unsupported(judged))
                     )
-        for name, results in self._outcomes.items():
-            for case, miss in results:
-                if miss and miss.kind != "error":
-                    found[case.id].append(Fault(f"check {name}", miss.reason))
+        for name, misses in self._misses.items():
+            for case, miss in misses.items():
+                found[case].append(Fault(f"check {name}", miss.reason))
         return dict(found)
 
     def check_errors(self) -> list[str]:
@@ -102,12 +102,7 @@ class Findings:
 
     def missed(self) -> list[Case]:
         """Those that a judge fails and that no check of the gate does."""
-        caught = {
-            o.case.id
-            for name in self._in_gate
-            for o in self._outcomes[name]
-            if o.miss and o.miss.kind != "error"
-        }
+        caught = {case for name in self._in_gate for case in self._misses[name]}
         failed = {
             j.case.id for scores in self.judged.scores for j in scores.rows if j.verdict is False
         }
@@ -118,12 +113,8 @@ class Findings:
         members = defaultdict(set)
         for case in self.judged.sample:
             members[cell_text(case, column) or "(none)"].add(case.id)
-        broke = {
-            o.case.id
-            for results in self._outcomes.values()
-            for o in results
-            if o.miss and o.miss.kind != "error"
-        }
+        broke = {case for misses in self._misses.values() for case in misses}
+        commonest = sorted(members.items(), key=lambda item: (-len(item[1]), item[0]))
         return {
             value: {
                 scores.judge.id: share(
@@ -132,9 +123,7 @@ class Findings:
                 for scores in self.judged.scores
             }
             | {"all checks": share([name not in broke for name in ids])}
-            for value, ids in sorted(members.items(), key=lambda item: (-len(item[1]), item[0]))[
-                :_MOST_SLICES
-            ]
+            for value, ids in commonest[:_MOST_SLICES]
         }
 
 

@@ -1,6 +1,7 @@
 """The report as one HTML page that needs nothing else."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -12,7 +13,7 @@ from ..common.errors import count
 from ..common.jsontext import clip
 from .findings import Findings
 from .history import Night
-from .report import Report, learning, night_of, trends_of
+from .report import Report, night_of, trends_of, usual
 from .trend import Trend
 
 _NIGHTS, _CASES = 30, 8
@@ -55,7 +56,7 @@ def page(
         slice_by=slice_by,
         broken_nights=[night.date for night in nights[-_NIGHTS:] if night.broken],
         chart=_chart,
-        learning=learning,
+        usual=partial(usual, lead="usual "),
         count=count,
     )
 

@@ -43,11 +43,9 @@ class Report(EstimateTable):
             return "The job is broken"
         if self.alerts:
             return count(len(self.alerts), "alert")
-        return (
-            "Learning"
-            if all(trend.learning for trend in self._trends)
-            else "No change beyond noise"
-        )
+        if all(trend.learning for trend in self._trends):
+            return "Learning"
+        return "No change beyond noise"
 
     def _entries(self) -> list[Row]:
         return [
@@ -55,9 +53,7 @@ class Report(EstimateTable):
                 "kind": trend.point.kind,
                 "id": trend.point.id,
                 "passed": rate(len(seen.judged - seen.failed), len(seen.judged)),
-                "usual": "{:.0%} to {:.0%}".format(*band)
-                if (band := trend.band())
-                else learning(trend),
+                "usual": usual(trend),
             }
             for trend in self._trends
             for seen in trend.seen[-1:]
@@ -73,7 +69,10 @@ class Report(EstimateTable):
         ]
 
 
-def learning(trend: Trend) -> str:
+def usual(trend: Trend, lead: str = "") -> str:
+    """The range of a quiet night in words, after `lead`; or how long it still has to learn."""
+    if band := trend.band():
+        return f"{lead}{band[0]:.0%} to {band[1]:.0%}"
     return f"learning, night {len(trend.seen)} of {LEARNING}"
 
 

@@ -95,12 +95,8 @@ def completed(options: Settings) -> Settings:
 
 
 def broken(options: Settings, problem: str) -> Report:
-    report = Report(
-        options.name,
-        options.page,
-        Night(format=FORMAT, date=options.date or dt.date.min, broken=True),
-    )
-    report.broken = storable(problem)
+    night = Night(format=FORMAT, date=options.date or dt.date.min, broken=True)
+    report = Report(options.name, options.page, night, storable(problem))
     report.page.with_name("missed.jsonl").unlink(missing_ok=True)
     _publish(report, None, options)
     return report
@@ -139,20 +135,19 @@ def _log(report: Report, options: Settings) -> None:
     from ..integrations.mlflow import log_night
 
     night = night_of(report)
+    parameters = {
+        key: getattr(options, key) for key in ("sample", "repeats", "frozen", "max_calls")
+    }
+    parameters |= {"source": night.source, "sources": night.sources}
+    metrics = {f"{t.point.kind}/{t.point.id}": t.rates[-1] for t in trends_of(report)}
+    if not night.broken:
+        metrics |= {"alerts": len(report.alerts), "calls": night.calls, "tokens": night.tokens}
     log_night(
         store=str(options.mlflow),
         gate=report.name,
         date=night.date,
-        parameters={
-            key: str(getattr(options, key)) for key in ("sample", "repeats", "frozen", "max_calls")
-        }
-        | {"source": str(night.source), "sources": str(night.sources)},
-        metrics={f"{t.point.kind}/{t.point.id}": t.rates[-1] for t in trends_of(report)}
-        | (
-            {}
-            if night.broken
-            else {"alerts": len(report.alerts), "calls": night.calls, "tokens": night.tokens}
-        ),
+        parameters={key: str(value) for key, value in parameters.items()},
+        metrics=metrics,
         report=report.page,
         broken=night.broken,
     )

@@ -6,7 +6,7 @@ from typing import Any
 from ..common.calling import storable
 from ..common.errors import LlmgateError
 from ..common.jsontext import clip
-from .report import Report, learning, night_of, trends_of
+from .report import Report, night_of, trends_of, usual
 from .trend import Trend
 
 WEBHOOK = "SLACK_WEBHOOK_URL"
@@ -33,20 +33,15 @@ def message(report: Report, link: str | None) -> dict[str, Any]:
         *({"type": "section", "text": _plain(part, 3000)} for part in parts if part),
     ]
     if link:
-        text = {
-            "type": "mrkdwn",
-            "text": f"<{link.replace('&', '&amp;')}|Open the report>",
-            "verbatim": True,
-        }
-        blocks.append({"type": "section", "text": text})
+        text = f"<{link.replace('&', '&amp;')}|Open the report>"
+        blocks.append(
+            {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
+        )
     return {"text": _plain(title, 150)["text"], "blocks": blocks}
 
 
 def send(body: dict[str, Any]) -> None:
-    from slack_sdk.http_retry.builtin_handlers import (
-        ConnectionErrorRetryHandler,
-        RateLimitErrorRetryHandler,
-    )
+    from slack_sdk.http_retry import ConnectionErrorRetryHandler, RateLimitErrorRetryHandler
     from slack_sdk.webhook import WebhookClient
 
     retries = [ConnectionErrorRetryHandler(), RateLimitErrorRetryHandler(max_retry_count=2)]
@@ -63,11 +58,10 @@ def send(body: dict[str, Any]) -> None:
 
 
 def _line(trend: Trend) -> str:
-    rates, band = trend.rates[-14:], trend.band()
+    rates = trend.rates[-14:]
     reach = max(max(rates) - min(rates), 0.2)
     bars = "".join(_BARS[round(7 * (1 - (max(rates) - rate) / reach))] for rate in rates)
-    usual = "usual {:.0%} to {:.0%}".format(*band) if band else learning(trend)
-    return f"{clip(trend.point.id, 40)}  {bars}  {rates[-1]:.0%} ({usual})"
+    return f"{clip(trend.point.id, 40)}  {bars}  {rates[-1]:.0%} ({usual(trend, 'usual ')})"
 
 
 def _plain(text: str, most: int) -> dict[str, Any]:

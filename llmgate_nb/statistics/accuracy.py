@@ -70,12 +70,10 @@ class Accuracy(EstimateTable):
         ]
 
     def _notes(self) -> list[str]:
-        left_out = (
-            [f"Left out: {count(self._without, 'case')} with no `expected`."]
-            if self._without
-            else []
-        )
-        return [f"Accuracy: {self.overall}.", *left_out]
+        notes = [f"Accuracy: {self.overall}."]
+        if self._without:
+            notes.append(f"Left out: {count(self._without, 'case')} with no `expected`.")
+        return notes
 
 
 def _answer(case: Case, path: str | None) -> str:

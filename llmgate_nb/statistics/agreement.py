@@ -68,15 +68,8 @@ class Agreement(ByJudge[JudgeAgreement]):
         return Rows(row for result in self for row in result.disputes)
 
     def _entry(self, result: JudgeAgreement) -> Row:
-        names = (
-            "judge",
-            "true_positive_rate",
-            "true_negative_rate",
-            "kappa",
-            "pearson",
-            "spearman",
-            "length_bias",
-        )
+        names = ["judge", "true_positive_rate", "true_negative_rate"]
+        names += ["kappa", "pearson", "spearman", "length_bias"]
         return (
             {name: getattr(result, name) for name in names}
             | {f"right_{order}": right for order, right in result.by_order.items()}

@@ -65,11 +65,8 @@ class Comparison(EstimateTable):
         self._differences = []
         self._one_sided = []
         for measure in measures:
-            if measured := [
-                pair
-                for pair in pairs
-                if pair[0].id in measure.before and pair[0].id in measure.after
-            ]:
+            on_both = measure.before.keys() & measure.after.keys()
+            if measured := [pair for pair in pairs if pair[0].id in on_both]:
                 unmeasured = sum(
                     case.output != partner.output
                     and (case.id in measure.before) != (case.id in measure.after)

@@ -93,12 +93,8 @@ class Evidence(EstimateTable):
 
     def _entries(self) -> list[Row]:
         rows = [self._entry(check) for check in self._checks]
-        together = {
-            "check": "all together",
-            "caught": self.caught,
-            "falsely_failed": self.falsely_failed,
-        }
-        return [*rows, together] if rows else []
+        together = {"caught": self.caught, "falsely_failed": self.falsely_failed}
+        return [*rows, {"check": "all together", **together}] if rows else []
 
     def _entry(self, check: Check) -> Row:
         caught, failed = rates(self._trials, check.id)

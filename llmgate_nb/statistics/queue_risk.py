@@ -60,11 +60,8 @@ class Runs:
             spread = abs(threshold - self.mean) / math.sqrt(2 * self._freedom)
             margin = _Z * (centre + spread) + self._step / 2
             # The replays cannot tell a very small chance from none.
-            low, high = (
-                min(self._below(threshold - margin), 0.999),
-                max(self._below(threshold + margin), 0.001),
-            )
-            low, high = math.floor(low * 1000) / 1000, math.ceil(high * 1000) / 1000
+            low = math.floor(1000 * min(self._below(threshold - margin), 0.999)) / 1000
+            high = math.ceil(1000 * max(self._below(threshold + margin), 0.001)) / 1000
         else:
             exact = rate(self.blocked(threshold), len(self.observed))
             low, high = min(exact.low, value), max(exact.high, value)
@@ -78,11 +75,7 @@ def _replayed(alike: Counter[tuple[float, ...]]) -> np.ndarray:
     """For each replay, how far its total lies from the mean total. Cases with the same scores are drawn together."""
     rng = np.random.default_rng(0)
     totals = np.zeros(REPLAYS)
-    weights = (
-        {scores: cases * float(np.var(scores)) for scores, cases in alike.items()}
-        if len(alike) > _DRAWN
-        else {}
-    )
+    weights = {scores: cases * float(np.var(scores)) for scores, cases in alike.items()}
     light = set(sorted(weights, key=lambda scores: (weights[scores], scores))[:-_DRAWN])
     if light:
         totals += rng.normal(0, math.sqrt(math.fsum(map(weights.__getitem__, light))), REPLAYS)
@@ -125,10 +118,7 @@ class QueueRisk(EstimateTable):
 
     def _entries(self, steps: int = 61) -> list[Row]:
         reach = 4 * self._runs.spread or 0.05 * (abs(self.mean) or 1)
-        thresholds = {
-            *np.linspace(self.mean - reach, self.mean + reach, steps).tolist(),
-            self.threshold,
-        }
+        around = np.linspace(self.mean - reach, self.mean + reach, steps).tolist()
         return [
             {
                 "threshold": t,
@@ -136,7 +126,7 @@ class QueueRisk(EstimateTable):
                 "runs_blocked": self._runs.blocked(t),
                 "runs": len(self.run_means),
             }
-            for t in sorted(thresholds)
+            for t in sorted({*around, self.threshold})
         ]
 
     def _shown(self) -> list[Row]:

@@ -74,11 +74,9 @@ class ByJudge(EstimateTable, Generic[E]):
         return [self._entry(result) for result in self]
 
     def _notes(self) -> list[str]:
-        return (
-            self._remarks
-            if self._results
-            else ["No judge has run yet: call study.judge(…, repeats=5)."]
-        )
+        if self._results:
+            return self._remarks
+        return ["No judge has run yet: call study.judge(…, repeats=5)."]
 
 
 def entries_of(table: EstimateTable) -> list[Row]:

@@ -46,18 +46,16 @@ def _target(
         for case, passing, cluster in zip(cases, passes, clusters(cases), strict=True)
         if passing is not None and case.output is not None
     ]
+    remarks = list(remarks)
     if crashed := sum(case.output is None for case in cases):
-        remarks = [
-            *remarks,
-            f"Left out, as they fail every check: {count(crashed, 'case')} with no output.",
-        ]
+        left_out = count(crashed, "case")
+        remarks.append(f"Left out, as they fail every check: {left_out} with no output.")
     inputs = len({_asked(m.case) for m in marked})
     if 1 < inputs < min(_FEWEST_INPUTS, len({m.cluster for m in marked})):
-        remarks = [
-            *remarks,
+        remarks.append(
             f"There are only {inputs} different inputs, so the figures hold for new outputs to these, "
-            "not for new inputs.",
-        ]
+            "not for new inputs."
+        )
     return Target(name, marked, remarks)
 
 

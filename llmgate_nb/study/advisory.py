@@ -10,13 +10,16 @@ from typing import Final, Literal, NamedTuple
 
 from ..cases.case import Case
 from ..checks.base import Check, check_keys
+from ..checks.secrets import find_secrets
 from ..common import yaml_nodes, yaml_read
-from ..common.jsontext import fingerprint
+from ..common.files import relative, write_atomically
+from ..common.jsontext import as_text, fingerprint
 from ..common.spec import Spec, Word, to_keys
 from ..common.yaml_write import dump
 from ..gate.file import read_checks
 from ..judges.base import NamedJudge
 from ..judges.registry import JUDGE_TYPES, judge_keys
+from .export.case_file import json_lines
 
 FORMAT: Final = 1
 
@@ -62,3 +65,13 @@ def stable_sample(cases: Sequence[Case], size: int) -> list[Case]:
     """A random sample by the hash of each id, so that the same cases give the same sample."""
     kept = set(sorted((str(case.id) for case in cases), key=fingerprint)[:size])
     return [case for case in cases if case.id in kept]
+
+
+def freeze(cases: Sequence[Case], advisory: Path) -> str | None:
+    """Write the frozen cases, unless they are there already. Returns the file's name if it did."""
+    path, answered = frozen_file(advisory), (case for case in cases if case.output is not None)
+    safe = [case for case in answered if not any(find_secrets(as_text(case.output)))]
+    if path.exists() or not safe:
+        return None
+    write_atomically(path, json_lines(stable_sample(safe, FROZEN_CASES)))
+    return relative(path)

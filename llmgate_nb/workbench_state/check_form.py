@@ -7,14 +7,16 @@ from msgspec import NODEFAULT, UNSET
 from msgspec import inspect as types
 from msgspec.structs import replace
 
-from ..checks.base import Check, check_types, refuse_warnings
+from ..checks.base import Check, check_keys, check_types, refuse_warnings, substance, summary
 from ..checks.examples import try_examples
 from ..common.errors import FieldError, LlmgateError
 from ..common.jsontext import NotJson, as_text, encode, parse
 from ..common.spec import fields
 from ..common.yaml_nodes import compose
 from ..common.yaml_write import dump
-from .choices import make_check
+from .choices import Pick, make_check
+from .jobs import Jobs
+from .state import WorkbenchState
 
 # Export sets these, and an edit keeps them.
 _HIDDEN = ("examples", "known_failures", "min_pass_rate", "min_cases")
@@ -64,14 +66,8 @@ def _field(name: str, annotation: Any, default: Any) -> Field:
     if isinstance(info, types.ListType):
         shape = "values" if isinstance(info.item_type, types.AnyType) else "lines"
     options = list(map(str, info.values)) if isinstance(info, types.LiteralType) else []
-    return Field(
-        name,
-        shape,
-        about,
-        None if default in (NODEFAULT, UNSET) else default,
-        options,
-        name in _RARE,
-    )
+    default = None if default in (NODEFAULT, UNSET) else default
+    return Field(name, shape, about, default, options, name in _RARE)
 
 
 def typed_in(field: Field, keys: Mapping[str, Any]) -> str | bool:
@@ -134,3 +130,70 @@ def _value(text: str) -> Any:
 
 def _spelt(value: Any) -> str:
     return value if isinstance(value, str) and _value(value) == value else encode(value).decode()
+
+
+class Form:
+    """Adds or edits one check, and tries it as it is typed."""
+
+    def __init__(self, state: WorkbenchState, pick: Pick | None) -> None:
+        self._state, self.pick = state, pick
+        self._was = pick.keys if pick else {"type": "contains"}
+        self.kind: str = self._was["type"]
+        self.typed = {f.name: typed_in(f, self._was) for f in form(self.kind)}
+        if pick and pick.origin in ("suggested", "offered"):
+            # Its figures are about the check as it was.
+            self.typed["why"] = ""
+
+    def take(self, name: str, value: Any) -> None:
+        if name != "type":
+            self.typed[name] = value
+            return
+        old = {field.name: field.shape for field in form(self.kind)}
+        self.kind = value
+        self.typed = {
+            f.name: self.typed[f.name]
+            if old.get(f.name) == f.shape and f.name != "leak"
+            else typed_in(f, {})
+            for f in form(value)
+        }
+
+    def _check(self) -> Check:
+        taken = {pick.id for pick in self._state.choices.picks if pick.id != self._was.get("id")}
+        numbered = (f"{self.kind}-{n + 2}" for n in range(len(taken)))
+        free = (name for name in (self.kind, *numbered) if name not in taken)
+        if (name := self.typed["id"] or next(free)) in taken:
+            raise FieldError("id", f"is taken: there is a check called {name}")
+        return build(self.kind, self.typed | {"id": name}, self._was)
+
+    def context(self, jobs: Jobs) -> dict[str, Any]:
+        state, job, fault = self._state, None, None
+        try:
+            check = self._check()
+            state.runner.forget([check, *(pick.check() for pick in state.choices.picks)])
+            key = state.runner, substance(check)
+            job = jobs.need("draft", key, "Trying it", lambda: state.runner.run([check])[0])
+        except LlmgateError as error:
+            fault = str(error)
+        return {
+            "kinds": sorted(check_types()),
+            "about": summary(check_types()[self.kind]),
+            "fields": form(self.kind),
+            "fault": fault,
+            "job": job,
+        }
+
+    def store(self, *, remove: bool) -> None:
+        """An edited check is the user's own, and its held-out figures no longer hold."""
+        was = self.pick
+        if remove:
+            self._state.put(None, was.id if was else None)
+            return
+        check = self._check()
+        is_offer = was and was.origin != "own" and not was.given
+        if was and is_offer and check_keys(check) | {"why": was.keys.get("why")} == was.keys:
+            return
+        given = was.given if was else None
+        new = Pick(
+            keys=check_keys(check), origin="notebook" if given else "own", ticked=True, given=given
+        )
+        self._state.put(new, was.id if was else None)

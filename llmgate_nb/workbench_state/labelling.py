@@ -8,7 +8,6 @@ import numpy as np
 from ..checks.text import OneOf
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, as_text, fingerprint, parse
-from ..statistics.scores import Mask
 from ..study.storage import labels
 from ..study.suggest.schema import MOST_CLASSES
 from .state import WorkbenchState
@@ -40,10 +39,6 @@ def undo(state: WorkbenchState, label: labels.Label) -> None:
     state.refresh()
 
 
-def by_person(state: WorkbenchState) -> Mask:
-    return state.mask(name for name, label in state.labels.items() if label.source == "person")
-
-
 def shuffled(state: WorkbenchState) -> list[int]:
     """A random order that a restart does not change."""
     return sorted(range(len(state.cases)), key=lambda n: fingerprint(str(state.cases[n].id)))
@@ -51,7 +46,7 @@ def shuffled(state: WorkbenchState) -> list[int]:
 
 def waiting(state: WorkbenchState, order: list[int], *, informative: bool) -> list[int]:
     """Cases that no person has labelled here. Those with no label at all come first."""
-    done, cases = by_person(state).tolist(), state.cases
+    done, cases = state.labelled_by("person").tolist(), state.cases
     doubt = _doubt(state) if informative else [0.0] * len(cases)
     rest = (n for n in order if not done[n] and cases[n].output is not None)
     return sorted(rest, key=lambda n: (cases[n].label is not None, -doubt[n]))

@@ -33,6 +33,39 @@ class CheckResults(NamedTuple):
     misses: dict[int, Miss]
 
 
+class CheckRunner:
+    """Runs checks on one list of cases, and remembers the results."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._cases = cases
+        self._results: dict[str, CheckResults] = {}
+
+    def known(self, check: Check) -> CheckResults | None:
+        return self._results.get(substance(check))
+
+    def run(self, checks: Sequence[Check]) -> list[CheckResults]:
+        """Each check alone, so that what it says does not depend on the others."""
+        return [self.known(c) or self._run(c, n, len(checks)) for n, c in enumerate(checks)]
+
+    def _run(self, check: Check, done: int, total: int) -> CheckResults:
+        engine = Engine(ready([check]))
+        applies, fails, errors = np.zeros((3, len(self._cases)), dtype=bool)
+        misses: dict[int, Miss] = {}
+        for n, case in enumerate(self._cases):
+            progress.report((done + n / len(self._cases)) / total)
+            applied, missed = engine.results(case)
+            applies[n], fails[n] = bool(applied), bool(missed)
+            if missed:
+                [misses[n]] = missed.values()
+                errors[n] = misses[n].kind == "error"
+        found = self._results[substance(check)] = CheckResults(applies, fails, errors, misses)
+        return found
+
+    def forget(self, keep: Sequence[Check]) -> None:
+        """Each keystroke in a form leaves results behind."""
+        self._results = {substance(c): found for c in keep if (found := self.known(c))}
+
+
 class WorkbenchState:
     def __init__(self, folder: StudyFolder) -> None:
         self.folder = folder
@@ -40,11 +73,11 @@ class WorkbenchState:
         self.cases: Sequence[Case] = folder.loaded
         self.choices = choices.Choices()
         self.tables: dict[str, ScoreTable] = {}
-        self.edition = 0  # Rises when an `expected` is corrected, which checks and judges may read.
+        # `runner` is replaced when an `expected` is corrected, which checks and judges may read.
+        self.runner = self._uncorrected_runner = CheckRunner(folder.loaded)
         self._file = folder.path / "workbench.json"
         self.given: Sequence[Check] = ()
         self._stored = choices.Choices()  # With the picks of other notebooks.
-        self._results: dict[tuple[int, str], CheckResults] = {}
         self._seen: dict[str, Any] = {}
         self.refresh()
 
@@ -53,7 +86,7 @@ class WorkbenchState:
         folder = self.folder
         self._when("labels", file_state(folder.labels_file), self._read_labels)
         self._when(
-            "scores", (folder.store.state(), folder.judges(), self.edition), self._read_scores
+            "scores", (folder.store.state(), folder.judges(), self.runner), self._read_scores
         )
         self._when("choices", file_state(self._file), self._read_choices)
 
@@ -69,7 +102,7 @@ class WorkbenchState:
         self.cases = labels.applied()
         self.corrected = _expected_differs(self.folder.loaded, self.cases)
         if _expected_differs(before, self.cases).any():
-            self.edition += 1
+            self.runner = CheckRunner(self.cases)
 
     def _read_scores(self) -> None:
         judges = self.folder.judges()
@@ -110,6 +143,9 @@ class WorkbenchState:
     def labelled(self, label: str) -> Mask:
         return np.array([case.label == label for case in self.cases])
 
+    def labelled_by(self, source: str) -> Mask:
+        return self.mask(name for name, label in self.labels.items() if label.source == source)
+
     @property
     def target(self) -> str | None:
         return self.choices.target if self.choices.target in self.tables else None
@@ -146,32 +182,9 @@ class WorkbenchState:
         """An exported gate reads the study's own file if it can, and no correction is in that."""
         return bool(self.corrected.any()) and reads_own_file(self.folder.loaded)
 
-    def key(self, check: Check, *, as_loaded: bool = False) -> tuple[int, str]:
-        """With `as_loaded`, a check runs on the cases as they were loaded."""
-        return 0 if as_loaded else self.edition, substance(check)
-
-    def known(self, check: Check, *, as_loaded: bool = False) -> CheckResults | None:
-        return self._results.get(self.key(check, as_loaded=as_loaded))
-
-    def run(self, checks: Sequence[Check], *, as_loaded: bool = False) -> list[CheckResults]:
-        """Each check alone, so that what it says does not depend on the others."""
-        cases, found = self.folder.loaded if as_loaded else self.cases, []
-        keys = [self.key(check, as_loaded=as_loaded) for check in checks]
-        for number, (check, key) in enumerate(zip(checks, keys, strict=True)):
-            if key not in self._results:
-                engine = Engine(ready([check]))
-                applies, fails, errors = np.zeros((3, len(cases)), dtype=bool)
-                misses: dict[int, Miss] = {}
-                for n, case in enumerate(cases):
-                    progress.report((number + n / len(cases)) / len(checks))
-                    applied, missed = engine.results(case)
-                    applies[n], fails[n] = bool(applied), bool(missed)
-                    if missed:
-                        [misses[n]] = missed.values()
-                        errors[n] = misses[n].kind == "error"
-                self._results[key] = CheckResults(applies, fails, errors, misses)
-            found.append(self._results[key])
-        return found
+    @property
+    def export_runner(self) -> CheckRunner:
+        return self._uncorrected_runner if self.gate_lacks_corrections else self.runner
 
     def together(self, results: Mapping[str, CheckResults]) -> tuple[Mask, dict[str, Mask]]:
         """What the ticked checks fail, and for each check what no other ticked one does."""
@@ -181,11 +194,6 @@ class WorkbenchState:
             for name, found in results.items()
         }
         return self.union(results[name].fails for name in ticked), alone
-
-    def forget(self, keep: Sequence[Check]) -> None:
-        """Each keystroke in a form leaves results behind."""
-        kept = set(map(self.key, keep))
-        self._results = {key: found for key, found in list(self._results.items()) if key in kept}
 
 
 def _expected_differs(old: Sequence[Case], new: Sequence[Case]) -> Mask:

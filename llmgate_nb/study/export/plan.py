@@ -14,33 +14,29 @@ from ...checks.arguments import with_file_read
 from ...checks.base import Check
 from ...checks.examples import try_examples
 from ...checks.python import Python, check_function
-from ...checks.secrets import find_secrets
 from ...common import modules, progress
 from ...common.errors import LlmgateError, count, some
 from ...common.files import StrPath, read_text, relative, write_atomically
-from ...common.jsontext import as_text
 from ...gate import file as gate_file
 from ...gate.counting import decide
 from ...gate.engine import Engine
 from ...gate.verdict import Verdict
 from ...judges.base import NamedJudge
 from ...judges.python import External, Function, is_importable
-from ...statistics.outcomes import only_checks, outcomes
+from ...statistics.outcomes import Outcome, only_checks, outcomes
 from ...statistics.scores import ScoreTable
 from ...statistics.stability import judge_stability
 from ..advisory import FORMAT as ADVISORY_FORMAT
 from ..advisory import (
-    FROZEN_CASES,
     Advisory,
     AdvisoryHeader,
     advisory_text,
-    frozen_file,
-    stable_sample,
+    freeze,
 )
 from ..storage.folder import StudyFolder
 from ..strength import DamageTrial, try_damage
 from . import repeatability
-from .case_file import CaseFile, choose_case_file, json_lines, recipe_of, write_copy
+from .case_file import CaseFile, choose_case_file, recipe_of, write_copy
 from .examples import with_examples
 from .on_failures import Decision, OnFailures, decide_on_failures, require_valid
 
@@ -67,22 +63,12 @@ class ExportPlan:
 
     def write(self) -> "ExportPlan":
         self.remarks += write_copy(self.case_file)
-        if not all(isinstance(judge, External) for judge in self.advisory.judges):
-            self._write_frozen_cases()
+        runs_nightly = not all(isinstance(judge, External) for judge in self.advisory.judges)
+        if runs_nightly and (frozen := freeze(self.case_file.cases, self.advisory_path)):
+            self.remarks.append(f"Wrote {frozen}, by which the nightly tells when a judge changes.")
         write_atomically(self.advisory_path, advisory_text(self.advisory))
         write_atomically(self.path, self.text)
         return self
-
-    def _write_frozen_cases(self) -> None:
-        path = frozen_file(self.advisory_path)
-        if path.exists():
-            return
-        answered = (case for case in self.case_file.cases if case.output is not None)
-        if safe := [case for case in answered if not any(find_secrets(as_text(case.output)))]:
-            write_atomically(path, json_lines(stable_sample(safe, FROZEN_CASES)))
-            self.remarks.append(
-                f"Wrote {relative(path)}, by which the nightly tells when a judge changes."
-            )
 
 
 def plan_export(
@@ -120,31 +106,17 @@ def plan_export(
             f"no gate was written: every check flipped between two runs ({some(sorted(flipped))})"
         )
     progress.report(0.6)
-    today = decide(name, kept, source.cases)
-    if today.error:
-        raise LlmgateError(f"no gate was written: {today.error}")
-
+    today = _verdict(name, kept, source.cases)
     from_files = {check.id for check in given if getattr(check, "value_file", None)}
     results = outcomes(checks, source.cases)
-    kept = [
-        check for check in with_examples(checks, results, from_files) if check.id not in flipped
-    ]
-    kept = [
-        replace(c, min_cases=max(1, sum(case.output is not None for case, _ in results[c.id])))
-        if c.when and c.min_cases == 1
-        else c
-        for c in kept
-    ]
-    decisions = decide_on_failures(
-        kept, results, {r.id for r in today.checks if r.status != "pass"}, on_failures
-    )
+    explained = with_examples(checks, results, from_files)
+    kept = [_with_min_cases(c, results[c.id]) for c in explained if c.id not in flipped]
+    red = {result.id for result in today.checks if result.status != "pass"}
+    decisions = decide_on_failures(kept, results, red, on_failures)
     final = [entry.check for entry in decisions]
     for check in final:
         try_examples(check)
-    verdict = decide(name, final, source.cases)
-    if verdict.error:
-        raise LlmgateError(f"no gate was written: {verdict.error}")
-
+    verdict = _verdict(name, final, source.cases)
     progress.report(0.8)
     damage = try_damage(final, corrected)
     header = gate_file.Header(
@@ -159,12 +131,25 @@ def plan_export(
     advice = Advisory(
         AdvisoryHeader(format=ADVISORY_FORMAT, name=name, gate=path.name),
         judges,
-        _filed(demoted, given, path),
+        _with_files(demoted, given, path),
     )
-    text = gate_file.gate_text(header, _filed(final, given, path))
+    text = gate_file.gate_text(header, _with_files(final, given, path))
     return ExportPlan(
         path, text, old_text, source, decisions, advice, verdict, damage, [*source.notes]
     )
+
+
+def _verdict(name: str, checks: Sequence[Check], cases: Sequence[Case]) -> Verdict:
+    if (verdict := decide(name, checks, cases)).error:
+        raise LlmgateError(f"no gate was written: {verdict.error}")
+    return verdict
+
+
+def _with_min_cases(check: Check, applied: list[Outcome]) -> Check:
+    """A check with `when` must go on applying to as many cases as it does today."""
+    if not check.when or check.min_cases > 1:
+        return check
+    return replace(check, min_cases=max(1, sum(case.output is not None for case, _ in applied)))
 
 
 def _refuse_warnings(checks: Sequence[Check], cases: Sequence[Case]) -> None:
@@ -197,7 +182,7 @@ def _demotion(check: Check, cases: list[str]) -> str:
     return f"Demoted: it flipped on {where}. {check.why}".strip()
 
 
-def _filed(checks: Sequence[Check], given: Sequence[Check], gate: Path) -> list[Check]:
+def _with_files(checks: Sequence[Check], given: Sequence[Check], gate: Path) -> list[Check]:
     """Checks that came with a `value_file` name it again, now as seen from the gate."""
     files = {check.id: getattr(check, "value_file", None) for check in given}
     return [

@@ -80,12 +80,12 @@ def judge_cases(
     prices: Prices,
     scheduler: str | None,
 ) -> Judging:
-    numbers = (
-        ("repeats", repeats, 1),
-        ("concurrency", concurrency, 1),
-        ("max_calls", max_calls, 0),
-    )
-    for name, number, least in numbers:
+    for name, number in (
+        ("repeats", repeats),
+        ("concurrency", concurrency),
+        ("max_calls", max_calls),
+    ):
+        least = 0 if name == "max_calls" else 1
         if number is not None and (not isinstance(number, Integral) or number < least):
             raise LlmgateError(
                 f"`{name}` must be a whole number of {least} or more, not {number!r}"
@@ -94,10 +94,8 @@ def judge_cases(
     plans = [(judge, _wanted(judge, cases, repeats)) for judge in judges]
     for judge, wanted in plans:
         new = len(_missing(store, judge, wanted))
-        print(
-            one_line(f"{judge.id}: {count(new, 'new call')}, {len(wanted) - new:,} stored"),
-            flush=True,
-        )
+        plan = f"{judge.id}: {count(new, 'new call')}, {len(wanted) - new:,} stored"
+        print(one_line(plan), flush=True)
     budget = Budget(max_calls)
     runs = []
     for judge, wanted in plans:
@@ -173,11 +171,8 @@ def _missing(
 def _require_prices(prices: Prices, judges: Sequence[NamedJudge]) -> None:
     models = {str(getattr(judge, "model", "")) for judge in judges} - {""}
     for model, pair in prices.items():
-        if not (
-            isinstance(pair, tuple | list)
-            and len(pair) == 2
-            and all(isinstance(p, int | float) for p in pair)
-        ):
+        is_pair = isinstance(pair, tuple | list) and len(pair) == 2
+        if not (is_pair and all(isinstance(price, int | float) for price in pair)):
             raise LlmgateError(
                 f"prices are for a million tokens in and out, such as {{{model!r}: (0.4, 1.6)}}"
             )
