@@ -5,15 +5,25 @@ Contains(id="no-disclaimer", value="as an AI", ignore_case=True, negate=True)
 
 from .agents import ToolCall, ToolSequence
 from .base import Check
-from .counts import BulletCount, HeadingCount, LineCount, ParagraphCount, SentenceCount, WordCount
-from .form import IsRefusal, LetterCase, NoCutOff, NoPlaceholder, NoRepetition, Script
+from .counts import (
+    BulletCount,
+    HeadingCount,
+    Length,
+    LineCount,
+    Number,
+    ParagraphCount,
+    PhraseCount,
+    SentenceCount,
+    WordCount,
+)
 from .grounding import CitesPassages, Grounded, NoEcho
 from .leaks import NoLeak
-from .measures import Length, Levenshtein, Number, PhraseCount, RougeN
 from .python import Python, function
+from .similarity import Levenshtein, RougeN
 from .structure import ContainsJson, IsJson, JsonSchema
 from .syntax import IsSql, IsXml
 from .text import Contains, ContainsAll, ContainsAny, EndsWith, Equals, OneOf, Regex, StartsWith
+from .writing import IsRefusal, LetterCase, NoCutOff, NoPlaceholder, NoRepetition, Script
 
 __all__ = [  # noqa: RUF022 (in the order of the reference page and of the workbench's list)
     "Check",

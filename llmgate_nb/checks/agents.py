@@ -9,7 +9,7 @@ from ..common.errors import FieldError, LlmgateError, count, some
 from ..common.jsontext import NotJson, show
 from ..common.spec import Word
 from .base import Ask, Check, doc
-from .measures import Count
+from .counts import Count
 from .schemas import compile_schema
 from .view import Unreadable, View
 

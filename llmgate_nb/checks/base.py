@@ -13,7 +13,7 @@ from ..common import guard
 from ..common.errors import FieldError, LlmgateError
 from ..common.jsontext import as_text, fingerprint
 from ..common.spec import Spec, Word, fields, to_keys, type_name
-from .known import Entry
+from .known_failures import Entry
 from .paths import Steps, compile_path
 from .view import Reach, View
 

@@ -11,10 +11,10 @@ from ..cases.conversation import UnknownShape, column_calls, read_if_possible
 from ..common.errors import FieldError, count, some
 from ..common.jsontext import NotJson, as_text, leaves, parse, show
 from ..common.spec import Word
-from . import numbers
+from . import find_numbers as numbers
 from .base import Ask, Check, doc
+from .counts import Count
 from .language import BY_CHARACTER, LIST_MARK, UNSPACED, letter_share, pattern, sentences, words
-from .measures import Count
 from .view import Unreadable, View
 
 STEM = 5  # Letters that two forms of one word share, in most languages.

@@ -9,9 +9,9 @@ from ..common.errors import FieldError, some
 from ..common.jsontext import as_text
 from ..common.spec import Word
 from .base import doc
-from .form import UnwantedText
 from .secrets import KINDS, Kind, find_secrets, masked
 from .view import Reach, View
+from .writing import UnwantedText
 
 _NAMES = {"key": "a key", "email": "an e-mail address", "card": "a card number"}
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 from ..cases.case import ROLES, SAMPLE_OF, Case, RowNumber, looks_like_total, totals_remark
 from ..checks.base import Check, check_keys, named_columns
 from ..checks.evaluate import Evaluator, Miss, Misses
-from ..checks.known import read_known
+from ..checks.known_failures import read_known
 from ..common.errors import count
 from ..common.jsontext import encode_sorted
 from .check_result import Failure, Status

@@ -8,7 +8,7 @@ from typing import Self
 from ..cases.case import Case, RowNumber
 from ..checks.base import Check
 from ..checks.evaluate import Miss
-from ..checks.known import Known, covering, read_known
+from ..checks.known_failures import Known, covering, read_known
 from ..common.errors import count, some
 from ..common.jsontext import show
 from .check_result import CheckResult, Failure, Status

@@ -29,6 +29,8 @@ class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
     value: Word
     version: Word
 
+    _we_write_its_prompt: ClassVar[bool] = False
+
     def __call__(self, case: Case) -> Any:
         return function_of(self)(case)
 

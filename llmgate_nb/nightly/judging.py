@@ -82,23 +82,23 @@ def _afresh(out: Path, options: Settings) -> list[Path]:
     """Every night asks anew, or old answers would hide a judge's drift. Only a broken night resumes."""
     paths, marker = [out / name for name in _STORES], out / ".unfinished"
     with naming(out):
-        if paths[0].exists() and not (out / ".nightly").exists():
-            raise LlmgateError(f"{paths[0]} is a study of your own; name another folder as `out`")
+        if (own := next(filter(stored_files, paths), None)) and not (out / ".nightly").exists():
+            raise LlmgateError(f"{own} is a study of your own; name another folder as `out`")
+        reused = _judgement_files(Path(options.reuse)) if options.reuse else {}
         write_atomically(out / ".nightly", "")
         if not (marker.exists() and marker.read_bytes() == str(options.date).encode()):
             for file in (*stored_files(paths[0]), *stored_files(paths[1])):
                 file.unlink()
-            if options.reuse:
-                _copy_judgements(Path(options.reuse), paths[0])
+        for name, content in reused.items():
+            write_atomically(paths[0] / name, content)
         write_atomically(marker, str(options.date))
     return paths
 
 
-def _copy_judgements(study: Path, target: Path) -> None:
-    if not stored_files(study):
+def _judgement_files(study: Path) -> dict[Path, bytes]:
+    if not (files := stored_files(study)):
         raise LlmgateError(f"{study}: `reuse` names a study's folder, and this has no judgements")
-    for file in stored_files(study):
-        write_atomically(target / file.relative_to(study), file.read_bytes())
+    return {file.relative_to(study): file.read_bytes() for file in files}
 
 
 def _require_answers(scores: ScoreTable) -> None:

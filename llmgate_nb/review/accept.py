@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..cases.case import Case, RowNumber
 from ..checks.base import Check
-from ..checks.known import Known, covering, entry_for, read_known
+from ..checks.known_failures import Known, covering, entry_for, read_known
 from ..common.errors import LlmgateError, nearest, some
 from ..common.files import naming, write_atomically
 from ..gate.engine import Engine

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ..cases.case import ROLES, SAMPLE_OF, Case, sample_of
 from ..cases.conversation import CALL_COLUMNS, CALLS_ARE_GIVEN, MODEL_OUTPUTS
 from ..checks.base import Check, named_columns, other_columns
-from ..checks.known import covering, read_known
+from ..checks.known_failures import covering, read_known
 from ..checks.python import Python
 from ..common.errors import count, some
 from ..common.jsontext import fingerprint, same

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from ..checks.known import Known
+from ..checks.known_failures import Known
 from ..common.errors import LlmgateError
 from ..common.jsontext import as_text
 from ..common.yaml_nodes import compose

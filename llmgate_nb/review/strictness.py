@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .. import checks
 from ..checks.base import Check
-from ..checks.known import read_known
+from ..checks.known_failures import read_known
 from ..common.errors import some
 from ..common.jsontext import as_text, encode_sorted, same, show
 from ..common.spec import fields, type_name

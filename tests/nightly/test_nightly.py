@@ -178,6 +178,22 @@ def test_what_the_gate_missed_is_ready_for_the_workbench_and_for_the_inputs(judg
     assert read_lines("in.jsonl")[1] == {"id": "c2-2", "Question": "Private question 2"}
 
 
+@pytest.mark.parametrize("name", ["study", "frozen"])
+def test_a_users_study_in_the_reports_folder_is_left_alone(judge, name):
+    study = lg.Study(f"mine/{name}", outputs())
+    study.judge(lg.judges.function(lambda case: 1, id="paid"))
+    assert "a study of your own" in night(1, out="mine").broken
+    assert len(lg.Study(f"mine/{name}", outputs()).judgements()) == 60
+
+
+def test_reuse_serves_a_resumed_night_and_may_name_the_nights_own_study(judge, endpoint):
+    night(1, frozen=0, out="first")
+    endpoint.answer = lambda request: completion("No verdict")
+    assert night(2, frozen=0).broken
+    assert not night(2, frozen=0, reuse="first/study").broken
+    assert not night(3, frozen=0, out="first", reuse="first/study").broken
+
+
 def test_redaction_comes_before_any_judge_or_file(judge, endpoint):
     secret = {
         "id": "asha@x.org",

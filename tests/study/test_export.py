@@ -177,6 +177,14 @@ def test_a_check_that_flips_between_fresh_processes_is_demoted(unsteady, monkeyp
     )
 
 
+def test_a_check_that_prints_an_accent_is_not_demoted(monkeypatch, tmp_path):
+    code = "import llmgate_nb as lg\n@lg.checks.function\ndef talks(case):\n    return not print('é')\n"
+    write("talking.py", code)
+    monkeypatch.syspath_prepend(tmp_path)
+    result = study(numbered("ok")).export(GATE, [__import__("talking").talks, OK])
+    assert [check.id for check in result.verdict.checks] == ["talks", "ok"]
+
+
 def test_a_trial_that_breaks_off_proves_nothing(monkeypatch, tmp_path):
     write("site/sitecustomize.py", "import os; os._exit(0)")
     monkeypatch.syspath_prepend(tmp_path / "site")

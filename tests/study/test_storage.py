@@ -1,4 +1,7 @@
+import json
+import shutil
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -53,6 +56,45 @@ def test_a_study_judged_on_two_branches_merges_and_keeps_every_judgement():
     study = lg.Study("study", CASES)
     assert study.stability()["shared"].repeats == 2
     assert study.judge(judge("shared", 0))["shared"].new == 0
+
+
+@pytest.mark.parametrize(("theirs", "kept"), [(0.1, [0.1, 0.9]), (None, [0.9])])
+def test_an_import_replaces_only_what_it_has_seen(theirs, kept):
+    def imported(score):
+        row = {"id": "c1", "judge": "k", "repeat": 0, "score": score}
+        lg.Study("study", CASES).add_judgements([row])
+        commit()
+
+    git("init", "--initial-branch=main")
+    imported(0.5)
+    git("switch", "--create", "other")
+    imported(0.3)
+    imported(theirs)
+    git("switch", "main")
+    imported(0.9)
+    git("merge", "--no-edit", "other")
+    assert sorted(row[2] for row in scores("k")) == kept
+
+
+def test_a_run_goes_on_in_a_new_file_when_git_takes_its_own_away():
+    def slow(case):
+        time.sleep(0.01)  # Long enough for each answer to be saved at once.
+        if case.output == "b":
+            shutil.move("study/judgements", "elsewhere")
+        return 1
+
+    lg.Study("study", CASES).judge(lg.judges.function(slow, id="j", version="1"))
+    assert [row[0] for row in scores("j")] == ["c2", "c3"]
+    shutil.copytree("elsewhere", "study/judgements", dirs_exist_ok=True)
+    assert [row[0] for row in scores("j")] == ["c1", "c2", "c3"]
+
+
+def test_a_functions_judgement_of_a_message_keeps_its_key():
+    """A function gets the output as it is, so a change in how we write conversations is nothing to it."""
+    message = {"role": "assistant", "content": "Hello"}
+    lg.Study("study", numbered(message)).judge(judge("j", 1))
+    stored = json.loads(files()[-1].read_bytes().splitlines()[1])
+    assert stored["content"] == "2a71e0e07e9ed5ef67dd0b1e"  # As format 1 stored it.
 
 
 def test_running_the_same_cells_again_changes_no_file():

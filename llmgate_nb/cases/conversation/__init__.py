@@ -15,7 +15,6 @@ from .calls import (
     other_outputs,
     read_calls,
 )
-from .format1 import chat_list_or_text, is_chat_list, last_content
 from .model import (
     Attachment,
     Call,
@@ -29,6 +28,7 @@ from .model import (
     UnknownShape,
     without_repeats,
 )
+from .old_chat_list import chat_list_or_text, is_chat_list, last_content
 from .reading import failure, looks_like_conversation, read, read_if_possible, read_reply
 from .texts import all_written, around_answer
 from .tools import ToolDefinition as Tool

@@ -5,8 +5,8 @@ from typing import Any
 
 from ...common.errors import LlmgateError
 from ...common.jsontext import as_text, clip, parse_cell
-from .format1 import is_chat_list, stored_transcript
 from .model import Attachment, Call, Conversation, Part, Refusal, Result, Role, Text, Turn
+from .old_chat_list import is_chat_list, stored_transcript
 from .reading import read, read_if_possible
 
 _FILTERED = "(stopped by a content filter)"

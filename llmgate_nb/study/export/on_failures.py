@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ...cases.case import RowNumber
 from ...checks.base import Check
-from ...checks.known import covering, entry_for
+from ...checks.known_failures import covering, entry_for
 from ...common.errors import LlmgateError, count, nearest, some
 from ...gate.scope import cell_text
 from ...statistics import floors

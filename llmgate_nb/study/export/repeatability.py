@@ -33,10 +33,11 @@ def flips(
     checks: Sequence[Check], cases: Sequence[Case], roots: Sequence[Path]
 ) -> dict[str, list[str]]:
     """By check id, the cases whose result differs between the two runs. Functions are in `roots`."""
-    path = {"PYTHONPATH": os.pathsep.join(map(str, [*roots, *filter(None, sys.path)]))}
+    shared = {"PYTHONPATH": os.pathsep.join(map(str, [*roots, *filter(None, sys.path)]))}
+    shared["PYTHONIOENCODING"] = ":backslashreplace"  # As in a gate, printing cannot fail a check.
     bare = [replace(check, known_failures=[], examples={}) for check in checks]
-    first = _run(bare, cases, _SETTINGS[0] | path)
-    second = _run(bare, cases[::-1], _SETTINGS[1] | path)
+    first = _run(bare, cases, _SETTINGS[0] | shared)
+    second = _run(bare, cases[::-1], _SETTINGS[1] | shared)
     differing = defaultdict(set)
     for miss in (first ^ second) | {miss for miss in first if miss.flipped}:
         differing[miss.check].add(miss.case)

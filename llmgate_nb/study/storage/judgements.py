@@ -7,6 +7,7 @@ the numbers that start their names.
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,7 +25,7 @@ from ...common.jsontext import encode
 from ...judges.base import Judgement, NamedJudge, judge_key
 from ...judges.registry import from_keys, judge_keys
 from ...statistics.scores import JudgementKey
-from . import format1
+from . import old_sqlite
 from .appending import append_lines, file_state
 
 FORMAT: Final = 2
@@ -36,7 +37,8 @@ class _FirstLine(Struct, kw_only=True, omit_defaults=True):
     format: int
     defines: dict[str, Any] | None = None  # A judge, as the advisory file has it.
     judgements_of: str | None = None  # A judge's key.
-    replaces: bool = False  # They are imported, and take the place of earlier ones.
+    # For an import: the files that were there before it, whose answers to its questions it replaces.
+    replaces: list[str] = []
 
 
 class _Line(Struct, omit_defaults=True):
@@ -68,7 +70,7 @@ class JudgementStore:
 
     def judges(self) -> dict[str, NamedJudge]:
         """The latest definition under each id."""
-        definitions = format1.definitions(self._study_folder)
+        definitions = old_sqlite.definitions(self._study_folder)
         definitions += [first.defines for first in self._files().values() if first.defines]
         latest = {str(keys.get("id")): keys for keys in definitions}
         return {name: from_keys(latest[name]) for name in sorted(latest)}
@@ -79,23 +81,23 @@ class JudgementStore:
             self.new_file(judge, _FirstLine(format=FORMAT, defines=keys))
 
     def read(self, judge: NamedJudge) -> StoredJudgements:
-        """An answer takes the place of a failure. Of two answers the first counts."""
+        """An answer beats a failure. Of two answers the first counts."""
         name = judge_key(judge)
-        batches = [(False, format1.judgements(self._study_folder, name))]
-        batches += [
-            (first.replaces, self._judgements_in(path))
-            for path, first in self._files().items()
-            if first.judgements_of == name
-        ]
-        current: dict[JudgementKey, Judgement] = {}
-        duplicates = []
-        for replaces, batch in batches:
-            for key, judgement in batch:
-                if replaces or key not in current or current[key].status != "ok":
-                    current[key] = judgement
-                elif judgement.status == "ok" and judgement != current[key]:
-                    duplicates.append((key, judgement))
-        return StoredJudgements(current, duplicates)
+        answers = defaultdict(list)  # For each question, with the name of each one's file.
+        for path in old_sqlite.databases(self._study_folder):
+            for key, judgement in old_sqlite.judgements(path, file_state(path), name):
+                answers[key].append((path.name, judgement))
+        for path, first in self._files().items():
+            for key, judgement in self._judgements_in(path) if first.judgements_of == name else ():
+                if first.replaces:
+                    answers[key] = [old for old in answers[key] if old[0] not in first.replaces]
+                answers[key].append((path.name, judgement))
+        stored = StoredJudgements({}, [])
+        for key, found in answers.items():
+            good = [judgement for _, judgement in found if judgement.status == "ok"]
+            stored.current[key] = good[0] if good else found[-1][1]
+            stored.duplicates.extend((key, other) for other in good[1:] if other != good[0])
+        return stored
 
     def answered(self, judge: NamedJudge) -> set[JudgementKey]:
         return {key for key, found in self.read(judge).current.items() if found.status == "ok"}
@@ -122,7 +124,10 @@ class JudgementStore:
     def replace_with(self, judge: NamedJudge, judgements: Batch) -> None:
         """Store all or none, in the place of any earlier answers to their questions."""
         if lines := _as_lines(judgements, {}):
-            first = _FirstLine(format=FORMAT, judgements_of=judge_key(judge), replaces=True)
+            name = judge_key(judge)
+            seen = [path for path, first in self._files().items() if first.judgements_of == name]
+            replaces = [path.name for path in (*old_sqlite.databases(self._study_folder), *seen)]
+            first = _FirstLine(format=FORMAT, judgements_of=name, replaces=replaces)
             self.new_file(judge, first, lines)
 
     def new_file(self, judge: NamedJudge, first: _FirstLine, lines: bytes = b"") -> Path:
@@ -159,20 +164,19 @@ class RunWriter:
 
     def write(self, judgements: Batch) -> None:
         """On disk when this returns."""
-        try:
-            lines = _as_lines(judgements, self._prompts)
-            if self._path is None:
-                first = _FirstLine(format=FORMAT, judgements_of=judge_key(self._judge))
-                self._path = self._store.new_file(self._judge, first, lines)
-            else:
-                append_lines(self._path, lines)
-        except BaseException:
-            self._prompts.clear()  # No later line may refer to one that was not written.
-            raise
+        # The file may be gone, as git takes it away when the user switches branch meanwhile.
+        path, self._path = self._path, None  # After a failed write, too, a new file is started.
+        if path and path.exists():
+            append_lines(path, _as_lines(judgements, self._prompts))
+        else:
+            self._prompts.clear()
+            first = _FirstLine(format=FORMAT, judgements_of=judge_key(self._judge))
+            path = self._store.new_file(self._judge, first, _as_lines(judgements, self._prompts))
+        self._path = path
 
 
 def stored_files(study_folder: Path) -> list[Path]:
-    return [*format1.databases(study_folder), *_text_files(study_folder)]
+    return [*old_sqlite.databases(study_folder), *_text_files(study_folder)]
 
 
 def _text_files(study_folder: Path) -> list[Path]:

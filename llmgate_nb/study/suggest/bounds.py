@@ -9,8 +9,8 @@ import numpy as np
 
 from ... import checks
 from ...checks.base import Check, found_pieces
+from ...checks.counts import Counted, counter_of, number_in
 from ...checks.grounding import stem
-from ...checks.measures import Counted, counter_of, number_in
 from ...checks.secrets import find_secrets
 from ...common.errors import count
 from ...statistics.scores import Mask

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, cast
 from ... import checks
 from ...cases.case import Case
 from ...checks.base import Check
-from ...checks.form import script_class
 from ...checks.language import letter_share
 from ...checks.secrets import Kind
 from ...checks.view import View
+from ...checks.writing import script_class
 from ...common.errors import count, some
 from ...statistics.scores import Mask
 from .bounds import bounds, grounding

@@ -7,6 +7,7 @@ branch, saved as `judgements-other.sqlite`, is read too.
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -29,26 +30,30 @@ def databases(study_folder: Path) -> list[Path]:
 
 
 def definitions(study_folder: Path) -> list[dict[str, Any]]:
-    return [parse(row["definition"]) for row in _select(study_folder, "SELECT * FROM judges")]
+    rows = (
+        row for path in databases(study_folder) for row in _select(path, "SELECT * FROM judges")
+    )
+    return [parse(row["definition"]) for row in rows]
 
 
-def judgements(study_folder: Path, judge: str) -> list[tuple[JudgementKey, Judgement]]:
-    found = []
-    for row in _select(study_folder, _JUDGEMENTS, judge):
+@lru_cache(maxsize=8)
+def judgements(path: Path, file_state: object, judge: str) -> list[tuple[JudgementKey, Judgement]]:
+    """`file_state` only keeps the cache fresh."""
+    found, parsed = [], cache(parse)  # Repeats share their prompt.
+    for row in _select(path, _JUDGEMENTS, judge):
         key = JudgementKey(row.pop("content"), row.pop("repeat"), row.pop("variant"))
-        row |= {name: parse(row[name]) for name in ("details", "prompt") if row[name]}
+        row |= {name: parsed(row[name]) for name in ("details", "prompt") if row[name]}
         found.append((key, Judgement(**row)))
     return found
 
 
-def _select(study_folder: Path, query: str, *values: str) -> Iterator[dict[str, Any]]:
-    for path in databases(study_folder):
-        try:
-            with closing(sqlite3.connect(path, timeout=60)) as db:
-                [version] = db.execute("PRAGMA user_version").fetchone()
-                require_known_format(version, 1, path)
-                db.row_factory = sqlite3.Row
-                if version == 1:  # At 0 it has no tables yet.
-                    yield from map(dict, db.execute(query, values))
-        except sqlite3.Error as error:
-            raise LlmgateError(f"{path}: {error}") from None
+def _select(path: Path, query: str, *values: str) -> Iterator[dict[str, Any]]:
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as db:
+            [version] = db.execute("PRAGMA user_version").fetchone()
+            require_known_format(version, 1, path)
+            db.row_factory = sqlite3.Row
+            if version == 1:  # At 0 it has no tables yet.
+                yield from map(dict, db.execute(query, values))
+    except sqlite3.Error as error:
+        raise LlmgateError(f"{path}: {error}") from None

@@ -1,0 +1,106 @@
+"""Checks on how close a text is to a reference."""
+
+from typing import Annotated, Any
+
+from msgspec import UNSET, UnsetType
+
+from ..common.errors import LlmgateError, count
+from ..common.jsontext import show
+from ..common.spec import Word
+from .base import Ask, ValueCheck, doc
+from .counts import Count
+from .language import BY_CHARACTER, composed, pattern, runs
+from .text import TextCheck
+from .view import View
+
+_LETTER = rf"[\w--[{BY_CHARACTER}]]"
+_CLITIC = r"(?:n't|'(?:s|m|d|ll|re|ve))\b"
+_JOINER = rf"(?<={_LETTER})(?:[-'’./]|[,:](?=\d))(?={_LETTER})"
+_INNER_STOP = r"""\.(?!\.\.|[\s"')\]}>]*+$)"""
+_WORD = rf"(?:(?!{_CLITIC})(?:{_LETTER}|{_JOINER}))++(?:{_INNER_STOP})?"
+_TOKEN = rf"(?V1){_CLITIC}|can(?=not\b)|{_WORD}|\.\.\.|--|\S"
+
+
+class Levenshtein(TextCheck, frozen=True, kw_only=True, tag="levenshtein"):
+    """The text is at most `max` edits of one code point away from `value`.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        max: The most edits, inclusive.
+        value: The text to compare with.
+        ignore_case: Ignores letter case.
+        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        value_from: A column that holds each case's own `value`.
+        value_file: A file that holds `value`.
+
+    Example:
+        >>> check = lg.checks.Levenshtein(value="colour", max=1)
+        >>> lg.assert_passes("color", check)
+        >>> lg.assert_passes("cooler", check)
+        Traceback (most recent call last):
+        AssertionError: levenshtein: output is more than 1 edit from "colour": "cooler"
+    """
+
+    value: str | UnsetType = UNSET
+    max: Annotated[Count, doc("The most edits, inclusive.")]
+
+    def _ask(self, value: str) -> Ask:
+        from rapidfuzz.distance.Levenshtein import distance
+
+        most, target = self.max, self._fold(value)
+        return lambda view: (
+            distance(self._fold(self._read(view)), target, score_cutoff=most) <= most
+        )
+
+    def _reason(self, view: View, value: str) -> str:
+        how = "at most" if self.negate else "more than"
+        return f"{view.name} is {how} {count(self.max, 'edit')} from {show(value)}: {view.quoted()}"
+
+
+class RougeN(ValueCheck, frozen=True, kw_only=True, tag="rouge-n"):
+    """The text's ROUGE-N F1 score against the reference `value` is at least `min`.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        min: The least score, inclusive.
+        value: The reference text.
+        n: The length of the runs of tokens that are compared.
+        value_from: A column that holds each case's own `value`.
+        value_file: A file that holds `value`.
+
+    Example:
+        >>> check = lg.checks.RougeN(value="it ships today", min=0.6)
+        >>> lg.assert_passes("it ships soon", check)
+        >>> lg.assert_passes("it is lost", check)
+        Traceback (most recent call last):
+        AssertionError: rouge-n: output scores 0.333 against "it ships today", but must score at ...
+    """
+
+    value: Word | UnsetType = UNSET
+    min: Annotated[float, doc("The least score, inclusive.", gt=0, le=1)]
+    n: Annotated[int, doc("The length of the runs of tokens that are compared.", ge=1, le=9)] = 1
+
+    def _score(self, view: View, value: str) -> float:
+        reference, found = (
+            runs(_tokens(text), self.n) for text in (value, view.spaced(view.read()))
+        )
+        # Rounded, so that a score of exactly `min` is not lost to the arithmetic.
+        return round(2 * (reference & found).total() / (reference.total() + found.total()), 12)
+
+    def _ask(self, value: str) -> Ask:
+        if len(_tokens(value)) < self.n:
+            raise LlmgateError(f"has fewer than {count(self.n, 'token')}, so every score is 0")
+        return lambda view: self._score(view, value) >= self.min
+
+    def _reason(self, view: View, value: Any) -> str:
+        return (
+            f"{view.name} scores {self._score(view, value):.3f} against {show(value)}, but must "
+            f"score {'below' if self.negate else 'at least'} {self.min}: {view.quoted()}"
+        )
+
+
+def _tokens(text: str) -> list[str]:
+    """Words and signs, split much as the Penn Treebank does, but in any script."""
+    return pattern(_TOKEN).findall(composed(text.lower()))
