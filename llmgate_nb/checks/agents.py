@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections import Counter
 from typing import Annotated, Any
 
-from ..cases.conversation import CALL_COLUMNS, Call, Tool, read_tools, tool_for
+from ..cases.conversation import CALL_COLUMNS, Call, ToolDefinition, read_tools, tool_for
 from ..common.errors import FieldError, LlmgateError, count, some
 from ..common.jsontext import NotJson, show
 from ..common.spec import Word
@@ -70,7 +70,7 @@ class ToolCall(OnCalls, frozen=True, kw_only=True, tag="tool-call"):
                 return f"calls {show(call.name)} {fault}"
         return None
 
-    def _fault_in(self, call: Call, tool: Tool) -> str | None:
+    def _fault_in(self, call: Call, tool: ToolDefinition) -> str | None:
         if (call.kind == "custom") != (tool.kind == "custom"):
             return f"as a {call.kind} tool, but it is declared as a {tool.kind} tool"
         if tool.kind == "custom":  # It takes any text.

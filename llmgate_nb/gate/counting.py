@@ -13,7 +13,7 @@ from ..checks.known_failures import read_known
 from ..common.errors import count
 from ..common.jsontext import encode_sorted
 from .check_result import Failure, Status
-from .engine import Engine
+from .engine import BATCH, Engine
 from .tally import Tally
 from .verdict import Verdict
 
@@ -21,7 +21,6 @@ OnFailure = Callable[[str, Failure], object]
 _DIGEST_BYTES = 16
 # The id is added apart, and a gate never reads a label.
 _digested_cells = attrgetter(*(role for role in ROLES if role not in ("id", "label")))
-_BATCH = 32  # Cases. One step at a time over several is quicker, as its code stays in the cache.
 
 
 class GateCounts:
@@ -46,7 +45,7 @@ class GateCounts:
             return on_failure is not None or tallies[evaluator].may_list(case, miss)
 
         cases = iter(cases)
-        while batch := list(islice(cases, _BATCH)):
+        while batch := list(islice(cases, BATCH)):
             results = engine.results_of(batch, is_shown)
             self.total += len(batch)
             self._totals += (str(case.id) for case in filter(looks_like_total, batch))

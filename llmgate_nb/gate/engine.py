@@ -1,12 +1,15 @@
 """Put a gate's checks to cases."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from ..cases.case import Case
 from ..checks.base import Check
 from ..checks.evaluate import CRASH, Evaluator, IsShown, Misses, misses
 from .scope import Scope
+
+BATCH = 32  # Cases. One step at a time over several is quicker, as its code stays in the cache.
 
 
 class Engine:
@@ -43,3 +46,11 @@ class Engine:
                     applied, unclear = results[n]
                     results[n] = applied, found | unclear
         return results
+
+    def results_for(
+        self, cases: Iterable[Case]
+    ) -> Iterator[tuple[Case, tuple[list[Evaluator], Misses]]]:
+        """Each case with its `results`, run a batch at a time."""
+        cases = iter(cases)
+        while batch := list(islice(cases, BATCH)):
+            yield from zip(batch, self.results_of(batch), strict=True)

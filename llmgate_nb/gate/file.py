@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from ..cases.columns import require_roles
 from ..checks.arguments import with_file_read
-from ..checks.base import Check, check_keys, check_types, doc, refuse_warnings
+from ..checks.base import Check, check_keys, check_types, doc, refuse_warnings, summary
 from ..checks.examples import try_examples
 from ..common import yaml_nodes, yaml_read
 from ..common.errors import FieldError, LlmgateError
@@ -103,6 +103,8 @@ def json_schema() -> dict[str, Any]:
         [Header, list[any_check]],  # type: ignore[valid-type]
         ref_template="#/$defs/{name}",
     )
+    for kind in check_types().values():
+        definitions[kind.__name__]["description"] = summary(kind)
     gate = definitions.pop("Header")
     checks["items"].pop("discriminator")
     gate["properties"]["checks"] = checks | {"minItems": 1}

@@ -26,8 +26,7 @@ def accept_failures(path: Path, only: Sequence[str]) -> list[str]:
         raise LlmgateError(f"there is no check `{unknown[0]}`; {nearest(unknown[0], ids)}")
     engine, failing = Engine(checks), defaultdict(list)
     applies: dict[str, list[set[Known]]] = defaultdict(list)
-    for case in gate_cases(gate):
-        applied, misses = engine.results(case)
+    for case, (applied, misses) in engine.results_for(gate_cases(gate)):
         for evaluator in applied:
             applies[evaluator.check.id].append(covering(case))
         for evaluator in misses:

@@ -68,8 +68,7 @@ def output_changes(old: Version, new: Version) -> OutputChanges:
 
 def _run(engine: Engine, cases: Iterable[Case]) -> tuple[dict[str, str], MissesByCase]:
     totals, passes, misses = Counter[str](), Counter[str](), {}
-    for case in cases:
-        applied, found = engine.results(case)
+    for case, (applied, found) in engine.results_for(cases):
         totals.update(e.check.id for e in applied)
         passes.update(e.check.id for e in applied if e not in found)
         if found:

@@ -22,8 +22,7 @@ def outcomes(checks: Sequence[Check], cases: Sequence[Case]) -> dict[str, list[O
     """By check id, for the cases that the check applies to."""
     engine = Engine(checks)
     found: dict[str, list[Outcome]] = {check.id: [] for check in checks}
-    for case in cases:
-        applied, misses = engine.results(case)
+    for case, (applied, misses) in engine.results_for(cases):
         for evaluator in applied:
             found[evaluator.check.id].append(Outcome(case, misses.get(evaluator)))
     return found

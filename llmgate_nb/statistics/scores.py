@@ -185,9 +185,6 @@ def unsupported(judged: JudgedCase) -> list[Unsupported]:
         )
         passage, _, index = near or ("", 0, 0)
         named = len(documents) == len(case.contexts) > 0 and documents[index] not in ("", "null")
-        found.append(
-            Unsupported(
-                claim, passage, f"document {documents[index]}" if named else f"number {index + 1}"
-            )
-        )
+        source = f"document {documents[index]}" if named else f"number {index + 1}"
+        found.append(Unsupported(claim, passage, source))
     return found

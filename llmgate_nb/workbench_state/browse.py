@@ -45,10 +45,8 @@ class Browser:
         """Each with its title."""
         fields = {f"column:{name}": name for name in self._columns}
         for judge in self._state.tables:
-            fields |= {
-                f"judge:{judge}": f"{judge}: opinion",
-                f"score:{judge}": f"{judge}: mean score",
-            }
+            fields[f"judge:{judge}"] = f"{judge}: opinion"
+            fields[f"score:{judge}"] = f"{judge}: mean score"
         fields |= {"checks:": "ticked checks"} if checks else {}
         return fields | {f"check:{name}": f"check {name}" for name in checks}
 
@@ -63,10 +61,8 @@ class Browser:
         if kind == "column":
             return [_cell(case.get(name)) for case in state.cases]
         if kind == "score":
-            return [
-                None if math.isnan(mean) else round(mean, 6)
-                for mean in state.tables[name].means.tolist()
-            ]
+            means = state.tables[name].means.round(6).tolist()
+            return [None if math.isnan(mean) else mean for mean in means]
         if kind == "judge":
             opinions = state.tables[name].opinions
             return _named(

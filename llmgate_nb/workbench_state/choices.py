@@ -106,15 +106,14 @@ def with_suggested(choices: Choices, found: Suggestions, marks: str) -> Choices:
         if p.origin in ("notebook", "own") or (p.origin == "offered" and p.ticked)
     ]
     taken = {pick.id for pick in kept}
+    unticked = {p.id for p in choices.picks if p.origin == "suggested" and not p.ticked}
     trials, purposes, notes = details_of(found)
     suggested = [
         Pick(
             keys=check_keys(check)
             | {"id": f"{check.id}-suggested" if check.id in taken else check.id},
             origin="suggested",
-            ticked=not any(
-                p.id == check.id and p.origin == "suggested" and not p.ticked for p in choices.picks
-            ),
+            ticked=check.id not in unticked,
             held_out=_held_out(trials, check.id),
             purpose=purposes.get(check.id),
         )
@@ -126,17 +125,10 @@ def with_suggested(choices: Choices, found: Suggestions, marks: str) -> Choices:
         for c in found.others
         if c.id not in taken
     ]
-    search = LastSuggestion(
-        marks=marks,
-        ids=[pick.id for pick in suggested],
-        held_out=_held_out(trials, None) if found else None,
-        notes=notes,
-    )
-    return replace(
-        choices,
-        picks=[*(p for p in kept if p.id not in {s.id for s in suggested}), *suggested, *offered],
-        search=search,
-    )
+    ids, together = [pick.id for pick in suggested], _held_out(trials, None) if found else None
+    search = LastSuggestion(marks=marks, ids=ids, held_out=together, notes=notes)
+    picks = [*(pick for pick in kept if pick.id not in ids), *suggested, *offered]
+    return replace(choices, picks=picks, search=search)
 
 
 def _held_out(trials: Sequence[Trial], check: str | None) -> HeldOut | None:

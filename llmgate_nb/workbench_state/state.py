@@ -51,9 +51,8 @@ class CheckRunner:
         engine = Engine(ready([check]))
         applies, fails, errors = np.zeros((3, len(self._cases)), dtype=bool)
         misses: dict[int, Miss] = {}
-        for n, case in enumerate(self._cases):
+        for n, (_, (applied, missed)) in enumerate(engine.results_for(self._cases)):
             progress.report((done + n / len(self._cases)) / total)
-            applied, missed = engine.results(case)
             applies[n], fails[n] = bool(applied), bool(missed)
             if missed:
                 [misses[n]] = missed.values()

@@ -31,8 +31,7 @@ from .model import (
 from .old_chat_list import chat_list_or_text, is_chat_list, last_content
 from .reading import failure, looks_like_conversation, read, read_if_possible, read_reply
 from .texts import all_written, around_answer
-from .tools import ToolDefinition as Tool
-from .tools import read_tools, tool_for
+from .tools import ToolDefinition, read_tools, tool_for
 from .write import (
     as_chat_list,
     chat_message,
@@ -41,46 +40,3 @@ from .write import (
     transcript,
     transcript_has_changed,
 )
-
-__all__ = [
-    "CALLS_ARE_GIVEN",
-    "CALL_COLUMNS",
-    "MODEL_OUTPUTS",
-    "Attachment",
-    "Call",
-    "Conversation",
-    "Part",
-    "Reasoning",
-    "Result",
-    "Role",
-    "Text",
-    "Tool",
-    "Turn",
-    "UnknownShape",
-    "all_calls",
-    "all_written",
-    "around_answer",
-    "as_chat_list",
-    "call_columns",
-    "chat_list_or_text",
-    "chat_message",
-    "chat_messages",
-    "chat_reply",
-    "column_calls",
-    "failure",
-    "is_chat_list",
-    "is_cut_off",
-    "last_content",
-    "looks_like_conversation",
-    "other_outputs",
-    "read",
-    "read_calls",
-    "read_if_possible",
-    "read_reply",
-    "read_tools",
-    "role_named",
-    "tool_for",
-    "transcript",
-    "transcript_has_changed",
-    "without_repeats",
-]

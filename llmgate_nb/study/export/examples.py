@@ -74,15 +74,12 @@ def _made_up_leak(check: NoLeak) -> dict[Any, list[Any]]:
     """A real card number cannot be changed digit by digit and stay one, so these are fixed."""
     sides = {"pass": ["Thank you."], "fail": _MADE_UP_LEAKS}
     kinds = {"pass": None, "fail": "wrong"}
-    found = {
-        side: [
-            t
-            for t in texts
-            if getattr(miss(check, example_case(check, t)), "kind", None) == kinds[side]
-        ]
-        for side, texts in sides.items()
-    }
-    return {side: texts[:1] for side, texts in found.items() if texts}
+    found = {}
+    for side, texts in sides.items():
+        for text in reversed(texts):  # The first that fits is kept.
+            if getattr(miss(check, example_case(check, text)), "kind", None) == kinds[side]:
+                found[side] = [text]
+    return found
 
 
 def _as_example(check: Check, case: Case) -> Any:

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import permutations
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from ... import checks
 from ...cases.case import Case
@@ -103,11 +104,7 @@ def answers(
         (checks.Contains, "contains", True, places["prose"]),
     ):
         for place in where if have.expected else ():
-            keys: dict[str, Any] = {
-                **place.keys("as-expected"),
-                "value_from": "expected",
-                "per": per,
-            }
+            keys = place.keys("as-expected") | {"value_from": "expected", "per": per}
             says = f"{place.subject} {verb} the expected answer."
             yield from measured.tried(kind(**keys, ignore_case=fold), says)
 
@@ -117,14 +114,10 @@ def _tools(measured: Measurements, seen: Mask) -> Iterator[Candidate]:
     names = Counter(name for calls in made if calls for name in {call.name for call in calls[0]})
     usual = sorted(name for name, times in names.items() if times >= max(5, len(made) / 100))
     for name in usual:
-        for check, says in (
-            (checks.ToolSequence(id=f"calls-{name}", required=[name]), f"It calls {name}."),
-            (
-                checks.ToolSequence(id=f"never-calls-{name}", forbidden=[name]),
-                f"It never calls {name}.",
-            ),
-        ):
-            yield from measured.tried(check, says, rivals=2 * len(names))
+        always = checks.ToolSequence(id=f"calls-{name}", required=[name])
+        never = checks.ToolSequence(id=f"never-calls-{name}", forbidden=[name])
+        yield from measured.tried(always, f"It calls {name}.", rivals=2 * len(names))
+        yield from measured.tried(never, f"It never calls {name}.", rivals=2 * len(names))
     pairs = list(permutations([name for name in usual if names[name] > len(made) / 2], 2))
     for first, then in pairs:
         check = checks.ToolSequence(id=f"{first}-before-{then}", order=[first, then])
@@ -144,11 +137,8 @@ def form(
         (checks.LetterCase(**keys("letter-case"), value="lower"), "is in lower case"),
         (checks.LetterCase(**keys("letter-case"), value="upper"), "is in upper case"),
     ]
-    sample = " ".join(
-        sorted(
-            row[0][:200] for row in among(measured.measure("prose", place, View.prose), good) if row
-        )[::10]
-    )
+    texts = among(measured.measure("prose", place, View.prose), good)
+    sample = " ".join(sorted(row[0][:200] for row in texts if row)[::10])
     script = max(_SCRIPTS.split(), key=lambda name: letter_share(sample, script_class(name)))
     offered.append(
         (checks.Script(**keys("script"), value=script), f"is written in {script} script")
@@ -156,16 +146,9 @@ def form(
     if have.input:
         offered.append((checks.NoEcho(**keys("no-echo")), "does not echo the input"))
     if have.contexts:
-        offered += [
-            (
-                checks.CitesPassages(**keys("citations")),
-                "cites passages, and only those that exist",
-            ),
-            (
-                checks.CitesPassages(**keys("citations"), min=0),
-                "cites no passage that does not exist",
-            ),
-        ]
+        cites = partial(checks.CitesPassages, **keys("citations"))
+        offered.append((cites(), "cites passages, and only those that exist"))
+        offered.append((cites(min=0), "cites no passage that does not exist"))
     for check, says in offered:
         yield from measured.tried(check, f"{place.subject} {says}.", rivals=len(offered))
 
