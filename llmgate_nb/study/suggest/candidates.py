@@ -104,9 +104,11 @@ def answers(
         (checks.Contains, "contains", True, places["prose"]),
     ):
         for place in where if have.expected else ():
-            keys = place.keys("as-expected") | {"value_from": "expected", "per": per}
+            keys = place.keys("as-expected")
             says = f"{place.subject} {verb} the expected answer."
-            yield from measured.tried(kind(**keys, ignore_case=fold), says)
+            yield from measured.tried(
+                kind(**keys, value_from="expected", per=per, ignore_case=fold), says
+            )
 
 
 def _tools(measured: Measurements, seen: Mask) -> Iterator[Candidate]:
