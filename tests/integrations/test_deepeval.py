@@ -124,7 +124,7 @@ def test_a_top_level_judge_is_named_in_the_advisory_file_and_runs_from_it(served
     study.judge(modules.load("mine:faithful", Path()), modules.load("mine:listed", Path()))
     study.export("app.gate.yaml", [modules.load("mine:exact", Path())], on_failures="known")
     [check] = yaml.safe_load(Path("app.gate.yaml").read_text())["checks"]
-    assert (check["value"], check["known_failures"]) == ("mine:exact", ["bad"])
+    assert (check["value"], check["known_failures"]) == ("mine:exact", [{"case": "bad"}])
     text = Path("app.advisory.yaml").read_text()
     named, other = yaml.safe_load(text)["judges"]
     assert (named["type"], named["value"], other["type"]) == ("python", "mine:faithful", "external")
