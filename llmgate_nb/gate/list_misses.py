@@ -24,9 +24,8 @@ class ListedMiss(NamedTuple):
 
 def _misses(path: Path) -> Iterator[ListedMiss]:
     gate = read_gate(path)
-    engine = Engine(gate.checks)
-    for case in gate_cases(gate):
-        for evaluator, miss in engine.results(case)[1].items():
+    for case, (_, misses) in Engine(gate.checks).results_for(gate_cases(gate)):
+        for evaluator, miss in misses.items():
             yield ListedMiss(evaluator.check.id, str(case.id), miss.kind == "error", miss.flipped)
 
 

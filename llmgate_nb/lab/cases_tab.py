@@ -8,7 +8,8 @@ from ..cases.conversation import transcript
 from ..checks.secrets import mask
 from ..common.errors import count
 from ..common.table import Rows
-from ..statistics.scores import Mask, unsupported
+from ..statistics.claims import unsupported
+from ..statistics.scores import Mask
 from ..workbench_state import labelling
 from ..workbench_state.browse import Browser, matching, options, ordered
 from ..workbench_state.objections import Objection, of_check

@@ -12,9 +12,9 @@ from ..checks.python import Python
 from ..common.jsontext import fingerprint
 from ..gate.scope import cell_text
 from ..judges.base import judge_key, seen_by
+from ..statistics.claims import Unsupported, unsupported
 from ..statistics.intervals import Rate, share
 from ..statistics.outcomes import outcomes
-from ..statistics.scores import Unsupported, unsupported
 from .history import OutputSource, Point, PointKind
 from .judging import JudgedSample
 

@@ -8,10 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from rapidfuzz import fuzz, process, utils
 
 from ..cases.case import Case
-from ..cases.columns import as_list
 from ..judges.base import Judgement, NamedJudge, content_key
 
 Mask = NDArray[np.bool_]  # True or false for each case.
@@ -165,26 +163,3 @@ def _as_array(rows: Sequence[Mapping[JudgementKey, Judgement]], variants: list[s
 def _ratio(top: NDArray[np.generic], bottom: NDArray[np.intp]) -> Floats:
     ratio: Floats = np.divide(top, bottom, out=np.full(len(top), np.nan), where=bottom > 0)
     return ratio
-
-
-class Unsupported(NamedTuple):
-    claim: str
-    passage: str
-    source: str  # Its document's id, or else its number.
-
-
-def unsupported(judged: JudgedCase) -> list[Unsupported]:
-    """From any of the repeats."""
-    details = (j.details for j in judged.judgements.values() if isinstance(j.details, dict))
-    claims = (claim for found in details for claim in found.get("claims", ()))
-    case, found = judged.case, []
-    documents = as_list(case.get("document_ids"))
-    for claim in dict.fromkeys(claim["claim"] for claim in claims if claim["passage"] is None):
-        near = process.extractOne(
-            claim, case.contexts, scorer=fuzz.token_set_ratio, processor=utils.default_process
-        )
-        passage, _, index = near or ("", 0, 0)
-        named = len(documents) == len(case.contexts) > 0 and documents[index] not in ("", "null")
-        source = f"document {documents[index]}" if named else f"number {index + 1}"
-        found.append(Unsupported(claim, passage, source))
-    return found

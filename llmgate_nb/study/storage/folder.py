@@ -89,5 +89,6 @@ class StudyFolder:
     def target(self, target: Judge | str | None) -> Target:
         """Which cases are bad: by the labels, or by the judge `target`."""
         if target is None or (target in ("label", "labels") and target not in self.judges()):
-            return by_labels(self.cases(), self.labels().remarks())
+            labels = self.labels()
+            return by_labels(labels.applied(), labels.remarks())
         return by_judge(self.scores(target))
