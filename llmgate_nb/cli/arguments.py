@@ -59,7 +59,18 @@ def _init(command: ArgumentParser) -> None:
 def _record(command: ArgumentParser) -> None:
     """Run the app on a recipe's inputs, and write the recording and its stamp."""
     _path(command, "recipe", "RECIPE", "a NAME.record.yaml")
-    _value(command, "--concurrency", "N", "calls at a time (default: 4)", type=int, default=4)
+    _value(command, "--concurrency", "N", "cases at a time (default: 4)", type=int, default=4)
+    which = command.add_mutually_exclusive_group()
+    which.add_argument(
+        "--missing",
+        action="store_true",
+        help="ask only for new or edited inputs; with `replay`, that is the default",
+    )
+    which.add_argument(
+        "--fresh",
+        action="store_true",
+        help="use no stored reply; without `replay`, that is the default",
+    )
 
 
 def _stamp(command: ArgumentParser) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from http.client import HTTPException
 from typing import Any
@@ -25,6 +25,15 @@ class Unusable(LlmgateError):
     """No call can succeed, so recording stops. Any other exception is a crash on one case."""
 
 
+class CommandFailed(LlmgateError):
+    """A crash of a command, with all that it wrote to standard error."""
+
+    def __init__(self, problem: str, stderr: bytes | None, *, hung: bool = False) -> None:
+        super().__init__(problem)
+        self.stderr = (stderr or b"").decode(errors="replace")
+        self.hung = hung
+
+
 def function(recipe: Recipe) -> App:
     call = modules.load(str(recipe.keys.function), recipe.folder)
     if not callable(call):
@@ -40,7 +49,7 @@ def function(recipe: Recipe) -> App:
     return ask
 
 
-def command(recipe: Recipe) -> App:
+def command(recipe: Recipe, environment: Mapping[str, str] = os.environ) -> App:
     line = recipe.keys.command or ""
 
     def ask(case: Case) -> Row:
@@ -52,15 +61,20 @@ def command(recipe: Recipe) -> App:
                 input=_sent(case),
                 capture_output=True,
                 timeout=recipe.keys.timeout,
-                env={"PYTHONUTF8": "1"} | os.environ,
+                env={"PYTHONUTF8": "1", **environment},
             )
+        except subprocess.TimeoutExpired as error:
+            problem = f"the command timed out after {error.timeout:g} s"
+            raise CommandFailed(problem, error.stderr, hung=True) from None
         except OSError as error:
             raise Unusable(f"the command cannot be started: {error}") from None
         if run.returncode:
             said = run.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            problem = f"the command exited with {run.returncode}: {said}"
             # These are the shell's codes for a program that is absent or not executable.
-            kind = Unusable if run.returncode in (126, 127, 9009) else LlmgateError
-            raise kind(f"the command exited with {run.returncode}: {said}")
+            if run.returncode in (126, 127, 9009):
+                raise Unusable(problem)
+            raise CommandFailed(problem, run.stderr)
         printed = run.stdout.decode(ENCODING).replace(os.linesep, "\n")
         return _columns(recipe, printed.removesuffix("\n"))
 

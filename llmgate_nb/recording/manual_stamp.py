@@ -10,13 +10,17 @@ from ..cases.read import read_cases
 from ..common.errors import LlmgateError, count, some
 from ..common.jsontext import as_text, fingerprint, same
 from .recipe import Recipe
-from .record import MEASURED, sample_id
+from .rows import MEASURED, sample_id
 from .stamp import origins, write_stamp
 
 
 def stamp_by_hand(recipe: Recipe, reason: str) -> None:
     if not reason.strip():
         raise LlmgateError("give a --reason; the reviewer reads it")
+    if recipe.keys.replay and not recipe.keys.sources:
+        raise LlmgateError(
+            f"{recipe.path.name} has `replay` and no `sources`, so there is nothing to stamp"
+        )
     absent, short = [], []
     for given, cases in _answers(recipe):
         if not cases:

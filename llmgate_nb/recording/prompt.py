@@ -13,8 +13,8 @@ from ..common.table import Row
 from ..endpoint.client import CUT_PROMPT_ADVICE, Client, EndpointUnusable, prompt_was_cut
 from .apps import App, Unusable
 from .recipe import Recipe
+from .rows import REPLY_COLUMNS
 
-REPLY_COLUMNS = ("model", "finish_reason", "input_tokens", "output_tokens")
 _SLOT = re.compile(r"\{\{\s*(\w+(?:[ .-]\w+)*)\s*\}\}")
 
 

@@ -18,7 +18,49 @@ from ..common.spec import Spec, Word
 FORMAT: Final = 1
 WAYS = ("function", "command", "url", "prompt")
 _ONLY_WITH = {"model": "prompt", "base_url": "prompt", "options": "prompt", "headers_env": "url"}
+_SERVICE = r"https?://[^/@?#\s]+(/[^?#\s]*)?"
 OneOrMoreWords = Word | Annotated[list[Word], Meta(min_length=1)]
+
+
+class ReplayKeys(Spec, frozen=True, kw_only=True):
+    services: Annotated[
+        dict[str, Word],
+        doc("Each variable from which the app reads a service's address, with the real address."),
+    ]
+    env: Annotated[
+        dict[str, str],
+        doc("More variables for the app in a gate, such as a placeholder for another key."),
+    ] = {}
+    ignore: Annotated[
+        list[Word], doc("Regular expressions for the parts of a request that do not count.")
+    ] = []
+    ignore_in_outputs: Annotated[
+        list[Word], doc("Regular expressions for the parts of an output to replace with [ignored].")
+    ] = []
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.services:
+            raise FieldError("services", "is empty")
+        for key in ("services", "env"):
+            if not all(re.fullmatch(r"(?a)[A-Za-z_]\w*", name) for name in getattr(self, key)):
+                raise FieldError(key, "takes the names of environment variables as its keys")
+        if both := sorted(self.services.keys() & self.env.keys()):
+            raise FieldError("env", f"sets {both[0]}, which is one of the `services`")
+        if not all(re.fullmatch(_SERVICE, address) for address in self.services.values()):
+            raise FieldError("services", "takes http or https addresses with no password or query")
+        for key in ("ignore", "ignore_in_outputs"):
+            for pattern in getattr(self, key):
+                _require_a_pattern(key, pattern)
+
+
+def _require_a_pattern(key: str, pattern: str) -> None:
+    try:
+        matches_nothing = re.fullmatch(pattern, "")
+    except re.error as error:
+        raise FieldError(key, f"has {pattern}, which is no regular expression: {error}") from None
+    if matches_nothing:
+        raise FieldError(key, f"has {pattern}, which matches anywhere; name the text that varies")
 
 
 class RecipeKeys(Spec, frozen=True, kw_only=True):
@@ -37,6 +79,10 @@ class RecipeKeys(Spec, frozen=True, kw_only=True):
     function: Annotated[Word | None, doc("The app, as `module:name`. Its file is a source.")] = None
     command: Annotated[
         OneOrMoreWords | None, doc("The app, as a shell command or a list of arguments.")
+    ] = None
+    replay: Annotated[
+        ReplayKeys | None,
+        doc("Store the calls of a `function` or a `command`, so that a gate can run it."),
     ] = None
     url: Annotated[Word | None, doc("The app, as an address to POST each case to.")] = None
     headers_env: Annotated[
@@ -58,7 +104,12 @@ class RecipeKeys(Spec, frozen=True, kw_only=True):
         dict[str, Any], doc("More of the request's body, such as {temperature: 0}.")
     ] = {}
     timeout: Annotated[
-        float, doc("Seconds for one call, unless it is to a sync function.", gt=0, le=86_400)
+        float,
+        doc(
+            "Seconds for one case. A sync function has this limit only with `replay`.",
+            gt=0,
+            le=86_400,
+        ),
     ] = 120
     retries: Annotated[int, doc("How often a crash is tried again.", ge=0, le=100)] = 2
 
@@ -71,7 +122,9 @@ class RecipeKeys(Spec, frozen=True, kw_only=True):
                 raise FieldError(key, f"goes with `{way}`")
         if self.prompt and not self.model:
             raise FieldError("prompt", "needs a `model`")
-        if not (self.sources or self.prompt or self.function):
+        if self.replay and not (self.inputs and (self.function or self.command)):
+            raise FieldError("replay", "needs `inputs`, and the app as a `function` or a `command`")
+        if not (self.sources or self.prompt or self.function or self.replay):
             raise FieldError(
                 "sources", "is missing; without it no change could make the recording stale"
             )
@@ -107,11 +160,17 @@ class Recipe(NamedTuple):
         return self.folder / f"{self.name}.stamp.json"
 
     @property
+    def calls(self) -> Path:
+        return self.folder / f"{self.name}.calls.jsonl"
+
+    @property
     def names_an_app(self) -> bool:
         return any(getattr(self.keys, way) for way in WAYS)
 
     def input_files(self) -> dict[str, Path]:
         files = find_files(self.keys.inputs, self.folder) if self.keys.inputs else {}
+        if self.keys.replay:  # A glob such as *.jsonl may take it in.
+            files = {n: f for n, f in files.items() if f.resolve() != self.calls.resolve()}
         if self.cases.resolve() in map(Path.resolve, files.values()):
             raise LlmgateError(
                 f"{self.path.name}: `inputs` takes in `cases`, which would be written over"
@@ -124,6 +183,8 @@ class Recipe(NamedTuple):
     def source_patterns(self) -> list[str]:
         keys = self.keys
         named = [keys.sources] if isinstance(keys.sources, str) else list(keys.sources or ())
+        if keys.replay:  # The gate runs the code, so no hash of it is needed.
+            return named
         if keys.prompt:
             named.append(keys.prompt)
         elif keys.function and (module := modules.find(keys.function, self.folder)):
@@ -135,7 +196,7 @@ class Recipe(NamedTuple):
         return named
 
     def source_files(self) -> dict[str, Path]:
-        own = {self.cases.resolve(), self.stamp.resolve()}
+        own = {self.cases.resolve(), self.stamp.resolve(), self.calls.resolve()}
         files: dict[str, Path] = {}
         for pattern in self.source_patterns():
             matches = find_files(pattern, self.folder).values()

@@ -8,29 +8,30 @@ from pathlib import Path
 from threading import Event, Lock
 from typing import NamedTuple
 
-from msgspec.structs import replace
 from tqdm import tqdm
 
-from ..cases.case import ROLES, SAMPLE_OF, Case, to_row
-from ..cases.columns import fold
-from ..cases.conversation import CALLS_ARE_GIVEN, MODEL_OUTPUTS, call_columns, failure
+from ..cases.case import Case
 from ..common.calling import storable
-from ..common.errors import LlmgateError, some
+from ..common.errors import LlmgateError
 from ..common.files import naming, write_atomically
-from ..common.jsontext import NotJson, as_data, as_text, encode, fingerprint, parse
+from ..common.jsontext import NotJson, as_text, encode, fingerprint, parse
 from ..common.table import Row
 from . import apps
 from .apps import App, Unusable
-from .prompt import REPLY_COLUMNS, prompted
-from .recipe import WAYS, Recipe
+from .prompt import prompted
+from .recipe import Recipe
+from .rows import (
+    answered,
+    cases_to_ask,
+    crashed,
+    describe_crash,
+    require_an_answer,
+    seen_by_app,
+    usable_answer,
+)
 from .stamp import origins, write_stamp
 
-# An input may bring these from an earlier recording.
-MEASURED = ("latency_ms", *REPLY_COLUMNS, "error", MODEL_OUTPUTS)
 _CONCURRENCY = 4
-# The app's answer cannot change what it was asked, or what it is held against.
-_GIVEN = (*(name for name, role in ROLES.items() if role.set_by == "inputs"), SAMPLE_OF)
-_HIDDEN = {name: None for name, role in ROLES.items() if role.hidden_from_app}
 _PAUSE = 0.2
 _JOURNAL_FORMAT = 1
 
@@ -72,7 +73,7 @@ def make_recording(recipe: Recipe, *, concurrency: int = _CONCURRENCY) -> Record
     target = recipe.cases
     if target.suffix != ".jsonl":
         raise LlmgateError(f"{target.name}: a recording is JSON Lines; end its name in .jsonl")
-    made_from, cases = origins(recipe), _samples(recipe)
+    made_from, cases = origins(recipe), cases_to_ask(recipe)
     app = _app(recipe, cases)
     journal = Journal(target.parent / ".llmgate" / f"{target.stem}.partial", fingerprint(made_from))
     waiting = [case for case in cases if case.id not in journal.rows]
@@ -82,7 +83,7 @@ def make_recording(recipe: Recipe, *, concurrency: int = _CONCURRENCY) -> Record
             "a source or an input changed during the run, so nothing was written; record again"
         )
     if target.exists():
-        _require_an_answer(list(rows.values()), f", so {target.name} stays as it was")
+        require_an_answer(list(rows.values()), f", so {target.name} stays as it was")
     write_atomically(target, "".join(f"{as_text(rows[case.id])}\n" for case in cases))
     write_stamp(recipe, made_from)
     crashes = {c.id: rows[c.id]["error"] for c in cases if rows[c.id]["output"] is None}
@@ -93,52 +94,16 @@ def make_recording(recipe: Recipe, *, concurrency: int = _CONCURRENCY) -> Record
 
 def fresh_rows(recipe: Recipe) -> list[Row]:
     """The app's answers now. Nothing is stored or resumed."""
-    cases = _samples(recipe)
+    cases = cases_to_ask(recipe)
     rows = list(_ask_all(_app(recipe, cases), cases, recipe, _CONCURRENCY, None).values())
-    _require_an_answer(rows)
+    require_an_answer(rows)
     return rows
-
-
-def _require_an_answer(rows: list[Row], so: str = "") -> None:
-    if all(row["output"] is None for row in rows):
-        raise LlmgateError(f"the app crashed on every input{so}: {rows[0]['error']}")
-
-
-def _samples(recipe: Recipe) -> list[Case]:
-    if not (recipe.keys.inputs and recipe.names_an_app):
-        raise LlmgateError(
-            f"{recipe.path.name}: to record, it needs `inputs` and one of {some(WAYS)}"
-        )
-    inputs = recipe.inputs()
-    if any(case.output is not None for case in inputs):
-        inputs = list(map(_unanswered, inputs))
-    if recipe.keys.samples == 1:
-        return inputs
-    return [
-        replace(
-            case,
-            id=sample_id(case, n),
-            group=case.group or case.id,
-            extra=case.extra | {SAMPLE_OF: str(case.id)},
-        )
-        for case in inputs
-        for n in range(1, recipe.keys.samples + 1)
-    ]
-
-
-def _unanswered(case: Case) -> Case:
-    extra = {name: cell for name, cell in case.extra.items() if fold(name) not in MEASURED}
-    return replace(case, output=None, extra=extra)
-
-
-def sample_id(given: Case, number: int) -> str:
-    return f"{given.id}#{number}"
 
 
 def _app(recipe: Recipe, cases: list[Case]) -> App:
     keys = recipe.keys
     if keys.prompt:
-        return prompted(recipe, [replace(case, **_HIDDEN) for case in cases])
+        return prompted(recipe, list(map(seen_by_app, cases)))
     if keys.function:
         return apps.function(recipe)
     return apps.command(recipe) if keys.command else apps.url(recipe)
@@ -184,26 +149,11 @@ def _row(app: App, case: Case, tries: int, stop: Event) -> Row:
             break
         start = time.perf_counter()
         try:
-            answer = as_data(app(replace(case, **_HIDDEN)))
-            if answer["output"] is None:
-                raise LlmgateError("the app gave no output")
-            if failed := failure(answer["output"]):
-                raise LlmgateError(failed)
+            answer = usable_answer(app(seen_by_app(case)))
         except Unusable as error:
             raise Unusable(storable(str(error))) from None
         except (Exception, SystemExit) as error:
-            problem = str(error)
-            if not isinstance(error, LlmgateError):
-                problem = f"{type(error).__name__}: {error}"
+            problem = describe_crash(error)
         else:
-            added = {fold(k): v for k, v in answer.items() if fold(k) not in _GIVEN}
-            if given := [name for name in call_columns(case) if fold(name) not in added]:
-                added[CALLS_ARE_GIVEN] = given
-            elif CALLS_ARE_GIVEN in case.extra:  # The inputs are an earlier recording.
-                added[CALLS_ARE_GIVEN] = []
-            return _with(case, added | {"latency_ms": round(1000 * (time.perf_counter() - start))})
-    return _with(case, {"error": storable(problem)})
-
-
-def _with(case: Case, added: Row) -> Row:
-    return {k: v for k, v in to_row(case).items() if k in added or fold(k) not in added} | added
+            return answered(case, answer, round(1000 * (time.perf_counter() - start)))
+    return crashed(case, problem)

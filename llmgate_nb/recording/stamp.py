@@ -54,16 +54,19 @@ def code_hashes(checks: Iterable[Check], folder: Path) -> dict[str, str]:
 
 
 def origins(recipe: Recipe) -> Stamp:
-    """A stamp that lacks the cases."""
-    inputs, sources = (
-        {name: file_hash(files[name]) for name in sorted(files)}
-        for files in (recipe.input_files(), recipe.source_files())
-    )
+    """A stamp that lacks the cases. With replay, the gate itself tests all but the sources."""
+    if recipe.keys.replay:
+        return Stamp(format=FORMAT, recipe="", inputs={}, sources=_hashes(recipe.source_files()))
+    inputs, sources = _hashes(recipe.input_files()), _hashes(recipe.source_files())
     return Stamp(format=FORMAT, recipe=file_hash(recipe.path), inputs=inputs, sources=sources)
 
 
+def _hashes(files: dict[str, Path]) -> dict[str, str]:
+    return {name: file_hash(files[name]) for name in sorted(files)}
+
+
 def _completed(stamp: Stamp, recipe: Recipe) -> Stamp:
-    cases = file_hash(recipe.cases)
+    cases = "" if recipe.keys.replay else file_hash(recipe.cases)
     whole = fingerprint([stamp.recipe, stamp.inputs, stamp.sources, cases])
     return replace(stamp, cases=cases, whole=whole)
 
@@ -88,6 +91,8 @@ def record_command(recipe: Recipe) -> str:
 
 
 def require_fresh(recipe: Recipe) -> Stamp:
+    if recipe.keys.replay and not recipe.keys.sources:
+        return origins(recipe)
     try:
         then, now = read_stamp(recipe), _completed(origins(recipe), recipe)
         before, after = (
@@ -102,7 +107,9 @@ def require_fresh(recipe: Recipe) -> Stamp:
                 some(changes) or f"{recipe.stamp.name} was merged from two recordings"
             )
     except LlmgateError as error:
+        # Replay cannot see what a source changes, so its stored replies may be out of date.
+        flag = " --fresh" if recipe.keys.replay else ""
         raise LlmgateError(
-            f"the recording is stale: {error}. Run: {record_command(recipe)}"
+            f"the recording is stale: {error}. Run: {record_command(recipe)}{flag}"
         ) from None
     return then

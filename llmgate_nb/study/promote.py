@@ -11,7 +11,7 @@ from ..cases.rows import json_lines
 from ..common.errors import LlmgateError
 from ..common.files import naming, write_atomically
 from ..common.jsontext import encode, fingerprint
-from ..recording.record import MEASURED
+from ..recording.rows import MEASURED
 
 
 def promote(cases: Sequence[Case], path: Path) -> list[str]:
