@@ -13,7 +13,9 @@ def record(options: Namespace) -> int:
     if options.concurrency < 1:
         raise LlmgateError("--concurrency must be 1 or more")
     recipe = read_recipe(options.recipe)
-    cases, resumed, crashes = make_recording(recipe, concurrency=options.concurrency)
+    cases, resumed, crashes = make_recording(
+        recipe, concurrency=options.concurrency, missing=options.missing, fresh=options.fresh
+    )
     earlier = f", {resumed:,} of them in an earlier run" if resumed else ""
     lines = [f"Recorded {count(cases, 'case')}{earlier}."]
     if crashes:

@@ -69,13 +69,18 @@ class Journal:
         self._path.unlink(missing_ok=True)
 
 
-def make_recording(recipe: Recipe, *, concurrency: int = _CONCURRENCY) -> RecordingSummary:
+def make_recording(
+    recipe: Recipe, *, concurrency: int = _CONCURRENCY, missing: bool = False, fresh: bool = False
+) -> RecordingSummary:
     target = recipe.cases
     if target.suffix != ".jsonl":
         raise LlmgateError(f"{target.name}: a recording is JSON Lines; end its name in .jsonl")
     made_from, cases = origins(recipe), cases_to_ask(recipe)
     app = _app(recipe, cases)
-    journal = Journal(target.parent / ".llmgate" / f"{target.stem}.partial", fingerprint(made_from))
+    partial = target.parent / ".llmgate" / f"{target.stem}.partial"
+    if fresh:
+        partial.unlink(missing_ok=True)
+    journal = Journal(partial, fingerprint(made_from))
     waiting = [case for case in cases if case.id not in journal.rows]
     rows = journal.rows | _ask_all(app, waiting, recipe, concurrency, journal)
     if origins(recipe) != made_from:
