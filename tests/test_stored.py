@@ -9,7 +9,7 @@ import pytest
 import llmgate_nb as lg
 
 from public_surface import surface
-from support import ROOT
+from support import ROOT, run
 
 
 @pytest.fixture(autouse=True)
@@ -26,10 +26,10 @@ def test_a_gate_with_its_recipe_and_stamp_gives_the_same_verdict():
 
 def test_a_study_keeps_its_judgements_labels_and_choices():
     study = lg.Study("study", "app.jsonl")
-    run = study.judge(lg.judges.Rubric("right", "The category fits.", model="m"), repeats=2)[
+    judged = study.judge(lg.judges.Rubric("right", "The category fits.", model="m"), repeats=2)[
         "right"
     ]
-    assert (run.stored, run.new) == (6, 0)
+    assert (judged.stored, judged.new) == (6, 0)
     assert [(c.label, c.expected) for c in study.cases] == [
         ("pass", "billing"),
         ("fail", "account"),
@@ -76,3 +76,16 @@ def test_judgements_in_format_2_are_those_of_format_1():
     rows = lg.Study("study-2", "app.jsonl").judgements()
     assert len(rows) == 6
     assert rows == lg.Study("study", "app.jsonl").judgements()
+
+
+def test_a_stamp_in_format_2_knows_what_the_app_was_asked_and_what_it_read(capsys):
+    assert lg.run_gate("stamp-2/app.gate.yaml")
+    said = run(capsys, "record", "stamp-2/app.record.yaml", "--missing")[1]
+    assert "2 of them in an earlier run" in said
+    Path("stamp-2/greeting.txt").write_text("Bye")
+    assert "greeting.txt was changed" in lg.run_gate("stamp-2/app.gate.yaml").error
+
+
+def test_a_stamp_in_format_1_cannot_say_which_inputs_are_new(capsys):
+    code, said = run(capsys, "record", "app.record.yaml", "--missing")
+    assert (code, "does not say what the app was asked" in said) == (2, True)

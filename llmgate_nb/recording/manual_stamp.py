@@ -3,6 +3,9 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from ..cases.case import QUESTION_ROLES, Case, RowNumber, sample_of, with_ids
 from ..cases.columns import fold
@@ -11,7 +14,16 @@ from ..common.errors import LlmgateError, count, some
 from ..common.jsontext import as_text, fingerprint, same
 from .recipe import Recipe
 from .rows import MEASURED, sample_id
-from .stamp import origins, write_stamp
+from .stamp import (
+    Stamp,
+    app_hash,
+    file_hash,
+    origins,
+    read_stamp,
+    require_whole,
+    used_names,
+    write_stamp,
+)
 
 
 def stamp_by_hand(recipe: Recipe, reason: str) -> None:
@@ -40,7 +52,18 @@ def stamp_by_hand(recipe: Recipe, reason: str) -> None:
             f"{recipe.keys.cases} must have {recipe.keys.samples} samples of each input, "
             f"but {some(short)}; record again"
         )
-    write_stamp(recipe, origins(recipe), reason.strip())
+    used_names(recipe)  # It raises for a damaged stamp, whose files would be lost unnoticed.
+    write_stamp(recipe, _with_questions(origins(recipe), recipe), reason.strip())
+
+
+def _with_questions(stamp: Stamp, recipe: Recipe) -> Stamp:
+    """While the rows are those that `record` wrote, `record --missing` can go on from them."""
+    with suppress(LlmgateError):
+        old = read_stamp(recipe)
+        require_whole(old, recipe)
+        if old.asked and old.cases == file_hash(recipe.cases):
+            return replace(stamp, app=app_hash(recipe), asked=old.asked)
+    return stamp
 
 
 def _answers(recipe: Recipe) -> Iterator[tuple[Case, list[Case]]]:

@@ -2,22 +2,25 @@
 
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
-from pathlib import Path
-from threading import Event, Lock
+from threading import Event
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from tqdm import tqdm
 
 from ..cases.case import Case
 from ..common.calling import storable
 from ..common.errors import LlmgateError
-from ..common.files import naming, write_atomically
-from ..common.jsontext import NotJson, as_text, encode, fingerprint, parse
+from ..common.files import write_atomically
+from ..common.jsontext import as_text, fingerprint
 from ..common.table import Row
 from . import apps
 from .apps import App, Unusable
+from .journal import Journal
+from .kept_rows import NO_ROWS, kept_rows, question_hash
+from .key_errors import key_problem
 from .prompt import prompted
 from .recipe import Recipe
 from .rows import (
@@ -29,11 +32,11 @@ from .rows import (
     seen_by_app,
     usable_answer,
 )
-from .stamp import origins, write_stamp
+from .stamp import app_hash, are_unchanged, named_origins, with_used, write_stamp
+from .used_files import UsedFiles
 
 _CONCURRENCY = 4
 _PAUSE = 0.2
-_JOURNAL_FORMAT = 1
 
 
 class RecordingSummary(NamedTuple):
@@ -42,56 +45,43 @@ class RecordingSummary(NamedTuple):
     crashes: dict[str, str]
 
 
-class Journal:
-    """The answers of a run that has not ended, so that the next run need not pay for them again.
-
-    `origin` names all that the answers depend on. Those of another origin are dropped.
-    """
-
-    def __init__(self, path: Path, origin: str) -> None:
-        self._path, self._lock = path, Lock()
-        self.rows: dict[str, Row] = {}
-        head = encode({"format": _JOURNAL_FORMAT, "origin": origin})
-        with naming(path):
-            lines = path.read_bytes().splitlines() if path.exists() else []
-        for line in lines[1:] if lines[:1] == [head] else ():
-            with suppress(NotJson):  # The line that a kill cut short.
-                row = parse(line.decode(errors="replace"))
-                self.rows[row["id"]] = row
-        write_atomically(path.with_name(".gitignore"), "*\n")
-        write_atomically(path, b"\n".join([head, *map(encode, self.rows.values()), b""]).decode())
-
-    def add(self, row: Row) -> None:
-        with self._lock, naming(self._path), self._path.open("ab") as file:
-            file.write(encode(row) + b"\n")
-
-    def close(self) -> None:
-        self._path.unlink(missing_ok=True)
-
-
 def make_recording(
     recipe: Recipe, *, concurrency: int = _CONCURRENCY, missing: bool = False, fresh: bool = False
 ) -> RecordingSummary:
+    """With `missing`, the rows of unedited inputs are kept. With `fresh`, no run is resumed."""
     target = recipe.cases
     if target.suffix != ".jsonl":
         raise LlmgateError(f"{target.name}: a recording is JSON Lines; end its name in .jsonl")
-    made_from, cases = origins(recipe), cases_to_ask(recipe)
-    app = _app(recipe, cases)
-    partial = target.parent / ".llmgate" / f"{target.stem}.partial"
-    if fresh:
-        partial.unlink(missing_ok=True)
-    journal = Journal(partial, fingerprint(made_from))
-    waiting = [case for case in cases if case.id not in journal.rows]
-    rows = journal.rows | _ask_all(app, waiting, recipe, concurrency, journal)
-    if origins(recipe) != made_from:
+    named, cases = named_origins(recipe), cases_to_ask(recipe)
+    kept = kept_rows(recipe, cases) if missing else NO_ROWS
+    journal = Journal(recipe, fingerprint(named), resume=not fresh)
+    needed = [case for case in cases if case.id not in kept.lines]
+    waiting = [case for case in needed if case.id not in journal.rows]
+    rows, files = dict(journal.rows), UsedFiles(recipe)
+    if waiting:
+        with files.watching():
+            rows |= _ask_all(
+                _app(recipe, cases),
+                waiting,
+                recipe,
+                concurrency,
+                keep=lambda row: journal.add(row, files.hashes()),
+                done=len(needed) - len(waiting),
+            )
+    used = files.hashes() | journal.used | kept.used
+    if named_origins(recipe) != named or not are_unchanged(recipe, used):
         raise LlmgateError(
             "a source or an input changed during the run, so nothing was written; record again"
         )
-    if target.exists():
+    if target.exists() and not kept.lines:
         require_an_answer(list(rows.values()), f", so {target.name} stays as it was")
-    write_atomically(target, "".join(f"{as_text(rows[case.id])}\n" for case in cases))
-    write_stamp(recipe, made_from)
-    crashes = {c.id: rows[c.id]["error"] for c in cases if rows[c.id]["output"] is None}
+    lines = kept.lines | {case.id: as_text(rows[case.id]) for case in needed}
+    write_atomically(target, "".join(f"{lines[case.id]}\n" for case in cases))
+    asked = {str(case.id): question_hash(case) for case in cases}
+    made_from = replace(with_used(named, used), app=app_hash(recipe), asked=asked)
+    write_stamp(recipe, made_from, kept.reason)
+    files.warn_of_untracked(but=named.sources)
+    crashes = {c.id: rows[c.id]["error"] for c in needed if rows[c.id]["output"] is None}
     if not crashes:  # Otherwise the next run asks only for those.
         journal.close()
     return RecordingSummary(len(cases), len(cases) - len(waiting), crashes)
@@ -100,7 +90,7 @@ def make_recording(
 def fresh_rows(recipe: Recipe) -> list[Row]:
     """The app's answers now. Nothing is stored or resumed."""
     cases = cases_to_ask(recipe)
-    rows = list(_ask_all(_app(recipe, cases), cases, recipe, _CONCURRENCY, None).values())
+    rows = list(_ask_all(_app(recipe, cases), cases, recipe, _CONCURRENCY).values())
     require_an_answer(rows)
     return rows
 
@@ -115,19 +105,28 @@ def _app(recipe: Recipe, cases: list[Case]) -> App:
 
 
 def _ask_all(
-    app: App, cases: list[Case], recipe: Recipe, concurrency: int, journal: Journal | None
+    app: App,
+    cases: list[Case],
+    recipe: Recipe,
+    concurrency: int,
+    *,
+    keep: Callable[[Row], None] | None = None,
+    done: int = 0,
 ) -> dict[str, Row]:
     # The SDK retries a model's calls itself, and heeds Retry-After.
     tries, stop = 1 if recipe.keys.prompt else 1 + recipe.keys.retries, Event()
 
     def ask(case: Case) -> Row:
-        row = _row(app, case, tries, stop)
+        try:
+            row = _row(app, case, tries, stop)
+        except Unusable:
+            stop.set()  # Before this thread takes the next case.
+            raise
         # A crash may be the interrupt's doing, so it is asked again.
-        if journal and row["output"] is not None:
-            journal.add(row)
+        if keep and row["output"] is not None:
+            keep(row)
         return row
 
-    done = len(journal.rows) if journal else 0
     bar = tqdm(total=done + len(cases), initial=done, unit="case", leave=False, disable=None)
     with bar, ThreadPoolExecutor(concurrency) as pool:
         try:
@@ -158,6 +157,11 @@ def _row(app: App, case: Case, tries: int, stop: Event) -> Row:
         except Unusable as error:
             raise Unusable(storable(str(error))) from None
         except (Exception, SystemExit) as error:
+            if said := key_problem(error):
+                raise Unusable(
+                    "the app's key is missing or was refused; "
+                    f"set it and run this again ({storable(said)})"
+                ) from None
             problem = describe_crash(error)
         else:
             return answered(case, answer, round(1000 * (time.perf_counter() - start)))

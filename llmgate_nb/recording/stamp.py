@@ -1,15 +1,19 @@
 """NAME.stamp.json: what a recording was made from, and whether that still holds."""
 
 import codecs
+import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 from typing import Final
+from unicodedata import normalize
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ..checks.base import Check
 from ..checks.python import Python
@@ -20,7 +24,11 @@ from ..common.formats import read_stored
 from ..common.jsontext import encode, fingerprint
 from .recipe import Recipe
 
-FORMAT: Final = 1
+# Format 2 adds `used`, `app` and `asked`. A stamp with none of them is written in format 1.
+FORMAT: Final = 2
+# An edit of these keys of a recipe cannot change what the app answers to a case.
+_NOT_THE_APP = ("format", "inputs", "columns", "cases", "samples", "sources", "timeout", "retries")
+_CONFLICT = re.compile(r"(?ms)^<{7}[^\n]*\n(.*?)(?:^\|{7}.*?)?^={7}\n(.*?)^>{7}[^\n]*\n")
 
 
 class Stamp(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -28,10 +36,14 @@ class Stamp(Struct, frozen=True, kw_only=True, omit_defaults=True):
     recipe: str
     inputs: dict[str, str]
     sources: dict[str, str]
+    used: list[str] = []  # The sources that a `function` app imported or opened.
     cases: str = ""
     # Of the other hashes. Git can merge two stamps line by line into one that no run made.
     whole: str = ""
     reason: str = ""  # Why it was stamped by hand.
+    # For `record --missing`: hashes of how the app was called, and of each case as it saw it.
+    app: str = ""
+    asked: dict[str, str] = {}
 
 
 def file_hash(path: Path) -> str:
@@ -53,26 +65,90 @@ def code_hashes(checks: Iterable[Check], folder: Path) -> dict[str, str]:
     }
 
 
-def origins(recipe: Recipe) -> Stamp:
-    """A stamp that lacks the cases. With replay, the gate itself tests all but the sources."""
+def app_hash(recipe: Recipe) -> str:
+    keys = asdict(recipe.keys)
+    return fingerprint({key: keys[key] for key in keys if keys[key] and key not in _NOT_THE_APP})
+
+
+def named_origins(recipe: Recipe) -> Stamp:
+    """A stamp of what the recipe names. With replay, the gate itself tests all but the sources."""
     if recipe.keys.replay:
-        return Stamp(format=FORMAT, recipe="", inputs={}, sources=_hashes(recipe.source_files()))
+        return Stamp(format=1, recipe="", inputs={}, sources=_hashes(recipe.source_files()))
     inputs, sources = _hashes(recipe.input_files()), _hashes(recipe.source_files())
-    return Stamp(format=FORMAT, recipe=file_hash(recipe.path), inputs=inputs, sources=sources)
+    return Stamp(format=1, recipe=file_hash(recipe.path), inputs=inputs, sources=sources)
+
+
+def origins(recipe: Recipe) -> Stamp:
+    """A stamp that lacks the cases: what the recipe names, and what the app used last time."""
+    used: list[str] = []
+    with suppress(LlmgateError):  # That is for the gate to report.
+        used = used_names(recipe)
+    return with_used(named_origins(recipe), _present_hashes(recipe, used))
+
+
+def used_names(recipe: Recipe) -> list[str]:
+    """The files that the stamp says the app used. In a merge conflict, those of both sides."""
+    if recipe.keys.replay or not (recipe.keys.function and recipe.stamp.exists()):
+        return []
+    text = read_text(recipe.stamp, recipe.stamp.name)
+    sides = {_CONFLICT.sub(side, text) for side in (r"\1", r"\2")}
+    return sorted({name for side in sides for name in _parsed(side, recipe).used})
+
+
+def with_used(stamp: Stamp, used: dict[str, str]) -> Stamp:
+    used = _composed(used)
+    return replace(stamp, sources=_composed(used | stamp.sources), used=list(used))
+
+
+def are_unchanged(recipe: Recipe, hashes: dict[str, str]) -> bool:
+    return _present_hashes(recipe, hashes) == hashes
+
+
+def _present_hashes(recipe: Recipe, names: Iterable[str]) -> dict[str, str]:
+    files = {name: _located(recipe.folder, name) for name in names}
+    return {name: file_hash(file) for name, file in files.items() if file.is_file()}
+
+
+def _located(folder: Path, name: str) -> Path:
+    """The file, however this system spells the accents in its name."""
+    path = folder
+    for part in name.split("/"):
+        if not part.isascii() and not (path / part).exists() and path.is_dir():
+            spellings = {normalize("NFC", child.name): child.name for child in path.iterdir()}
+            path /= spellings.get(normalize("NFC", part), part)
+        else:
+            path /= part
+    return path
 
 
 def _hashes(files: dict[str, Path]) -> dict[str, str]:
-    return {name: file_hash(files[name]) for name in sorted(files)}
+    return _composed({name: file_hash(file) for name, file in files.items()})
 
 
-def _completed(stamp: Stamp, recipe: Recipe) -> Stamp:
-    cases = "" if recipe.keys.replay else file_hash(recipe.cases)
-    whole = fingerprint([stamp.recipe, stamp.inputs, stamp.sources, cases])
-    return replace(stamp, cases=cases, whole=whole)
+def _composed(hashes: dict[str, str]) -> dict[str, str]:
+    """Sorted, and with é as one character. macOS may spell it as two, where git and Linux have one."""
+    alike = defaultdict(set)
+    for name, digest in hashes.items():
+        alike[normalize("NFC", name)].add(digest)
+    # On Linux two files can differ only in that spelling, and then both count.
+    return {name: "+".join(sorted(alike[name])) for name in sorted(alike)}
+
+
+def _whole(stamp: Stamp) -> str:
+    parts: list[object] = [stamp.recipe, stamp.inputs, stamp.sources, stamp.cases]
+    if stamp.format > 1:
+        parts += [stamp.used, stamp.app, stamp.asked]
+    return fingerprint(parts)
+
+
+def _cases_hash(recipe: Recipe) -> str:
+    return "" if recipe.keys.replay else file_hash(recipe.cases)
 
 
 def write_stamp(recipe: Recipe, made_from: Stamp, reason: str = "") -> None:
-    stamp = replace(_completed(made_from, recipe), reason=reason)
+    version = FORMAT if made_from.used or made_from.asked else 1
+    stamp = replace(made_from, format=version, cases=_cases_hash(recipe), reason=reason)
+    stamp = replace(stamp, whole=_whole(stamp))
     write_atomically(recipe.stamp, msgspec.json.format(encode(stamp)).decode() + "\n")
 
 
@@ -80,7 +156,25 @@ def read_stamp(recipe: Recipe) -> Stamp:
     name = recipe.stamp.name
     if not recipe.stamp.exists():
         raise LlmgateError(f"{name} is missing")
-    return read_stored(read_text(recipe.stamp, name), Stamp, FORMAT, name, "a stamp")
+    stored = _parsed(read_text(recipe.stamp, name), recipe)
+    # Earlier releases stored each name as the system spelt it.
+    stamp = replace(stored, inputs=_composed(stored.inputs), sources=_composed(stored.sources))
+    return replace(stamp, whole=_whole(stamp)) if stored.whole == _whole(stored) else stamp
+
+
+def _parsed(text: str, recipe: Recipe) -> Stamp:
+    return read_stored(text, Stamp, FORMAT, recipe.stamp.name, "a stamp")
+
+
+def require_whole(stamp: Stamp, recipe: Recipe) -> None:
+    if stamp.whole != _whole(stamp):
+        raise LlmgateError(f"{recipe.stamp.name} was merged from two recordings")
+
+
+def differences(before: dict[str, str], after: dict[str, str]) -> list[str]:
+    how = dict.fromkeys(before, "removed") | dict.fromkeys(after, "added")
+    how |= dict.fromkeys(before.keys() & after.keys(), "changed")
+    return [f"{name} was {how[name]}" for name in how if before.get(name) != after.get(name)]
 
 
 def record_command(recipe: Recipe) -> str:
@@ -94,18 +188,16 @@ def require_fresh(recipe: Recipe) -> Stamp:
     if recipe.keys.replay and not recipe.keys.sources:
         return origins(recipe)
     try:
-        then, now = read_stamp(recipe), _completed(origins(recipe), recipe)
+        then = read_stamp(recipe)
+        used = {} if recipe.keys.replay else _present_hashes(recipe, then.used)
+        now = replace(with_used(named_origins(recipe), used), cases=_cases_hash(recipe))
         before, after = (
             {recipe.path.name: s.recipe, **s.inputs, **s.sources, recipe.keys.cases: s.cases}
             for s in (then, now)
         )
-        how = dict.fromkeys(before, "removed") | dict.fromkeys(after, "added")
-        how |= dict.fromkeys(before.keys() & after.keys(), "changed")
-        changes = [f"{name} was {how[name]}" for name in how if before.get(name) != after.get(name)]
-        if changes or then.whole != now.whole:
-            raise LlmgateError(
-                some(changes) or f"{recipe.stamp.name} was merged from two recordings"
-            )
+        if changes := differences(before, after):
+            raise LlmgateError(some(changes))
+        require_whole(then, recipe)
     except LlmgateError as error:
         # Replay cannot see what a source changes, so its stored replies may be out of date.
         flag = " --fresh" if recipe.keys.replay else ""

@@ -362,3 +362,123 @@ def test_a_prompt_that_the_server_cut_short_gets_a_warning(endpoint, capsys):
     assert "Warning" not in run(capsys, "record", name)[1]
     write("prompts/one.txt", "word " * 3000)
     assert "read only 100 tokens of the prompt for a" in run(capsys, "record", name)[1]
+
+
+COUNTED = "open('calls', 'a').write(case.id); return str(time.perf_counter_ns())[-9:]"
+
+
+@pytest.fixture
+def counted(capsys):
+    """A recording of an app that never gives the same answer twice."""
+    run(capsys, "record", recipe(function=app(COUNTED)))
+    write("calls", "")
+    return write_gate({"type": "length", "max": 9}, head="recording: app.record.yaml\n")
+
+
+def record_missing(capsys):
+    return run(capsys, "record", "app.record.yaml", "--missing", "--concurrency=1")
+
+
+def test_missing_asks_only_for_new_and_edited_inputs(counted, capsys):
+    before = Path("cases.jsonl").read_bytes().splitlines()
+    write_cases([{"id": "c", "input": "3"}, INPUTS[0], INPUTS[1] | {"input": "2"}], "inputs.jsonl")
+    add("app.record.yaml", "\n# A comment changes no answer.")
+    assert record_missing(capsys)[0] == 0
+    assert (Path("calls").read_text(), list(outputs())) == ("ca", ["c", "b", "a"])
+    assert Path("cases.jsonl").read_bytes().splitlines()[1] == before[0]
+    assert lg.run_gate(counted)
+
+
+def test_missing_needs_no_call_for_what_the_app_never_sees(counted, capsys):
+    before = outputs()
+    rows = [{"id": "b", "input": INPUTS[0]["input"]}, INPUTS[1] | {"expected": "y"}]
+    write_cases(rows, "inputs.jsonl")
+    record_missing(capsys)
+    assert [row.get("expected") for row in read_lines("cases.jsonl")] == [None, "y"]
+    assert (Path("calls").read_text(), outputs()) == ("", before)
+    assert lg.run_gate(counted)
+
+
+def test_missing_asks_again_for_an_input_that_lost_a_column_and_for_a_crash(capsys, monkeypatch):
+    body = "open('calls', 'a').write(case.id); return case.id != 'c' or os.environ['FIXED']"
+    name, third = recipe(function=app(body), retries=0), {"id": "c", "input": "3"}
+    write_cases([INPUTS[0], INPUTS[1] | {"language": "de"}, third], "inputs.jsonl")
+    assert record_missing(capsys)[0] == 0
+    write_cases([*INPUTS, third], "inputs.jsonl")
+    monkeypatch.setenv("FIXED", "Yes")
+    run(capsys, "record", name, "--missing", "--concurrency=1")
+    assert Path("calls").read_text() == "bac" + "ac"
+
+
+def replace_in(name, old, new):
+    write(name, Path(name).read_text("utf-8").replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda: add("prompts/one.txt", " "), "prompts/one.txt was changed"),
+        (lambda: add("prompts/two.txt", " "), "prompts/two.txt was added"),
+        (lambda: recipe(function="app:answer", returns="case"), "calls the app in another way"),
+        (lambda: replace_in("cases.jsonl", '"output":"', '"output":"!'), "cases.jsonl was changed"),
+        (lambda: replace_in("app.stamp.json", '"a":', '"c":'), "merged from two recordings"),
+        (lambda: Path("app.stamp.json").unlink(), "app.stamp.json is missing"),
+    ],
+)
+def test_missing_never_makes_a_stale_recording_fresh(counted, change, said, capsys):
+    change()
+    code, printed = record_missing(capsys)
+    assert (code, Path("calls").read_text()) == (2, "")
+    assert said in printed
+    assert "stale" in lg.run_gate(counted).error
+
+
+def test_missing_keeps_the_reason_of_a_stamp_by_hand(counted, capsys):
+    add("prompts/one.txt", "\n")
+    run(capsys, "stamp", "app.record.yaml", "--reason", "A blank line.")
+    add("inputs.jsonl", '{"id": "c", "input": "three"}')
+    record_missing(capsys)
+    assert Path("calls").read_text() == "c"
+    assert "stamped by hand, not recorded: A blank line." in str(lg.run_gate(counted))
+
+
+def test_fresh_resumes_no_run(capsys):
+    body = "open('calls', 'a').write(case.id); return case.id == 'a' or None"
+    name = recipe(function=app(body), retries=0)
+    run(capsys, "record", name, "--concurrency=1")
+    run(capsys, "record", name, "--concurrency=1", "--fresh")
+    assert Path("calls").read_text() == "baba"
+
+
+@pytest.mark.parametrize("key", [None, "sk-a-wrong-key"])
+@pytest.mark.parametrize(
+    "way", [{"function": "app:answer"}, {"command": [sys.executable, "app.py"]}]
+)
+def test_a_missing_or_refused_key_stops_the_run_at_once(way, key, endpoint, capsys, monkeypatch):
+    endpoint.script(failure(401, f"Incorrect API key provided: {key}"))
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+    if key:
+        monkeypatch.setenv("OPENAI_API_KEY", key)
+    write(
+        "app.py",
+        """import openai
+def answer(case):
+    open("calls", "a").write("x")
+    try:
+        return openai.OpenAI().chat.completions.create(model="m", messages=[])
+    except openai.OpenAIError as error:
+        raise RuntimeError("The model failed") from error
+if __name__ == "__main__":
+    answer(None)
+""",
+    )
+    code, said = run(capsys, "record", recipe(**way), "--concurrency=1")
+    assert (code, Path("calls").read_text(), Path("cases.jsonl").exists()) == (2, "x", False)
+    assert "key is missing or was refused" in said
+    assert "sk-a-wrong-key" not in said
+
+
+def test_a_page_that_refuses_one_case_stops_no_other(capsys):
+    name = app("return case.id == 'a' or sys.exit('HTTP Error 401: Unauthorized')")
+    assert run(capsys, "record", recipe(function=name, retries=0))[0] == 0
+    assert outputs() == {"b": None, "a": True}

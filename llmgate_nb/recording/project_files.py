@@ -1,0 +1,87 @@
+"""Which files are the project's own, so that CI will have them too."""
+
+import os
+import subprocess
+import sys
+import unicodedata
+from collections import defaultdict
+from pathlib import Path
+
+from ..common import modules
+from .recipe import Recipe
+
+_INSTALLED = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
+
+
+class ProjectFiles:
+    """Those that git tracks or would add. Without git, those in the project's folder."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._top = _top(recipe)
+        self._own = {path.resolve() for path in (recipe.cases, recipe.stamp, recipe.calls)}
+        tools = (Path(sys.prefix).resolve(), Path(__file__).resolve().parents[1])
+        self._tools = [folder for folder in tools if not self._top.is_relative_to(folder)]
+        tracked = _listed(self._top, "--cached", "--recurse-submodules")
+        self.untracked = _listed(self._top, "--others", "--exclude-standard")
+        self._listed = defaultdict(list)
+        for path in tracked | {path for path in self.untracked if not self._is_hidden(path)}:
+            self._listed[_folded(path)].append(path)
+        if not (tracked or self.untracked) or _is_ignored(recipe):
+            self._listed.clear()
+
+    def behind(self, opened: Path) -> set[Path]:
+        """The project's files that this path reads: itself, and its target if it is a link."""
+        paths = {opened.parent.resolve() / opened.name, opened.resolve()}
+        return {file for path in paths if self._may_count(path) for file in self._spellings(path)}
+
+    def _may_count(self, path: Path) -> bool:
+        return (
+            path.is_relative_to(self._top)
+            and _INSTALLED.isdisjoint(path.relative_to(self._top).parts)
+            and not any(map(path.is_relative_to, self._tools))
+            and path not in self._own
+            and path.is_file()
+        )
+
+    def _spellings(self, path: Path) -> list[Path]:
+        if not self._listed:
+            return [] if self._is_hidden(path) else [path]
+        # macOS and Windows open a file under other spellings of its name. CI needs git's.
+        alike = self._listed.get(_folded(path), [])
+        return [file for file in alike if file.exists() and file.samefile(path)]
+
+    def _is_hidden(self, path: Path) -> bool:
+        """Such as .env, which nobody means to commit."""
+        return any(part.startswith(".") for part in path.relative_to(self._top).parts)
+
+
+def _top(recipe: Recipe) -> Path:
+    folder = recipe.folder.resolve()
+    for above in (folder, *folder.parents):
+        if (above / ".git").exists():
+            return above
+    found = modules.find(str(recipe.keys.function), folder)
+    return Path(os.path.commonpath([folder, found[0]])) if found else folder
+
+
+def _listed(top: Path, *flags: str) -> set[Path]:
+    names = _git(top, "ls-files", "-z", *flags).split("\0")
+    return {top / name for name in names if name}
+
+
+def _is_ignored(recipe: Recipe) -> bool:
+    """Then the repository around it knows nothing of this project."""
+    return bool(_git(recipe.folder, "check-ignore", "--", recipe.path.name))
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    """What it prints, which is nothing where there is no git or no repository."""
+    try:
+        run = subprocess.run(["git", *arguments], cwd=folder, capture_output=True)
+    except OSError:
+        return ""
+    return os.fsdecode(run.stdout)
+
+
+def _folded(path: Path) -> str:
+    return unicodedata.normalize("NFC", str(path)).casefold()
