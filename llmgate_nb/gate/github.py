@@ -11,7 +11,7 @@ from ..cases.read import Patterns, lines_of
 from ..common.errors import LlmgateError, count, one_line
 from ..common.files import relative
 from ..common.jsontext import clip
-from .check_result import Failure
+from .check_result import CheckResult, Failure
 from .file import read_header
 from .run import case_files
 from .terminal import SHOWN_FAILURES, cells, shown_checks
@@ -19,6 +19,10 @@ from .verdict import Verdict
 
 _MOST_ANNOTATIONS = 10  # GitHub drops a step's others.
 _MOST_BYTES = 1 << 20  # And a longer summary whole.
+_CUT = (
+    b"\n**GitHub allows a summary 1 MiB, so this one stops here. The step's log has the rest.**\n"
+)
+_ALL_FAILURES = "`llmgate-nb gate GATE --failures FILE` lists them all"
 
 
 def is_running() -> bool:
@@ -28,7 +32,13 @@ def is_running() -> bool:
 def report(verdicts: Mapping[Path, Verdict], cases: Patterns | None) -> None:
     if is_running():
         each = [_annotations(gate, verdict, cases) for gate, verdict in verdicts.items()]
-        for line in islice(_in_turn(each), _MOST_ANNOTATIONS):
+        lines = list(islice(_in_turn(each), _MOST_ANNOTATIONS))
+        if (more := sum(map(_problems, verdicts.values())) - len(lines)) > 0:
+            message = (
+                f"GitHub shows {_MOST_ANNOTATIONS}, and there are {more:,} more; {_ALL_FAILURES}"
+            )
+            lines.append(annotation("notice", message, title="More failures"))
+        for line in lines:
             print(line)
     add_to_summary(line for verdict in verdicts.values() for line in _summary(verdict))
 
@@ -60,9 +70,22 @@ def add_to_summary(lines: Iterable[str]) -> None:
     if name := os.environ.get("GITHUB_STEP_SUMMARY"):
         with suppress(OSError), Path(name).open("ab") as file:
             for line in lines:
-                if file.tell() + len(data := f"{line}\n".encode()) > _MOST_BYTES:
+                data, room = f"{line}\n".encode(), _MOST_BYTES - file.tell() - len(_CUT)
+                if len(data) > room:
+                    if room >= 0:
+                        file.write(_CUT)
                     break
                 file.write(data)
+
+
+def _unexcused(check: CheckResult) -> int:
+    return check.failed - check.known + check.errors
+
+
+def _problems(verdict: Verdict) -> int:
+    """The annotations that it would have if there were no limit."""
+    failures = sum(_unexcused(check) for check in verdict.checks if check.status != "pass")
+    return failures + 1 if verdict.error else failures
 
 
 def _in_turn(each: Iterable[Iterable[str]]) -> Iterator[str]:
@@ -96,10 +119,14 @@ def _summary(verdict: Verdict) -> Iterator[str]:
     if checks := shown_checks(verdict.checks):
         yield f"{count(verdict.cases, 'case')}, {count(len(verdict.checks), 'check')}.\n"
         yield from table(cells(checks))
+    if others := len(verdict.checks) - len(checks):
+        yield f"Not shown: {count(others, 'check')}; `llmgate-nb gate GATE --json FILE` lists them all.\n"
     for check in checks:
         if check.status != "pass":
             yield f"### {text(check.id)}\n"
             failures = [(f.case, f.reason) for f in check.failures[: 2 * SHOWN_FAILURES]]
             yield from table([("case", "reason"), *failures])
+            if more := _unexcused(check) - len(failures):
+                yield f"And {more:,} more; {_ALL_FAILURES}.\n"
         yield from (f"Note on {text(check.id)}: {text(remark)}.\n" for remark in check.remarks)
     yield from (f"Note: {text(remark)}.\n" for remark in verdict.remarks)

@@ -55,3 +55,32 @@ def test_each_broken_check_gets_a_share_of_the_ten_annotations(github, capsys):
 
 def test_a_glob_that_matches_no_gate_is_no_pass(capsys):
     assert run(capsys, "gate", "exports/*.gate.yaml")[0] == 2
+
+
+@pytest.mark.parametrize("failures", [10, 130])
+def test_the_summary_and_the_annotations_say_how_many_failures_they_leave_out(
+    failures, github, capsys
+):
+    gate = write_gate(
+        {"type": "is-json", "known_failures": ["c1"]}, numbered(*"x" * (failures + 1))
+    )
+    last = commands(run(capsys, "gate", gate)[1])[-1]
+    summary = Path("summary.md").read_text("utf-8")
+    advice = "120 more; `llmgate-nb gate GATE --failures FILE` lists them all"
+    assert (advice in last, advice in summary) == (failures > 10, failures > 10)
+    assert ("more" in last, "more" in summary) == (failures > 10, failures > 10)
+
+
+def test_the_summary_says_how_many_checks_it_leaves_out(github, capsys):
+    checks = [{"id": f"under-{n}", "type": "length", "max": n} for n in range(1, 46)]
+    run(capsys, "gate", write_gate(checks, numbered("Hi")))
+    assert "Not shown: 44 checks" in Path("summary.md").read_text("utf-8")
+
+
+def test_a_summary_that_is_too_long_for_github_says_where_it_stops(github, capsys):
+    write("summary.md", "\n" * (2**20 - 300))
+    run(capsys, "gate", write_gate({"type": "is-json"}, numbered(*"x" * 10)))
+    summary = Path("summary.md").read_bytes()
+    assert len(summary) <= 2**20
+    assert b"app: fail" in summary
+    assert b"stops here" in summary.splitlines()[-1]
