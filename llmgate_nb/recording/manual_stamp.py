@@ -10,18 +10,24 @@ from msgspec.structs import replace
 from ..cases.case import QUESTION_ROLES, Case, RowNumber, sample_of, with_ids
 from ..cases.columns import fold
 from ..cases.read import read_cases
+from ..common import modules
 from ..common.errors import LlmgateError, count, some
+from ..common.files import relative
 from ..common.jsontext import as_text, fingerprint, same
+from .imports import imported_by
 from .recipe import Recipe
 from .rows import MEASURED, sample_id
 from .stamp import (
     Stamp,
     app_hash,
     file_hash,
+    located,
     origins,
+    present_hashes,
     read_stamp,
     require_whole,
     used_names,
+    with_used,
     write_stamp,
 )
 
@@ -52,8 +58,19 @@ def stamp_by_hand(recipe: Recipe, reason: str) -> None:
             f"{recipe.keys.cases} must have {recipe.keys.samples} samples of each input, "
             f"but {some(short)}; record again"
         )
-    used_names(recipe)  # It raises for a damaged stamp, whose files would be lost unnoticed.
-    write_stamp(recipe, _with_questions(origins(recipe), recipe), reason.strip())
+    stamp = origins(recipe)
+    if used_names(recipe):  # It raises for a damaged stamp, whose files would be lost unnoticed.
+        stamp = _with_imports(stamp, recipe)
+    write_stamp(recipe, _with_questions(stamp, recipe), reason.strip())
+
+
+def _with_imports(stamp: Stamp, recipe: Recipe) -> Stamp:
+    """An edit may have moved code to a new module, which no run has seen."""
+    files = {located(recipe.folder, name) for name in stamp.used}
+    if found := modules.find(str(recipe.keys.function), recipe.folder):
+        files.add(found[1])
+    names = {relative(file, recipe.folder.resolve()) for file in imported_by(files, recipe)}
+    return with_used(stamp, present_hashes(recipe, names.union(stamp.used)))
 
 
 def _with_questions(stamp: Stamp, recipe: Recipe) -> Stamp:

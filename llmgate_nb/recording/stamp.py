@@ -83,7 +83,7 @@ def origins(recipe: Recipe) -> Stamp:
     used: list[str] = []
     with suppress(LlmgateError):  # That is for the gate to report.
         used = used_names(recipe)
-    return with_used(named_origins(recipe), _present_hashes(recipe, used))
+    return with_used(named_origins(recipe), present_hashes(recipe, used))
 
 
 def used_names(recipe: Recipe) -> list[str]:
@@ -101,15 +101,15 @@ def with_used(stamp: Stamp, used: dict[str, str]) -> Stamp:
 
 
 def are_unchanged(recipe: Recipe, hashes: dict[str, str]) -> bool:
-    return _present_hashes(recipe, hashes) == hashes
+    return present_hashes(recipe, hashes) == hashes
 
 
-def _present_hashes(recipe: Recipe, names: Iterable[str]) -> dict[str, str]:
-    files = {name: _located(recipe.folder, name) for name in names}
+def present_hashes(recipe: Recipe, names: Iterable[str]) -> dict[str, str]:
+    files = {name: located(recipe.folder, name) for name in names}
     return {name: file_hash(file) for name, file in files.items() if file.is_file()}
 
 
-def _located(folder: Path, name: str) -> Path:
+def located(folder: Path, name: str) -> Path:
     """The file, however this system spells the accents in its name."""
     path = folder
     for part in name.split("/"):
@@ -189,7 +189,7 @@ def require_fresh(recipe: Recipe) -> Stamp:
         return origins(recipe)
     try:
         then = read_stamp(recipe)
-        used = {} if recipe.keys.replay else _present_hashes(recipe, then.used)
+        used = {} if recipe.keys.replay else present_hashes(recipe, then.used)
         now = replace(with_used(named_origins(recipe), used), cases=_cases_hash(recipe))
         before, after = (
             {recipe.path.name: s.recipe, **s.inputs, **s.sources, recipe.keys.cases: s.cases}

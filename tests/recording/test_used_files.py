@@ -148,6 +148,20 @@ def test_a_stamp_by_hand_keeps_a_helper_and_diff_names_it(capsys):
     assert "helper.py was changed" in lg.run_gate(gate).error
 
 
+def test_a_stamp_by_hand_follows_code_to_a_new_module(capsys):
+    gate = project()
+    record(capsys)
+    write("helper.py", "import json\nfrom text.words import WORD\n")
+    write("text/__init__.py", "")
+    write("text/words.py", "from . import english\nWORD = english.WORD\n")
+    write("text/english.py", "WORD = 'Hi'\n")
+    write("text/unused.py", "")
+    run(capsys, "stamp", RECIPE, "--reason=Moved")
+    assert stamp()["used"][2:] == ["text/__init__.py", "text/english.py", "text/words.py"]
+    write("text/english.py", "WORD = 'Bug'\n")
+    assert "text/english.py was changed" in lg.run_gate(gate).error
+
+
 def test_a_stamp_by_hand_over_a_conflict_keeps_the_files_of_both_sides(capsys):
     project()
     record(capsys)
