@@ -39,11 +39,11 @@ class CheckItem(pytest.Item):
 
     def runtest(self) -> None:
         from .gate.terminal import account
-        from .gate.verdict import error_line
+        from .gate.verdict import error_report
 
         verdict = self.parent.verdict
         if verdict.error:
-            pytest.fail(error_line(verdict), pytrace=False)
+            pytest.fail(error_report(verdict), pytrace=False)
         [check] = (check for check in verdict.checks if check.id == self.name)
         if check.status != "pass":
             pytest.fail("\n".join(account(check)), pytrace=False)

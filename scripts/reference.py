@@ -57,7 +57,10 @@ def main() -> None:
         own = ", ".join(f"`{key}`" for key in sorted(set(fields(kind)) - SHARED))
         lines.append(f"| `{name}` | `{kind.__name__}` | {summary(kind)} | {own} |")
     lines += ["", "## Keys of a recipe", ""]
-    lines += meanings(msgspec.json.schema(RecipeKeys)["$defs"]["RecipeKeys"]["properties"])
+    recipe = msgspec.json.schema(RecipeKeys)["$defs"]
+    lines += meanings(recipe["RecipeKeys"]["properties"])
+    lines += ["Under `replay`:", ""]
+    lines += meanings(recipe["ReplayKeys"]["properties"])
     lines += ["## Commands"]
     [commands] = (action.choices for action in arguments(parser()) if action.choices)
     for name, command in commands.items():

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple, overload
 
 from ..common.errors import count
-from ..common.table import Row, Table
+from ..common.jsontext import Row
+from ..common.table import Table
 from .case import Case, looks_like_total, to_row, totals_remark
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import altair as alt
 import vl_convert
 
-from ..common.table import Row
+from ..common.jsontext import Row
 from .style import chart
 
 _GOOD, _BAD, _UNSURE = "var(--good)", "var(--bad)", "var(--amber)"

@@ -5,7 +5,7 @@ from typing import Any
 
 import altair as alt
 
-from ..common.table import Row
+from ..common.jsontext import Row
 from ..statistics.intervals import Estimate
 
 WIDTH = 460

@@ -9,11 +9,9 @@ from ..common.errors import FieldError, some
 from ..common.jsontext import as_text
 from ..common.spec import Word
 from .base import doc
-from .secrets import KINDS, Kind, find_secrets, masked
+from .secrets import KIND_NAMES, KINDS, Kind, find_secrets, masked
 from .view import Reach, View
 from .writing import UnwantedText
-
-_NAMES = {"key": "a key", "email": "an e-mail address", "card": "a card number"}
 
 
 class NoLeak(UnwantedText, frozen=True, kw_only=True, tag="no-leak"):
@@ -67,5 +65,7 @@ class NoLeak(UnwantedText, frozen=True, kw_only=True, tag="no-leak"):
     def _reason(self, view: View, value: Any) -> str:
         found = list(self._leaks(view))
         place = found[0][0] if found else view
-        named = some(f"{_NAMES[kind]} ({masked(kind, s)})" for at, kind, s in found if at is place)
+        named = some(
+            f"{KIND_NAMES[kind]} ({masked(kind, s)})" for at, kind, s in found if at is place
+        )
         return f"{self.path if view.selected else place.name} holds {named or 'no leak'}"

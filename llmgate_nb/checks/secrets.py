@@ -8,6 +8,7 @@ from .language import BY_CHARACTER, pattern
 
 Kind = Literal["key", "email", "card"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+KIND_NAMES = {"key": "a key", "email": "an e-mail address", "card": "a card number"}
 
 _KNOWN_KEY = (
     r"(?<![A-Za-z0-9])(?:sk-(?=[\w-]{0,200}?[\dA-Z])[\w-]{20,}+|[sr]k_(?:live|test)_\w{16,}+"

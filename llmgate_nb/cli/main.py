@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib import import_module
 
-from ..common.errors import LlmgateError, one_line
+from ..common.errors import LlmgateError, details_of, one_line, quoted
 from ..common.extras import needs
 from .arguments import parser as parser
 
@@ -34,10 +34,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise LlmgateError(f"unknown arguments: {' '.join(unknown)}; see --help")
         return int(getattr(command, function)(options))
     except LlmgateError as error:
-        problem = str(error)
+        problem, details = str(error), details_of(error)
     except KeyboardInterrupt:
         return 130
     except Exception as error:  # Python would exit 1, which says that the outputs broke a check.
-        problem = f"unexpected {type(error).__name__}: {error}"
-    print(one_line(f"ERROR: {problem}"), file=sys.stderr)
+        problem, details = f"unexpected {type(error).__name__}: {error}", []
+    print(one_line(f"ERROR: {problem}"), *quoted(details), sep="\n", file=sys.stderr)
     return 2

@@ -15,20 +15,31 @@ def finished(result: Any, seconds: float | None = None) -> Any:
     """What a call returned, awaited if it must be."""
     if not inspect.isawaitable(result):
         return result
-    return event_loop.run(_awaited(result, seconds))
+    value, timeout = event_loop.run(_awaited(result, seconds))
+    if timeout:
+        raise timeout
+    return value
 
 
 def storable(problem: str) -> str:
+    return clip(without_keys(problem).encode(errors="replace").decode(), 400)
+
+
+def without_keys(text: str) -> str:
     """An HTTP library's error may quote the key that it sent."""
     for name, value in os.environ.items():
         if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD|WEBHOOK", name.upper()):
-            problem = problem.replace(value, f"[{name}]")
-    return clip(problem.encode(errors="replace").decode(), 400)
+            text = text.replace(value, f"[{name}]")
+    return text
 
 
-async def _awaited(result: Awaitable[Any], seconds: float | None) -> Any:
+async def _awaited(
+    result: Awaitable[Any], seconds: float | None
+) -> tuple[Any, TimeoutError | None]:
     try:
         async with asyncio.timeout(seconds):
-            return await result
+            return await result, None
+    except TimeoutError as error:  # Raised across threads, it would lose where the function waited.
+        return None, error
     except SystemExit as error:  # It would stop the loop.
         raise RuntimeError(f"the function called sys.exit({error})") from None

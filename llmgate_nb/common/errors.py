@@ -30,6 +30,23 @@ class FieldError(LlmgateError):
         return f"`{self.key}` {self.args[1]}"
 
 
+class DetailedError(LlmgateError):
+    """An error with lines to show below its message, such as the traceback of the user's app."""
+
+    def __init__(self, message: str, details: Iterable[str]) -> None:
+        super().__init__(message)
+        self.details = list(details)
+
+
+def details_of(error: BaseException) -> list[str]:
+    return error.details if isinstance(error, DetailedError) else []
+
+
+def quoted(details: Iterable[str]) -> list[str]:
+    """Each line starts with a bar, so that none can pass for a command to CI."""
+    return [f"  | {one_line(line)}".rstrip() for line in details]
+
+
 def nearest(word: str, valid: Iterable[str]) -> str:
     """Advice that names the closest valid word, or all of them."""
     words = sorted(valid)

@@ -13,6 +13,7 @@ import msgspec
 from .errors import LlmgateError, one_line
 
 MAX_DEPTH = 200
+Row = dict[str, Any]  # One line of a JSON Lines file, or of a table.
 
 encode = msgspec.json.Encoder().encode
 encode_sorted = msgspec.json.Encoder(order="sorted").encode

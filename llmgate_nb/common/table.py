@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import count, one_line
 from .extras import needs
-from .jsontext import as_text, clip
+from .jsontext import Row, as_text, clip
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Row = dict[str, Any]
 _ENDS = 5
 
 

@@ -118,6 +118,8 @@ def _convert(node: Node, kind: types.Type, key: str) -> Any:
             if isinstance(kind.value_type, types.AnyType):
                 return node.json()
             return {name: _convert(child, kind.value_type, name) for name, child in value.items()}
+        case types.StructType() if issubclass(kind.cls, Spec):
+            return build(node, kind.cls, f"`{key}`", skip=())
         case types.BoolType() if not isinstance(node.json(), bool):
             raise node.error(f"`{key}` must be true or false, not {show(node.json())}")
         case types.IntType() | types.FloatType() if isinstance(value, str):

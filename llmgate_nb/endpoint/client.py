@@ -25,6 +25,7 @@ _ABOUT_THE_KEY = re.compile(
     r"(?i)\bkey\b(?! id)|api_?key|credential|unauthori[sz]ed|authenticat|permission.denied"
     r"|access to (the )?model|country|region"
 )
+_BAD_KEY = re.compile(r"(?i)insufficient_quota|(invalid|incorrect|valid).api.key")
 CUT_PROMPT_ADVICE = "give the model a longer context, as with OLLAMA_CONTEXT_LENGTH"
 
 
@@ -178,6 +179,13 @@ class Client:
 
     def _safe(self, text: str) -> str:
         return clip(self._keyless(text), 400)
+
+
+def refuses_the_key(status: int, body: str) -> bool:
+    """Whether every call with this key would fail. Gemini answers a bad key with 400."""
+    if status == 403:
+        return bool(_ABOUT_THE_KEY.search(body))
+    return status in (401, 402) or (status in (400, 429) and bool(_BAD_KEY.search(body)))
 
 
 def _token(given: dict[str, Any]) -> Token:

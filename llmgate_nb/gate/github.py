@@ -13,7 +13,7 @@ from ..common.files import relative
 from ..common.jsontext import clip
 from .check_result import CheckResult, Failure
 from .file import read_header
-from .run import case_files
+from .outputs import case_files
 from .terminal import SHOWN_FAILURES, cells, shown_checks
 from .verdict import Verdict
 

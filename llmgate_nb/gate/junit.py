@@ -17,7 +17,9 @@ def junit_xml(verdicts: Mapping[Path, Verdict]) -> str:
         suite = SubElement(root, "testsuite", name=one_line(verdict.gate))
         tests = [(c.id, c.status, account(c)) for c in verdict.checks]
         if verdict.error:
-            tests.append(("(the gate)", "error", [one_line(verdict.error)]))
+            tests.append(
+                ("(the gate)", "error", list(map(one_line, [verdict.error, *verdict.details])))
+            )
         for name, status, lines in tests:
             test = SubElement(suite, "testcase", classname=file, name=one_line(name))
             if status != "pass":

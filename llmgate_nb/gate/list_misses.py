@@ -12,7 +12,7 @@ from ..common.errors import LlmgateError
 from ..common.jsontext import encode
 from .engine import Engine
 from .file import read_gate
-from .run import gate_cases
+from .outputs import gate_cases
 
 
 class ListedMiss(NamedTuple):

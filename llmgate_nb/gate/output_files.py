@@ -47,7 +47,8 @@ def _inputs(gates: Sequence[Path], cases: Patterns | None) -> list[Path]:
             if named := read_header(gate)[1].recording:
                 recipe = read_recipe(gate.parent / named)
                 files = recipe.input_files() | recipe.source_files()
-                patterns += [(f, Path()) for f in (recipe.stamp, recipe.cases, *files.values())]
+                own = (recipe.stamp, recipe.cases, recipe.calls)
+                patterns += [(file, Path()) for file in (*own, *files.values())]
         with suppress(LlmgateError):
             patterns += [(name, gate.parent) for name in _file_names(read(gate, gate.name))]
     found: list[Path] = []

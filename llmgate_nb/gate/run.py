@@ -7,20 +7,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..cases.case import Case
-from ..cases.read import Patterns, find_files, read_cases
-from ..common.errors import LlmgateError
+from ..cases.read import Patterns, read_cases
+from ..common.errors import LlmgateError, details_of
 from ..common.files import StrPath, naming
 from ..common.jsontext import encode
-from ..recording.recipe import read_recipe
-from ..recording.stamp import record_command, require_fresh
 from .counting import GateCounts, OnFailure
 from .engine import Engine
-from .file import Gate, Header, read_gate, stem
+from .file import read_gate, stem
 from .output_files import clear
+from .outputs import outputs_to_check
 from .verdict import Verdict
-
-_UNCHECKED = "freshness not checked"
 
 
 def run_gate(
@@ -37,7 +33,8 @@ def run_gate(
         gate: The path of a NAME.gate.yaml.
         cases: A path, a glob or a list of them, to check instead of the gate's own cases.
         failures: A file to which every failure is written, as JSON Lines.
-        jobs: The number of processes. More than one helps from about 100,000 cases.
+        jobs: The number of processes. More than one helps from about 100,000 cases, or to replay
+            a slow app.
         scheduler: The address of a Dask cluster to run on.
 
     Example:
@@ -58,53 +55,25 @@ def run_gate(
         clear([Path(failures)] if failures else [], [path], cases)
         with _failure_log(failures) as on_failure:
             name, folder, header, checks = read_gate(path)
-            freshness = _freshness(header, folder) if cases is None else _UNCHECKED
-            files = case_files(header, folder, cases)
             if type(jobs) is not int or jobs < 1:
                 raise LlmgateError(f"`jobs` must be a whole number of 1 or more, not {jobs!r}")
-            if jobs == 1 and scheduler is None:
-                counted = GateCounts(checks)
-                counted.add(Engine(checks), read_cases(files, header.columns), on_failure)
-            else:
-                from ..common.workers import workers
-                from .parallel import count_on
+            with outputs_to_check(header, folder, cases, jobs) as outputs:
+                files = outputs.files
+                if jobs == 1 and scheduler is None:
+                    counted = GateCounts(checks)
+                    counted.add(Engine(checks), read_cases(files, header.columns), on_failure)
+                else:
+                    from ..common.workers import workers
+                    from .parallel import count_on
 
-                with workers(jobs, scheduler) as pool:
-                    counted = count_on(pool, checks, folder, files, header.columns, on_failure)
+                    with workers(jobs, scheduler) as pool:
+                        counted = count_on(pool, checks, folder, files, header.columns, on_failure)
             verdict = counted.verdict(name, header.min_cases)
+            if verdict and outputs.unrecorded:
+                raise outputs.unrecorded
     except LlmgateError as error:
-        return Verdict(gate=name, status="error", error=str(error))
-    return replace(verdict, remarks=[*verdict.remarks, freshness])
-
-
-def _freshness(header: Header, folder: Path) -> str:
-    """A remark for the report. Raises if the recording is stale."""
-    if header.recording is None:
-        return _UNCHECKED
-    recipe = read_recipe(folder / header.recording)
-    stamp = require_fresh(recipe)
-    files = {path.resolve() for path in case_files(header, folder, None).values()}
-    if files != {recipe.cases.resolve()}:
-        raise LlmgateError(
-            f"`cases` must be the file that {header.recording} records, {recipe.keys.cases}"
-        )
-    if stamp.reason:
-        return f"the recording was stamped by hand, not recorded: {stamp.reason}"
-    return f"the recording is fresh; to make a new one, run {record_command(recipe)}"
-
-
-def case_files(header: Header, folder: Path, instead: Patterns | None) -> dict[str, Path]:
-    if instead is not None:
-        return find_files(instead, Path())
-    if header.cases is None and header.recording:
-        return find_files(read_recipe(folder / header.recording).cases.absolute(), folder)
-    if header.cases is None:
-        raise LlmgateError("the gate names no `cases`; add the key, or pass --cases")
-    return find_files(header.cases, folder)
-
-
-def gate_cases(gate: Gate) -> Iterator[Case]:
-    return read_cases(case_files(gate.header, gate.folder, None), gate.header.columns)
+        return Verdict(gate=name, status="error", error=str(error), details=details_of(error))
+    return replace(verdict, remarks=[*verdict.remarks, outputs.remark])
 
 
 @contextmanager

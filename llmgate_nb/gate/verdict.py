@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..common.errors import count, one_line
+from ..common.errors import count, one_line, quoted
 from ..common.jsontext import encode
 from .check_result import CheckResult, Status
 from .terminal import checks_report
@@ -27,6 +27,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
         checks: A result for each check, with its `id` and `status`, the numbers `passed`, `failed`,
             `errors` and `known`, and its first 100 `failures`, each with a `case` and a `reason`.
         remarks: Notes for the reader. They do not affect the status.
+        details: Lines that explain the error, such as the app's traceback.
 
     Example:
         >>> _ = Path("cases.csv").write_text("id,output\\na,Thanks!\\nb,No.\\n")
@@ -47,6 +48,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     error: str | None = None
     checks: list[CheckResult] = []
     remarks: list[str] = []
+    details: list[str] = []
 
     @property
     def exit_code(self) -> int:
@@ -67,13 +69,13 @@ class Verdict(Struct, frozen=True, kw_only=True):
 
     def _conclusion(self) -> str:
         if self.status == "error":
-            return error_line(self)
+            return error_report(self)
         if self.status == "pass":
             return one_line(f"PASS {self.gate}: every check held.")
         broken = sum(check.status != "pass" for check in self.checks)
         return one_line(
             f"FAIL {self.gate}: the outputs broke {count(broken, 'check')}. "
-            "A retry gives the same answer: mend the app and record again."
+            "A retry gives the same answer: fix the app and record again."
         )
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
@@ -86,5 +88,5 @@ class Verdict(Struct, frozen=True, kw_only=True):
         return encode(line | {"checks": checks}).decode()
 
 
-def error_line(verdict: Verdict) -> str:
-    return one_line(f"ERROR {verdict.gate}: {verdict.error}")
+def error_report(verdict: Verdict) -> str:
+    return "\n".join([one_line(f"ERROR {verdict.gate}: {verdict.error}"), *quoted(verdict.details)])

@@ -9,11 +9,12 @@ from ..common.errors import LlmgateError
 from ..common.files import write_atomically
 from ..common.jsontext import fingerprint
 from ..gate.file import Gate
-from ..gate.run import case_files
+from ..gate.outputs import case_files
 from ..integrations.load import load
 from ..integrations.redact import Redact
 from ..recording.recipe import read_recipe
 from ..recording.record import fresh_rows
+from ..recording.replay.record import fresh_run
 from ..recording.stamp import file_hash, origins
 from ..study.advisory import frozen_file, stable_sample
 from ..study.export.case_file import json_lines
@@ -46,7 +47,15 @@ def outputs(options: Settings, gate: Gate, out: Path, redact: Redact | None) -> 
             f"the gate {gate.name} names no `recording`, so there is no recipe to run"
         )
     recipe = read_recipe(gate.folder / gate.header.recording)
-    sources, cases = fingerprint(origins(recipe)), list(load(fresh_rows(recipe), redact=redact))
+    if recipe.keys.replay:
+        # The gate makes a pull request record again if it changes a request or an output.
+        shaping = [file_hash(path) for path in (recipe.calls, recipe.cases) if path.exists()]
+        sources = fingerprint([origins(recipe), shaping])
+        # The report is uploaded, and `redact` cannot reach into the calls.
+        rows = fresh_run(recipe, None if redact else out / "recorded.calls.jsonl")
+    else:
+        sources, rows = fingerprint(origins(recipe)), fresh_rows(recipe)
+    cases = list(load(rows, redact=redact))
     write_atomically(out / "recorded.jsonl", json_lines(cases))
     return Outputs("recorded", cases, sources)
 

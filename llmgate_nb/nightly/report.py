@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..common.errors import count
-from ..common.table import Row
+from ..common.jsontext import Row
 from ..statistics.intervals import rate
 from ..statistics.result import EstimateTable
 from .alerts import Alert

@@ -14,8 +14,7 @@ from ..common import modules
 from ..common.calling import finished
 from ..common.errors import LlmgateError
 from ..common.files import ENCODING
-from ..common.jsontext import as_data, encode, parse, show
-from ..common.table import Row
+from ..common.jsontext import Row, as_data, encode, parse, show
 from .recipe import Recipe
 
 App = Callable[[Case], Row]

@@ -4,8 +4,7 @@ from contextlib import suppress
 from threading import Lock
 
 from ..common.files import naming, write_atomically
-from ..common.jsontext import NotJson, encode, parse
-from ..common.table import Row
+from ..common.jsontext import NotJson, Row, encode, parse
 from .recipe import Recipe
 from .stamp import are_unchanged
 

@@ -8,8 +8,7 @@ from ..cases.case import Case
 from ..cases.conversation import as_chat_list, chat_message, chat_reply
 from ..common.errors import one_line
 from ..common.files import read_text
-from ..common.jsontext import as_text
-from ..common.table import Row
+from ..common.jsontext import Row, as_text
 from ..endpoint.client import CUT_PROMPT_ADVICE, Client, EndpointUnusable, prompt_was_cut
 from .apps import App, Unusable
 from .recipe import Recipe

@@ -14,8 +14,7 @@ from ..cases.case import Case
 from ..common.calling import storable
 from ..common.errors import LlmgateError
 from ..common.files import write_atomically
-from ..common.jsontext import as_text, fingerprint
-from ..common.table import Row
+from ..common.jsontext import Row, as_text, fingerprint
 from . import apps
 from .apps import App, Unusable
 from .journal import Journal

@@ -7,8 +7,7 @@ from ..cases.columns import fold
 from ..cases.conversation import CALLS_ARE_GIVEN, MODEL_OUTPUTS, call_columns, failure
 from ..common.calling import storable
 from ..common.errors import LlmgateError, some
-from ..common.jsontext import as_data
-from ..common.table import Row
+from ..common.jsontext import Row, as_data
 from .recipe import WAYS, Recipe
 
 REPLY_COLUMNS = ("model", "finish_reason", "input_tokens", "output_tokens")

@@ -5,20 +5,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..cases.case import Case, RowNumber
+from ..cases.read import read_cases
 from ..checks.base import Check
 from ..checks.known_failures import Known, covering, entry_for, read_known
-from ..common.errors import LlmgateError, nearest, some
+from ..common.errors import DetailedError, LlmgateError, nearest, some
 from ..common.files import naming, write_atomically
 from ..gate.engine import Engine
 from ..gate.file import read_gate
-from ..gate.run import gate_cases, run_gate
+from ..gate.outputs import outputs_to_check
+from ..gate.run import run_gate
 from .edit_known_failures import with_known_failures
 
 
 def accept_failures(path: Path, only: Sequence[str]) -> list[str]:
     """Returns a line for each change, and for each failure that stays."""
-    if error := run_gate(path).error:
-        raise LlmgateError(f"nothing was accepted: {error}")
+    if (verdict := run_gate(path)).error:
+        raise DetailedError(f"nothing was accepted: {verdict.error}", verdict.details)
     gate = read_gate(path)
     checks = gate.checks
     ids = [check.id for check in checks]
@@ -26,7 +28,9 @@ def accept_failures(path: Path, only: Sequence[str]) -> list[str]:
         raise LlmgateError(f"there is no check `{unknown[0]}`; {nearest(unknown[0], ids)}")
     engine, failing = Engine(checks), defaultdict(list)
     applies: dict[str, list[set[Known]]] = defaultdict(list)
-    for case, (applied, misses) in engine.results_for(gate_cases(gate)):
+    with outputs_to_check(gate.header, gate.folder, None, 1) as outputs:
+        today = list(read_cases(outputs.files, gate.header.columns))
+    for case, (applied, misses) in engine.results_for(today):
         for evaluator in applied:
             applies[evaluator.check.id].append(covering(case))
         for evaluator in misses:

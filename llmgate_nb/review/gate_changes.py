@@ -8,7 +8,7 @@ from ..checks.base import substance
 from ..checks.python import Python
 from ..common.errors import some
 from ..common.jsontext import show
-from ..recording.recipe import Recipe
+from ..recording.recipe import Recipe, ReplayKeys
 from .case_changes import case_changes
 from .strictness import Change, changes
 from .version import Version
@@ -65,7 +65,10 @@ def _checks(old: Version, new: Version) -> Iterator[Change]:
 
 
 def _recipes(old: Recipe, new: Recipe) -> Iterator[Change]:
+    yield from _replay(old.keys.replay, new.keys.replay)
     before, after = ([posixpath.normpath(p) for p in r.source_patterns()] for r in (old, new))
+    if new.keys.replay and old.keys.function:  # Its file is now run, and needs no watching.
+        before = sorted(_listed(old.keys.sources))
     if lost := [pattern for pattern in before if not _covered(pattern, after, new)]:
         yield Change(True, f"The sources are narrowed: {some(lost)} may no longer be watched")
     if gained := [pattern for pattern in after if pattern not in before]:
@@ -75,6 +78,27 @@ def _recipes(old: Recipe, new: Recipe) -> Iterator[Change]:
             # Another program may not be the app that ships. More retries hide more crashes.
             weaker = key in _PROGRAM_KEYS or (key == "retries" and now > was)
             yield Change(weaker, f"The recipe's {_went(key, was, now)}")
+
+
+def _replay(old: ReplayKeys | None, new: ReplayKeys | None) -> Iterator[Change]:
+    if not (old and new):
+        if old or new:
+            yield Change(not new, f"The gate {'now' if new else 'no longer'} runs the app's code")
+        return
+    for key in ("ignore", "ignore_in_outputs"):
+        was, now = getattr(old, key), getattr(new, key)
+        if added := [pattern for pattern in now if pattern not in was]:
+            yield Change(True, f"The recipe's `{key}` now hides {some(added)}")
+        if removed := [pattern for pattern in was if pattern not in now]:
+            yield Change(False, f"The recipe's `{key}` no longer hides {some(removed)}")
+    # Stored replies of one address would stand for another's, and a variable can switch the app.
+    for key in ("services", "env"):
+        was, now = getattr(old, key), getattr(new, key)
+        for name in sorted(was | now):
+            if was.get(name) != now.get(name):
+                weaker = key == "env" or (name in was and name in now)
+                words = _went(f"{key}.{name}", was.get(name), now.get(name))
+                yield Change(weaker, f"The recipe's {words}")
 
 
 def _covered(pattern: str, patterns: Sequence[str], recipe: Recipe) -> bool:

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from ..cases.case import with_ids
 from ..common.errors import LlmgateError
 from ..gate.file import read_gate
-from ..gate.run import gate_cases
+from ..gate.outputs import gate_cases
 from ..recording.recipe import read_recipe
 from ..recording.stamp import Stamp, code_hashes, read_stamp
 

@@ -7,8 +7,8 @@ from ..cases.case import Case
 from ..checks.evaluate import select
 from ..checks.paths import compile_path
 from ..common.errors import LlmgateError, count
-from ..common.jsontext import as_text
-from ..common.table import Row, Rows
+from ..common.jsontext import Row, as_text
+from ..common.table import Rows
 from .intervals import rate
 from .result import EstimateTable
 

@@ -12,8 +12,8 @@ from scipy import stats
 from ..cases.case import Case
 from ..cases.conversation import transcript
 from ..common.errors import LlmgateError
-from ..common.jsontext import as_text, show
-from ..common.table import Row, Rows
+from ..common.jsontext import Row, as_text, show
+from ..common.table import Rows
 from .intervals import Rate, share
 from .result import ByJudge
 from .scores import JudgedCase, Mask, Opinions, ScoreTable

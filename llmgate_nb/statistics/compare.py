@@ -11,7 +11,8 @@ from msgspec import Struct
 from ..cases.case import Case
 from ..checks.base import Check
 from ..common.errors import LlmgateError, count, nearest
-from ..common.table import Row, Rows
+from ..common.jsontext import Row
+from ..common.table import Rows
 from .intervals import Estimate, bounded_mean
 from .outcomes import outcomes
 from .result import EstimateTable

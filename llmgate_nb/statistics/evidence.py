@@ -8,7 +8,8 @@ from ..cases.conversation import transcript
 from ..checks.base import Check
 from ..checks.secrets import mask
 from ..common.errors import LlmgateError, count, some
-from ..common.table import Row, Rows
+from ..common.jsontext import Row
+from ..common.table import Rows
 from .intervals import Rate, clustered, independent, needed
 from .outcomes import Outcome, outcomes
 from .result import EstimateTable

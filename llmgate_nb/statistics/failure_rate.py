@@ -9,7 +9,7 @@ from msgspec import Struct
 from scipy.stats import fisher_exact
 
 from ..common.errors import count
-from ..common.table import Row
+from ..common.jsontext import Row
 from .intervals import TAIL, Estimate, Rate, quantile, rate, share
 from .result import ByJudge
 from .scores import ScoreTable

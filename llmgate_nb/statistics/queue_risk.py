@@ -10,7 +10,7 @@ import numpy as np
 from scipy.stats import norm
 
 from ..common.errors import LlmgateError, count
-from ..common.table import Row
+from ..common.jsontext import Row
 from .intervals import TAIL, Estimate, rate
 from .result import EstimateTable
 from .scores import JudgedCase, ScoreTable

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import Generic, Protocol, TypeVar
 
 from ..common.errors import LlmgateError, nearest
-from ..common.table import Row, Table
+from ..common.jsontext import Row
+from ..common.table import Table
 from .intervals import Estimate, Rate
 
 

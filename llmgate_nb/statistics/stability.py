@@ -8,7 +8,8 @@ import numpy as np
 from msgspec import Struct
 
 from ..common.errors import count
-from ..common.table import Row, Rows
+from ..common.jsontext import Row
+from ..common.table import Rows
 from .intervals import Estimate, Rate, bounded_mean, rate, share
 from .result import ByJudge
 from .scores import Floats, Opinions, ScoreTable

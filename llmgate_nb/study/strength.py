@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from ..cases.case import Case
 from ..checks.base import Check
 from ..common.errors import LlmgateError, count, some
-from ..common.jsontext import fingerprint
-from ..common.table import Row
+from ..common.jsontext import Row, fingerprint
 from ..gate.engine import Engine
 from ..statistics.intervals import Rate, share
 from ..statistics.result import EstimateTable

@@ -14,7 +14,7 @@ from ...cases.read import find_files
 from ...cases.rows import FileReader, RowError, naming_rows
 from ...common.errors import LlmgateError, some
 from ...common.files import ENCODING, naming, read_text
-from ...common.table import Row
+from ...common.jsontext import Row
 from .. import tables
 
 Readers = Mapping[str, FileReader]

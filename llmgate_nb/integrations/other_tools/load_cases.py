@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...common.errors import LlmgateError
-from ...common.table import Row
+from ...common.jsontext import Row
 from .find_records import SPAN_ID, Found, Readers, find_records, reading
 from .span_formats import holds_spans
 from .tool_formats import DEEPEVAL, MLFLOW, as_it_is

@@ -7,8 +7,7 @@ from typing import Any
 from ...cases.case import Case
 from ...cases.columns import Columns
 from ...common.errors import LlmgateError
-from ...common.jsontext import as_text, show
-from ...common.table import Row
+from ...common.jsontext import Row, as_text, show
 from .find_records import Found, Readers, find_records, reading
 from .tool_formats import DEEPEVAL, MLFLOW, PHOENIX, RAGAS, Score
 

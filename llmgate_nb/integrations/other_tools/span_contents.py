@@ -17,8 +17,7 @@ from ...cases.conversation import (
     role_named,
     without_repeats,
 )
-from ...common.jsontext import as_text
-from ...common.table import Row
+from ...common.jsontext import Row, as_text
 from .nested_values import REDACTED, at, each, structure
 from .span_formats import Span
 

@@ -6,8 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from ...common.errors import LlmgateError
-from ...common.jsontext import show
-from ...common.table import Row
+from ...common.jsontext import Row, show
 from .nested_values import at, each
 
 

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 from ...cases.case import ROLES
 from ...cases.conversation import chat_message
 from ...common.errors import LlmgateError
-from ...common.jsontext import as_text
-from ...common.table import Row
+from ...common.jsontext import Row, as_text
 from .nested_values import at, each, structure
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...cases.conversation import MODEL_OUTPUTS
 from ...common.errors import LlmgateError, count, some
-from ...common.table import Row
+from ...common.jsontext import Row
 from .nested_values import REDACTED
 from .span_contents import documents, model_messages, said, tool_calls, was_cut_off
 from .span_formats import Span, spans

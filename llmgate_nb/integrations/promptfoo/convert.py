@@ -12,8 +12,7 @@ from ...cases.conversation import chat_message, looks_like_conversation
 from ...checks.base import Check, check_types
 from ...checks.text import TextCheck
 from ...common.errors import LlmgateError
-from ...common.jsontext import as_text, encode, parse
-from ...common.table import Row
+from ...common.jsontext import Row, as_text, encode, parse
 from ...judges.rubric import Rubric
 from .assertions import CRITERIA, DEFAULT_MODEL, TYPES, CheckKeys, grading_model, rubric_keys
 from .config import Config, Test

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ...common.jsontext import encode
-from ...common.table import Row
+from ...common.jsontext import Row, encode
 
 MAX_INLINE = 3  # With more different values than this, each goes into its case.
 _MAX_IDS = 8

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from ...common.errors import count, one_line, some
 from ...common.files import relative
-from ...common.jsontext import as_text
-from ...common.table import Row, Table
+from ...common.jsontext import Row, as_text
+from ...common.table import Table
 from ...judges.python import External
 from ..strength import Strength
 from .plan import ExportPlan

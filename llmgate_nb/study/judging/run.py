@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ...cases.case import Case
 from ...common.errors import LlmgateError, count, one_line, some
-from ...common.table import Row
+from ...common.jsontext import Row
 from ...endpoint.client import CUT_PROMPT_ADVICE, prompt_was_cut
 from ...judges.base import (
     Asker,

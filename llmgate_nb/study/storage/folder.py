@@ -9,7 +9,7 @@ from ...cases.case import Case
 from ...cases.loaded import Cases
 from ...common.errors import LlmgateError, count, nearest
 from ...common.files import StrPath, naming
-from ...common.table import Row
+from ...common.jsontext import Row
 from ...judges.base import Judge, NamedJudge, content_key
 from ...statistics.scores import ScoreTable
 from ...statistics.target import Target, by_judge, by_labels

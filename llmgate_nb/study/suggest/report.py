@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...checks.base import Check
 from ...common.errors import some
-from ...common.table import Row
+from ...common.jsontext import Row
 from ...statistics.evidence import Evidence, TooFew, Trial
 from ...statistics.target import Target
 

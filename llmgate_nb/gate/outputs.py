@@ -1,0 +1,73 @@
+"""The outputs that a gate checks: those in its files, or those that today's code gives on replay."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from ..cases.case import Case
+from ..cases.read import Patterns, find_files, read_cases
+from ..common.errors import LlmgateError
+from ..common.jsontext import encode
+from ..recording.recipe import Recipe, read_recipe
+from ..recording.stamp import record_command, require_fresh
+from .file import Gate, Header
+
+
+class GateOutputs(NamedTuple):
+    files: dict[str, Path]
+    remark: str
+    # Why they may not pass: the recording, which reviewers and judges read, holds other outputs.
+    unrecorded: LlmgateError | None = None
+
+
+@contextmanager
+def outputs_to_check(
+    header: Header, folder: Path, instead: Patterns | None, jobs: int
+) -> Iterator[GateOutputs]:
+    """Raises if the recording is stale, or if the app cannot be replayed."""
+    if instead is not None or header.recording is None:
+        yield GateOutputs(case_files(header, folder, instead), "freshness not checked")
+        return
+    recipe = read_recipe(folder / header.recording)
+    reason = require_fresh(recipe).reason
+    if recipe.keys.replay and not (recipe.cases.exists() and recipe.calls.exists()):
+        absent = recipe.calls if recipe.cases.exists() else recipe.cases
+        raise LlmgateError(f"{absent.name} is missing. Run: {record_command(recipe)}")
+    files = case_files(header, folder, None)
+    if {path.resolve() for path in files.values()} != {recipe.cases.resolve()}:
+        raise LlmgateError(
+            f"`cases` must be the file that {header.recording} records, {recipe.keys.cases}"
+        )
+    if not recipe.keys.replay:
+        yield GateOutputs(files, _freshness(recipe, reason))
+        return
+    from ..recording.replay.rerun import rerun
+
+    today = rerun(recipe, jobs)
+    remark = today.remark + (f"; its sources were not recorded afresh: {reason}" if reason else "")
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch, "today.jsonl")
+        path.write_bytes(b"".join(encode(row) + b"\n" for row in today.rows))
+        yield GateOutputs(dict.fromkeys(files, path), remark, today.unrecorded)
+
+
+def _freshness(recipe: Recipe, reason: str) -> str:
+    if reason:
+        return f"the recording was stamped by hand, not recorded: {reason}"
+    return f"the recording is fresh; to make a new one, run {record_command(recipe)}"
+
+
+def case_files(header: Header, folder: Path, instead: Patterns | None) -> dict[str, Path]:
+    if instead is not None:
+        return find_files(instead, Path())
+    if header.cases is None and header.recording:
+        return find_files(read_recipe(folder / header.recording).cases.absolute(), folder)
+    if header.cases is None:
+        raise LlmgateError("the gate names no `cases`; add the key, or pass --cases")
+    return find_files(header.cases, folder)
+
+
+def gate_cases(gate: Gate) -> Iterator[Case]:
+    return read_cases(case_files(gate.header, gate.folder, None), gate.header.columns)

@@ -1,0 +1,92 @@
+"""A call: one request that the app made to a service, and the reply that it got."""
+
+import base64
+from email.message import Message
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs
+
+from msgspec import UNSET, Struct
+
+from ...cases.conversation import Usage
+from ...common.errors import LlmgateError
+from ...common.jsontext import parse
+from .bodies import Body
+
+# In place of a case's id, for the calls that a `function` app makes while it is imported.
+STARTUP = ""
+
+
+class Incoming(NamedTuple):
+    """A request as it arrived. It holds credentials, so it is never stored."""
+
+    service: str
+    method: str
+    path: str
+    query: str
+    headers: dict[str, str]  # Their names are in lower case.
+    content: bytes
+
+
+class Outgoing(NamedTuple):
+    status: int
+    headers: list[tuple[str, str]]
+    content: bytes
+
+
+class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """All that a request is matched by. At most one of the last four fields holds its body."""
+
+    service: str
+    method: str
+    path: str
+    query: dict[str, Any] = {}
+    json: Any = UNSET
+    form: dict[str, Any] = {}
+    text: str = ""
+    base64: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.path} of {self.service}"
+
+
+class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    case: str
+    request: Request
+    status: int = 200
+    headers: dict[str, str] = {}
+    reply: Body
+    ms: int
+    usage: Usage | None = None
+    # An equal request of this case was waiting at the same time, so either could get either reply.
+    raced: bool = False
+
+
+def request_of(incoming: Incoming) -> Request:
+    return Request(
+        service=incoming.service,
+        method=incoming.method,
+        path=incoming.path,
+        query=_parameters(incoming.query),
+        **_body(incoming),
+    )
+
+
+def _body(incoming: Incoming) -> dict[str, Any]:
+    content, kind = incoming.content, Message()
+    kind["content-type"] = incoming.headers.get("content-type", "")
+    if boundary := kind.get_boundary():  # Clients draw a new one for each upload.
+        content = content.replace(boundary.encode(), b"boundary")
+    try:
+        text = content.decode()
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(content).decode()}
+    try:
+        return {"json": parse(text)}  # curl and urllib call any body a form.
+    except LlmgateError:
+        is_form = kind.get_content_type() == "application/x-www-form-urlencoded"
+        return {"form": _parameters(text)} if is_form else {"text": text}
+
+
+def _parameters(query: str) -> dict[str, Any]:
+    found = parse_qs(query, keep_blank_values=True, errors="backslashreplace")
+    return {name: values[0] if len(values) == 1 else values for name, values in found.items()}

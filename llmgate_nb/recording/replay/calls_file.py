@@ -1,0 +1,102 @@
+"""NAME.calls.jsonl, and the journal that keeps the replies of a run until that file is written."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from threading import Lock
+from typing import Any, Final
+
+import msgspec
+from msgspec import Struct
+
+from ...common.errors import LlmgateError
+from ...common.files import naming, read_text, write_atomically
+from ...common.formats import read_stored
+from ...common.jsontext import encode
+from .calls import Call
+from .parts import MissingPart, Packer, Unpacker
+
+FORMAT: Final = 1
+_CONFLICT_MARK = re.compile(r"<{7}|\|{7}|={7}|>{7}")
+
+
+class _Head(Struct):
+    format: int
+
+
+def write_calls(path: Path, calls: Iterable[Call]) -> None:
+    """Each part is written just before the first call that uses it."""
+    packer, lines = Packer(), [encode(_Head(FORMAT))]
+    for call in calls:
+        line = msgspec.to_builtins(call)
+        line |= {side: packer.pack(line[side]) for side in ("request", "reply")}
+        lines += (encode({"part": name, "is": part}) for name, part in packer.new_parts().items())
+        lines.append(encode(line))
+    write_atomically(path, b"\n".join([*lines, b""]))
+
+
+def read_calls(path: Path, *, despite_conflict: bool = False) -> list[Call]:
+    """With `despite_conflict`, both sides of a merge conflict are read."""
+    lines = dict(_lines(path, despite_conflict))
+    parts = {line["part"]: line["is"] for line in lines.values() if "part" in line}
+    unpacker, calls = Unpacker(parts), []
+    for number, line in lines.items():
+        try:
+            if "part" in line:  # In the file's order, so that a long chain needs no deep recursion.
+                unpacker.part(line["part"])
+            else:
+                calls.append(msgspec.convert(unpacker.unpack(line), Call))
+        except MissingPart:
+            continue  # Its request then has no stored reply, which the gate reports.
+        except (msgspec.ValidationError, TypeError, RecursionError) as error:
+            raise _damaged(path, number, error) from None
+    return calls
+
+
+def _lines(path: Path, despite_conflict: bool) -> Iterator[tuple[int, dict[str, Any]]]:
+    has_format = False
+    for number, text in enumerate(read_text(path, path.name).split("\n"), 1):
+        if _CONFLICT_MARK.match(text):
+            if not despite_conflict:
+                raise LlmgateError(f"{path.name}:{number}: a merge conflict is unresolved")
+        elif text.lstrip().startswith('{"format"'):
+            read_stored(text, _Head, FORMAT, f"{path.name}:{number}", "a file of calls")
+            has_format = True
+        elif text.strip():
+            try:
+                line = msgspec.json.decode(text, type=dict[str, Any])
+            except (msgspec.DecodeError, RecursionError) as error:
+                raise _damaged(path, number, error) from None
+            if not has_format:
+                raise LlmgateError(f'{path.name}: its first line must be {{"format":{FORMAT}}}')
+            if "part" in line and not (isinstance(line["part"], str) and "is" in line):
+                raise _damaged(path, number, "a part needs a name and `is`")
+            yield number, line
+
+
+def _damaged(path: Path, number: int, cause: object) -> LlmgateError:
+    return LlmgateError(f"{path.name}:{number}: not a stored call ({cause}); remove that line")
+
+
+class CallJournal:
+    """Each reply is added here before the app gets it, so a run that is killed loses none."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path, Lock()
+        self.calls: list[Call] = []
+        head = encode(_Head(FORMAT))
+        with naming(path):
+            lines = path.read_bytes().splitlines() if path.exists() else []
+        for line in lines[1:] if lines[:1] == [head] else ():
+            with suppress(msgspec.DecodeError):  # The line that a kill cut short.
+                self.calls.append(msgspec.json.decode(line, type=Call))
+        write_atomically(path.with_name(".gitignore"), "*\n")
+        write_atomically(path, b"\n".join([head, *map(encode, self.calls), b""]))
+
+    def add(self, call: Call) -> None:
+        with self._lock, naming(self._path), self._path.open("ab") as file:
+            file.write(encode(call) + b"\n")
+
+    def remove(self) -> None:
+        self._path.unlink(missing_ok=True)

@@ -1,0 +1,157 @@
+"""Send a new request on to the real service. Only recording imports this, and no gate."""
+
+import asyncio
+import os
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from http.cookiejar import DefaultCookiePolicy
+from urllib.parse import unquote, urljoin, urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+
+from ...cases.conversation import failure, usage_of
+from ...common.errors import LlmgateError
+from ...common.jsontext import clip
+from ...endpoint.client import refuses_the_key
+from ..recipe import ReplayKeys
+from .bodies import body_of
+from .calls import Call, Incoming, Outgoing, Request
+from .credentials import PLACEHOLDER, Scrubber, key_variable
+from .exchange import Forwarded, refusal
+
+_MOST_AT_ONCE = 64
+# These describe the connection to our server, and not the request.
+_NOT_FORWARDED = re.compile(
+    "host|connection|keep-alive|te|upgrade|expect|proxy-.*|content-length"
+    "|(?:accept|transfer|x-consumed-content)-encoding"
+)
+_STORED_HEADERS = ("content-type", "location")
+_PASSED_ON_HEADERS = ("set-cookie", "retry-after", "retry-after-ms", "x-should-retry")
+
+
+class Forwarder:
+    """`stop` is set once no call can succeed, and nothing more is sent after that."""
+
+    def __init__(self, keys: ReplayKeys, timeout: float, keep: Callable[[Call], None]) -> None:
+        self._named = {name: address.rstrip("/") for name, address in keys.services.items()}
+        self._real = {name: _real_address(name, named) for name, named in self._named.items()}
+        self._scrubber, self._timeout, self._keep = Scrubber(keys, os.environ), timeout, keep
+        self._reached: set[str] = set()
+        self._pool = ThreadPoolExecutor(_MOST_AT_ONCE)
+        self._session = requests.Session()
+        self._session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, HTTPAdapter(pool_maxsize=_MOST_AT_ONCE))
+        self.stop: LlmgateError | None = None
+
+    def close(self) -> None:
+        self._pool.shutdown()
+        self._session.close()
+
+    async def __call__(self, case: str, incoming: Incoming, request: Request) -> Forwarded:
+        if self.stop is None:
+            try:
+                return await asyncio.wrap_future(
+                    self._pool.submit(self._send, case, incoming, request)
+                )
+            except LlmgateError as error:
+                self.stop = self.stop or error
+        return Forwarded(refusal(str(self.stop)), None, str(self.stop))
+
+    def _send(self, case: str, incoming: Incoming, request: Request) -> Forwarded:
+        service, start = incoming.service, time.perf_counter()
+        url = self._url(incoming, request)
+        host = f"{service} ({urlsplit(url).netloc.rpartition('@')[2]})"
+        # A server of one's own, such as llama.cpp, may need no key.
+        if _lacks_key(incoming) and url.startswith("https://"):
+            raise _missing_key(service, case)
+        try:
+            response = self._session.request(
+                incoming.method,
+                url,
+                headers={
+                    k: v for k, v in incoming.headers.items() if not _NOT_FORWARDED.fullmatch(k)
+                },
+                data=incoming.content,
+                timeout=self._timeout,
+                allow_redirects=False,
+                # Otherwise a ~/.netrc would replace the app's own credentials.
+                auth=None if urlsplit(url).username else lambda prepared: prepared,
+            )
+        except requests.RequestException as error:  # Its own text quotes the query.
+            problem = f"{host} gave no reply: {type(error).__name__}"
+            if service not in self._reached and isinstance(error, requests.ConnectionError):
+                raise LlmgateError(f"{host} cannot be reached: {type(error).__name__}") from None
+            return Forwarded(refusal(problem, 502), None, problem)
+        self._reached.add(service)
+        ms = round(1000 * (time.perf_counter() - start))
+        status, headers = response.status_code, self._headers(service, response)
+        passed_on = [(n, v) for n in _PASSED_ON_HEADERS for v in response.raw.headers.getlist(n)]
+        outgoing = Outgoing(status, [*headers.items(), *passed_on], response.content)
+        content = self._scrubber.reply(response.content, incoming)
+        text = content.decode(errors="replace")
+        problem = f"{host} answered HTTP {status}: {clip(' '.join(text.split()), 300)}"
+        if refuses_the_key(status, text):
+            if _lacks_key(incoming):
+                raise _missing_key(service, case)
+            raise LlmgateError(f"the key was refused: {problem}")
+        if status in (408, 425, 429) or status >= 500 or (status == 200 and failure(text)):
+            return Forwarded(outgoing, None, problem)
+        call = Call(
+            case=case,
+            request=request,
+            status=status,
+            headers=headers,
+            reply=body_of(content, headers.get("content-type", "")),
+            ms=ms,
+            usage=usage_of(text),
+        )
+        self._keep(call)
+        return Forwarded(outgoing, call)
+
+    def _url(self, incoming: Incoming, request: Request) -> str:
+        prefix = urlsplit(self._named[incoming.service]).path
+        is_inside = f"{incoming.path}/".startswith(f"{prefix}/")
+        if not is_inside or ".." in unquote(incoming.path).split("/"):
+            raise LlmgateError(
+                f"the app sent {request}, which is outside {self._named[incoming.service]}; "
+                "name a shorter address under `services`"
+            )
+        query = f"?{incoming.query}" if incoming.query else ""
+        return f"{self._real[incoming.service]}{incoming.path.removeprefix(prefix)}{query}"
+
+    def _headers(self, service: str, response: requests.Response) -> dict[str, str]:
+        headers = {n: response.headers[n] for n in _STORED_HEADERS if n in response.headers}
+        if "location" in headers:  # A redirect within the service must lead back to our server.
+            target, real = urljoin(response.url, headers["location"]), self._real[service]
+            if target.startswith(f"{real}/"):
+                target = urlsplit(self._named[service]).path + target.removeprefix(real)
+            headers["location"] = self._scrubber.address(target)
+        return headers
+
+
+def _real_address(service: str, named: str) -> str:
+    address = os.environ.get(service, "").strip() or named
+    if not re.match(r"https?://[^/?#]+(/[^?#]*)?\Z", address):
+        raise LlmgateError(f"{service} is set, but not to an http or https address with no query")
+    return address.rstrip("/")
+
+
+def _lacks_key(incoming: Incoming) -> bool:
+    return any(PLACEHOLDER in text for text in (incoming.query, *incoming.headers.values()))
+
+
+def _missing_key(service: str, case: str) -> LlmgateError:
+    who = f"case {case}" if case else "importing the app"
+    name = key_variable(service)
+    if name and os.environ.get(name):
+        return LlmgateError(
+            f"{who} sends {service} a token from a stored reply, where tokens are not kept; "
+            "record with --fresh"
+        )
+    return LlmgateError(
+        f"{who} makes a new request, which needs a key: set {name or f'the key for {service}'}"
+    )

@@ -1,0 +1,56 @@
+"""What a played case amounts to: a row of the recording, or an error for its author."""
+
+from collections.abc import Iterable
+
+from ...checks.secrets import mask
+from ...common.calling import without_keys
+from ...common.errors import DetailedError
+from ...common.jsontext import Row
+from ..rows import answered, crashed
+from .calls import STARTUP, Call
+from .ignoring import Ignoring
+from .play import Played
+
+
+def row_of(played: Played, in_outputs: Ignoring) -> Row:
+    """Time and tokens are those of the stored calls, so they are the same on every replay."""
+    if played.attempt.answer is None:
+        return crashed(played.case, played.attempt.problem)
+    answer = in_outputs.masked(played.attempt.answer)
+    measured = {name: cell for name, cell in _usage(played.calls).items() if name not in answer}
+    return answered(played.case, answer | measured, sum(call.ms for call in played.calls))
+
+
+def _usage(calls: list[Call]) -> Row:
+    """Of the calls in which a model wrote something. An embedding's tokens have another price."""
+    written = [
+        usage
+        for call in calls
+        if (usage := call.usage) and (usage.finish_reason or usage.output_tokens is not None)
+    ]
+    if not written:
+        return {}
+    columns: Row = {
+        "model": ", ".join(sorted({usage.model for usage in written if usage.model})) or None,
+        "finish_reason": written[-1].finish_reason,
+    }
+    for name in ("input_tokens", "output_tokens"):
+        counts = [getattr(usage, name) for usage in written]
+        columns[name] = None if None in counts else sum(counts)
+    return {name: cell for name, cell in columns.items() if cell is not None}
+
+
+def when(played: Played) -> str:
+    return "while it was imported" if played.case.id == STARTUP else f"on case {played.case.id}"
+
+
+def crash_error(played: Played, advice: str = "") -> DetailedError:
+    problem = f"the app failed {when(played)}: {played.attempt.problem}"
+    return safe_error(
+        f"{problem.rstrip('.')}. {advice}" if advice else problem, played.attempt.details
+    )
+
+
+def safe_error(message: str, details: Iterable[str]) -> DetailedError:
+    """It goes to CI's log, and may quote a key or a customer's address."""
+    return DetailedError(mask(without_keys(message)), [mask(without_keys(d)) for d in details])
