@@ -83,6 +83,8 @@ bench: $(READY)
 	$(BIN)/python benchmarks/suggestions.py "$(DATA)"
 	$(BIN)/python benchmarks/promptfoo_oracle.py "$(DATA)/../promptfoo"
 	$(BIN)/python benchmarks/nightly_alerts.py
+	$(BIN)/python -m pip install --quiet vcrpy
+	PYTHONPATH=tests $(BIN)/python benchmarks/replay.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/workbench.py
 
 bench-speed: $(READY)
