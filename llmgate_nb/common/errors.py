@@ -38,6 +38,10 @@ class DetailedError(LlmgateError):
         self.details = list(details)
 
 
+def describe_crash(error: BaseException) -> str:
+    return str(error) if isinstance(error, LlmgateError) else f"{type(error).__name__}: {error}"
+
+
 def details_of(error: BaseException) -> list[str]:
     return error.details if isinstance(error, DetailedError) else []
 

@@ -3,18 +3,15 @@
 import os
 import subprocess
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 from http.client import HTTPException
-from typing import Any
 from urllib.error import HTTPError, URLError
 from urllib.request import Request, urlopen
 
 from ..cases.case import Case, to_row
-from ..common import modules
-from ..common.calling import finished
 from ..common.errors import LlmgateError
 from ..common.files import ENCODING
-from ..common.jsontext import Row, as_data, encode, parse, show
+from ..common.jsontext import Row, encode
+from .function_app import answer_columns, function_app
 from .recipe import Recipe
 
 App = Callable[[Case], Row]
@@ -34,18 +31,8 @@ class CommandFailed(LlmgateError):
 
 
 def function(recipe: Recipe) -> App:
-    call = modules.load(str(recipe.keys.function), recipe.folder)
-    if not callable(call):
-        raise Unusable(f"{recipe.keys.function} is not a function")
-
-    def ask(case: Case) -> Row:
-        answer = finished(call(deepcopy(case)), recipe.keys.timeout)
-        if isinstance(answer, Case):
-            row = {key: cell for key, cell in to_row(answer).items() if cell != ""}
-            return row | {"output": answer.output}
-        return _columns(recipe, as_data(answer))
-
-    return ask
+    keys = recipe.keys
+    return function_app(str(keys.function), recipe.folder, keys.returns, keys.timeout)
 
 
 def command(recipe: Recipe, environment: Mapping[str, str] = os.environ) -> App:
@@ -75,7 +62,7 @@ def command(recipe: Recipe, environment: Mapping[str, str] = os.environ) -> App:
                 raise Unusable(problem)
             raise CommandFailed(problem, run.stderr)
         printed = run.stdout.decode(ENCODING).replace(os.linesep, "\n")
-        return _columns(recipe, printed.removesuffix("\n"))
+        return answer_columns(recipe.keys.returns, printed.removesuffix("\n"))
 
     return ask
 
@@ -105,21 +92,10 @@ def url(recipe: Recipe) -> App:
             kind = LlmgateError if reached or isinstance(error, HTTPException) else Unusable
             raise kind(f"{keys.url} cannot be reached: {getattr(error, 'reason', error)}") from None
         reached = True
-        return _columns(recipe, body)
+        return answer_columns(recipe.keys.returns, body)
 
     return ask
 
 
 def _sent(case: Case) -> bytes:
     return encode({key: cell for key, cell in to_row(case).items() if key != "output"}) + b"\n"
-
-
-def _columns(recipe: Recipe, answer: Any) -> Row:
-    if recipe.keys.returns == "output":
-        return {"output": answer}
-    row = parse(answer) if isinstance(answer, str) else answer
-    if not isinstance(row, dict) or "output" not in row:
-        raise LlmgateError(
-            f"with `returns: case` the app must give an object with `output`, not {show(row)}"
-        )
-    return row

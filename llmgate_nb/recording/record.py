@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from ..cases.case import Case
 from ..common.calling import storable
-from ..common.errors import LlmgateError
+from ..common.errors import LlmgateError, describe_crash
 from ..common.files import write_atomically
 from ..common.jsontext import Row, as_text, fingerprint
 from . import apps
@@ -26,7 +26,6 @@ from .rows import (
     answered,
     cases_to_ask,
     crashed,
-    describe_crash,
     require_an_answer,
     seen_by_app,
     usable_answer,

@@ -72,10 +72,6 @@ def crashed(case: Case, problem: str) -> Row:
     return _with(case, {"error": storable(problem)})
 
 
-def describe_crash(error: BaseException) -> str:
-    return str(error) if isinstance(error, LlmgateError) else f"{type(error).__name__}: {error}"
-
-
 def require_an_answer(rows: list[Row], so: str = "") -> None:
     if all(row["output"] is None for row in rows):
         raise LlmgateError(f"the app crashed on every input{so}: {rows[0]['error']}")

@@ -6,7 +6,10 @@ from msgspec import Struct
 
 
 class Start(Struct):
-    recipe: str
+    function: str
+    folder: str
+    returns: str
+    timeout: float
     ports: list[int]
     later_by: float  # Seconds by which the app's clock is set forward.
 

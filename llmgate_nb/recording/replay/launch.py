@@ -7,21 +7,27 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from tempfile import TemporaryFile
+from threading import Thread
 from typing import Protocol
 
 import msgspec
+from msgspec.structs import replace
 
 from ...cases.case import Case
 from ...common import modules
+from ...common.errors import LlmgateError, describe_crash
 from ...common.jsontext import encode
 from .. import apps
 from ..apps import CommandFailed, Unusable
 from ..recipe import Recipe
-from ..rows import describe_crash, usable_answer
+from ..rows import usable_answer
 from .attempt import Attempt, Start, hung
 
 _MOST_LINES = 60
+_LEAST_TIME_TO_IMPORT = 60
+_GRACE = 1  # An async app is cancelled at its limit, which gives a better traceback.
 
 
 class Launched(Protocol):
@@ -55,8 +61,11 @@ class Command:
 class Worker:
     """One process for many cases, since importing an SDK takes a second. See worker.py."""
 
-    def __init__(self, recipe: Recipe, environment: Mapping[str, str], start: Start) -> None:
-        self._start, self._timeout = start, recipe.keys.timeout
+    def __init__(
+        self, recipe: Recipe, environment: Mapping[str, str], ports: list[int], later_by: float
+    ) -> None:
+        keys, folder = recipe.keys, str(recipe.folder.absolute())
+        self._start = Start(str(keys.function), folder, keys.returns, keys.timeout, ports, later_by)
         self._printed = TemporaryFile("a+b")  # noqa: SIM115
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.worker"],
@@ -66,46 +75,62 @@ class Worker:
             cwd=_working_folder(recipe),
             env={"PYTHONUTF8": "1", **environment, **_search_path(environment)},
         )
+        self._lines: SimpleQueue[bytes] = SimpleQueue()
+        Thread(target=self._read, daemon=True).start()
 
     def start(self) -> Attempt:
-        return self._tell(self._start)
+        return self._tell(self._start, max(self._start.timeout, _LEAST_TIME_TO_IMPORT))
 
     def ask(self, case: Case) -> Attempt:
-        return self._tell(msgspec.structs.replace(case, id=str(case.id)))
+        attempt = self._tell(replace(case, id=str(case.id)), self._start.timeout)
+        try:
+            return attempt if attempt.answer is None else Attempt(usable_answer(attempt.answer))
+        except LlmgateError as error:
+            return Attempt(problem=str(error))
 
     def stop(self) -> None:
         """Any thread may call this, more than once."""
+        assert self._process.stdin
         self._process.kill()
         self._process.wait()
-        for file in (self._process.stdin, self._process.stdout, self._printed):
+        for file in (self._process.stdin, self._printed):
             with suppress(OSError):
-                file.close()  # type: ignore[union-attr]
+                file.close()
 
-    def _tell(self, message: Start | Case) -> Attempt:
-        assert self._process.stdin and self._process.stdout
+    def _read(self) -> None:
+        """In a thread, since not every system can wait for a pipe with a time limit."""
+        assert self._process.stdout
+        with self._process.stdout as lines:
+            for line in lines:
+                self._lines.put(line)
+        self._lines.put(b"")
+
+    def _tell(self, message: Start | Case, seconds: float) -> Attempt:
+        assert self._process.stdin
         before = os.fstat(self._printed.fileno()).st_size
         with suppress(BrokenPipeError):
             self._process.stdin.write(encode(message) + b"\n")
             self._process.stdin.flush()
-        if (line := self._process.stdout.readline()).endswith(b"\n"):
-            return msgspec.json.decode(line, type=Attempt)
-        status = self._process.wait()
+        try:
+            if (line := self._lines.get(timeout=seconds + _GRACE)).endswith(b"\n"):
+                return msgspec.json.decode(line, type=Attempt)
+            problem = _death(self._process.wait())
+        except Empty:
+            problem = hung(seconds)
+            self._process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_GRACE)
         self._printed.seek(before)
-        return _death(status, self._printed.read().decode(errors="replace"), self._timeout)
+        printed = self._printed.read().decode(errors="replace").splitlines()
+        ours = str(Path(__file__).parents[2])
+        details = [line for line in printed if ours not in line][-_MOST_LINES:]
+        return Attempt(problem=problem, details=details, fatal=True)
 
 
-def _death(status: int, printed: str, timeout: float) -> Attempt:
-    """faulthandler starts its report with "Timeout (" or "Fatal Python error"."""
-    lines = printed.splitlines()
-    reports = [n for n, line in enumerate(lines) if line.startswith(("Timeout (", "Fatal Python"))]
-    details = lines[reports[-1] :][:_MOST_LINES] if reports else lines[-_MOST_LINES:]
-    if reports and details[0].startswith("Timeout"):
-        problem = hung(timeout)
-    elif status < 0:
-        problem = f"its process was ended by a signal: {signal.strsignal(-status)}"
-    else:
-        problem = f"its process ended with status {status}"
-    return Attempt(problem=problem, details=details, fatal=True)
+def _death(status: int) -> str:
+    if status < 0:
+        return f"its process was ended by a signal: {signal.strsignal(-status)}"
+    return f"its process ended with status {status}"
 
 
 def _working_folder(recipe: Recipe) -> Path:

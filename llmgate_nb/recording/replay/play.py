@@ -3,7 +3,6 @@
 Each lane has its own ports and runs one case at a time, so every request has one case.
 """
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -15,7 +14,7 @@ from urllib.parse import urlsplit
 from ...cases.case import Case
 from ..recipe import Recipe, ReplayKeys
 from ..rows import seen_by_app
-from .attempt import Attempt, Start
+from .attempt import Attempt
 from .calls import STARTUP, Call, Incoming, Outgoing, Request
 from .credentials import Scrubber, app_environment
 from .exchange import Exchange, Forward
@@ -139,10 +138,7 @@ class _Lane:
         }
         if recipe.keys.command:
             return Command(recipe, environment)
-        start = Start(
-            os.fspath(recipe.path.absolute()), [*self._ports.values()], self._play.later_by
-        )
-        return Worker(recipe, environment, start)
+        return Worker(recipe, environment, [*self._ports.values()], self._play.later_by)
 
     def _with_retries(self, case: Case, run: Callable[[], Attempt]) -> Played:
         """Only a service's failure is worth another try. With the same replies, a crash comes again."""

@@ -5,6 +5,7 @@ It reads a line of JSON for each case, and writes a line of JSON for each answer
 
 import faulthandler
 import os
+import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,16 +17,11 @@ import msgspec
 
 from ...cases.case import Case
 from ...common.calling import storable
-from ...common.errors import LlmgateError
+from ...common.errors import LlmgateError, describe_crash
 from ...common.jsontext import encode
-from .. import apps
-from ..recipe import read_recipe
-from ..rows import describe_crash, usable_answer
+from ..function_app import function_app
 from .attempt import Attempt, Start, hung
 from .isolation import Fence, apps_frames, ignore_bytecode_of_projects
-
-_LEAST_TIME_TO_IMPORT = 30
-_GRACE = 1  # An async app is cancelled at its limit, which gives a better traceback.
 
 
 def main() -> None:
@@ -37,34 +33,34 @@ def main() -> None:
     if hasattr(os, "register_at_fork"):  # A child that kept the pipe would hide our death.
         os.register_at_fork(after_in_child=told.close)
     faulthandler.enable(2)
+    if hasattr(
+        faulthandler, "register"
+    ):  # The parent ends an app that hangs, and shows where it was.
+        faulthandler.register(signal.SIGTERM, 2, chain=True)
     start = msgspec.json.decode(asked.readline(), type=Start)
-    recipe, fence = read_recipe(Path(start.recipe)), Fence(start.ports)
+    fence = Fence(start.ports)
     ignore_bytecode_of_projects()
     if start.later_by:
         import time_machine
 
         time_machine.travel(time.time() + start.later_by).start()
-    seconds = recipe.keys.timeout
-    with _attempt(told, fence, max(seconds, _LEAST_TIME_TO_IMPORT)):
-        app = apps.function(recipe)
+    with _attempt(told, fence, start.timeout):
+        app = function_app(start.function, Path(start.folder), start.returns, start.timeout)
     for line in asked:
-        with _attempt(told, fence, seconds) as attempt:
-            attempt.answer = usable_answer(app(msgspec.json.decode(line, type=Case)))
+        with _attempt(told, fence, start.timeout) as attempt:
+            attempt.answer = app(msgspec.json.decode(line, type=Case))
     os._exit(0)  # The app's threads must not keep the process alive.
 
 
 @contextmanager
 def _attempt(told: BinaryIO, fence: Fence, seconds: float) -> Iterator[Attempt]:
-    """Past its time, Python prints where each thread is and ends the process."""
     attempt, end = Attempt(), time.monotonic() + seconds
-    faulthandler.dump_traceback_later(seconds + _GRACE, exit=True, file=2)
     try:
         yield attempt
     except (Exception, SystemExit) as error:
         attempt = Attempt(problem=storable(describe_crash(error)), details=_traceback(error))
         if isinstance(error, TimeoutError) and time.monotonic() >= end:
             attempt.problem, attempt.fatal = hung(seconds), True
-    faulthandler.cancel_dump_traceback_later()
     if crossing := fence.take_crossing():
         attempt = Attempt(problem=crossing.problem, details=crossing.stack, fatal=True)
     told.write(encode(attempt) + b"\n")
