@@ -1,14 +1,18 @@
-# How `llmgate-nb record` runs your app. Paths are relative to this file.
+# How llmgate-nb runs your app. Paths are relative to this file.
 format: 1
 inputs: app.inputs.jsonl
 cases: app.jsonl
 
-# Every file that shapes the outputs. When one changes, the gate asks for a new recording.
-sources: [../prompts]
+# Put your app here, as module:name. It takes a case and returns the output.
+function: starter_app:answer
+# Or, in any language: a JSON case on standard input, and the output on standard output.
+# command: node ../answer.js
 
-# Keep one way to call the app.
-prompt: ../prompts/app.txt
-model: gpt-4.1-mini
-# function: my_app:answer        # takes a case, returns the output
-# command: node ../answer.js     # a JSON case on standard input, the output on standard output
-# url: http://localhost:8000/answer
+# `record` stores the app's calls to these services. The gate runs the app against them, with no key.
+replay:
+  services: # The variable from which the app reads an address, and the real address.
+    OPENAI_BASE_URL: https://api.openai.com/v1
+    # ANTHROPIC_BASE_URL: https://api.anthropic.com
+    # GOOGLE_GEMINI_BASE_URL: https://generativelanguage.googleapis.com
+  # Parts of a request that differ from run to run, and do not count.
+  # ignore: ['Today is \d{4}-\d\d-\d\d']

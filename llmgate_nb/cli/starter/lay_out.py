@@ -1,36 +1,42 @@
 """The command `init`: copy the starter files into a project."""
 
-import shlex
 import sys
 from argparse import Namespace
 from pathlib import Path
 
+from ...common.errors import LlmgateError
 from ...common.files import naming, notebooks_folder, read_text, write_atomically
+from .requirement import Requirement, read_requirement
 from .wheel import constraints, wheel
 
 _PLACES = {
     "app.record.yaml": "recordings",
     "app.inputs.jsonl": "recordings",
-    "app.txt": "prompts",
     "app.ipynb": "notebooks",
+    "llmgate-install.sh": ".github",
     "llmgate-nightly.yml": ".github/workflows",
     "llmgate.yml": ".github/workflows",
     "llmgate-record.yml": ".github/workflows",
 }
+_RECIPE = "recordings/app.record.yaml"
+# Beside the recipe, where a module is looked for first, so that no other of its name is run.
+_APP = "recordings/starter_app.py"
 _VENDORED = ".github/llmgate-nb"
 _IGNORED = (".llmgate/", ".ipynb_checkpoints/", "__pycache__/")
 _NEXT = """
 Next:
   1. Put your inputs in recordings/app.inputs.jsonl, and name your app in recordings/app.record.yaml.
+     To try the starter app first, pip install openai and set OPENAI_API_KEY.
   2. llmgate-nb record recordings/app.record.yaml
   3. Choose checks and export them in notebooks/app.ipynb.
   4. llmgate-nb gate exports/app.gate.yaml
-  5. Commit, and in the branch's rules on GitHub require the check `gate`."""
+  5. See that .github/llmgate-install.sh installs what your app needs.
+  6. Commit, and in the branch's rules on GitHub require the check `gate`."""
 
 
 def init(options: Namespace) -> int:
     folder: Path = options.folder
-    for name, content in _files(options.install).items():
+    for name, content in (_files(options.install, folder) | _app(folder)).items():
         path = folder / name
         if path.exists() or path.is_symlink():
             print(f"kept   {name}")
@@ -49,21 +55,39 @@ def init(options: Namespace) -> int:
     return 0
 
 
-def _files(install: str | None) -> dict[str, str | bytes]:
+def _app(folder: Path) -> dict[str, str]:
+    """The starter app, for the starter recipe alone."""
+    if (folder / _RECIPE).exists():
+        return {}
+    text, path = _template("starter_app.py.txt"), folder / _APP
+    if path.with_suffix("").exists() or (path.exists() and read_text(path, _APP) != text):
+        raise LlmgateError(
+            f"recordings/ has a starter_app of your own, which the new recipe would run; "
+            f"rename it, or write {_RECIPE} first"
+        )
+    return {_APP: text}
+
+
+def _template(name: str) -> str:
+    return read_text(Path(__file__).with_name(name), name)
+
+
+def _files(install: str | None, folder: Path) -> dict[str, str | bytes]:
     files: dict[str, str | bytes] = {"exports/.gitkeep": ""}
     if install is None:
         name, content = wheel()
         files |= {f"{_VENDORED}/{name}": content, f"{_VENDORED}/constraints.txt": constraints()}
-        line, extra = f'-c {_VENDORED}/constraints.txt "./{_VENDORED}/{name}', '"'
-        plain, with_extra = line + extra, line + "[{}]" + extra
+        needed, flags = Requirement(f"./{_VENDORED}/{name}"), f"-c {_VENDORED}/constraints.txt "
     else:
-        plain, with_extra = shlex.quote(install), shlex.quote(f"llmgate-nb[{{}}] @ {install}")
-    slots = {"INSTALL": plain, "PYTHON": "{}.{}".format(*sys.version_info)}
-    slots |= {
-        f"INSTALL_{extra.upper()}": with_extra.replace("{}", extra) for extra in ("endpoint", "lab")
+        needed, flags = read_requirement(install, folder), ""
+    slots = {
+        "PYTHON": "{}.{}".format(*sys.version_info),
+        "INSTALL": flags + needed.for_shell(),
+        "INSTALL_ENDPOINT": flags + needed.for_shell("endpoint"),
+        "INSTALL_LAB": flags + needed.for_shell("lab"),
     }
     for name, place in _PLACES.items():
-        text = read_text(Path(__file__).with_name(name), name)
+        text = _template(name)
         for slot, value in slots.items():
             text = text.replace(f"@{slot}@", value)
         files[f"{place}/{name}"] = text

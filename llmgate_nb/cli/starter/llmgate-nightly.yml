@@ -20,8 +20,9 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "@PYTHON@"
-      - name: Install # Add what your app and your judges need.
+      - name: Install # Add what your judges need.
         run: |
+          sh .github/llmgate-install.sh
           python -m pip install --quiet @INSTALL_LAB@
       - name: Fetch the history
         run: |
@@ -35,7 +36,7 @@ jobs:
             git switch --orphan llmgate-history
           fi
       - name: Report
-        env:
+        env: # Add your app's other keys.
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           SLACK_WEBHOOK_URL: ${{ secrets.SLACK_WEBHOOK_URL }}
         run: |
@@ -52,7 +53,7 @@ jobs:
           git add --all
           git -c user.name=llmgate-nb -c user.email=llmgate-nb@localhost commit --allow-empty --message "Nightly"
           git push origin HEAD:refs/heads/llmgate-history
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: nightly

@@ -34,17 +34,19 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "@PYTHON@"
-      - name: Install # Add what your app needs.
+      - name: Install
         run: |
+          sh .github/llmgate-install.sh
           python -m pip install --quiet @INSTALL_ENDPOINT@
       - name: Record
-        env:
+        env: # Add your app's other keys.
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
         run: |
           llmgate-nb record "$RECIPE"
-          git add --intent-to-add -- '*.jsonl' '*.stamp.json'
+          git ls-files -z --others --exclude-standard --exclude node_modules -- '*.jsonl' '*.stamp.json' |
+            xargs -0 --no-run-if-empty git add --intent-to-add --
           git diff --binary -- '*.jsonl' '*.stamp.json' > recording.patch
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: recording
           path: recording.patch

@@ -22,6 +22,7 @@ jobs:
           python-version: "@PYTHON@"
       - name: Install
         run: |
+          sh .github/llmgate-install.sh
           python -m pip install --quiet @INSTALL@
       - name: Gate
         run: llmgate-nb gate 'exports/*.gate.yaml'
