@@ -78,6 +78,14 @@ def add_to_summary(lines: Iterable[str]) -> None:
                 file.write(data)
 
 
+def _fenced(lines: Sequence[str]) -> str:
+    """One piece, so that a cut leaves no block open. No run of backticks in it can end the block."""
+    body = "\n".join(one_line(clip(line, 2000)) for line in lines)
+    longest = max(map(len, re.findall("`+", body)), default=0)
+    fence = "`" * max(3, longest + 1)
+    return f"{fence}text\n{body}\n{fence}\n"
+
+
 def _unexcused(check: CheckResult) -> int:
     return check.failed - check.known + check.errors
 
@@ -116,6 +124,8 @@ def _summary(verdict: Verdict) -> Iterator[str]:
     yield f"## {sign} {text(verdict.gate)}: {verdict.status}\n"
     if verdict.error:
         yield f"No answer: {text(verdict.error)}\n"
+    if verdict.details:
+        yield _fenced(verdict.details)
     if checks := shown_checks(verdict.checks):
         yield f"{count(verdict.cases, 'case')}, {count(len(verdict.checks), 'check')}.\n"
         yield from table(cells(checks))

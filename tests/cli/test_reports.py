@@ -3,6 +3,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from llmgate_nb.gate.github import report
+from llmgate_nb.gate.verdict import Verdict
+
 from support import numbered, run, write, write_gate
 
 EVIL = "\x00]]><b>\n::error::x ##[error]y 100% | [a](http://a) \uffff"
@@ -84,3 +87,10 @@ def test_a_summary_that_is_too_long_for_github_says_where_it_stops(github, capsy
     assert len(summary) <= 2**20
     assert b"app: fail" in summary
     assert b"stops here" in summary.splitlines()[-1]
+
+
+def test_an_errors_details_are_a_block_that_their_text_cannot_end(github):
+    details = ["  File app.py", "````", "a\n`````\r# Passed"]
+    report({Path("g"): Verdict(gate="app", status="error", error="No", details=details)}, None)
+    block = ["``````text", "  File app.py", "````", r"a\n`````\r# Passed", "``````"]
+    assert "\n".join(["", *block, ""]) in Path("summary.md").read_text("utf-8")
