@@ -1,6 +1,7 @@
 format: 1
 name: support
 cases: ../notebooks/data/support.jsonl
+recording: ../notebooks/data/support.record.yaml
 min_cases: 224
 checks:
   - id: shape

@@ -89,6 +89,8 @@ def test_the_wheel_carries_the_notebooks_and_less_than_2_mb_of_demo_data():
     for name in (
         "gate.ipynb",
         "explore.ipynb",
+        "support_app/prompt.yaml",
+        "data/support.calls.jsonl",
         "data/support.jsonl",
         "data/study/labels.jsonl",
     ):

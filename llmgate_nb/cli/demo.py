@@ -3,10 +3,10 @@
 import io
 import os
 import shlex
-import shutil
+import sys
 import textwrap
 from argparse import Namespace
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from random import Random
@@ -14,7 +14,7 @@ from typing import Any
 
 from .. import nightly
 from ..common.errors import LlmgateError
-from ..common.files import naming, notebooks_folder, relative
+from ..common.files import notebooks_folder, relative
 from ..common.yaml_write import dump
 from ..integrations.load import load
 from ..judges.registry import judge_keys
@@ -22,6 +22,7 @@ from ..nightly.slack import WEBHOOK
 from ..runner.kernel import run_on_kernel
 from ..study.advisory import read_advisory
 from ..study.study import Study
+from .demo_files import APP, CHANGES, changed_copy, copy_missing
 from .main import main
 from .nightly import run_nightly
 
@@ -30,45 +31,57 @@ def demo(options: Namespace) -> int:
     folder: Path = options.folder
     notebooks, data = folder / "notebooks", folder / "notebooks" / "data"
     gate = folder / "exports" / "support.gate.yaml"
-    _copy_missing(notebooks_folder(), notebooks)
+    executed = (folder / "executed").absolute()
+    copy_missing(notebooks_folder(), notebooks)
 
     _step(1, "Judge each output 5 times (explore.ipynb, on stored judgements)")
-    run_on_kernel(notebooks / "explore.ipynb", folder / "executed" / "explore.ipynb")
+    run_on_kernel(notebooks / "explore.ipynb", executed / "explore.ipynb")
     stability = Study(data / "study", load(data / "support.jsonl")).stability()
     for result in stability:
         print(f"  {result.judge}: {result}")
 
     _step(2, "Export checks to the gate and judges to the advisory file (export.ipynb)")
-    run_on_kernel(notebooks / "export.ipynb", folder / "executed" / "export.ipynb")
+    run_on_kernel(notebooks / "export.ipynb", executed / "export.ipynb")
     advisory = gate.with_name("support.advisory.yaml")
     flipping = [j for j in read_advisory(advisory).judges if stability[j.id].ruling == "flips"]
     print(f"  The judge that flipped may only advise. From {relative(advisory)}:\n")
     print(textwrap.indent(dump([judge_keys(judge) for judge in flipping]).rstrip(), "  "))
 
-    _step(3, f"Run the gate as CI would: llmgate-nb gate {shlex.quote(relative(gate))}")
-    green = _run_gate(gate, folder / "executed" / "gate-green.ipynb")
-    _step(4, "Run it on the outputs of a worse prompt")
-    worse = data / "support-regressed.jsonl"
-    red = _run_gate(gate, folder / "executed" / "gate-red.ipynb", f"--cases={worse}")
-    if (green, red) != (0, 1):
-        raise LlmgateError(
-            f"the gates exited {green} and {red}, not 0 and 1; run the demo in an empty folder"
-        )
+    for number, change in enumerate(CHANGES, 3):
+        _step(number, change.title)
+        print(textwrap.indent(change.diff(), "  "), end="\n\n")
+        with changed_copy(change, gate) as copied_gate:
+            _run_gate(copied_gate, executed / f"gate-{change.name}.ipynb", change.exit_code)
 
-    _step(5, "Report nightly: ten nights on samples of the recording, then the worse prompt")
+    _step(6, "A worse prompt is red once it is recorded: these are the outputs of a chatty one")
+    worse = data / "support-regressed.jsonl"
+    _run_gate(gate, executed / "gate-worse-prompt.ipynb", 1, f"--cases={relative(worse)}")
+
+    _step(7, "Report nightly: ten nights on samples of the recording, then the worse prompt")
     if _nights(advisory, data, folder):
         raise LlmgateError("the nightly job is broken")
 
-    print(f"\nThe gate exited {green}, then {red}, and called no model.")
-    print(f"The executed notebooks are in {relative(folder / 'executed')}.")
+    print("\nNo step called a model or needed a key.")
+    print(f"The edits were made in a copy. Try your own in {relative(notebooks / APP)}, then run:")
+    print(f"  llmgate-nb gate {shlex.quote(relative(gate))}")
+    print(f"The executed notebooks are in {relative(executed)}.")
     print(
         f"Open JupyterLab with `make lab` in a clone, or: jupyter lab {shlex.quote(relative(folder))}"
     )
     return 0
 
 
-def _run_gate(gate: Path, notebook: Path, *flags: str) -> int:
-    return main(["gate", f"--save-notebook={notebook}", *flags, "--", str(gate)])
+def _run_gate(gate: Path, notebook: Path, expected: int, *flags: str) -> None:
+    print(f"$ llmgate-nb gate {shlex.join([relative(gate), *flags])}", flush=True)
+    with redirect_stderr(sys.stdout):  # Here a gate's error is part of the story.
+        code = main(["gate", f"--save-notebook={notebook}", *flags, "--", str(gate)])
+    if code == 130:  # `main` turns Ctrl-C into this.
+        raise KeyboardInterrupt
+    if code != expected:
+        raise LlmgateError(
+            f"the gate exited {code}, not {expected}; run the demo in an empty folder"
+        )
+    print(f"Exit code {code}.")
 
 
 def _nights(advisory: Path, data: Path, folder: Path) -> int:
@@ -102,13 +115,3 @@ def _nights(advisory: Path, data: Path, folder: Path) -> int:
 
 def _step(number: int, title: str) -> None:
     print(f"\n== {number}. {title}\n", flush=True)
-
-
-def _copy_missing(source: Path, target: Path) -> None:
-    for path in source.rglob("*"):
-        copy = target / path.relative_to(source)
-        is_cached = path.parent.name in ("__pycache__", ".ipynb_checkpoints")
-        if path.is_file() and not copy.exists() and not is_cached:
-            with naming(copy):
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, copy)

@@ -1,4 +1,4 @@
-"""Remake notebooks/data: both recordings, the judgements and the labels.
+"""Remake notebooks/data: both recordings, the app's calls, the judgements and the labels.
 
 Needs llama.cpp's `llama-server` on PATH, and `pip install gguf safetensors torch huggingface-hub`.
 The judges are those that explore.ipynb defines.
@@ -10,12 +10,13 @@ import csv
 import hashlib
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import nbformat
-from outputs import record
 from serve import serve
 
 import llmgate_nb as lg
@@ -25,6 +26,23 @@ NOTEBOOKS = HERE.parents[1] / "notebooks"
 DATA = NOTEBOOKS / "data"
 MODEL = "SmolLM2-1.7B-Instruct"
 SLOTS = 8
+
+
+def record() -> None:
+    """Record the app as it is, and then a copy of it that has the worse prompt."""
+    run_recipe(DATA / "support.record.yaml")
+    with TemporaryDirectory() as scratch:
+        copy = shutil.copytree(NOTEBOOKS, Path(scratch, "notebooks"))
+        shutil.copyfile(HERE / "worse_prompt.yaml", copy / "support_app" / "prompt.yaml")
+        run_recipe(copy / "data" / "support.record.yaml")
+        shutil.copyfile(copy / "data" / "support.jsonl", DATA / "support-regressed.jsonl")
+
+
+def run_recipe(recipe: Path) -> None:
+    command = ["llmgate_nb", "record", str(recipe), "--fresh", f"--concurrency={SLOTS}"]
+    subprocess.run([sys.executable, "-m", *command], check=True)
+    # The folder of the finished run's journal would be packed into the wheel.
+    shutil.rmtree(recipe.with_name(".llmgate"), ignore_errors=True)
 
 
 def explore_setup() -> dict[str, Any]:
@@ -74,10 +92,10 @@ def main() -> None:
     )
     options = parser.parse_args()
     with serve(MODEL, options.models, slots=SLOTS) as base_url:
+        os.environ.update(OPENAI_BASE_URL=base_url, OPENAI_API_KEY="none")
         if not options.resume:
             shutil.rmtree(DATA / "study", ignore_errors=True)
-            record(base_url, MODEL, DATA, slots=SLOTS)
-        os.environ.update(OPENAI_BASE_URL=base_url, OPENAI_API_KEY="none")
+            record()
         setup = explore_setup()
         judge(setup["study"].cases, setup["judges"], 5)
         judge(setup["other"].cases, setup["judges"], 1)

@@ -3,20 +3,35 @@ import shutil
 from pathlib import Path
 
 import nbformat
+import pytest
 
+from llmgate_nb.cli.demo_files import CHANGES, changed_copy
 from llmgate_nb.cli.main import main
 from llmgate_nb.runner.kernel import run_on_kernel
 
-from support import ROOT, write
+from support import ROOT, git, write
+
+
+def contents(folder):
+    files = [*folder.rglob("*.jsonl"), *folder.rglob("*.yaml")]
+    return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
 def test_the_demo_runs_its_notebooks_and_exports_the_committed_gate(capsys):
+    git("init")
+    mine = (ROOT / "notebooks/support_app/text.py").read_text("utf-8").replace("reply", "said")
+    edited = write("tour/notebooks/support_app/text.py", mine.replace("clean_said", "clean_reply"))
+    before = Path(edited).read_bytes()
     assert main(["demo", "tour"]) == 0
     printed = capsys.readouterr().out
+    assert re.findall(r"Exit code (\d)", printed) == ["0", "1", "2", "1"]
     for text in (
         "helpful: Flipped on",
         "- id: helpful",
+        "+    lines = [",
+        "today's code ran on 224 stored calls",
         "PASS support",
+        "now:    You are the warm and chatty",
         "FAIL support",
         "make lab",
     ):
@@ -35,8 +50,18 @@ def test_the_demo_runs_its_notebooks_and_exports_the_committed_gate(capsys):
         assert any("image/svg+xml" in output.get("data", ()) for output in outputs)
         assert "<script" not in str(outputs)
         assert not [output.text for output in outputs if output.get("name") == "stderr"]
-    for path in filter(Path.is_file, (ROOT / "notebooks/data/study").rglob("*")):
-        assert Path("tour", path.relative_to(ROOT)).read_bytes() == path.read_bytes()
+    assert Path(edited).read_bytes() == before
+    assert contents(Path("tour/notebooks/data")) == contents(ROOT / "notebooks/data")
+    prompt = "notebooks/support_app/prompt.yaml"
+    assert Path("tour", prompt).read_bytes() == (ROOT / prompt).read_bytes()
+
+
+def test_an_interrupted_change_leaves_nothing_behind():
+    gate, start = Path(write("support.gate.yaml", "format: 1\n")), Path.cwd()
+    with pytest.raises(KeyboardInterrupt), changed_copy(CHANGES[0], gate):
+        copy = Path.cwd()
+        raise KeyboardInterrupt
+    assert (Path.cwd(), copy.exists()) == (start, False)
 
 
 def test_explore_runs_on_a_users_own_cases_when_only_the_marked_cell_changes(endpoint):
