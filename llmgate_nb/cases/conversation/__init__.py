@@ -32,7 +32,7 @@ from .old_chat_list import chat_list_or_text, is_chat_list, last_content
 from .reading import failure, looks_like_conversation, read, read_if_possible, read_reply
 from .texts import all_written, around_answer
 from .tools import ToolDefinition, read_tools, tool_for
-from .usage import Usage, usage_of
+from .usage import Usage, failure_in_reply, usage_of
 from .write import (
     as_chat_list,
     chat_message,

@@ -1,4 +1,4 @@
-"""The model and the counts of tokens that a provider gives with a reply, whole or streamed."""
+"""What a provider says of its reply, whole or streamed: the model, the tokens, or a failure."""
 
 import re
 from collections.abc import Iterator
@@ -8,18 +8,26 @@ from typing import Any
 from msgspec import Struct
 
 from ...common.errors import LlmgateError
-from ...common.jsontext import parse
+from ...common.jsontext import as_text, parse
+from .reading import failure
 
 _MODEL = ("model", "modelVersion")
 _FINISH = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
-# Anthropic counts cached input apart from the rest, and Gemini counts thinking apart.
+# Each group is one provider's names, which add up: Anthropic counts cached input apart from the
+# rest, and Gemini counts thinking apart. A gateway may give the same tokens under two groups.
 _INPUT = (
-    *("prompt_tokens", "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"),
-    *("promptTokenCount", "inputTokens", "prompt_eval_count"),
+    ("prompt_tokens",),
+    ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"),
+    ("promptTokenCount", "toolUsePromptTokenCount"),
+    ("inputTokens",),
+    ("prompt_eval_count",),
 )
 _OUTPUT = (
-    *("completion_tokens", "output_tokens", "candidatesTokenCount", "thoughtsTokenCount"),
-    *("outputTokens", "eval_count"),
+    ("completion_tokens",),
+    ("output_tokens",),
+    ("candidatesTokenCount", "thoughtsTokenCount"),
+    ("outputTokens",),
+    ("eval_count",),
 )
 _INSIDE = ("message", "response", "delta", "usage", "usageMetadata", "choices", "candidates")
 
@@ -40,9 +48,11 @@ def usage_of(reply: str) -> Usage | None:
     def word(keys: tuple[str, ...]) -> str | None:
         return next((found[key] for key in keys if isinstance(found.get(key), str)), None)
 
-    def total(keys: tuple[str, ...]) -> int | None:
-        counts = [found[key] for key in keys if type(found.get(key)) is int]
-        return sum(counts) if counts else None
+    def total(groups: tuple[tuple[str, ...], ...]) -> int | None:
+        for keys in groups:
+            if counts := [found[key] for key in keys if type(found.get(key)) is int]:
+                return sum(counts)
+        return None
 
     usage = Usage(
         model=word(_MODEL),
@@ -51,6 +61,20 @@ def usage_of(reply: str) -> Usage | None:
         output_tokens=total(_OUTPUT),
     )
     return None if usage == Usage(model=usage.model) else usage
+
+
+def failure_in_reply(reply: str) -> str | None:
+    """The error in a reply with status 200. A stream gets that status before it can go wrong."""
+    last = next(reversed(_events(reply)), None)
+    if not isinstance(last, dict):
+        return None
+    if not reply.lstrip().startswith("{"):  # Server-sent events.
+        has_failed = last.get("error") or last.get("type") in ("error", "response.failed")
+    elif last.get("status") in ("queued", "in_progress"):  # The app will ask how it went.
+        has_failed = False
+    else:  # Ollama streams lines of JSON.
+        has_failed = failure(reply) or (last.keys() == {"error"} and last["error"])
+    return (failure(last.get("response", last)) or as_text(last)) if has_failed else None
 
 
 def _events(reply: str) -> list[Any]:
@@ -73,3 +97,14 @@ def _facts(value: Any) -> Iterator[tuple[str, Any]]:
                 yield from _facts(item)
             elif item is not None:
                 yield key, item
+        if value.get("object") == "response":
+            yield from _end_of_response(value)
+
+
+def _end_of_response(response: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """OpenAI's Responses API has a status where the others have a finish reason."""
+    details = response.get("incomplete_details")
+    if isinstance(details, dict) and details.get("reason"):
+        yield "finish_reason", details["reason"]
+    elif response.get("status") in ("completed", "incomplete"):
+        yield "finish_reason", response["status"]

@@ -79,7 +79,7 @@ def _written(value: Any, layout: str) -> str:
 def _runs(text: str) -> Iterator[Events]:
     """A stream repeats some 200 characters around each word of the answer."""
     events = (_BETWEEN_QUOTES.findall(event) for event in _EVENT.findall(text))
-    for _, alike in groupby(events, key=len):
+    for _, alike in groupby(events, key=_shape):
         run, template, gaps = list(alike), [""], []
         for column in zip(*run, strict=True):
             if len(set(column)) == 1:
@@ -88,6 +88,12 @@ def _runs(text: str) -> Iterator[Events]:
                 template.append("")
                 gaps.append(column)
         yield Events(template, [[gap[row] for gap in gaps] for row in range(len(run))])
+
+
+def _shape(pieces: list[str]) -> tuple[int, list[str]]:
+    """Events share a template only if they have the same keys, so that the gaps hold values."""
+    keys = [key for key, after in zip(pieces, pieces[2:], strict=False) if after.startswith(":")]
+    return len(pieces), keys
 
 
 def _filled(template: list[str], gaps: list[str]) -> str:

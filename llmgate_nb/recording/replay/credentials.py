@@ -25,7 +25,11 @@ _SECRET_FIELD = re.compile(
 _MAYBE_SECRET_IN_ADDRESS = re.compile(r"(?i)key|token|code|appid|sig|(?:.*-)?signature")
 _HASHED = "llmgate-hash-"
 _LONG_WORD = re.compile(rf"(?!{_HASHED}|{PLACEHOLDER})\S{{12,}}")
-_OTHER_KEY_NAMES = {"GOOGLE_GEMINI_BASE_URL": "GEMINI_API_KEY", "OPENAI_API_BASE": "OPENAI_API_KEY"}
+_OTHER_KEY_NAMES = {
+    "GOOGLE_GEMINI_BASE_URL": "GEMINI_API_KEY",
+    "OPENAI_API_BASE": "OPENAI_API_KEY",
+    "AZURE_OPENAI_ENDPOINT": "AZURE_OPENAI_API_KEY",
+}
 
 
 def key_variable(service: str) -> str | None:

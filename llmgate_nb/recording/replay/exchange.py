@@ -1,7 +1,8 @@
 """The requests of one case, and the replies that they get."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
@@ -22,6 +23,15 @@ class Forward(Protocol):
     async def __call__(self, case: str, incoming: Incoming, request: Request) -> Forwarded: ...
 
 
+@dataclass(eq=False)
+class _InFlight:
+    """A request that was forwarded, and has no reply yet."""
+
+    is_awaited: Callable[[], bool]
+    raced: bool = False  # The app was waiting for an equal request at the same time.
+    retried: bool = False  # The app gave up on it, and sent it again.
+
+
 class Exchange:
     """Only the server's thread changes it. Without `forward`, no request goes any further."""
 
@@ -33,8 +43,8 @@ class Exchange:
         for call in stored:
             self._stored[ignoring.key(call.request)].append(call)
         self._used: defaultdict[bytes, list[Call]] = defaultdict(list)
-        self._abandoned: defaultdict[bytes, list[Call]] = defaultdict(list)
-        self._waiting: Counter[bytes] = Counter()
+        self._abandoned: defaultdict[bytes, deque[Call]] = defaultdict(deque)
+        self._in_flight: defaultdict[bytes, list[_InFlight]] = defaultdict(list)
         self.missed: list[Request] = []
         self.failures: dict[bytes, str] = {}  # Those that no later attempt made good.
         self.forwarded = 0
@@ -51,26 +61,40 @@ class Exchange:
         self, incoming: Incoming, request: Request, is_awaited: Callable[[], bool]
     ) -> Outgoing:
         key = self._ignoring.key(request)
-        if self._stored[key]:
-            self._used[key].append(call := self._stored[key].popleft())
+        # A reply that came too late for one attempt is paid for, so the next attempt gets it.
+        if ready := self._stored[key] or self._abandoned[key]:
+            self._used[key].append(call := ready.popleft())
+            self.failures.pop(key, None)
             return Outgoing(call.status, list(call.headers.items()), content_of(call.reply))
         if self._forward is None:
             self.missed.append(request)
             return refusal("this request has no stored reply; run `llmgate-nb record`")
-        raced = self._waiting[key] > 0
-        self._waiting[key] += 1
+        sent = self._begin(key, is_awaited)
         outgoing, new, problem = await self._forward(self._case, incoming, request)
-        self._waiting[key] -= 1
+        self._in_flight[key].remove(sent)
+        if new is not None:
+            self.forwarded += 1
+        if sent.retried:  # What counts is how the later attempt goes.
+            return outgoing
         if new is None:
             self.failures[key] = problem
-            return outgoing
-        self.failures.pop(key, None)
-        self.forwarded += 1
-        if is_awaited():
-            self._used[key].append(replace(new, raced=raced or self._waiting[key] > 0))
-        else:  # The app has timed out, and uses the reply to its next attempt.
+        elif is_awaited():
+            self._used[key].append(replace(new, raced=sent.raced))
+            self.failures.pop(key, None)
+        else:  # In a gate the reply comes at once, so the app would not do what it did now.
             self._abandoned[key].append(new)
+            self.failures[key] = f"the app stopped waiting for {request}, which took {new.ms:,} ms"
         return outgoing
+
+    def _begin(self, key: bytes, is_awaited: Callable[[], bool]) -> _InFlight:
+        sent, others = _InFlight(is_awaited), self._in_flight[key]
+        for other in others:
+            if other.is_awaited():
+                other.raced = sent.raced = True
+        if given_up := [other for other in others if not (other.is_awaited() or other.retried)]:
+            given_up[0].retried = True
+        others.append(sent)
+        return sent
 
 
 def refusal(message: str, status: int = 400) -> Outgoing:

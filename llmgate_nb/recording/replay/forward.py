@@ -12,7 +12,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 import requests
 from requests.adapters import HTTPAdapter
 
-from ...cases.conversation import failure, usage_of
+from ...cases.conversation import failure_in_reply, usage_of
 from ...common.errors import LlmgateError
 from ...common.jsontext import clip
 from ...endpoint.client import refuses_the_key
@@ -98,8 +98,11 @@ class Forwarder:
             if _lacks_key(incoming):
                 raise _missing_key(service, case)
             raise LlmgateError(f"the key was refused: {problem}")
-        if status in (408, 425, 429) or status >= 500 or (status == 200 and failure(text)):
+        asks_for_retry = response.headers.get("x-should-retry") == "true" and not response.ok
+        if status in (408, 425, 429) or status >= 500 or asks_for_retry:
             return Forwarded(outgoing, None, problem)
+        if status == 200 and (failed := failure_in_reply(text)):
+            return Forwarded(outgoing, None, f"{host} answered with an error: {clip(failed, 300)}")
         call = Call(
             case=case,
             request=request,
@@ -127,8 +130,9 @@ class Forwarder:
         headers = {n: response.headers[n] for n in _STORED_HEADERS if n in response.headers}
         if "location" in headers:  # A redirect within the service must lead back to our server.
             target, real = urljoin(response.url, headers["location"]), self._real[service]
-            if target.startswith(f"{real}/"):
+            if f"{target}/".startswith((f"{real}/", f"{real}?")):
                 target = urlsplit(self._named[service]).path + target.removeprefix(real)
+                target = target if target.startswith("/") else f"/{target}"
             headers["location"] = self._scrubber.address(target)
         return headers
 

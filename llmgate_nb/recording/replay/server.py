@@ -8,7 +8,14 @@ from http import HTTPStatus
 from threading import Thread
 
 from tornado.httpserver import HTTPServer
-from tornado.httputil import HTTPHeaders, HTTPServerRequest, ResponseStartLine
+from tornado.httputil import (
+    HTTPConnection,
+    HTTPHeaders,
+    HTTPMessageDelegate,
+    HTTPServerConnectionDelegate,
+    RequestStartLine,
+    ResponseStartLine,
+)
 from tornado.iostream import StreamClosedError
 from tornado.netutil import bind_sockets
 
@@ -18,6 +25,8 @@ from .calls import Incoming, Outgoing
 HOST = "127.0.0.1"
 # It gets the request, and a function that tells whether the app is still waiting for the reply.
 Answer = Callable[[Incoming, Callable[[], bool]], Awaitable[Outgoing]]
+_Accept = Callable[[Incoming, HTTPConnection], None]
+_MOST_HEADER_BYTES = 1 << 24  # They include the query, which may hold a whole document.
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
@@ -46,14 +55,15 @@ class Server:
                 [socket] = bind_sockets(0, HOST)
             except OSError as error:
                 raise LlmgateError(f"replay needs a port on {HOST}: {error}") from None
-            server = HTTPServer(partial(self._accept, service, answer), decompress_request=True)
+            port = _Port(service, partial(self._accept, answer))
+            server = HTTPServer(port, decompress_request=True, max_header_size=_MOST_HEADER_BYTES)
             server.add_socket(socket)
             self._listening.append(server)
             ports[service] = socket.getsockname()[1]
         return ports
 
-    def _accept(self, service: str, answer: Answer, request: HTTPServerRequest) -> None:
-        self._answering.add(task := asyncio.create_task(_reply(service, answer, request)))
+    def _accept(self, answer: Answer, incoming: Incoming, connection: HTTPConnection) -> None:
+        self._answering.add(task := asyncio.create_task(_reply(answer, incoming, connection)))
         task.add_done_callback(self._answering.discard)
 
     async def _settle(self) -> None:
@@ -83,13 +93,39 @@ def serving() -> Iterator[Server]:
         loop.close()
 
 
-async def _reply(service: str, answer: Answer, request: HTTPServerRequest) -> None:
-    connection, hung_up = request.connection, asyncio.Event()
-    connection.set_close_callback(hung_up.set)  # type: ignore[union-attr]
-    headers = {name.lower(): value for name, value in request.headers.items()}
-    incoming = Incoming(
-        service, str(request.method), request.path, request.query, headers, request.body
-    )
+class _Port(HTTPServerConnectionDelegate):
+    def __init__(self, service: str, accept: _Accept) -> None:
+        self._service, self._accept = service, accept
+
+    def start_request(self, server_conn: object, request_conn: HTTPConnection) -> "_Reader":
+        return _Reader(self._service, self._accept, request_conn)
+
+
+class _Reader(HTTPMessageDelegate):
+    """Tornado's own reader parses forms and queries, and would refuse some before we saw them."""
+
+    def __init__(self, service: str, accept: _Accept, connection: HTTPConnection) -> None:
+        self._service, self._accept, self._connection = service, accept, connection
+        self._chunks: list[bytes] = []
+
+    def headers_received(
+        self, start_line: RequestStartLine | ResponseStartLine, headers: HTTPHeaders
+    ) -> None:
+        assert isinstance(start_line, RequestStartLine)
+        path, _, query = start_line.path.partition("?")
+        named = {name.lower(): value for name, value in headers.items()}
+        self._head = Incoming(self._service, start_line.method, path, query, named, b"")
+
+    def data_received(self, chunk: bytes) -> None:
+        self._chunks.append(chunk)
+
+    def finish(self) -> None:
+        self._accept(self._head._replace(content=b"".join(self._chunks)), self._connection)
+
+
+async def _reply(answer: Answer, incoming: Incoming, connection: HTTPConnection) -> None:
+    hung_up = asyncio.Event()
+    connection.set_close_callback(hung_up.set)  # type: ignore[attr-defined]
     status, given, content = await answer(incoming, lambda: not hung_up.is_set())
     # No Date header is sent, as some SDKs put the headers in the object that an app returns.
     sent = HTTPHeaders()
@@ -98,7 +134,6 @@ async def _reply(service: str, answer: Answer, request: HTTPServerRequest) -> No
     if status not in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED):
         sent["Content-Length"] = str(len(content))
     start = ResponseStartLine("HTTP/1.1", status, _PHRASES.get(status, "Unknown"))
-    assert connection is not None
     with suppress(StreamClosedError):
-        connection.write_headers(start, sent, b"" if request.method == "HEAD" else content)
+        connection.write_headers(start, sent, b"" if incoming.method == "HEAD" else content)
         connection.finish()

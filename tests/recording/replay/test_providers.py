@@ -1,0 +1,128 @@
+"""What real SDKs and providers do, shown without an SDK. tests/sdks has the SDKs themselves."""
+
+import asyncio
+import json
+import threading
+
+import pytest
+
+from llmgate_nb.cases.conversation import Usage, failure_in_reply, usage_of
+from llmgate_nb.recording.replay.bodies import Body, body_of
+from llmgate_nb.recording.replay.calls import Call, Incoming, Outgoing, request_of
+from llmgate_nb.recording.replay.exchange import Exchange, Forwarded
+from llmgate_nb.recording.replay.ignoring import Ignoring
+
+from bot import CALLS, app, inputs
+from endpoint import completion, failure
+from support import read_lines
+
+OVERLOADED = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+RESPONSE = {"object": "response", "model": "m", "output": [], "error": None}
+WORD = {"choices": [{"delta": {"content": "Answer"}}]}
+
+
+def stream(*events):
+    return "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        json.dumps(OVERLOADED),
+        stream(WORD, OVERLOADED),
+        stream(WORD, {"error": {"message": "Overloaded"}}) + "data: [DONE]\n\n",
+        stream({"type": "error", "code": "server_error", "message": "Overloaded"}),
+        stream({"type": "response.failed", "response": {"error": {"message": "Overloaded"}}}),
+        '{"response": "Answer", "done": false}\n{"error": "Overloaded"}\n',
+    ],
+)
+def test_an_error_after_status_200_is_found(reply):
+    assert "Overloaded" in failure_in_reply(reply)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "",
+        stream(WORD, WORD | {"error": None}),
+        json.dumps(RESPONSE | {"status": "queued"}),
+        '{"id": 1, "error": null}\n{"id": 2, "error": {"message": "A row of a stored file"}}\n',
+    ],
+)
+def test_a_reply_that_is_no_error(reply):
+    assert failure_in_reply(reply) is None
+
+
+def test_a_stream_that_ends_in_an_error_is_asked_for_again_and_not_stored(bot):
+    broken = 200, stream(WORD, OVERLOADED).encode(), {"content-type": "text/event-stream"}
+    bot.endpoint.script(broken, completion("Answer."))
+    inputs("a")
+    assert bot.record() == (0, 2), bot.said
+    assert len(read_lines(CALLS)) == 2
+
+
+def test_a_refusal_that_asks_for_a_retry_is_not_stored(bot):
+    bot.endpoint.script(failure(409, "Locked", {"x-should-retry": "true"}), completion("Answer."))
+    inputs("a")
+    assert bot.record() == (0, 2), bot.said
+
+
+def test_a_response_that_was_cut_off_says_so_whole_or_streamed():
+    cut = RESPONSE | {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    events = stream({"response": RESPONSE | {"status": "in_progress"}}, {"response": cut})
+    expected = Usage(model="m", finish_reason="max_output_tokens")
+    assert usage_of(json.dumps(cut)) == usage_of(events) == expected
+
+
+def test_tokens_that_a_gateway_gives_under_two_names_count_once():
+    counts = {"prompt_tokens": 100, "cache_read_input_tokens": 80, "input_tokens": 20}
+    counts |= {"completion_tokens": 5, "output_tokens": 5}
+    assert usage_of(json.dumps({"usage": counts})) == Usage(input_tokens=100, output_tokens=5)
+
+
+def test_events_with_other_keys_do_not_share_a_template():
+    runs = body_of(stream({"a": "x"}, {"a": "y"}, {"b": "z"}).encode(), "text/event-stream").stream
+    assert [run.gaps for run in runs] == [[["x"], ["y"]], [[]]]
+
+
+def test_a_body_that_is_called_a_form_but_is_none_is_stored(bot):
+    app("return chat('&a' * 20_000)")
+    inputs("a")
+    assert bot.record() == (0, 1), bot.said
+
+
+def test_a_reply_that_came_after_the_app_gave_up_is_used_in_place_of_its_apology(bot):
+    def slowly(request):
+        threading.Event().wait(1.5)
+        return completion("Answer.")
+
+    bot.endpoint.answer = slowly
+    app(
+        "try:\n    return chat(case.input)\nexcept TimeoutError:\n    return 'Sorry.'",
+        top="import socket\nsocket.setdefaulttimeout(0.7)",
+    )
+    inputs("a")
+    assert bot.record() == (0, 1), bot.said
+    assert bot.outputs() == {"a": "Answer."}
+
+
+@pytest.mark.parametrize("first_fails", [True, False])
+def test_an_attempt_that_timed_out_and_ends_after_its_retry_does_not_count(first_fails):
+    incoming = Incoming("S", "GET", "/", "", {}, b"")
+    request, outgoing = request_of(incoming), Outgoing(200, [], b"")
+    late, prompt = (Call(case="a", request=request, reply=Body(), ms=ms) for ms in (9000, 1))
+
+    async def play():
+        replies = [asyncio.Future(), asyncio.Future()]
+        each = iter(replies)
+        exchange = Exchange("a", [], Ignoring([]), lambda *_: next(each))
+        first = asyncio.create_task(exchange.answer(incoming, request, lambda: False))
+        await asyncio.sleep(0)
+        replies[1].set_result(Forwarded(outgoing, prompt))
+        await exchange.answer(incoming, request, lambda: True)
+        replies[0].set_result(Forwarded(outgoing, None if first_fails else late, "HTTP 504"))
+        await first
+        return exchange
+
+    exchange = asyncio.run(play())
+    assert (exchange.used(), exchange.failures) == ([prompt], {})
