@@ -5,7 +5,8 @@ from serve import serve
 
 import llmgate_nb as lg
 
-from support import ROOT
+from bot import GATE, RECIPE, inputs, recipe
+from support import ROOT, read_lines, run, write
 
 pytestmark = pytest.mark.models
 
@@ -18,6 +19,22 @@ ROW = {
     "expected": "$12",
     "old": "I like trains.",
 }
+APP = """
+import json, os, requests
+
+def answer(case):
+    messages = [{"role": "user", "content": case.input}]
+    body = {"messages": messages, "max_tokens": 12, "temperature": 0}
+    if case.id == "streamed":
+        body |= {"stream": True, "stream_options": {"include_usage": True}}
+    reply = requests.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body)
+    if case.id == "streamed":
+        events = [json.loads(line[6:]) for line in reply.iter_lines() if line.startswith(b"data: {")]
+        text = "".join(c["delta"].get("content") or "" for e in events for c in e["choices"])
+    else:
+        text = reply.json()["choices"][0]["message"]["content"]
+    return text
+"""
 
 
 @pytest.fixture(scope="module")
@@ -84,3 +101,27 @@ def test_a_model_that_is_missing_or_of_the_wrong_kind_stops_the_run():
         study.judge(
             lg.judges.LocalFaithfulness("faithful", model="cross-encoder/ms-marco-MiniLM-L6-v2")
         )
+
+
+def test_an_app_is_recorded_from_llama_cpp_and_gated_without_it(settings, capsys, monkeypatch):
+    """The gate is not told where the server is, and the recipe's address does not exist."""
+    write("bot.py", APP)
+    inputs("plain", "streamed")
+    recipe()
+    write(
+        GATE,
+        f"format: 1\nrecording: {RECIPE}\nchecks: [{{id: says, type: regex, pattern: '\\w'}}]\n",
+    )
+    with monkeypatch.context() as patch:
+        patch.setenv("OPENAI_BASE_URL", settings["base_url"])
+        code, said = run(capsys, "record", RECIPE)
+    assert code == 0, said
+    for row in read_lines("bot.jsonl"):
+        assert row["model"] == MODEL
+        assert row["finish_reason"] in ("stop", "length")
+        assert row["input_tokens"] > 20 and 0 < row["output_tokens"] <= 12
+    assert run(capsys, "gate", GATE)[0] == 0
+    write("bot.py", APP.replace("return text", "return '...'"))
+    assert run(capsys, "gate", GATE)[0] == 1
+    write("bot.py", APP.replace("12", "13"))
+    assert run(capsys, "gate", GATE)[0] == 2

@@ -1,0 +1,20 @@
+// An app with one way of using OpenAI's SDK for each case.
+import { readFileSync } from "node:fs";
+import OpenAI from "openai";
+
+const client = new OpenAI();
+const asking = (content) => ({ model: "m", messages: [{ role: "user", content }] });
+const ways = {
+  async parallel(text) {
+    const asked = [1, 2].map((n) => client.chat.completions.create(asking(`${text} Part ${n}.`)));
+    return (await Promise.all(asked)).map((reply) => reply.choices[0].message.content).join(" ");
+  },
+  streamed(text) {
+    const request = { ...asking(text), stream_options: { include_usage: true } };
+    return client.chat.completions.stream(request).finalContent();
+  },
+};
+
+const way = JSON.parse(readFileSync(0, "utf8")).input;
+const answer = await ways[way](`Be brief: ${way}`);
+console.log(answer);
