@@ -110,7 +110,7 @@ def test_an_app_is_recorded_from_llama_cpp_and_gated_without_it(settings, capsys
     recipe()
     write(
         GATE,
-        f"format: 1\nrecording: {RECIPE}\nchecks: [{{id: says, type: regex, pattern: '\\w'}}]\n",
+        f"format: 1\nrecording: {RECIPE}\nchecks: [{{id: says, type: regex, value: '\\w'}}]\n",
     )
     with monkeypatch.context() as patch:
         patch.setenv("OPENAI_BASE_URL", settings["base_url"])

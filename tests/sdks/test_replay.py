@@ -48,7 +48,10 @@ class Project:
         """The exit code and the number of requests that the providers got."""
         with self.monkeypatch.context() as patch:
             patch.setenv(key_variable, KEY)
-            return self._run("record", RECIPE, "--concurrency", concurrency)
+            result = self._run("record", RECIPE, "--concurrency", concurrency)
+        for path in Path().glob("*.jsonl"):
+            assert not re.search(f"{KEY}|cookie|127.0.0.1", path.read_text())
+        return result
 
     def gate(self, old="", new=""):
         """The exit code, with this edit to the app's code."""
@@ -69,14 +72,19 @@ class Project:
     def calls(self, case):
         return [line for line in read_lines(CALLS) if line.get("case") == case]
 
-    def assert_only_this_code_passes(self, bug=("return answer", "return str(answer)[:6]")):
-        for name in (CALLS, "bot.jsonl"):
-            assert not re.search(f"{KEY}|cookie|127.0.0.1", Path(name).read_text())
+    def assert_only_this_prompt_passes(self):
         assert self.gate() == 0, self.said
-        assert self.gate(*bug) == 1, self.said
         assert self.gate("Be brief", "Be kind") == 2, self.said
         assert "has no stored reply" in self.said
         assert re.search(r"stored: +Be brief.*\n.* now: +Be kind", self.said), self.said
+
+    def assert_a_bug_fails_its_case_alone(self):
+        """One gate shows both passes and a failure, as an SDK takes seconds to import."""
+        bug = "return 'Oops' if case.input == 'tool_loop' else answer"
+        assert self.gate("return answer", bug) == 1, self.said
+        broken = sum(case.startswith("tool_loop") for case in self.outputs())
+        passed = len(self.outputs()) - broken
+        assert re.search(rf"answers +{passed} \(.*%\) +{broken} +0 ", self.said), self.said
 
     def _run(self, *arguments):
         before = len(self.providers.requests)
@@ -115,26 +123,24 @@ def test_openai(project):
         "threads": ("gpt-1", "stop", 44, 20),
         "gathered": ("gpt-1", "stop", 44, 20),
         "retrieval": one_call,  # The embedding is not counted.
+        "busy": one_call,
+        "slow": one_call,
+        "breaks": ("gpt-1", "stop", None, None),
     }
+    retried = {"busy": 3, "slow": 2, "breaks": 2}
     project.set_up("with_openai.py", OPENAI | {"SEARCH_URL": "/api"}, expected)
-    assert project.record("OPENAI_API_KEY", concurrency=2) == (0, 21), project.said
+    requests = 21 + sum(retried.values())
+    assert project.record("OPENAI_API_KEY") == (0, requests), project.said
     assert project.columns() == expected
     outputs = project.outputs()
     assert outputs["retrieval"].endswith("About tea & café, 404")
     assert len(set(re.findall(r"\d+", outputs["threads"] + outputs["gathered"]))) == 8
     assert outputs["whole_chat"]["object"] == "chat.completion"
-    project.assert_only_this_code_passes()
-
-
-def test_only_the_attempt_that_openais_sdk_used_is_stored(project):
-    project.set_up("with_openai.py", OPENAI, ["busy", "slow", "breaks"])
-    assert project.record("OPENAI_API_KEY") == (0, 3 + 2 + 2), project.said
-    for case, output in project.outputs().items():
+    for case in retried:  # Only the attempt that the app used is stored.
         [call] = project.calls(case)
         assert not {"status", "raced"} & call.keys()
-        assert re.fullmatch(r"Answer \d, from the café.", output)
-    assert project.columns()["slow"] == ("gpt-1", "stop", 11, 5)
-    assert project.gate() == 0, project.said
+        assert re.fullmatch(r"Answer \d+, from the café.", outputs[case])
+    project.assert_only_this_prompt_passes()
 
 
 def test_anthropic(project):
@@ -144,7 +150,7 @@ def test_anthropic(project):
     assert project.columns() == dict.fromkeys(ways, ("claude-1", "end_turn", 13, 7)) | {
         "tool_loop": ("claude-1", "end_turn", 26, 14)
     }
-    project.assert_only_this_code_passes()
+    project.assert_a_bug_fails_its_case_alone()
 
 
 def test_gemini_with_samples(project):
@@ -157,7 +163,7 @@ def test_gemini_with_samples(project):
         ("gemini-1", "STOP", 28, 16),
     ]
     assert all(outputs[f"{way}#1"] != outputs[f"{way}#2"] for way in ways)
-    project.assert_only_this_code_passes()
+    project.assert_a_bug_fails_its_case_alone()
 
 
 def test_langchain_once_the_random_id_of_its_message_is_ignored(project):
@@ -171,7 +177,7 @@ def test_langchain_once_the_random_id_of_its_message_is_ignored(project):
         way: ("gpt-1", "stop", 11 * calls, 5 * calls)
         for way, calls in zip(ways, (1, 1, 3, 2), strict=True)
     }
-    project.assert_only_this_code_passes()
+    project.assert_a_bug_fails_its_case_alone()
 
 
 def test_a_node_command_with_samples(project):
@@ -182,4 +188,4 @@ def test_a_node_command_with_samples(project):
     assert len(set(project.outputs().values())) == 4
     assert project.columns()["parallel#1"] == ("gpt-1", "stop", 22, 10)
     assert project.columns()["streamed#2"] == ("gpt-1", "stop", 11, 5)
-    project.assert_only_this_code_passes(bug=("log(answer)", "log(answer.slice(0, 6))"))
+    project.assert_only_this_prompt_passes()

@@ -30,6 +30,9 @@ _NOT_FORWARDED = re.compile(
 )
 _STORED_HEADERS = ("content-type", "location")
 _PASSED_ON_HEADERS = ("set-cookie", "retry-after", "retry-after-ms", "x-should-retry")
+# Cloudflare adds these in front of many providers. No client needs them, and an SDK that puts the
+# headers in its result would give another output in a gate, where there are no cookies.
+_UNNEEDED_COOKIES = ("__cf_bm=", "_cfuvid=")
 
 
 class Forwarder:
@@ -89,7 +92,12 @@ class Forwarder:
         self._reached.add(service)
         ms = round(1000 * (time.perf_counter() - start))
         status, headers = response.status_code, self._headers(service, response)
-        passed_on = [(n, v) for n in _PASSED_ON_HEADERS for v in response.raw.headers.getlist(n)]
+        passed_on = [
+            (n, v)
+            for n in _PASSED_ON_HEADERS
+            for v in response.raw.headers.getlist(n)
+            if not v.startswith(_UNNEEDED_COOKIES)
+        ]
         outgoing = Outgoing(status, [*headers.items(), *passed_on], response.content)
         content = self._scrubber.reply(response.content, incoming)
         text = content.decode(errors="replace")

@@ -67,6 +67,17 @@ def test_a_refusal_that_asks_for_a_retry_is_not_stored(bot):
     assert bot.record() == (0, 2), bot.said
 
 
+def test_an_app_may_return_the_headers_of_a_provider_behind_cloudflare(bot):
+    status, body, _ = completion("Answer.")
+    bot.endpoint.script((status, body, {"set-cookie": "__cf_bm=123; path=/"}))
+    app(
+        "return dict(urlopen(os.environ['OPENAI_BASE_URL'] + '/chat/completions', b'{}').headers)",
+        top="from urllib.request import urlopen",
+    )
+    inputs("a")
+    assert bot.record() == (0, 1), bot.said
+
+
 def test_a_response_that_was_cut_off_says_so_whole_or_streamed():
     cut = RESPONSE | {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
     events = stream({"response": RESPONSE | {"status": "in_progress"}}, {"response": cut})

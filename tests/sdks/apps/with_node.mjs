@@ -16,5 +16,4 @@ const ways = {
 };
 
 const way = JSON.parse(readFileSync(0, "utf8")).input;
-const answer = await ways[way](`Be brief: ${way}`);
-console.log(answer);
+console.log(await ways[way](`Be brief: ${way}`));

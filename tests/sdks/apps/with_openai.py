@@ -79,7 +79,7 @@ def busy(text):
 
 
 def slow(text):
-    reply = client.with_options(timeout=1).chat.completions.create(**asking(text))
+    reply = client.with_options(timeout=2).chat.completions.create(**asking(text))
     return reply.choices[0].message.content
 
 
