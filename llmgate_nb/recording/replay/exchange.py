@@ -20,7 +20,9 @@ class Forwarded(NamedTuple):
 
 
 class Forward(Protocol):
-    async def __call__(self, case: str, incoming: Incoming, request: Request) -> Forwarded: ...
+    async def __call__(
+        self, case: str, incoming: Incoming, request: Request, has_raced: Callable[[], bool]
+    ) -> Forwarded: ...
 
 
 @dataclass(eq=False)
@@ -70,7 +72,9 @@ class Exchange:
             self.missed.append(request)
             return refusal("this request has no stored reply; run `llmgate-nb record`")
         sent = self._begin(key, is_awaited)
-        outgoing, new, problem = await self._forward(self._case, incoming, request)
+        outgoing, new, problem = await self._forward(
+            self._case, incoming, request, lambda: sent.raced
+        )
         self._in_flight[key].remove(sent)
         if new is not None:
             self.forwarded += 1

@@ -54,17 +54,21 @@ class Forwarder:
         self._pool.shutdown()
         self._session.close()
 
-    async def __call__(self, case: str, incoming: Incoming, request: Request) -> Forwarded:
+    async def __call__(
+        self, case: str, incoming: Incoming, request: Request, has_raced: Callable[[], bool]
+    ) -> Forwarded:
         if self.stop is None:
             try:
                 return await asyncio.wrap_future(
-                    self._pool.submit(self._send, case, incoming, request)
+                    self._pool.submit(self._send, case, incoming, request, has_raced)
                 )
             except LlmgateError as error:
                 self.stop = self.stop or error
         return Forwarded(refusal(str(self.stop)), None, str(self.stop))
 
-    def _send(self, case: str, incoming: Incoming, request: Request) -> Forwarded:
+    def _send(
+        self, case: str, incoming: Incoming, request: Request, has_raced: Callable[[], bool]
+    ) -> Forwarded:
         service, start = incoming.service, time.perf_counter()
         url = self._url(incoming, request)
         host = f"{service} ({urlsplit(url).netloc.rpartition('@')[2]})"
@@ -119,6 +123,7 @@ class Forwarder:
             reply=body_of(content, headers.get("content-type", "")),
             ms=ms,
             usage=usage_of(text),
+            raced=has_raced(),  # The next `record` may take this call from the journal.
         )
         self._keep(call)
         return Forwarded(outgoing, call)
