@@ -89,3 +89,8 @@ def test_a_stamp_in_format_2_knows_what_the_app_was_asked_and_what_it_read(capsy
 def test_a_stamp_in_format_1_cannot_say_which_inputs_are_new(capsys):
     code, said = run(capsys, "record", "app.record.yaml", "--missing")
     assert (code, "does not say what the app was asked" in said) == (2, True)
+
+
+def test_stored_calls_replay_to_their_recording():
+    verdict = lg.run_gate("replay-1/bot.gate.yaml")
+    assert (verdict.status, verdict.cases) == ("pass", 2)

@@ -69,7 +69,7 @@ def _record(command: ArgumentParser) -> None:
     which.add_argument(
         "--fresh",
         action="store_true",
-        help="use no stored reply; without `replay`, that is the default",
+        help="ask for everything again, and use nothing that an earlier run stored",
     )
 
 
@@ -213,7 +213,7 @@ def _from_promptfoo(command: ArgumentParser) -> None:
 
 
 def _demo(command: ArgumentParser) -> None:
-    """Run the demo: judge, see the flips, export a gate, run it green and red, and report nightly."""
+    """Run the demo: judge, see the flips, export a gate, replay three edits of an app, and report nightly."""
     _path(
         command,
         "folder",

@@ -39,7 +39,7 @@ def _record_with_replay(recipe: Recipe, options: Namespace) -> int:
         f"Recorded {count(made.cases, 'case')} with {count(made.new_calls, 'new call')}. "
         f"{recipe.calls.name} holds {count(made.stored_calls, 'call')}.",
         *(f"Warning: {warning}." for warning in made.warnings),
-        f"Commit {' and '.join(map(relative, made.files))}." if made.files else "Nothing changed.",
+        f"Commit {', '.join(map(relative, made.files))}." if made.files else "Nothing changed.",
     ]
     print("\n".join(map(one_line, lines)), flush=True)
     if made.crash:

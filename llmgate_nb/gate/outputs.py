@@ -46,7 +46,7 @@ def outputs_to_check(
     from ..recording.replay.rerun import rerun
 
     today = rerun(recipe, jobs)
-    remark = today.remark + (f"; its sources were not recorded afresh: {reason}" if reason else "")
+    remark = today.remark + (f"; the stamp says: {reason}" if reason else "")
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "today.jsonl")
         path.write_bytes(b"".join(encode(row) + b"\n" for row in today.rows))

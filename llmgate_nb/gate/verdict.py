@@ -75,7 +75,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
         broken = sum(check.status != "pass" for check in self.checks)
         return one_line(
             f"FAIL {self.gate}: the outputs broke {count(broken, 'check')}. "
-            "A retry gives the same answer: fix the app and record again."
+            "A retry gives the same answer: fix the app."
         )
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:

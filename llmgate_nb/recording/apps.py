@@ -35,17 +35,22 @@ def function(recipe: Recipe) -> App:
     return function_app(str(keys.function), recipe.folder, keys.returns, keys.timeout)
 
 
-def command(recipe: Recipe, environment: Mapping[str, str] = os.environ) -> App:
+def command(
+    recipe: Recipe,
+    environment: Mapping[str, str] = os.environ,
+    start: Callable[..., "subprocess.CompletedProcess[bytes]"] = subprocess.run,
+) -> App:
     line = recipe.keys.command or ""
 
     def ask(case: Case) -> Row:
         try:
-            run = subprocess.run(
+            run = start(
                 line,
                 shell=isinstance(line, str),
                 cwd=recipe.folder,
                 input=_sent(case),
-                capture_output=True,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 timeout=recipe.keys.timeout,
                 env={"PYTHONUTF8": "1", **environment},
             )

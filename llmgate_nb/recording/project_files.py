@@ -5,6 +5,7 @@ import subprocess
 import sys
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..common import modules
@@ -17,7 +18,7 @@ class ProjectFiles:
     """Those that git tracks or would add. Without git, those in the project's folder."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self._top = _top(recipe)
+        self._top = project_top(recipe)
         self._own = {path.resolve() for path in (recipe.cases, recipe.stamp, recipe.calls)}
         tools = (Path(sys.prefix).resolve(), Path(__file__).resolve().parents[1])
         self._tools = [folder for folder in tools if not self._top.is_relative_to(folder)]
@@ -55,13 +56,26 @@ class ProjectFiles:
         return any(part.startswith(".") for part in path.relative_to(self._top).parts)
 
 
-def _top(recipe: Recipe) -> Path:
+def project_top(recipe: Recipe) -> Path:
     folder = recipe.folder.resolve()
     for above in (folder, *folder.parents):
         if (above / ".git").exists():
             return above
-    found = modules.find(str(recipe.keys.function), folder)
+    found = modules.find(recipe.keys.function, folder) if recipe.keys.function else None
     return Path(os.path.commonpath([folder, found[0]])) if found else folder
+
+
+def ignored_by_git(top: Path, paths: Iterable[Path]) -> list[Path]:
+    inside = (path.resolve() for path in paths if path.is_file())
+    names = "\0".join(sorted(str(path) for path in inside if path.is_relative_to(top)))
+    listed = _git(top, "check-ignore", "-z", "--stdin", given=names) if names else ""
+    return [Path(name) for name in listed.split("\0") if name]
+
+
+def past_lines(path: Path, start: str) -> list[str]:
+    """The lines of a file that start so, and that one of its recent commits added or removed."""
+    log = _git(path.parent, "log", "-m", "--patch", "--text", "--max-count=20", "--", path.name)
+    return [line[1:] for line in log.split("\n") if line.startswith((f"+{start}", f"-{start}"))]
 
 
 def _listed(top: Path, *flags: str) -> set[Path]:
@@ -74,10 +88,12 @@ def _is_ignored(recipe: Recipe) -> bool:
     return bool(_git(recipe.folder, "check-ignore", "--", recipe.path.name))
 
 
-def _git(folder: Path, *arguments: str) -> str:
+def _git(folder: Path, *arguments: str, given: str = "") -> str:
     """What it prints, which is nothing where there is no git or no repository."""
     try:
-        run = subprocess.run(["git", *arguments], cwd=folder, capture_output=True)
+        run = subprocess.run(
+            ["git", *arguments], cwd=folder, input=os.fsencode(given), capture_output=True
+        )
     except OSError:
         return ""
     return os.fsdecode(run.stdout)

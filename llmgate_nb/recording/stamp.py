@@ -187,6 +187,8 @@ def record_command(recipe: Recipe) -> str:
 def require_fresh(recipe: Recipe) -> Stamp:
     if recipe.keys.replay and not recipe.keys.sources:
         return origins(recipe)
+    # Replay cannot see what a source changes, so its stored replies may be out of date.
+    flag = " --fresh" if recipe.keys.replay else ""
     try:
         then = read_stamp(recipe)
         used = {} if recipe.keys.replay else present_hashes(recipe, then.used)
@@ -196,11 +198,15 @@ def require_fresh(recipe: Recipe) -> Stamp:
             for s in (then, now)
         )
         if changes := differences(before, after):
+            if then.asked and (then.recipe, then.sources, then.cases) == (
+                now.recipe,
+                now.sources,
+                now.cases,
+            ):
+                flag = " --missing"
             raise LlmgateError(some(changes))
         require_whole(then, recipe)
     except LlmgateError as error:
-        # Replay cannot see what a source changes, so its stored replies may be out of date.
-        flag = " --fresh" if recipe.keys.replay else ""
         raise LlmgateError(
             f"the recording is stale: {error}. Run: {record_command(recipe)}{flag}"
         ) from None

@@ -5,13 +5,20 @@ from typing import Any
 from msgspec import Struct
 
 
+class Rehearsal(Struct):
+    """For the replay that `record` makes, to find what would differ on another day or machine."""
+
+    later_by: float  # Seconds by which the app's clock is set forward.
+    project: str  # The files that the app reads in this folder are reported.
+
+
 class Start(Struct):
     function: str
     folder: str
     returns: str
     timeout: float
     ports: list[int]
-    later_by: float  # Seconds by which the app's clock is set forward.
+    rehearsal: Rehearsal | None
 
 
 class Attempt(Struct, omit_defaults=True):
@@ -22,6 +29,7 @@ class Attempt(Struct, omit_defaults=True):
     details: list[str] = []
     # The app hung, died or opened another connection, and would do so on other cases too.
     fatal: bool = False
+    read: list[str] = []  # Only in a rehearsal.
 
 
 def hung(seconds: float) -> str:

@@ -1,19 +1,22 @@
 """A call: one request that the app made to a service, and the reply that it got."""
 
 import base64
+import re
 from email.message import Message
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs
 
 from msgspec import UNSET, Struct
 
+from ...cases.case import Case
 from ...cases.conversation import Usage
 from ...common.errors import LlmgateError
-from ...common.jsontext import parse
+from ...common.jsontext import leaves, parse
 from .bodies import Body
 
 # In place of a case's id, for the calls that a `function` app makes while it is imported.
 STARTUP = ""
+_EMBEDDING = re.compile(r"(?i)[/:](?:batch)?embed(?:dings|contents?)?/?\Z")
 
 
 class Incoming(NamedTuple):
@@ -59,6 +62,21 @@ class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
     usage: Usage | None = None
     # An equal request of this case was waiting at the same time, so either could get either reply.
     raced: bool = False
+
+
+def is_embedding(request: Request) -> bool:
+    return bool(_EMBEDDING.search(request.path))
+
+
+def builds_an_index(request: Request, case: Case) -> bool:
+    """An app that embeds its documents on first use does so in whichever case comes first.
+
+    So such a call belongs to no one case: any case may get its reply, and none counts its time.
+    """
+    if not is_embedding(request):
+        return False
+    embedded = "\n".join(leaves(request.json))
+    return not any(text in embedded for text in leaves(case.input))
 
 
 def request_of(incoming: Incoming) -> Request:

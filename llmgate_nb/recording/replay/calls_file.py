@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
-from typing import Any, Final
+from typing import Final
 
 import msgspec
 from msgspec import Struct
@@ -13,7 +13,8 @@ from msgspec import Struct
 from ...common.errors import LlmgateError
 from ...common.files import naming, read_text, write_atomically
 from ...common.formats import read_stored
-from ...common.jsontext import encode
+from ...common.jsontext import Row, encode
+from ..project_files import past_lines
 from .calls import Call
 from .parts import MissingPart, Packer, Unpacker
 
@@ -30,17 +31,37 @@ def write_calls(path: Path, calls: Iterable[Call]) -> None:
     packer, lines = Packer(), [encode(_Head(FORMAT))]
     for call in calls:
         line = msgspec.to_builtins(call)
-        line |= {side: packer.pack(line[side]) for side in ("request", "reply")}
+        line["request"] = packer.pack(line["request"])
+        if call.reply.stream:  # No other call has the same run of events, so it stays on one line.
+            line["reply"]["stream"] = list(map(packer.pack, line["reply"]["stream"]))
+        else:
+            line["reply"] = packer.pack(line["reply"])
         lines += (encode({"part": name, "is": part}) for name, part in packer.new_parts().items())
         lines.append(encode(line))
     write_atomically(path, b"\n".join([*lines, b""]))
 
 
-def read_calls(path: Path, *, despite_conflict: bool = False) -> list[Call]:
-    """With `despite_conflict`, both sides of a merge conflict are read."""
-    lines = dict(_lines(path, despite_conflict))
+def read_calls(path: Path, *, after_merge: bool = False) -> list[Call]:
+    """With `after_merge`, it reads both sides of a conflict, and looks in git for a lost part."""
+    lines = dict(_lines(path, after_merge))
     parts = {line["part"]: line["is"] for line in lines.values() if "part" in line}
-    unpacker, calls = Unpacker(parts), []
+    calls, lost = _unpacked(path, lines, parts)
+    if lost and not after_merge:
+        raise LlmgateError(
+            f"{path.name}:{lost[0]}: a merge has removed a text that this line refers to"
+        )
+    if lost:  # A part is named by its content, so any commit's copy will do.
+        for text in past_lines(path, '{"part":'):
+            with suppress(msgspec.DecodeError, KeyError):
+                line = msgspec.json.decode(text)
+                parts.setdefault(line["part"], line["is"])
+        calls, _ = _unpacked(path, lines, parts)
+    return calls
+
+
+def _unpacked(path: Path, lines: dict[int, Row], parts: Row) -> tuple[list[Call], list[int]]:
+    """The calls, and the numbers of the lines that lack a part."""
+    unpacker, calls, lost = Unpacker(parts), [], []
     for number, line in lines.items():
         try:
             if "part" in line:  # In the file's order, so that a long chain needs no deep recursion.
@@ -48,24 +69,24 @@ def read_calls(path: Path, *, despite_conflict: bool = False) -> list[Call]:
             else:
                 calls.append(msgspec.convert(unpacker.unpack(line), Call))
         except MissingPart:
-            continue  # Its request then has no stored reply, which the gate reports.
+            lost.append(number)
         except (msgspec.ValidationError, TypeError, RecursionError) as error:
             raise _damaged(path, number, error) from None
-    return calls
+    return calls, lost
 
 
-def _lines(path: Path, despite_conflict: bool) -> Iterator[tuple[int, dict[str, Any]]]:
+def _lines(path: Path, after_merge: bool) -> Iterator[tuple[int, Row]]:
     has_format = False
     for number, text in enumerate(read_text(path, path.name).split("\n"), 1):
         if _CONFLICT_MARK.match(text):
-            if not despite_conflict:
+            if not after_merge:
                 raise LlmgateError(f"{path.name}:{number}: a merge conflict is unresolved")
         elif text.lstrip().startswith('{"format"'):
             read_stored(text, _Head, FORMAT, f"{path.name}:{number}", "a file of calls")
             has_format = True
         elif text.strip():
             try:
-                line = msgspec.json.decode(text, type=dict[str, Any])
+                line = msgspec.json.decode(text, type=Row)
             except (msgspec.DecodeError, RecursionError) as error:
                 raise _damaged(path, number, error) from None
             if not has_format:

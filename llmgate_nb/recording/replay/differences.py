@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ...checks.secrets import mask
 from ...common.jsontext import as_text, clip, encode, same
 from .calls import Call, Request
+from .credentials import is_secret_field
 from .ignoring import Ignoring
 
 _MOST_PLACES = 4
@@ -72,6 +73,8 @@ def shown(found: Sequence[Difference], labels: tuple[str, str] = ("stored", "now
 def _excerpts(difference: Difference, width: int = _WIDTH) -> list[str]:
     """Secrets are masked before the cut, which could leave a part of one that is not recognised."""
     values = (difference.was, difference.now)
+    if is_secret_field(difference.key):
+        return ["****", "****"]
     if not all(isinstance(value, str) for value in values):
         return [
             "(absent)" if value is ABSENT else clip(mask(encode(value).decode()), width)

@@ -7,9 +7,10 @@ from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
+from ...cases.case import Case
 from ...common.jsontext import encode
 from .bodies import content_of
-from .calls import Call, Incoming, Outgoing, Request
+from .calls import Call, Incoming, Outgoing, Request, builds_an_index, is_embedding
 from .ignoring import Ignoring
 
 
@@ -38,9 +39,16 @@ class Exchange:
     """Only the server's thread changes it. Without `forward`, no request goes any further."""
 
     def __init__(
-        self, case: str, stored: Iterable[Call], ignoring: Ignoring, forward: Forward | None
+        self,
+        case: Case,
+        stored: Iterable[Call],
+        embeddings: dict[bytes, Call],
+        ignoring: Ignoring,
+        forward: Forward | None,
     ) -> None:
-        self._case, self._ignoring, self._forward = case, ignoring, forward
+        """All cases share `embeddings`, and add to them."""
+        self._case, self._embeddings = case, embeddings
+        self._ignoring, self._forward = ignoring, forward
         self._stored: defaultdict[bytes, deque[Call]] = defaultdict(deque)
         for call in stored:
             self._stored[ignoring.key(call.request)].append(call)
@@ -63,6 +71,12 @@ class Exchange:
         self, incoming: Incoming, request: Request, is_awaited: Callable[[], bool]
     ) -> Outgoing:
         key = self._ignoring.key(request)
+        if (
+            not self._stored[key]
+            and key in self._embeddings
+            and builds_an_index(request, self._case)
+        ):
+            self._stored[key].append(replace(self._embeddings[key], case=self._case.id))
         # A reply that came too late for one attempt is paid for, so the next attempt gets it.
         if ready := self._stored[key] or self._abandoned[key]:
             self._used[key].append(call := ready.popleft())
@@ -73,11 +87,13 @@ class Exchange:
             return refusal("this request has no stored reply; run `llmgate-nb record`")
         sent = self._begin(key, is_awaited)
         outgoing, new, problem = await self._forward(
-            self._case, incoming, request, lambda: sent.raced
+            self._case.id, incoming, request, lambda: sent.raced
         )
         self._in_flight[key].remove(sent)
         if new is not None:
             self.forwarded += 1
+            if is_embedding(request) and new.status == 200:
+                self._embeddings.setdefault(key, new)
         if sent.retried:  # What counts is how the later attempt goes.
             return outgoing
         if new is None:

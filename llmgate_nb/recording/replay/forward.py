@@ -1,10 +1,9 @@
 """Send a new request on to the real service. Only recording imports this, and no gate."""
 
 import asyncio
-import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from concurrent.futures import ThreadPoolExecutor
 from http.cookiejar import DefaultCookiePolicy
 from urllib.parse import unquote, urljoin, urlsplit
@@ -16,10 +15,11 @@ from ...cases.conversation import failure_in_reply, usage_of
 from ...common.errors import LlmgateError
 from ...common.jsontext import clip
 from ...endpoint.client import refuses_the_key
-from ..recipe import ReplayKeys
+from ..recipe import Recipe
 from .bodies import body_of
 from .calls import Call, Incoming, Outgoing, Request
-from .credentials import PLACEHOLDER, Scrubber, key_variable
+from .credentials import Scrubber
+from .environment import PLACEHOLDER, key_variable, replay_keys, stand_ins, users_variables
 from .exchange import Forwarded, refusal
 
 _MOST_AT_ONCE = 64
@@ -38,10 +38,15 @@ _UNNEEDED_COOKIES = ("__cf_bm=", "_cfuvid=")
 class Forwarder:
     """`stop` is set once no call can succeed, and nothing more is sent after that."""
 
-    def __init__(self, keys: ReplayKeys, timeout: float, keep: Callable[[Call], None]) -> None:
-        self._named = {name: address.rstrip("/") for name, address in keys.services.items()}
-        self._real = {name: _real_address(name, named) for name, named in self._named.items()}
-        self._scrubber, self._timeout, self._keep = Scrubber(keys, os.environ), timeout, keep
+    def __init__(self, recipe: Recipe, keep: Callable[[Call], None]) -> None:
+        services, self._variables = replay_keys(recipe).services, users_variables(recipe)
+        self._named = {name: address.rstrip("/") for name, address in services.items()}
+        self._real = {
+            name: _address(name, self._variables.get(name, named))
+            for name, named in self._named.items()
+        }
+        self._scrubber = Scrubber(stand_ins(recipe, self._variables))
+        self._timeout, self._keep = recipe.keys.timeout, keep
         self._reached: set[str] = set()
         self._pool = ThreadPoolExecutor(_MOST_AT_ONCE)
         self._session = requests.Session()
@@ -74,7 +79,7 @@ class Forwarder:
         host = f"{service} ({urlsplit(url).netloc.rpartition('@')[2]})"
         # A server of one's own, such as llama.cpp, may need no key.
         if _lacks_key(incoming) and url.startswith("https://"):
-            raise _missing_key(service, case)
+            raise _missing_key(service, case, self._variables)
         try:
             response = self._session.request(
                 incoming.method,
@@ -108,7 +113,7 @@ class Forwarder:
         problem = f"{host} answered HTTP {status}: {clip(' '.join(text.split()), 300)}"
         if refuses_the_key(status, text):
             if _lacks_key(incoming):
-                raise _missing_key(service, case)
+                raise _missing_key(service, case, self._variables)
             raise LlmgateError(f"the key was refused: {problem}")
         asks_for_retry = response.headers.get("x-should-retry") == "true" and not response.ok
         if status in (408, 425, 429) or status >= 500 or asks_for_retry:
@@ -150,21 +155,24 @@ class Forwarder:
         return headers
 
 
-def _real_address(service: str, named: str) -> str:
-    address = os.environ.get(service, "").strip() or named
+def _address(service: str, given: str) -> str:
+    address = given.strip()
     if not re.match(r"https?://[^/?#]+(/[^?#]*)?\Z", address):
         raise LlmgateError(f"{service} is set, but not to an http or https address with no query")
     return address.rstrip("/")
 
 
 def _lacks_key(incoming: Incoming) -> bool:
-    return any(PLACEHOLDER in text for text in (incoming.query, *incoming.headers.values()))
+    """An SDK may send a real token beside the placeholder, as Anthropic's does."""
+    sent = (incoming.query, *incoming.headers.values())
+    token = incoming.headers.get("authorization", PLACEHOLDER)
+    return PLACEHOLDER in token and any(PLACEHOLDER in text for text in sent)
 
 
-def _missing_key(service: str, case: str) -> LlmgateError:
+def _missing_key(service: str, case: str, variables: Container[str]) -> LlmgateError:
     who = f"case {case}" if case else "importing the app"
     name = key_variable(service)
-    if name and os.environ.get(name):
+    if name and name in variables:
         return LlmgateError(
             f"{who} sends {service} a token from a stored reply, where tokens are not kept; "
             "record with --fresh"

@@ -1,6 +1,7 @@
 """Inside the worker: the app reaches only our server, and runs the code that is on disk now."""
 
 import contextlib
+import os
 import socket
 import sys
 import traceback
@@ -17,7 +18,7 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname")
 _CONNECTIONS = ("socket.connect", "socket.sendto")
 _OUR_FILES = (str(Path(__file__).parents[2]), "<frozen ", contextlib.__file__)
-_INSTALLED = {"site-packages", "dist-packages"}
+_INSTALLED = {"site-packages", "dist-packages", "__pycache__"}
 
 
 class Crossing(NamedTuple):
@@ -74,6 +75,19 @@ class Fence:
         stack = "".join(traceback.format_list(frames)).splitlines()
         self._crossing = self._crossing or Crossing(problem, stack)
         raise PermissionError(f"llmgate-nb: {problem}")
+
+
+def note_reads(project: str, read: set[str]) -> None:
+    """From now on, add to `read` the project's files that are opened for reading."""
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        is_read = event == "sqlite3.connect" or (event == "open" and not arguments[2] & os.O_WRONLY)
+        if is_read and isinstance(arguments[0], str | os.PathLike):
+            path = os.path.abspath(arguments[0])  # noqa: PTH100
+            if path.startswith(project) and _is_project(path) and not path.startswith(_OUR_FILES):
+                read.add(path)
+
+    sys.addaudithook(audit)
 
 
 def apps_frames(frames: Iterable[FrameSummary]) -> list[FrameSummary]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryFile
 from threading import Thread
-from typing import Protocol
+from typing import Any, Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -23,7 +23,8 @@ from .. import apps
 from ..apps import CommandFailed, Unusable
 from ..recipe import Recipe
 from ..rows import usable_answer
-from .attempt import Attempt, Start, hung
+from .attempt import Attempt, Rehearsal, Start, hung
+from .processes import end_group, start_group
 
 _MOST_LINES = 60
 _LEAST_TIME_TO_IMPORT = 60
@@ -40,7 +41,8 @@ class Command:
     """A new process for each case."""
 
     def __init__(self, recipe: Recipe, environment: Mapping[str, str]) -> None:
-        self._app = apps.command(recipe, environment)
+        self._app = apps.command(recipe, environment, self._run)
+        self._running: subprocess.Popen[bytes] | None = None
 
     def start(self) -> Attempt:
         return Attempt()
@@ -55,19 +57,39 @@ class Command:
             return Attempt(problem=describe_crash(error), fatal=isinstance(error, Unusable))
 
     def stop(self) -> None:
-        pass
+        if process := self._running:
+            end_group(process)
+
+    def _run(
+        self, line: Any, *, input: bytes, timeout: float, **options: Any
+    ) -> "subprocess.CompletedProcess[bytes]":
+        """As subprocess.run, but the programs that a shell has started end too."""
+        with start_group(line, stdin=subprocess.PIPE, **options) as process:
+            self._running = process
+            try:
+                printed = process.communicate(input, timeout)
+            finally:
+                self._running = None
+                end_group(process)
+        return subprocess.CompletedProcess(line, process.returncode, *printed)
 
 
 class Worker:
     """One process for many cases, since importing an SDK takes a second. See worker.py."""
 
     def __init__(
-        self, recipe: Recipe, environment: Mapping[str, str], ports: list[int], later_by: float
+        self,
+        recipe: Recipe,
+        environment: Mapping[str, str],
+        ports: list[int],
+        rehearsal: Rehearsal | None,
     ) -> None:
         keys, folder = recipe.keys, str(recipe.folder.absolute())
-        self._start = Start(str(keys.function), folder, keys.returns, keys.timeout, ports, later_by)
+        self._start = Start(
+            str(keys.function), folder, keys.returns, keys.timeout, ports, rehearsal
+        )
         self._printed = TemporaryFile("a+b")  # noqa: SIM115
-        self._process = subprocess.Popen(
+        self._process = start_group(
             [sys.executable, "-P", "-m", f"{__package__}.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -84,15 +106,16 @@ class Worker:
     def ask(self, case: Case) -> Attempt:
         attempt = self._tell(replace(case, id=str(case.id)), self._start.timeout)
         try:
-            return attempt if attempt.answer is None else Attempt(usable_answer(attempt.answer))
+            if attempt.answer is not None:
+                attempt.answer = usable_answer(attempt.answer)
         except LlmgateError as error:
             return Attempt(problem=str(error))
+        return attempt
 
     def stop(self) -> None:
         """Any thread may call this, more than once."""
         assert self._process.stdin
-        self._process.kill()
-        self._process.wait()
+        end_group(self._process)
         for file in (self._process.stdin, self._printed):
             with suppress(OSError):
                 file.close()

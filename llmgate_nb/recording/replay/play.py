@@ -1,22 +1,26 @@
 """Run the app on cases, with our server between it and its services.
 
-Each lane has its own ports and runs one case at a time, so every request has one case.
+A lane has its own ports and runs one case at a time, so every request has one case.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+import sys
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from queue import Empty, SimpleQueue
+from contextlib import suppress
 from threading import Event
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from ...cases.case import Case
-from ..recipe import Recipe, ReplayKeys
+from ..recipe import Recipe
 from ..rows import seen_by_app
-from .attempt import Attempt
-from .calls import STARTUP, Call, Incoming, Outgoing, Request
-from .credentials import Scrubber, app_environment
+from .attempt import Attempt, Rehearsal
+from .calls import STARTUP, Call, Incoming, Outgoing, Request, is_embedding
+from .credentials import Scrubber
+from .environment import app_environment, replay_keys, stand_ins, users_variables
 from .exchange import Exchange, Forward
 from .ignoring import Ignoring
 from .launch import Command, Launched, Worker
@@ -28,15 +32,19 @@ class Played(NamedTuple):
 
     case: Case
     attempt: Attempt
-    calls: list[Call]
-    forwarded: int  # How many of those are new.
-    missed: list[Request]  # Requests that had no stored reply, and went no further.
-    unused: list[Call]  # Stored calls that the app did not make.
+    calls: list[Call] = []
+    forwarded: int = 0  # How many of those are new.
+    missed: list[Request] = []  # Requests that had no stored reply, and went no further.
+    unused: list[Call] = []  # Stored calls that the app did not make.
 
 
-def replay_keys(recipe: Recipe) -> ReplayKeys:
-    assert recipe.keys.replay is not None
-    return recipe.keys.replay
+class Run(NamedTuple):
+    startup: Played
+    cases: list[Played]  # In the order of the inputs. A run that ended early lacks some.
+
+    @property
+    def steps(self) -> list[Played]:
+        return [self.startup, *self.cases]
 
 
 class Play:
@@ -48,116 +56,120 @@ class Play:
         stored: Iterable[Call],
         *,
         forward: Forward | None = None,
-        later_by: float = 0,
+        rehearsal: Rehearsal | None = None,
+        variables: Mapping[str, str] = {},
     ) -> None:
-        self.recipe, self.forward, self.later_by = recipe, forward, later_by
-        keys = replay_keys(recipe)
-        self.ignoring = Ignoring(keys.ignore)
-        self.environment = app_environment(keys, with_keys=forward is not None)
-        self.scrubber = Scrubber(keys, self.environment)
+        self.recipe, self.forward, self.rehearsal = recipe, forward, rehearsal
+        self.ignoring = Ignoring(replay_keys(recipe).ignore)
+        self.environment = app_environment(recipe, with_keys=forward is not None) | dict(variables)
+        self.scrubber = Scrubber(stand_ins(recipe, users_variables(recipe)))
         self.stored: defaultdict[str, list[Call]] = defaultdict(list)
+        self.embeddings: dict[bytes, Call] = {}
         for call in stored:
             self.stored[call.case].append(call)
+            if is_embedding(call.request) and call.status == 200:
+                self.embeddings.setdefault(self.ignoring.key(call.request), call)
+        self._waiting: deque[Case] = deque()
+        self._played: dict[str, Played] = {}
+        self._stop, self._more_lanes = Event(), Event()
 
-    def run(
-        self, cases: Sequence[Case], lanes: int, go_on: Callable[[Played], bool]
-    ) -> list[Played]:
-        """Start-up, and then the cases in their order. It ends early once `go_on` says no."""
-        waiting: SimpleQueue[Case] = SimpleQueue()
-        for case in cases:
-            waiting.put(case)
-        played: dict[str, Played] = {}
-        stop, widen = Event(), Event()
-
-        def work(lane: _Lane) -> None:
-            while not stop.is_set():
-                try:
-                    case = waiting.get_nowait()
-                except Empty:
-                    break
-                for each in lane.play(case):
-                    # Of several start-ups, the first counts, unless a later one fails.
-                    if each.case.id not in played or each.attempt.problem or each.missed:
-                        played[each.case.id] = each
-                    if not go_on(each) or (each.case.id == STARTUP and each.attempt.problem):
-                        stop.set()
-                # An app that keeps a cache asks more of its services with each further process.
-                if not (self.forward and self.recipe.keys.function) or played[case.id].forwarded:
-                    widen.set()
-            widen.set()
-
+    def run(self, cases: Sequence[Case], lanes: int, go_on: Callable[[Played], bool]) -> Run:
+        """It ends early once `go_on` says no, or if the app cannot start."""
+        self._waiting.extend(cases)
         with serving() as server, ThreadPoolExecutor(lanes) as pool:
-            all_lanes = [_Lane(self, server) for _ in range(min(lanes, len(cases)))]
+            first, *others = (_Lane(self, server) for _ in range(min(lanes, len(cases))))
             try:
                 # The first goes alone, so that a missing key or a broken import is met only once.
-                tasks = [pool.submit(work, all_lanes[0])]
-                tasks[0].add_done_callback(lambda _: widen.set())
-                widen.wait()
-                tasks += [pool.submit(work, lane) for lane in all_lanes[1:]]
+                tasks = [pool.submit(self._work, first, go_on)]
+                tasks[0].add_done_callback(lambda _: self._more_lanes.set())
+                self._more_lanes.wait()
+                tasks += [pool.submit(self._work, lane, go_on) for lane in others]
                 for task in wait(tasks, return_when=FIRST_EXCEPTION).done:
                     task.result()
+            except KeyboardInterrupt:
+                if self.forward:
+                    print("\nStopping once the calls in flight are kept.", file=sys.stderr)
+                raise
             finally:
-                stop.set()
-                for lane in all_lanes:
+                self._stop.set()
+                for lane in (first, *others):
                     lane.close()
-        order = [STARTUP, *(case.id for case in cases)]
-        return [played[name] for name in order if name in played]
+        played = self._played
+        return Run(played[STARTUP], [played[case.id] for case in cases if case.id in played])
+
+    def _work(self, lane: "_Lane", go_on: Callable[[Played], bool]) -> None:
+        while case := self._next_case():
+            if startup := lane.start():
+                if STARTUP not in self._played or startup.attempt.problem or startup.missed:
+                    self._played[STARTUP] = startup
+                if not go_on(startup) or startup.attempt.problem:
+                    return self._stop.set()
+            self._played[case.id] = played = lane.play(case)
+            if not go_on(played):
+                return self._stop.set()
+            # Stored replies come at once, so one process records them as quickly as several.
+            if played.forwarded or self.forward is None or self.recipe.keys.command:
+                self._more_lanes.set()
+
+    def _next_case(self) -> Case | None:
+        with suppress(IndexError):
+            return None if self._stop.is_set() else self._waiting.popleft()
+        return None
 
 
 class _Lane:
     def __init__(self, play: Play, server: Server) -> None:
         self._play, self._server = play, server
-        self._exchange = Exchange(STARTUP, [], play.ignoring, None)
+        self._exchange = Exchange(Case(id=STARTUP), [], {}, play.ignoring, None)
         self._ports = server.listen(replay_keys(play.recipe).services, self._answer)
         self._app: Launched | None = None
 
-    def play(self, case: Case) -> list[Played]:
-        """The case, after the app's start-up if that is still to come."""
-        played = []
-        if self._app is None:
-            self._app = self._launch()
-            played.append(self._once(Case(id=STARTUP), self._app.start))
-            if played[0].attempt.problem:
-                return [*played, Played(case, played[0].attempt, [], 0, [], [])]
-        app = self._app
-        played.append(self._with_retries(case, lambda: app.ask(seen_by_app(case))))
-        if played[-1].attempt.fatal:
+    def start(self) -> Played | None:
+        """None if the app is running already."""
+        if self._app:
+            return None
+        play = self._play
+        environment = play.environment | {
+            service: f"http://{HOST}:{self._ports[service]}{urlsplit(address).path}"
+            for service, address in replay_keys(play.recipe).services.items()
+        }
+        if play.recipe.keys.command:
+            self._app = Command(play.recipe, environment)
+        else:
+            self._app = Worker(play.recipe, environment, [*self._ports.values()], play.rehearsal)
+        return self._once(Case(id=STARTUP), self._app.start)
+
+    def play(self, case: Case) -> Played:
+        """Only a service's failure is worth another try. With the same replies, a crash comes again."""
+        app, forwarded = self._app, 0
+        assert app is not None
+        for _ in range(1 + self._play.recipe.keys.retries):
+            played = self._once(case, lambda: app.ask(seen_by_app(case)))
+            forwarded += played.forwarded
+            if played.attempt.fatal or not self._exchange.failures:
+                break
+        if played.attempt.fatal:
             self.close()
-        return played
+        return played._replace(forwarded=forwarded)
 
     def close(self) -> None:
         app, self._app = self._app, None
         if app:
             app.stop()
 
-    def _launch(self) -> Launched:
-        recipe = self._play.recipe
-        environment = self._play.environment | {
-            service: f"http://{HOST}:{self._ports[service]}{urlsplit(address).path}"
-            for service, address in replay_keys(recipe).services.items()
-        }
-        if recipe.keys.command:
-            return Command(recipe, environment)
-        return Worker(recipe, environment, [*self._ports.values()], self._play.later_by)
-
-    def _with_retries(self, case: Case, run: Callable[[], Attempt]) -> Played:
-        """Only a service's failure is worth another try. With the same replies, a crash comes again."""
-        played = self._once(case, run)
-        for _ in range(self._play.recipe.keys.retries):
-            if played.attempt.fatal or not self._exchange.failures:
-                break
-            again = self._once(case, run)
-            played = again._replace(forwarded=played.forwarded + again.forwarded)
-        return played
-
     def _once(self, case: Case, run: Callable[[], Attempt]) -> Played:
         play = self._play
-        exchange = Exchange(case.id, play.stored[case.id], play.ignoring, play.forward)
-        self._exchange = exchange
+        stored = play.stored[case.id]
+        self._exchange = exchange = Exchange(
+            case, stored, play.embeddings, play.ignoring, play.forward
+        )
         attempt = run()
         self._server.settle()
         if exchange.failures and not attempt.fatal:  # An apology in its place is not its answer.
             attempt = Attempt(problem=next(iter(exchange.failures.values())))
+        if attempt.problem:
+            details = list(map(play.scrubber.text, attempt.details))
+            attempt = replace(attempt, problem=play.scrubber.text(attempt.problem), details=details)
         calls, unused = exchange.used(), exchange.unused()
         if exchange.forwarded:  # For another try, or another lane's start-up.
             play.stored[case.id] = calls + unused

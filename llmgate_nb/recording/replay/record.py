@@ -16,16 +16,19 @@ from ..recipe import Recipe
 from ..rows import cases_to_ask, require_an_answer
 from ..stamp import Stamp, origins, read_stamp, write_stamp
 from .bodies import content_of
-from .calls import Call
+from .calls import STARTUP, Call
 from .calls_file import CallJournal, read_calls, write_calls
+from .environment import replay_keys
 from .forward import Forwarder
 from .ignoring import Ignoring
-from .play import Play, Played, replay_keys
-from .reproduce import reproduced
+from .play import Play, Played, Run
+from .reproduce import Reproduction
 from .results import crash_error, row_of
 
 _CONCURRENCY = 4
-_KEPT_REPLIES = "a source changed, and `record` kept the stored replies; --fresh asks again"
+_KEPT_REPLIES = (
+    "a source changed, but the replies are from before that; `record --fresh` renews them"
+)
 
 
 class ReplaySummary(NamedTuple):
@@ -43,30 +46,36 @@ def record_with_replay(recipe: Recipe, *, concurrency: int, fresh: bool) -> Repl
         raise LlmgateError(f"{target.name}: give the recording a name such as {recipe.name}.jsonl")
     made_from, before = origins(recipe), _contents(recipe)
     reuses = recipe.calls.exists() and not fresh
-    stored = read_calls(recipe.calls, despite_conflict=True) if reuses else []
+    stored = read_calls(recipe.calls, after_merge=True) if reuses else []
     # A run with --fresh must not take up the replies that another kind of run left.
     name = f"{recipe.name}.{'fresh' if fresh else 'new'}-calls.partial"
     journal = CallJournal(recipe.folder / ".llmgate" / name)
     first = _play(recipe, [*stored, *journal.calls], concurrency, journal.add, stop_if_fatal=True)
-    crashes = [played for played in first if played.attempt.problem]
-    if len(crashes) == len(first) - 1:
+    crashes = [played for played in first.cases if played.attempt.problem]
+    if len(crashes) == len(first.cases):
         raise crash_error(crashes[0], "It failed on every case, so nothing was written.")
-    played = reproduced(recipe, first)
-    calls = [call for each in played for call in _worth_keeping(each)]
+    reproduction = Reproduction(recipe, first)
+    run = reproduction.run()
+    calls = [call for played in run.steps for call in _worth_keeping(played)]
     write_calls(recipe.calls, calls)
-    write_atomically(target, "".join(f"{as_text(row)}\n" for row in _rows(recipe, played)))
-    kept_replies = not set(map(id, stored)).isdisjoint(map(id, calls))
-    warnings = [*_stamp(recipe, made_from, kept_replies), *_leaks(calls), *_errors(calls)]
+    write_atomically(target, "".join(f"{as_text(row)}\n" for row in _rows(recipe, run)))
     journal.remove()
+    # Warnings are for the calls that nobody has seen yet. A kept call has the very same reply.
+    old_replies = {id(call.reply) for call in stored}
+    added = [call for call in calls if id(call.reply) not in old_replies]
+    warnings = _stamp(recipe, made_from, kept_replies=len(added) < len(calls))
+    warnings += [*reproduction.warnings(), *_leaks(added), *_errors(added)]
     if not calls:
-        warnings.append("the app sent no request to its `services`; does it read those variables?")
-    new, after = sum(each.forwarded for each in first), _contents(recipe)
+        warnings.append(
+            "the app sent no request to its `services`; it may not read those variables"
+        )
+    new, after = sum(played.forwarded for played in first.steps), _contents(recipe)
     advice = (
         f"It failed on {count(len(crashes), 'case')} ({some(each.case.id for each in crashes)}), "
         "which no gate will pass. Record again once that is fixed; no reply is paid for twice."
     )
     return ReplaySummary(
-        cases=len(played) - 1,
+        cases=len(run.cases),
         new_calls=new,
         stored_calls=len(calls),
         files=[path for path in after if before[path] != after[path]],
@@ -77,10 +86,10 @@ def record_with_replay(recipe: Recipe, *, concurrency: int, fresh: bool) -> Repl
 
 def fresh_run(recipe: Recipe, calls_file: Path | None) -> list[Row]:
     """The app's answers now, with every request forwarded. The recording stays as it is."""
-    played = _play(recipe, [], _CONCURRENCY, lambda call: None, stop_if_fatal=False)
+    run = _play(recipe, [], _CONCURRENCY, lambda call: None, stop_if_fatal=False)
     if calls_file:
-        write_calls(calls_file, (call for each in played for call in each.calls))
-    rows = _rows(recipe, played)
+        write_calls(calls_file, (call for played in run.steps for call in played.calls))
+    rows = _rows(recipe, run)
     require_an_answer(rows)
     return rows
 
@@ -92,28 +101,28 @@ def _play(
     keep: Callable[[Call], None],
     *,
     stop_if_fatal: bool,
-) -> list[Played]:
+) -> Run:
     cases = cases_to_ask(recipe)
     bar = tqdm(total=len(cases), unit="case", leave=False, disable=None)
-    with bar, closing(Forwarder(replay_keys(recipe), recipe.keys.timeout, keep)) as forwarder:
+    with bar, closing(Forwarder(recipe, keep)) as forwarder:
 
         def go_on(played: Played) -> bool:
-            bar.update(1 if played.case.id else 0)
+            bar.update(0 if played.case.id == STARTUP else 1)
             return not (forwarder.stop or (stop_if_fatal and played.attempt.fatal))
 
-        played = Play(recipe, stored, forward=forwarder).run(cases, concurrency, go_on)
+        run = Play(recipe, stored, forward=forwarder).run(cases, concurrency, go_on)
     if forwarder.stop:
         raise forwarder.stop
-    if played[0].attempt.problem:
-        raise crash_error(played[0])
-    if stop_if_fatal and (fatal := [each for each in played if each.attempt.fatal]):
+    if run.startup.attempt.problem:
+        raise crash_error(run.startup)
+    if stop_if_fatal and (fatal := [played for played in run.cases if played.attempt.fatal]):
         raise crash_error(fatal[0], "The replies so far are kept for the next try.")
-    return played
+    return run
 
 
-def _rows(recipe: Recipe, played: Sequence[Played]) -> list[Row]:
+def _rows(recipe: Recipe, run: Run) -> list[Row]:
     in_outputs = Ignoring(replay_keys(recipe).ignore_in_outputs)
-    return [row_of(each, in_outputs) for each in played[1:]]
+    return [row_of(played, in_outputs) for played in run.cases]
 
 
 def _worth_keeping(played: Played) -> list[Call]:
@@ -128,7 +137,7 @@ def _contents(recipe: Recipe) -> dict[Path, bytes | None]:
     return {path: path.read_bytes() if path.is_file() else None for path in paths}
 
 
-def _stamp(recipe: Recipe, made_from: Stamp, kept_replies: bool) -> list[str]:
+def _stamp(recipe: Recipe, made_from: Stamp, *, kept_replies: bool) -> list[str]:
     """Returns warnings."""
     if not recipe.keys.sources:
         recipe.stamp.unlink(missing_ok=True)

@@ -16,8 +16,9 @@ from ..stamp import record_command
 from .calls import STARTUP, Call
 from .calls_file import read_calls
 from .differences import differences, from_nearest, shown
+from .environment import replay_keys
 from .ignoring import Ignoring
-from .play import Play, Played, replay_keys
+from .play import Play, Played
 from .results import crash_error, row_of, safe_error, when
 
 # An app may wait and retry after each refusal, and the answer is known after the first.
@@ -60,14 +61,14 @@ def _rerun(
         return not played.attempt.problem
 
     play = Play(recipe, stored)
-    startup, *played = play.run(cases, jobs, go_on)
+    run = play.run(cases, jobs, go_on)
     if missing:
-        raise _miss_error(recipe, missing, play.ignoring, complete=len(played) == len(cases))
-    if failed := next((each for each in (startup, *played) if each.attempt.problem), None):
+        raise _miss_error(recipe, missing, play.ignoring, complete=len(run.cases) == len(cases))
+    if failed := next((each for each in run.steps if each.attempt.problem), None):
         raise crash_error(failed)
     in_outputs = Ignoring(replay_keys(recipe).ignore_in_outputs)
-    rows = [row_of(each, in_outputs) for each in played]
-    calls = sum(len(each.calls) for each in (startup, *played))
+    rows = [row_of(each, in_outputs) for each in run.cases]
+    calls = sum(len(each.calls) for each in run.steps)
     remark = f"today's code ran on {count(calls, 'stored call')}"
     if recipe.keys.command:
         remark += "; a `command` cannot be kept from opening other connections"
@@ -106,7 +107,7 @@ def _miss_error(
         details = [f"{heading} is new: nothing like it is stored."]
     return safe_error(
         f"the app made a request that has no stored reply, {where}. "
-        f"Run this with a key, which pays for the new requests alone: {record_command(recipe)}",
+        f"Run this, which sends only the new requests to the real service: {record_command(recipe)}",
         details,
     )
 
@@ -130,7 +131,7 @@ def _unrecorded(recipe: Recipe, recorded: list[Row], rows: list[Row]) -> Llmgate
     else:
         details = [f"Case {first} differs in:", *shown(changes[first], ("recorded", "now"))]
     return safe_error(
-        f"every check held, but today's outputs differ from {recipe.cases.name} on "
+        f"every check held, but {recipe.cases.name} is out of date for "
         f"{count(len(changes), 'case')} ({some(changes)}). "
         f"Run this, which needs no key: {record_command(recipe)}",
         details,

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
+from ...cases.conversation import is_cut_off
 from ...checks.secrets import mask
 from ...common.calling import without_keys
 from ...common.errors import DetailedError
 from ...common.jsontext import Row
 from ..rows import answered, crashed
-from .calls import STARTUP, Call
+from .calls import STARTUP, Call, builds_an_index, is_embedding
 from .ignoring import Ignoring
 from .play import Played
 
@@ -18,7 +19,8 @@ def row_of(played: Played, in_outputs: Ignoring) -> Row:
         return crashed(played.case, played.attempt.problem)
     answer = in_outputs.masked(played.attempt.answer)
     measured = {name: cell for name, cell in _usage(played.calls).items() if name not in answer}
-    return answered(played.case, answer | measured, sum(call.ms for call in played.calls))
+    ms = sum(call.ms for call in played.calls if not builds_an_index(call.request, played.case))
+    return answered(played.case, answer | measured, ms)
 
 
 def _usage(calls: list[Call]) -> Row:
@@ -26,13 +28,15 @@ def _usage(calls: list[Call]) -> Row:
     written = [
         usage
         for call in calls
+        if not is_embedding(call.request)
         if (usage := call.usage) and (usage.finish_reason or usage.output_tokens is not None)
     ]
     if not written:
         return {}
+    reasons = [usage.finish_reason for usage in written]
     columns: Row = {
         "model": ", ".join(sorted({usage.model for usage in written if usage.model})) or None,
-        "finish_reason": written[-1].finish_reason,
+        "finish_reason": next(filter(is_cut_off, reasons), reasons[-1]),
     }
     for name in ("input_tokens", "output_tokens"):
         counts = [getattr(usage, name) for usage in written]

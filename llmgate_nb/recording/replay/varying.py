@@ -2,11 +2,13 @@
 
 import calendar
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime
 
 from ...common.jsontext import as_text
 from .differences import Difference
+from .ignoring import IGNORED, Ignoring
 
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*"
@@ -26,18 +28,23 @@ _KINDS = (
     r"\w*\d\w*",
 )
 _VARYING = re.compile(rf"(?<![^\W_])(?:{'|'.join(f'({kind})' for kind in _KINDS)})(?![^\W_])")
-# Up to two words in front, so that the pattern does not also hide a date that matters.
-_LEAD = re.compile(r"(?:[^\W\d]+[^\w\n]{1,5}){1,2}\Z")
+# Words around it, so that the pattern does not also hide a date or a number that matters.
+_LEAD = r"(?:\A\W*|[^\W\d]+\W{{1,5}}){{1,{}}}\Z"
+_TRAIL = re.compile(r"(?:\W{1,5}[^\W\d]+\b){1,2}")
 
 
-def patterns_for(found: Iterable[Difference]) -> list[str]:
-    """Empty unless they would hide every difference."""
-    patterns: list[str] = []
-    for difference in found:
-        if not (own := _patterns(difference)):
-            return []
-        patterns += own
-    return list(dict.fromkeys(patterns))
+def patterns_for(found: Sequence[Difference], whole: object) -> list[str]:
+    """Patterns that hide these differences and nothing else in `whole`. Empty if there are none."""
+    for words in (2, 5):
+        each = [_patterns(difference, words) for difference in found]
+        wanted = Counter(pattern for patterns in each for pattern in patterns)
+        if all(each) and all(_uses(pattern, whole) <= n for pattern, n in wanted.items()):
+            return list(wanted)
+    return []
+
+
+def _uses(pattern: str, whole: object) -> int:
+    return as_text(Ignoring([pattern]).masked(whole)).count(IGNORED) - as_text(whole).count(IGNORED)
 
 
 def is_shuffled(found: Iterable[Difference]) -> bool:
@@ -48,7 +55,7 @@ def is_shuffled(found: Iterable[Difference]) -> bool:
     return was == now
 
 
-def _patterns(difference: Difference) -> list[str]:
+def _patterns(difference: Difference, words: int) -> list[str]:
     values = (difference.was, difference.now)
     if not all(isinstance(value, str | int | float) for value in values):
         return []
@@ -61,21 +68,26 @@ def _patterns(difference: Difference) -> list[str]:
             kinds = (k for k in _KINDS if re.fullmatch(k, old[0]) and re.fullmatch(k, new[0]))
             if not (kind := next(kinds, None)):
                 return []
-            patterns.append(_in_context(old, kind, difference))
+            patterns.append(_in_context(old, kind, difference, words))
     return patterns
 
 
-def _in_context(match: re.Match[str], kind: str, difference: Difference) -> str:
+def _in_context(match: re.Match[str], kind: str, difference: Difference, words: int = 2) -> str:
     if match[0] == match.string and difference.key:
         quote = '"' if isinstance(difference.was, str) else ""
         return f'"{_literal(difference.key)}": {quote}{kind}{quote}'
-    lead = _LEAD.search(match.string[: match.start()][-60:])
-    return _literal(lead[0] if lead else "") + kind
+    before, after = match.string[: match.start()], match.string[match.end() :]
+    if not before:
+        trail = _TRAIL.match(after)
+        return f"^{kind}{_literal(trail[0]) if trail else ''}{'' if after else '$'}"
+    lead = re.search(_LEAD.format(words), before[-200:])
+    return _literal(lead[0] if lead else before[-12:]) + kind
 
 
 def _literal(text: str) -> str:
     """Unlike re.escape, this leaves spaces and hyphens readable."""
-    return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)
+    escaped = re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)
+    return escaped.replace("\n", r"\n").replace("\r", r"\r").replace("\t", r"\t")
 
 
 def todays_dates(text: str) -> Iterator[tuple[str, str]]:

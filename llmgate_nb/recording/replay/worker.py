@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Thread
 from traceback import TracebackException
 from typing import BinaryIO
 
@@ -21,7 +22,10 @@ from ...common.errors import LlmgateError, describe_crash
 from ...common.jsontext import encode
 from ..function_app import function_app
 from .attempt import Attempt, Start, hung
-from .isolation import Fence, apps_frames, ignore_bytecode_of_projects
+from .isolation import Fence, apps_frames, ignore_bytecode_of_projects, note_reads
+from .processes import end_own_group
+
+_read: set[str] = set()
 
 
 def main() -> None:
@@ -40,16 +44,25 @@ def main() -> None:
     start = msgspec.json.decode(asked.readline(), type=Start)
     fence = Fence(start.ports)
     ignore_bytecode_of_projects()
-    if start.later_by:
+    Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
+    if start.rehearsal:
         import time_machine
 
-        time_machine.travel(time.time() + start.later_by).start()
+        time_machine.travel(time.time() + start.rehearsal.later_by).start()
+        note_reads(start.rehearsal.project, _read)
     with _attempt(told, fence, start.timeout):
         app = function_app(start.function, Path(start.folder), start.returns, start.timeout)
     for line in asked:
         with _attempt(told, fence, start.timeout) as attempt:
             attempt.answer = app(msgspec.json.decode(line, type=Case))
-    os._exit(0)  # The app's threads must not keep the process alive.
+    end_own_group()
+
+
+def _end_with_parent(parent: int) -> None:
+    """If the parent is killed, nobody else would end an app that hangs."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    end_own_group()
 
 
 @contextmanager
@@ -63,6 +76,8 @@ def _attempt(told: BinaryIO, fence: Fence, seconds: float) -> Iterator[Attempt]:
             attempt.problem, attempt.fatal = hung(seconds), True
     if crossing := fence.take_crossing():
         attempt = Attempt(problem=crossing.problem, details=crossing.stack, fatal=True)
+    while _read:
+        attempt.read.append(_read.pop())
     told.write(encode(attempt) + b"\n")
     told.flush()
 

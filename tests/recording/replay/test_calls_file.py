@@ -100,7 +100,7 @@ def test_a_call_whose_part_was_lost_in_a_merge_is_left_out_and_the_rest_are_read
     write_calls(FILE, [call("x" * 300), call("short", "b")])
     head, _, *rest = FILE.read_text().splitlines()
     write(FILE, "\n".join([head, *rest]))
-    assert [each.case for each in read_calls(FILE)] == ["b"]
+    assert [each.case for each in read_calls(FILE, after_merge=True)] == ["b"]
 
 
 @pytest.mark.parametrize(

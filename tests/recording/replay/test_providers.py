@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from llmgate_nb.cases.case import Case
 from llmgate_nb.cases.conversation import Usage, failure_in_reply, usage_of
 from llmgate_nb.recording.replay.bodies import Body, body_of
 from llmgate_nb.recording.replay.calls import Call, Incoming, Outgoing, request_of
@@ -126,7 +127,7 @@ def test_an_attempt_that_timed_out_and_ends_after_its_retry_does_not_count(first
     async def play():
         replies = [asyncio.Future(), asyncio.Future()]
         each = iter(replies)
-        exchange = Exchange("a", [], Ignoring([]), lambda *_: next(each))
+        exchange = Exchange(Case(id="a"), [], {}, Ignoring([]), lambda *_: next(each))
         first = asyncio.create_task(exchange.answer(incoming, request, lambda: False))
         await asyncio.sleep(0)
         replies[1].set_result(Forwarded(outgoing, prompt))

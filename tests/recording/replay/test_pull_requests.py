@@ -1,6 +1,8 @@
 """What each kind of pull request costs its author, and what the gate says to it."""
 
 import json
+import os
+import py_compile
 from pathlib import Path
 
 import llmgate_nb as lg
@@ -32,9 +34,6 @@ def test_a_bug_in_a_helper_is_red_and_a_refactor_is_green_with_nothing_to_do(bot
 
 
 def test_an_edit_that_python_would_take_for_its_cached_bytecode_is_seen(bot):
-    import os
-    import py_compile
-
     write("helper.py", "START = 0\n")
     app("return chat(case.input)[START:]", "from helper import START")
     bot.record()
@@ -128,6 +127,24 @@ def test_after_a_conflict_the_replies_of_both_sides_are_used(bot):
     assert bot.gate() == 0
 
 
+def test_a_text_that_one_branch_dropped_and_the_other_uses_is_found_again_in_git(bot):
+    app("return chat(case.input, 'A passage. ' * 30 if case.id in 'ad' else 'Be brief.')")
+    bot.record()
+    git("init", "--initial-branch", "main")
+    commit()
+    git("branch", "other")
+    for branch, names in (("other", "abcd"), ("main", "bc")):
+        git("switch", branch)
+        inputs(*names)
+        bot.record()
+        commit()
+    git("merge", "other")
+    assert bot.gate() == 2
+    assert "a merge has removed a text" in bot.said
+    assert bot.record(key=False) == (0, 0)
+    assert bot.gate() == 0
+
+
 def test_a_recording_that_is_edited_or_out_of_step_with_its_inputs_is_not_green(bot):
     bot.record()
     text = Path("bot.jsonl").read_text()
@@ -166,7 +183,7 @@ def test_a_source_stands_for_what_replay_cannot_see(bot, capsys):
     assert f"index.txt was changed. Run: llmgate-nb record {RECIPE} --fresh" in bot.said
     assert bot.record() == (0, 0)
     assert bot.gate() == 0
-    assert "its sources were not recorded afresh" in bot.said
+    assert "the replies are from before that" in bot.said
     code, said = run(capsys, "diff", GATE, "--base", base)
     assert (code, "index.txt changed without a new recording" in said) == (1, True)
     assert bot.record("--fresh") == (0, 4)

@@ -12,7 +12,7 @@ import llmgate_nb as lg
 
 from bot import CALLS, GATE, app, inputs, recipe
 from endpoint import completion, failure
-from support import read_lines, write
+from support import git, read_lines, write
 
 POOL = "from concurrent.futures import ThreadPoolExecutor as Pool"
 AS_COMMAND = "import json, types\nprint(answer(types.SimpleNamespace(**json.load(sys.stdin))))\n"
@@ -98,6 +98,71 @@ def test_what_varies_is_refused_and_the_suggested_pattern_fixes_it_at_no_cost(bo
         assert bot.gate() == 2
 
 
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Up to 50 dollars.\\n{time.time_ns()}",
+        "{time.time_ns()} at most 50",
+        "Up to 50, and it is valid up to {time.time_ns()}",
+    ],
+)
+def test_a_suggested_pattern_hides_no_number_that_stays_the_same(bot, prompt):
+    inputs("a")
+    app(f"return chat(case.input, f'{prompt}'.lower())")
+    bot.record()
+    recipe(suggested(bot.said))
+    assert bot.record(key=False) == (0, 0)
+    app(f"return chat(case.input, f'{prompt.replace('50', '5000')}'.lower())")
+    assert bot.gate("--no-notebook") == 2
+
+
+def test_an_index_that_is_embedded_on_first_use_is_paid_for_once(bot):
+    inputs("q1", "q2", "q3", "q4")
+    top = "import functools\nindex = functools.cache(lambda: post('/embeddings', {'input': 'Documents'}))"
+    app("index(); post('/embeddings', {'input': case.input}); return chat(case.input)", top)
+    assert bot.record() == (0, 9)
+    rows = read_lines("bot.jsonl")
+    inputs("q0", "q1", "q2", "q3", "q4")
+    assert bot.record() == (0, 2)
+    assert read_lines("bot.jsonl")[1:] == rows
+    inputs("q2", "q3")
+    assert bot.record(key=False) == (0, 0)
+    assert bot.gate("--jobs", 2) == 0
+
+
+def test_a_cache_on_disk_is_refused_and_one_that_was_warm_gets_a_warning(bot):
+    git("init")
+    write(".gitignore", "cache\n")
+    top = "if not os.path.exists('cache'): text = chat('Index'); open('cache', 'w').write(text)"
+    app("return chat(open('cache').read())", top)
+    assert bot.record() == (2, 4)
+    assert "keep a cache on disk" in bot.said
+    assert bot.record() == (0, 0)
+    assert "the app read cache, which git ignores" in bot.said
+
+
+def test_the_projects_own_path_in_a_request_is_refused(bot):
+    app("return chat(os.path.abspath('docs/a.md'))")
+    assert bot.record()[0] == 2
+    assert "which is another in CI" in bot.said
+
+
+def test_a_setting_under_env_holds_when_recording_too(bot, monkeypatch):
+    monkeypatch.setenv("STYLE", "fancy")
+    monkeypatch.setenv("SORT_KEY", "created_at")
+    recipe({"env": {"STYLE": "plain"}})
+    app("return chat(os.environ['STYLE'] + ', by created_at')")
+    assert bot.record() == (0, 3)
+    assert "plain, by created_at" in Path(CALLS).read_text()
+
+
+def test_one_reply_that_was_cut_off_sets_the_finish_reason(bot):
+    bot.endpoint.script(completion("Answer", "length"), completion("Answer."))
+    app("return chat('Short') + chat('A longer one')")
+    bot.record()
+    assert read_lines("bot.jsonl")[0]["finish_reason"] == "length"
+
+
 def test_a_command_that_sends_todays_date_is_refused(bot):
     app("return chat(case.input, f'Today is {datetime.date.today()}.')")
     as_command()
@@ -121,11 +186,12 @@ def test_an_output_that_depends_on_which_of_two_equal_requests_came_first_is_ref
     answer = bot.endpoint.answer
     bot.endpoint.answer = lambda request: time.sleep(0.3) or answer(request)
     inputs("a")
-    app("return ' '.join(Pool().map(chat, ['Same', 'Same']))", POOL)
+    late = f"{POOL}\ndef ask(wait): time.sleep(wait); return chat('Same')"
+    app("return ' '.join(Pool().map(ask, [0, 0.1]))", late)
     for _ in range(2):
-        if bot.record()[0] == 2:
-            assert "equal requests at the same time" in bot.said
-    app("return ' '.join(sorted(Pool().map(chat, ['Same', 'Same'])))", POOL)
+        assert bot.record()[0] == 2
+        assert "equal requests at the same time" in bot.said
+    app("return ' '.join(sorted(Pool().map(ask, [0, 0.1])))", late)
     assert bot.record() == (0, 0)
 
 

@@ -1,6 +1,7 @@
 """Where requests may go, and what may reach a file."""
 
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 
 from bot import CALLS, KEY, RECIPE, app, inputs, recipe
 from endpoint import Endpoint, completion, failure
-from support import write_cases
+from support import write, write_cases
 
 
 def everything_written():
@@ -58,6 +59,39 @@ def test_no_credential_reaches_a_file_and_the_service_still_gets_each(bot, monke
     monkeypatch.delenv("SEARCH_TOKEN")
     assert bot.gate() == 0
     assert [secret for secret in [*secrets, "secret%2B1"] if secret in everything_written()] == []
+
+
+def test_keys_in_a_dotenv_file_are_used_and_reach_no_other_file(bot):
+    token = "made+up/9f8e7d6c5b4a=="
+    write(
+        ".env", f"OPENAI_API_KEY={KEY}\nOPENAI_BASE_URL={bot.endpoint.url}\nSEARCH_TOKEN={token}\n"
+    )
+    recipe({"env": {"SEARCH_TOKEN": "none"}})
+    app("""
+        import urllib.parse
+        path = "/" + urllib.parse.quote(os.environ["SEARCH_TOKEN"], safe="")
+        post(path, {"config": {"api_key": "typed-in-0123456789"}})
+        assert case.id != "b", path
+        return "Answer."
+    """)
+    assert bot.record(key=False) == (2, 3)
+    assert bot.endpoint.headers[-1]["authorization"] == f"Bearer {KEY}"
+    Path(".env").unlink()
+    assert [s for s in (KEY, "9f8e7d", "typed-in") if s in everything_written() + bot.said] == []
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, {"command": f'"{sys.executable}" bot.py; true', "timeout": 1}]
+)
+def test_no_process_of_the_app_is_left_behind(bot, keys):
+    os.mkfifo("alive")
+    alive = os.open("alive", os.O_RDONLY | os.O_NONBLOCK)
+    top = "import subprocess\nchild = subprocess.Popen(['sleep', '60'], stdout=open('alive', 'w'))"
+    app(top=f"{top}\nif __name__ == '__main__': child.wait()")
+    recipe(**keys)
+    assert bot.record()[0] == (2 if keys else 0)
+    assert select.select([alive], [], [], 10)[0] == [alive]  # Once nobody holds its other end.
+    os.close(alive)
 
 
 def test_a_parameter_that_only_may_be_a_key_still_tells_requests_apart(bot):
