@@ -36,7 +36,7 @@ lab: $(READY)
 	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter lab notebooks/explore.ipynb --ServerApp.root_dir=.
 
 test: $(READY)
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --numprocesses auto --dist worksteal
 
 # Needs Chromium or Chrome on PATH.
 test-browser: $(READY)

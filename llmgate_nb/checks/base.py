@@ -66,6 +66,7 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
         per: Holds `min_pass_rate` for each value of this column.
         known_failures: What may fail: `{case: ID}`, or `{input: ID}` for all of an input's samples.
             A bare name is an id or a whole group.
+        baseline: Lets each input fail as often as it did in NAME.baseline.jsonl, give or take chance.
         leak: Marks a check for secrets: it gets no floor, and its reasons quote nothing.
         why: The reason that it exists.
         examples: Outputs, or whole cases, that it must pass and fail. Tried on each load.
@@ -106,6 +107,10 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
             "A bare name is an id or a whole group."
         ),
     ] = []
+    baseline: Annotated[
+        bool,
+        doc("Lets each input fail as often as it did in NAME.baseline.jsonl, give or take chance."),
+    ] = False
     leak: Annotated[
         bool, doc("Marks a check for secrets: it gets no floor, and its reasons quote nothing.")
     ] = False
@@ -130,6 +135,13 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
             )
         if self.min_pass_rate < 1 and self.leak:
             raise FieldError("min_pass_rate", "would let leaks through; a leak gets no floor")
+        if self.baseline and (self.min_pass_rate < 1 or self.known_failures or self.per):
+            raise FieldError(
+                "baseline",
+                "stands instead of `min_pass_rate`, `per` and `known_failures`; keep one",
+            )
+        if self.baseline and self.leak:
+            raise FieldError("baseline", "would let leaks through; a leak gets no baseline")
         refuse_bad_path(self.path)
 
     def _warnings(self, value: Any) -> list[str]:
