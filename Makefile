@@ -76,6 +76,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/specifications.py "$(DATA)"
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/false_alarms.py
+	$(BIN)/python benchmarks/baselines.py "$(DATA)"
 	$(BIN)/python benchmarks/published_judges.py "$(DATA)"
 	$(BIN)/python benchmarks/interval_coverage.py
 	$(BIN)/python benchmarks/judging_speed.py

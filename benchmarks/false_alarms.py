@@ -9,6 +9,7 @@ from functools import cache
 
 import numpy as np
 
+from llmgate_nb.gate.false_alarms import FALSE_ALARMS, risk_each
 from llmgate_nb.statistics import floors
 
 TRIALS = 20_000
@@ -47,7 +48,7 @@ def false_alarms(sizes: list[int], correlation: float, rate: float, checks: int)
     today, later = failures(sizes, correlation, rate, (2, TRIALS, checks)).tolist()
     trips = 0
     for seen, new in zip(today, later, strict=True):
-        risk = floors.risk_each(sum(map(bool, seen)))
+        risk = risk_each(sum(map(bool, seen)))
         trips += any(
             before and (total - after) / total < floor(floors.Sample(before / total, size), risk)
             for before, after in zip(seen, new, strict=True)
@@ -66,13 +67,13 @@ def main() -> bool:
         print(f"  {name}: 1 check {cells[0]:.2%}, 8 checks {cells[1]:.2%}")
         worst = max(worst, *cells)
     seen = floors.Sample(4 / 200, 200)
-    lowest = floors.floor(seen, floors.risk_each(8))
+    lowest = floors.floor(seen, risk_each(8))
     rate = floors.caught_from(seen, lowest)
     caught = np.mean((200 - rng.binomial(200, rate, TRIALS)) / 200 < lowest)
     print(
         f"  4 of 200 fail, one of 8 floors: floor {lowest}; a rise to {rate:.1%} is caught in {caught:.1%}"
     )
-    return worst <= floors.FALSE_ALARMS and abs(caught - floors.POWER) < 0.01
+    return worst <= FALSE_ALARMS and abs(caught - floors.POWER) < 0.01
 
 
 if __name__ == "__main__":

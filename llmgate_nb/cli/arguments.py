@@ -113,7 +113,7 @@ def _gate(command: ArgumentParser) -> None:
 
 
 def _accept(command: ArgumentParser) -> None:
-    """Rewrite a gate's known_failures from its present results. Exit 1 if it is still red."""
+    """Accept today's failures into a gate's known_failures and baseline. Exit 1 if it is still red."""
     _path(command, "gate", "GATE", "a gate file")
     _value(
         command, "--check", "ID", "only this check; may be repeated", action="append", default=[]
@@ -187,7 +187,7 @@ def _suggest(command: ArgumentParser) -> None:
     )
     command.add_argument(
         "--on-failures",
-        choices=["floor", "known", "strict"],
+        choices=["floor", "baseline", "known", "strict"],
         default="floor",
         help="what to do about checks that fail today (default: floor)",
     )

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from tempfile import TemporaryDirectory
 
-from ..study.export.on_failures import NoFloor
+from ..study.export.on_failures import BY_CHANCE, TooFewPass
 from ..study.study import Study
 
 
@@ -13,14 +13,15 @@ def suggest(options: Namespace) -> int:
         picks = study.suggest(max_false_fail_rate=options.max_false_fail_rate)
         print(f"{picks!r}\n", flush=True)
         choices = dict.fromkeys((c.id for c in picks), options.on_failures)
-        choices |= {c.id: "strict" for c in picks if c.leak and options.on_failures == "floor"}
+        choices |= {c.id: "strict" for c in picks if c.leak and options.on_failures in BY_CHANCE}
         while picks:
             try:
                 study.export(options.out, picks, on_failures=choices)
                 return 0
-            except NoFloor as error:
+            except TooFewPass as error:
                 print(
-                    f"Too few cases pass {error.check} for a floor, so its failures are listed as known."
+                    f"Too few cases pass {error.check} for a {options.on_failures}, "
+                    "so its failures are listed as known."
                 )
                 choices[error.check] = "known"
     print("No gate was written.")

@@ -21,7 +21,7 @@ from .file import read_gate
 def assert_passes(output: Any, checks: Check | Iterable[Check] | StrPath, /) -> None:
     """Raise AssertionError unless an output, or a Case, passes the checks or those of a gate file.
 
-    Floors and known failures excuse nothing here. If a check cannot run, or none applies to the
+    Floors, baselines and known failures excuse nothing here. If a check cannot run, or none applies to the
     case, it raises LlmgateError.
 
     Args:

@@ -13,7 +13,11 @@ class Failure(Struct, frozen=True, order=True):
 
 
 class CheckResult(Struct, frozen=True, kw_only=True):
-    """One check's counts. `failed` includes the `known` failures; `failures` leaves them out."""
+    """One check's counts. `failed` includes the `known` failures; `failures` leaves them out.
+
+    Under a baseline, `failures` has one case for each input that got worse, and the failures of the
+    other inputs count as known.
+    """
 
     id: str
     status: Status
@@ -23,8 +27,14 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     known: int
     mended: list[str]
     failures: list[Failure]
+    unlisted: int  # The failures for which that list has no room.
     rule: str  # How strict the check is, in words.
     remarks: list[str]
+
+    @property
+    def problems(self) -> int:
+        """How long `failures` would be if it had no limit."""
+        return len(self.failures) + self.unlisted
 
 
 def pass_rate(passed: int, total: int) -> str:

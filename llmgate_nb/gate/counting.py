@@ -12,8 +12,12 @@ from ..checks.evaluate import Evaluator, Miss, Misses
 from ..checks.known_failures import read_known
 from ..common.errors import count
 from ..common.jsontext import encode_sorted
+from .baseline.counts import CheckRecord
+from .baseline.file import Baseline
+from .baseline.tally import BaselineTally, tally_for
 from .check_result import Failure, Status
 from .engine import BATCH, Engine
+from .false_alarms import risk_each
 from .tally import Tally
 from .verdict import Verdict
 
@@ -27,13 +31,15 @@ class GateCounts:
     """Sums that do not depend on the cases' order, so that parts can be counted apart."""
 
     def __init__(self, checks: Sequence[Check]) -> None:
-        self._tallies = [Tally(check) for check in checks]
+        self._tallies = [tally_for(check) for check in checks]
         named = {column.casefold() for check in checks for _, column in named_columns(check)}
         self._extras = sorted(named.difference(ROLES))
         if any(known.kind == "input" for c in checks for known in read_known(c.known_failures)):
             self._extras.append(SAMPLE_OF)
         self._totals: list[str] = []
         self._unseen = named - {"id", "output"}
+        self._with_baselines = [t for t in self._tallies if isinstance(t, BaselineTally)]
+        self._compared: list[Any] = []  # The baseline's part in the digest.
         self.total = self._unchecked = self._digest = 0
 
     def add(self, engine: Engine, cases: Iterable[Case], on_failure: OnFailure | None) -> None:
@@ -80,6 +86,19 @@ class GateCounts:
         self._unchecked += other._unchecked
         self._digest += other._digest
 
+    def as_baseline(self) -> dict[str, CheckRecord]:
+        """Today's counts, for each check that has a baseline."""
+        return {tally.check.id: tally.inputs.record() for tally in self._with_baselines}
+
+    def compare(self, baseline: Baseline, on_failure: OnFailure | None = None) -> None:
+        """Once all cases are counted. Until then, a check with a baseline has no answer."""
+        risk = risk_each(sum(tally.risk_shares for tally in self._tallies))
+        self._compared = [baseline.checks.get(tally.check.id) for tally in self._with_baselines]
+        for tally in self._with_baselines:
+            for failure in tally.compare(baseline, risk):
+                if on_failure:
+                    on_failure(tally.check.id, failure)
+
     def verdict(self, name: str, min_cases: int = 1) -> Verdict:
         error = next(filter(None, (_error(tally, self._unseen) for tally in self._tallies)), None)
         if self.total < min_cases:
@@ -87,6 +106,7 @@ class GateCounts:
         results = [tally.result() for tally in self._tallies]
         status: Status = "pass" if all(result.status == "pass" for result in results) else "fail"
         digest = self._digest + _sum([[_resolved(tally.check) for tally in self._tallies]])
+        digest += _sum(self._compared)
         remarks = []
         if self._unchecked:
             remarks.append(f"no check applies to {count(self._unchecked, 'case')}")
@@ -103,10 +123,12 @@ class GateCounts:
         )
 
 
-def decide(name: str, checks: Sequence[Check], cases: Iterable[Case]) -> Verdict:
+def count_as_accepted(checks: Sequence[Check], cases: Iterable[Case]) -> GateCounts:
+    """The counts, with these very cases as the baseline."""
     counted = GateCounts(checks)
     counted.add(Engine(checks), cases, None)
-    return counted.verdict(name)
+    counted.compare(Baseline(counted.as_baseline()))
+    return counted
 
 
 def _error(tally: Tally, unseen: set[str]) -> str | None:

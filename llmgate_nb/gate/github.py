@@ -11,7 +11,7 @@ from ..cases.read import Patterns, lines_of
 from ..common.errors import LlmgateError, count, one_line
 from ..common.files import relative
 from ..common.jsontext import clip
-from .check_result import CheckResult, Failure
+from .check_result import Failure
 from .file import read_header
 from .outputs import case_files
 from .terminal import SHOWN_FAILURES, cells, shown_checks
@@ -86,13 +86,9 @@ def _fenced(lines: Sequence[str]) -> str:
     return f"{fence}text\n{body}\n{fence}\n"
 
 
-def _unexcused(check: CheckResult) -> int:
-    return check.failed - check.known + check.errors
-
-
 def _problems(verdict: Verdict) -> int:
     """The annotations that it would have if there were no limit."""
-    failures = sum(_unexcused(check) for check in verdict.checks if check.status != "pass")
+    failures = sum(check.problems for check in verdict.checks if check.status != "pass")
     return failures + 1 if verdict.error else failures
 
 
@@ -136,7 +132,7 @@ def _summary(verdict: Verdict) -> Iterator[str]:
             yield f"### {text(check.id)}\n"
             failures = [(f.case, f.reason) for f in check.failures[: 2 * SHOWN_FAILURES]]
             yield from table([("case", "reason"), *failures])
-            if more := _unexcused(check) - len(failures):
+            if more := check.problems - len(failures):
                 yield f"And {more:,} more; {_ALL_FAILURES}.\n"
         yield from (f"Note on {text(check.id)}: {text(remark)}.\n" for remark in check.remarks)
     yield from (f"Note: {text(remark)}.\n" for remark in verdict.remarks)

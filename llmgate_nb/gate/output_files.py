@@ -9,6 +9,7 @@ from ..common.errors import LlmgateError
 from ..common.files import naming
 from ..common.yaml_nodes import Node, read
 from ..recording.recipe import read_recipe
+from .baseline.file import baseline_path
 from .file import read_header
 
 
@@ -43,6 +44,7 @@ def _inputs(gates: Sequence[Path], cases: Patterns | None) -> list[Path]:
     """Those that can be found, even in a faulty gate. Its faults are for the run to report."""
     patterns = [] if cases is None else [(cases, Path())]
     for gate in gates:
+        patterns.append((baseline_path(gate), Path()))
         with suppress(LlmgateError):
             if named := read_header(gate)[1].recording:
                 recipe = read_recipe(gate.parent / named)

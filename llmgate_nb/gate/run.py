@@ -11,6 +11,7 @@ from ..cases.read import Patterns, read_cases
 from ..common.errors import LlmgateError, details_of
 from ..common.files import StrPath, naming
 from ..common.jsontext import encode
+from .baseline.file import read_baseline
 from .counting import GateCounts, OnFailure
 from .engine import Engine
 from .file import read_gate, stem
@@ -57,6 +58,7 @@ def run_gate(
             name, folder, header, checks = read_gate(path)
             if type(jobs) is not int or jobs < 1:
                 raise LlmgateError(f"`jobs` must be a whole number of 1 or more, not {jobs!r}")
+            baseline = read_baseline(path) if any(check.baseline for check in checks) else None
             with outputs_to_check(header, folder, cases, jobs) as outputs:
                 files = outputs.files
                 if jobs == 1 and scheduler is None:
@@ -68,6 +70,8 @@ def run_gate(
 
                     with workers(jobs, scheduler) as pool:
                         counted = count_on(pool, checks, folder, files, header.columns, on_failure)
+            if baseline:
+                counted.compare(baseline, on_failure)
             verdict = counted.verdict(name, header.min_cases)
             if verdict and outputs.unrecorded:
                 raise outputs.unrecorded

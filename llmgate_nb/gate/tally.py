@@ -18,6 +18,8 @@ LISTED_FAILURES = 100
 
 
 class Tally:
+    """For a check that is strict, or has a floor or known failures."""
+
     def __init__(self, check: Check) -> None:
         self.check = check
         self.applied = 0
@@ -63,6 +65,11 @@ class Tally:
                 self._listed_as[known.name == case.group].add(known.name)
             self._listed_failing[known] = self._listed_failing.get(known, False) or miss is not None
         return self._count(str(case.id), miss, bool(listed)) if miss else None
+
+    @property
+    def risk_shares(self) -> int:
+        """The number of ways in which chance can turn it red. Each class has a floor of its own."""
+        return max(len(self._class_sizes), 1) if self.check.min_pass_rate < 1 else 0
 
     def may_list(self, case: Case, miss: Miss) -> bool:
         """Whether the verdict could still come to hold this miss's reason."""
@@ -150,6 +157,7 @@ class Tally:
             known=self._known,
             mended=mended,
             failures=self._failures,
+            unlisted=self._failed - self._known + self._errors - len(self._failures),
             rule=self._rule(),
             remarks=remarks,
         )

@@ -68,6 +68,6 @@ def _details(check: CheckResult, said: set[Failure]) -> list[str]:
         shown = unsaid[:SHOWN_FAILURES] or check.failures[:1]
         said.update(check.failures)
         lines += [f"  case {failure.case}: {failure.reason}" for failure in shown]
-        if more := check.failed - check.known + check.errors - len(shown):
+        if more := check.problems - len(shown):
             lines.append(f"  and {more:,} more; --failures FILE lists them all")
     return ["", f"Check {check.id}", *lines] if lines else []

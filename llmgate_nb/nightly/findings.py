@@ -62,7 +62,9 @@ class Findings:
             said = {case.id: True for case, miss in self._outcomes[check.id] if not miss}
             said |= dict.fromkeys(self._misses[check.id], False)
             series = [
-                substance(check, leave=("min_pass_rate", "known_failures", "min_cases")),
+                substance(
+                    check, leave=("min_pass_rate", "known_failures", "baseline", "min_cases")
+                ),
                 source,
                 *([code.get(check.value)] if isinstance(check, Python) else []),
             ]

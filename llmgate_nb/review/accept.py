@@ -1,35 +1,88 @@
-"""Rewrite a gate's `known_failures` from its present results."""
+"""Rewrite a gate's `known_failures` and its baseline from its present results."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..cases.case import Case, RowNumber
 from ..cases.read import read_cases
 from ..checks.base import Check
 from ..checks.known_failures import Known, covering, entry_for, read_known
-from ..common.errors import DetailedError, LlmgateError, nearest, some
-from ..common.files import naming, write_atomically
+from ..common.errors import DetailedError, LlmgateError, details_of, nearest, some
+from ..common.files import naming, relative, write_atomically
+from ..gate.baseline.counts import CheckRecord
+from ..gate.baseline.file import baseline_path, baseline_text, read_baseline
+from ..gate.counting import count_as_accepted
 from ..gate.engine import Engine
-from ..gate.file import read_gate
+from ..gate.file import Gate, read_gate
 from ..gate.outputs import outputs_to_check
-from ..gate.run import run_gate
+from ..gate.verdict import Verdict
+from .baseline_changes import baseline_changes
 from .edit_known_failures import with_known_failures
 
 
 def accept_failures(path: Path, only: Sequence[str]) -> list[str]:
     """Returns a line for each change, and for each failure that stays."""
-    if (verdict := run_gate(path)).error:
-        raise DetailedError(f"nothing was accepted: {verdict.error}", verdict.details)
-    gate = read_gate(path)
-    checks = gate.checks
-    ids = [check.id for check in checks]
+    try:
+        gate = read_gate(path)
+        today, counts, verdict = _run(gate)
+        stored = read_baseline(path).checks if counts else {}
+    except LlmgateError as error:
+        raise DetailedError(f"nothing was accepted: {error}", details_of(error)) from None
+    ids = [check.id for check in gate.checks]
     if unknown := [name for name in only if name not in ids]:
         raise LlmgateError(f"there is no check `{unknown[0]}`; {nearest(unknown[0], ids)}")
-    engine, failing = Engine(checks), defaultdict(list)
-    applies: dict[str, list[set[Known]]] = defaultdict(list)
+    return [
+        *_accept_known(path, gate.checks, today, only),
+        *_accept_counts(path, stored, counts, verdict, only),
+    ]
+
+
+def _run(gate: Gate) -> tuple[list[Case], dict[str, CheckRecord], Verdict]:
+    """Raises whatever would leave the gate without an answer, even with today's counts accepted."""
     with outputs_to_check(gate.header, gate.folder, None, 1) as outputs:
         today = list(read_cases(outputs.files, gate.header.columns))
+    counted = count_as_accepted(gate.checks, today)
+    verdict, counts = counted.verdict(gate.name, gate.header.min_cases), counted.as_baseline()
+    if verdict.error:
+        raise LlmgateError(verdict.error)
+    # A baseline describes the recording, so it takes no counts from other outputs.
+    if outputs.unrecorded and (verdict or counts):
+        raise outputs.unrecorded
+    return today, counts, verdict
+
+
+def _accept_counts(
+    path: Path,
+    stored: Mapping[str, CheckRecord],
+    counts: Mapping[str, CheckRecord],
+    verdict: Verdict,
+    only: Sequence[str],
+) -> list[str]:
+    kept = {name: record for name, record in stored.items() if name in counts}
+    lines = []
+    for result in verdict.checks:
+        name = result.id
+        if name not in counts or (only and name not in only):
+            continue
+        if result.status != "pass":  # Against its own counts, only a crash is red.
+            crashed = some(failure.case for failure in result.failures)
+            lines.append(f"Check {name}: not accepted, as the app crashed on {crashed}.")
+            continue
+        changes = baseline_changes(stored.get(name), counts[name])
+        lines += (f"Check {name}: {change.words}." for change in changes)
+        kept[name] = counts[name]
+    if kept != stored:
+        write_atomically(baseline_path(path), baseline_text(kept))
+        lines.append(f"Wrote {relative(baseline_path(path))}. Commit it.")
+    return lines
+
+
+def _accept_known(
+    path: Path, checks: Sequence[Check], today: Sequence[Case], only: Sequence[str]
+) -> list[str]:
+    engine, failing = Engine(checks), defaultdict(list)
+    applies: dict[str, list[set[Known]]] = defaultdict(list)
     for case, (applied, misses) in engine.results_for(today):
         for evaluator in applied:
             applies[evaluator.check.id].append(covering(case))
@@ -37,7 +90,7 @@ def accept_failures(path: Path, only: Sequence[str]) -> list[str]:
             failing[evaluator.check.id].append(case)
     lists, lines = {}, []
     for number, check in enumerate(checks):
-        if only and check.id not in only:
+        if check.baseline or (only and check.id not in only):
             continue
         if check.min_pass_rate < 1:
             if only:

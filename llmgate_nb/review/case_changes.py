@@ -10,7 +10,7 @@ from ..checks.known_failures import covering, read_known
 from ..checks.python import Python
 from ..common.errors import count, some
 from ..common.jsontext import fingerprint, same
-from ..gate.counting import decide
+from ..gate.counting import count_as_accepted
 from ..gate.engine import Engine
 from .strictness import Change
 from .version import Version
@@ -82,7 +82,10 @@ def _added_cases(old: Version, new: Version) -> Iterator[Change]:
     yield Change(False, f"Added: {count(len(added), 'case')}")
     if floors := [check for check in new.checks if check.min_pass_rate < 1]:
         kept = [case for name, case in new.cases.items() if name not in added]
-        without, whole = (decide("", floors, c).checks for c in (kept, new.cases.values()))
+        without, whole = (
+            count_as_accepted(floors, cases).verdict("").checks
+            for cases in (kept, new.cases.values())
+        )
         for before, after in zip(without, whole, strict=True):
             if (before.status, after.status) == ("fail", "pass"):
                 yield Change(True, f"Check {after.id} reaches its floor only with the added cases")

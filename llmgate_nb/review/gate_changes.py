@@ -9,6 +9,7 @@ from ..checks.python import Python
 from ..common.errors import some
 from ..common.jsontext import show
 from ..recording.recipe import Recipe, ReplayKeys
+from .baseline_changes import baseline_changes
 from .case_changes import case_changes
 from .strictness import Change, changes
 from .version import Version
@@ -58,7 +59,11 @@ def _checks(old: Version, new: Version) -> Iterator[Change]:
             continue
         if added.pop(twin.id, None):
             yield Change(False, f"Check {check.id} is now called {twin.id}")
-        yield from (Change(c.weaker, f"Check {check.id}: {c.words}") for c in changes(check, twin))
+        found = list(changes(check, twin))
+        if twin.baseline and twin.id in new.baseline:
+            before = old.baseline.get(check.id) if check.baseline else None
+            found += baseline_changes(before, new.baseline[twin.id])
+        yield from (Change(c.weaker, f"Check {check.id}: {c.words}") for c in found)
         if isinstance(check, Python) and old.code.get(check.value) != new.code.get(check.value):
             yield Change(True, f"Check {check.id}: the module of {check.value} is edited")
     yield from (Change(False, f"Check {name} is added") for name in added)

@@ -120,14 +120,16 @@ def _as_strict(key: str, old: Check, new: Check) -> bool:
     before, after = getattr(old, key), getattr(new, key)
     if key in ("min_cases", "leak"):
         return bool(after > before)
+    if key == "baseline":
+        return not after
     if key == "per":
         return before is None or old.min_pass_rate == 1
     if key == "when":
-        # Under a floor, more cases can outvote the failing ones.
+        # Under a floor or a baseline, more cases can drown out the failing ones.
+        if new.min_pass_rate < 1 or new.baseline:
+            return False
         was = when_values(old)
-        return new.min_pass_rate == 1 and all(
-            c in was and was[c] <= v for c, v in when_values(new).items()
-        )
+        return all(c in was and was[c] <= v for c, v in when_values(new).items())
     narrower = _KEYS.get(key)
     if (
         key == "value"

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from ..cases.case import with_ids
 from ..common.errors import LlmgateError
+from ..gate.baseline.file import read_baseline
 from ..gate.file import read_gate
 from ..gate.outputs import gate_cases
 from ..recording.recipe import read_recipe
@@ -26,6 +27,8 @@ class Version:
         self.stamp: Stamp | None = None
         with suppress(LlmgateError):  # That is for the gate to report.
             self.stamp = self.recipe and read_stamp(self.recipe)
+        has_baseline = any(check.baseline for check in self.checks)
+        self.baseline = read_baseline(path).checks if has_baseline else {}
         self.code = code_hashes(self.checks, gate.folder)
 
 

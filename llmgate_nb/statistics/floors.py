@@ -8,7 +8,6 @@ from scipy.stats import beta, betabinom
 
 from .intervals import independent
 
-FALSE_ALARMS = 0.01
 POWER = 0.8
 
 
@@ -21,11 +20,6 @@ class Sample(NamedTuple):
 
 def sample(failed: Sequence[bool], clusters: Sequence[Hashable]) -> Sample:
     return Sample(sum(failed) / len(failed), independent(clusters))
-
-
-def risk_each(floors: int) -> float:
-    """Equal shares of nine tenths of the promise. The rest is room for the approximation for groups."""
-    return 0.9 * FALSE_ALARMS / max(floors, 1)
 
 
 def floor(seen: Sample, risk: float) -> float:

@@ -39,7 +39,7 @@ class DamageResult(NamedTuple):
 class DamageTrial(NamedTuple):
     results: list[DamageResult]  # For each kind of damage that applies to these outputs.
     outputs: int  # How many good outputs were damaged.
-    floors: list[str]  # The checks that have one.
+    tolerant: list[str]  # The checks with a floor or a baseline.
 
 
 def try_damage(checks: Sequence[Check], cases: Sequence[Case]) -> DamageTrial:
@@ -61,7 +61,8 @@ def try_damage(checks: Sequence[Check], cases: Sequence[Case]) -> DamageTrial:
             caught_by = Counter(name for ids in failed.values() for name in ids)
             passed = [name for name, ids in failed.items() if not ids]
             results.append(DamageResult(kind, caught, caught_by, passed))
-    return DamageTrial(results, len(good), [c.id for c in checks if c.min_pass_rate < 1])
+    tolerant = [check.id for check in checks if check.min_pass_rate < 1 or check.baseline]
+    return DamageTrial(results, len(good), tolerant)
 
 
 class Strength(EstimateTable):
@@ -87,14 +88,14 @@ class Strength(EstimateTable):
         ]
 
     def _notes(self) -> list[str]:
-        _, outputs, floors = self._trial
+        _, outputs, tolerant = self._trial
         if not outputs:
             return ["No good output passes these checks, so there is none to damage."]
         notes = [
             f"Each kind of damage was done to {count(outputs, 'good output')}, where it applies."
         ]
-        if floors:
+        if tolerant:
             notes.append(
-                f"Under a floor, damage turns the gate red only once it is common: {some(floors)}."
+                f"Under a floor or a baseline, damage turns the gate red only once it is common: {some(tolerant)}."
             )
         return notes

@@ -19,7 +19,7 @@ from .jobs import Jobs
 from .state import WorkbenchState
 
 # Export sets these, and an edit keeps them.
-_HIDDEN = ("examples", "known_failures", "min_pass_rate", "min_cases")
+_HIDDEN = ("examples", "known_failures", "min_pass_rate", "baseline", "min_cases")
 _RARE = ("column", "strip_fence", "when", "per", "leak", "value_file", "strict")
 
 

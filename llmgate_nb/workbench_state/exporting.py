@@ -10,7 +10,7 @@ from ..common.errors import LlmgateError
 from ..gate.tally import Tally
 from ..statistics.outcomes import Outcome
 from ..statistics.scores import Mask
-from ..study.export.on_failures import Decision, OnFailures, decide_on_failures
+from ..study.export.on_failures import BY_CHANCE, Decision, OnFailures, decide_on_failures
 from .state import CheckResults, WorkbenchState
 
 
@@ -19,14 +19,20 @@ class Failing(NamedTuple):
     fails: Mask
     total: int
     floor: Decision | str  # Or why it can have none.
+    baseline: Decision | str
     # The chance of a red gate on an unchanged app, were its failures to fall at random.
     known_risk: float | str
+
+    @property
+    def suits_baseline(self) -> bool:
+        found = None if isinstance(self.baseline, str) else self.baseline.detection
+        return found is not None and found.is_stable
 
 
 def failing(
     state: WorkbenchState, checks: Sequence[Check], results: Sequence[CheckResults]
 ) -> list[Failing]:
-    """The checks that do not hold today. Each floor is as it would be beside the others chosen."""
+    """The checks that do not hold today. A floor or baseline is as it would be beside the others."""
     outcomes = {
         check.id: [
             Outcome(state.cases[n], found.misses.get(n))
@@ -38,14 +44,18 @@ def failing(
     red = [
         check for check in checks if check.id in outcomes and not _holds(check, outcomes[check.id])
     ]
-    floors = [c for c in red if state.choices.on_failures.get(c.id) == "floor"]
+    chosen = state.choices.on_failures
+    sharing = {c.id: chosen[c.id] for c in red if chosen.get(c.id) in BY_CHANCE}
     found = []
     for check in red:
-        together = [check, *(other for other in floors if other is not check)]
+        together = [check, *(other for other in red if other is not check and other.id in sharing)]
         fails, total = results[checks.index(check)].fails, len(outcomes[check.id])
-        passing, known = total - int(fails.sum()), _decision([check], outcomes, "known")
+        passing, known = total - int(fails.sum()), _decision([check], outcomes, {check.id: "known"})
         risk = known if isinstance(known, str) else 1 - (passing / total) ** passing
-        found.append(Failing(check, fails, total, _decision(together, outcomes, "floor"), risk))
+        floor, baseline = (
+            _decision(together, outcomes, sharing | {check.id: how}) for how in BY_CHANCE
+        )
+        found.append(Failing(check, fails, total, floor, baseline, risk))
     return found
 
 
@@ -56,22 +66,25 @@ def usable_choices(state: WorkbenchState, red: Sequence[Failing]) -> dict[str, O
         f.check.id: how
         for f in red
         if (how := chosen.get(f.check.id))
-        and not isinstance({"floor": f.floor, "known": f.known_risk}.get(how), str)
+        and not isinstance(
+            {"floor": f.floor, "baseline": f.baseline, "known": f.known_risk}.get(how), str
+        )
     }
 
 
 def _decision(
-    checks: list[Check], outcomes: dict[str, list[Outcome]], how: OnFailures
+    checks: list[Check], outcomes: dict[str, list[Outcome]], chosen: Mapping[str, OnFailures]
 ) -> Decision | str:
     """The first check, or why it cannot be treated so."""
-    choice = {check.id: how for check in checks}
     try:
-        return decide_on_failures(checks, outcomes, set(choice), choice)[0]
+        return decide_on_failures(checks, outcomes, {check.id for check in checks}, chosen)[0]
     except LlmgateError as error:
-        return _decision(checks[:1], outcomes, how) if checks[1:] else str(error)
+        return _decision(checks[:1], outcomes, chosen) if checks[1:] else str(error)
 
 
 def _holds(check: Check, outcomes: list[Outcome]) -> bool:
+    if check.baseline:  # Export takes its counts afresh, and they excuse all but a crash.
+        return all(miss is None or miss.kind != "crash" for _, miss in outcomes)
     tally = Tally(check)
     for outcome in outcomes:
         tally.add(*outcome)

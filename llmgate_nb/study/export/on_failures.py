@@ -1,4 +1,4 @@
-"""What the gate does about a check that fails today: known failures, a floor, or stay red."""
+"""What the gate does about a check that fails today: known failures, a floor, a baseline, or stay red."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -10,25 +10,32 @@ from ...cases.case import RowNumber
 from ...checks.base import Check
 from ...checks.known_failures import covering, entry_for
 from ...common.errors import LlmgateError, count, nearest, some
+from ...gate.baseline.counts import InputCounts, input_name
+from ...gate.baseline.exact import Passes, can_fail
+from ...gate.false_alarms import risk_each
 from ...gate.scope import cell_text
 from ...statistics import floors
+from ...statistics.baselines import Detection, detection
 from ...statistics.outcomes import Outcome
 
-OnFailures = Literal["known", "floor", "strict"]
+OnFailures = Literal["known", "floor", "baseline", "strict"]
+# The choices that excuse whatever chance can explain.
+BY_CHANCE: tuple[OnFailures, ...] = ("floor", "baseline")
 
 _CHOICES = """\
 Choose with on_failures=, for all of them or as a dict by check id:
-  "known"   lists today's failing cases, and any other blocks. For failures that repeat from recording to recording.
-  "floor"   sets a pass rate that an unchanged app seldom trips. For failures that move about.
-  "strict"  leaves the gate red until the app is fixed."""
+  "known"     lists today's failing cases, and any other blocks. For failures that repeat from recording to recording.
+  "baseline"  blocks if inputs pass less often than today, beyond chance. For inputs that mostly do the same.
+  "floor"     sets a pass rate that an unchanged app seldom trips. For failures that move about.
+  "strict"    leaves the gate red until the app is fixed."""
 
 
-class NoFloor(LlmgateError):
-    def __init__(self, check: Check) -> None:
-        within = f" in some value of `{check.per}`" if check.per else ""
+class TooFewPass(LlmgateError):
+    """So few cases pass a check that a floor or a baseline could never turn it red."""
+
+    def __init__(self, check: Check, lack: str) -> None:
         super().__init__(
-            f"`{check.id}` has too few passing cases or groups{within} for a floor above 0; "
-            'add cases, or choose "known" or "strict"'
+            f'`{check.id}` has too few {lack}; add cases, or choose "known" or "strict"'
         )
         self.check = check.id
 
@@ -37,6 +44,8 @@ class Decision(NamedTuple):
     check: Check
     how: OnFailures | Literal["as given"]
     caught_from: float | None = None  # For a floor: the failure rate that it catches 4 times in 5.
+    # What its baseline detects. For a floor, what one would detect, if it is the better choice.
+    detection: Detection | None = None
 
 
 def decide_on_failures(
@@ -47,8 +56,8 @@ def decide_on_failures(
 ) -> list[Decision]:
     """`red` holds the ids of the checks that do not hold as they stand."""
     choices = {check.id: _choice(check, on_failures) for check in checks if check.id in red}
-    if undecided := [name for name, choice in choices.items() if choice is None]:
-        lines = [f"  {name} fails {_failing(outcomes[name])}" for name in undecided]
+    if undecided := [c for c in checks if c.id in choices and choices[c.id] is None]:
+        lines = [_failing(check, outcomes[check.id], len(choices)) for check in undecided]
         raise LlmgateError(
             "\n".join(["Nothing was exported, as some checks fail today:", *lines, _CHOICES])
         )
@@ -59,15 +68,15 @@ def decide_on_failures(
                 f"the app crashed on {some(crashed)}, which nothing excuses; "
                 'record those again, or choose "strict"'
             )
-    seen = {c.id: samples(c, outcomes[c.id]) for c in checks if choices.get(c.id) == "floor"}
-    # Under `per`, each class can trip the floor.
-    risk = floors.risk_each(sum(map(len, seen.values())))
+    risk = risk_each(sum(_risk_shares(c, choices.get(c.id), outcomes) for c in checks))
     decisions = []
     for check in checks:
-        strict = replace(check, min_pass_rate=1, known_failures=[])
-        match choices.get(check.id):
+        strict = replace(check, min_pass_rate=1, known_failures=[], baseline=False)
+        match choices.get(check.id, "baseline" if check.baseline else None):
             case "floor":
-                decisions.append(_with_floor(strict, [*seen[check.id].values()], risk))
+                decisions.append(_with_floor(strict, outcomes[check.id], risk))
+            case "baseline":
+                decisions.append(_with_baseline(strict, outcomes[check.id], risk))
             case "known":
                 decisions.append(_with_known(strict, outcomes[check.id]))
             case "strict":
@@ -75,6 +84,15 @@ def decide_on_failures(
             case _:
                 decisions.append(Decision(check, "strict" if check == strict else "as given"))
     return decisions
+
+
+def _risk_shares(
+    check: Check, choice: OnFailures | None, outcomes: Mapping[str, list[Outcome]]
+) -> int:
+    """As the gate will count them. Under `per`, each class can trip the floor."""
+    if choice == "floor" or (choice is None and check.min_pass_rate < 1):
+        return len(samples(check, outcomes[check.id]))
+    return int(choice == "baseline" or (choice is None and check.baseline))
 
 
 def require_valid(on_failures: object, checks: Sequence[Check]) -> None:
@@ -95,17 +113,21 @@ def _choice(
     check: Check, on_failures: OnFailures | Mapping[str, OnFailures] | None
 ) -> OnFailures | None:
     if not isinstance(on_failures, Mapping):
-        return "strict" if check.leak and on_failures == "floor" else on_failures
-    if check.leak and on_failures.get(check.id) == "floor":
+        return "strict" if check.leak and on_failures in BY_CHANCE else on_failures
+    choice = on_failures.get(check.id)
+    if check.leak and choice in BY_CHANCE:
         raise LlmgateError(
-            f'`{check.id}` checks for leaks, which get no floor; choose "strict" or "known"'
+            f'`{check.id}` checks for leaks, which get no {choice}; choose "strict" or "known"'
         )
-    return on_failures.get(check.id)
+    return choice
 
 
-def _failing(outcomes: list[Outcome]) -> str:
+def _failing(check: Check, outcomes: list[Outcome], others: int) -> str:
     failing = [outcome.case.id for outcome in outcomes if outcome.miss]
-    return f"{len(failing):,} of {count(len(outcomes), 'case')}: {some(failing)}"
+    line = f"  {check.id} fails {len(failing):,} of {count(len(outcomes), 'case')}: {some(failing)}"
+    if _better_baseline(check, outcomes, risk_each(others)):
+        line += '. Its inputs are stable, so "baseline" suits it'
+    return line
 
 
 def samples(check: Check, outcomes: list[Outcome]) -> dict[str | None, floors.Sample]:
@@ -121,12 +143,44 @@ def samples(check: Check, outcomes: list[Outcome]) -> dict[str | None, floors.Sa
     }
 
 
-def _with_floor(check: Check, samples: list[floors.Sample], risk: float) -> Decision:
-    lowest = min(floors.floor(sample, risk) for sample in samples)
+def _with_floor(check: Check, outcomes: list[Outcome], risk: float) -> Decision:
+    seen = samples(check, outcomes).values()
+    lowest = min(floors.floor(sample, risk) for sample in seen)
     if lowest <= 0:
-        raise NoFloor(check)
-    caught_from = max(floors.caught_from(sample, lowest) for sample in samples)
-    return Decision(replace(check, min_pass_rate=lowest), "floor", caught_from)
+        within = f" in some value of `{check.per}`" if check.per else ""
+        raise TooFewPass(check, f"passing cases or groups{within} for a floor above 0")
+    caught_from = max(floors.caught_from(sample, lowest) for sample in seen)
+    better = _better_baseline(check, outcomes, risk)
+    return Decision(replace(check, min_pass_rate=lowest), "floor", caught_from, better)
+
+
+def _with_baseline(check: Check, outcomes: list[Outcome], risk: float) -> Decision:
+    if any(isinstance(input_name(case), RowNumber) for case, _ in outcomes):
+        raise LlmgateError(
+            f"`{check.id}` cannot have a baseline of cases that have no `id`; add that column to their file"
+        )
+    passes = _passes(check, outcomes)
+    if not can_fail([(each, each) for each in passes], risk):
+        raise TooFewPass(check, "passing inputs or samples for a baseline ever to fail")
+    # Input by input is finer than class by class, so `per` has nothing to add.
+    return Decision(
+        replace(check, baseline=True, per=None), "baseline", None, detection(passes, risk)
+    )
+
+
+def _better_baseline(check: Check, outcomes: list[Outcome], risk: float) -> Detection | None:
+    passes = _passes(check, outcomes)
+    if check.leak or len(passes) == len(outcomes) or not can_fail([(p, p) for p in passes], risk):
+        return None
+    found = detection(passes, risk)
+    return found if found.is_stable else None
+
+
+def _passes(check: Check, outcomes: list[Outcome]) -> list[Passes]:
+    counts = InputCounts(check)
+    for case, miss in outcomes:
+        counts.add(case, miss)
+    return [record.passes for record in counts.record().inputs.values()]
 
 
 def _with_known(check: Check, outcomes: list[Outcome]) -> Decision:

@@ -18,7 +18,8 @@ from ...common import modules, progress
 from ...common.errors import LlmgateError, count, some
 from ...common.files import StrPath, read_text, relative, write_atomically
 from ...gate import file as gate_file
-from ...gate.counting import decide
+from ...gate.baseline.file import baseline_path, baseline_text
+from ...gate.counting import count_as_accepted
 from ...gate.engine import Engine
 from ...gate.verdict import Verdict
 from ...judges.base import NamedJudge
@@ -52,6 +53,11 @@ class ExportPlan:
     verdict: Verdict
     damage: DamageTrial
     remarks: list[str]
+    baseline: str | None  # The text of its file, if a check has one.
+
+    @property
+    def baseline_path(self) -> Path:
+        return baseline_path(self.path)
 
     @property
     def advisory_path(self) -> Path:
@@ -67,6 +73,8 @@ class ExportPlan:
         if runs_nightly and (frozen := freeze(self.case_file.cases, self.advisory_path)):
             self.remarks.append(f"Wrote {frozen}, by which the nightly tells when a judge changes.")
         write_atomically(self.advisory_path, advisory_text(self.advisory))
+        if self.baseline:
+            write_atomically(self.baseline_path, self.baseline)
         write_atomically(self.path, self.text)
         return self
 
@@ -106,7 +114,7 @@ def plan_export(
             f"no gate was written: every check flipped between two runs ({some(sorted(flipped))})"
         )
     progress.report(0.6)
-    today = _verdict(name, kept, source.cases)
+    today, _ = _verdict(name, kept, source.cases)
     from_files = {check.id for check in given if getattr(check, "value_file", None)}
     results = outcomes(checks, source.cases)
     explained = with_examples(checks, results, from_files)
@@ -116,7 +124,7 @@ def plan_export(
     final = [entry.check for entry in decisions]
     for check in final:
         try_examples(check)
-    verdict = _verdict(name, final, source.cases)
+    verdict, baseline = _verdict(name, final, source.cases)
     progress.report(0.8)
     damage = try_damage(final, corrected)
     header = gate_file.Header(
@@ -135,14 +143,19 @@ def plan_export(
     )
     text = gate_file.gate_text(header, _with_files(final, given, path))
     return ExportPlan(
-        path, text, old_text, source, decisions, advice, verdict, damage, [*source.notes]
+        path, text, old_text, source, decisions, advice, verdict, damage, [*source.notes], baseline
     )
 
 
-def _verdict(name: str, checks: Sequence[Check], cases: Sequence[Case]) -> Verdict:
-    if (verdict := decide(name, checks, cases)).error:
+def _verdict(
+    name: str, checks: Sequence[Check], cases: Sequence[Case]
+) -> tuple[Verdict, str | None]:
+    """The verdict that the gate will give, and the baseline that it needs for that."""
+    counted = count_as_accepted(checks, cases)
+    if (verdict := counted.verdict(name)).error:
         raise LlmgateError(f"no gate was written: {verdict.error}")
-    return verdict
+    counts = counted.as_baseline()
+    return verdict, baseline_text(counts) if counts else None
 
 
 def _with_min_cases(check: Check, applied: list[Outcome]) -> Check:

@@ -9,6 +9,7 @@ from ...common.jsontext import Row, as_text
 from ...common.table import Table
 from ...judges.python import External
 from ..strength import Strength
+from .on_failures import BY_CHANCE
 from .plan import ExportPlan
 
 
@@ -32,8 +33,9 @@ class Export(Table):
                 "failed": result.failed,
                 "min_pass_rate": check.min_pass_rate,
                 "catches_failure_rate": caught_from,
+                **({"catches_broken_inputs": found.catches} if found and check.baseline else {}),
             }
-            for (check, how, caught_from), result in zip(
+            for (check, how, caught_from, found), result in zip(
                 self._plan.decisions, self.verdict.checks, strict=True
             )
         ]
@@ -46,6 +48,7 @@ def summary(plan: ExportPlan) -> str:
         f"Wrote {relative(plan.path)}: {count(len(plan.decisions), 'check')} on "
         f"{count(plan.verdict.cases, 'case')}, with no flip seen in 2 runs.",
         f"Wrote {relative(plan.advisory_path)}: {count(len(judges), 'judge')}.",
+        *_baseline_file(plan),
         *plan.remarks,
         *(f"Check {check.id}: {check.why}" for check in plan.advisory.checks),
         *(
@@ -54,7 +57,7 @@ def summary(plan: ExportPlan) -> str:
             if isinstance(judge, External)
         ),
     ]
-    for section in (_examples, _floors, _strength, _changes):
+    for section in (_examples, _floors_and_baselines, _strength, _changes):
         if part := list(section(plan)):
             lines += ["", *part]
     lines.append("")
@@ -67,23 +70,33 @@ def summary(plan: ExportPlan) -> str:
 def _examples(plan: ExportPlan) -> Iterator[str]:
     if any(decision.check.examples for decision in plan.decisions):
         yield "These examples are in the gate file and get committed:"
-    for check, _, _ in plan.decisions:
+    for check, *_ in plan.decisions:
         for side, examples in check.examples.items():
             yield from (f"  {check.id} must {side}: {as_text(example)}" for example in examples)
 
 
-def _floors(plan: ExportPlan) -> Iterator[str]:
-    others = [decision.check.id for decision in plan.decisions if decision.how != "floor"]
-    if len(others) == len(plan.decisions):
+def _baseline_file(plan: ExportPlan) -> Iterator[str]:
+    if plan.baseline:
+        yield f"Wrote {relative(plan.baseline_path)}: how often each input passes today. Commit it."
+
+
+def _floors_and_baselines(plan: ExportPlan) -> Iterator[str]:
+    kinds = [f"{how}s" for how in BY_CHANCE if any(d.how == how for d in plan.decisions)]
+    if not kinds:
         return
-    yield "Together these floors trip on an unchanged app at most once in 100 recordings:"
-    for (check, _, caught_from), result in zip(plan.decisions, plan.verdict.checks, strict=True):
-        if caught_from is not None:
+    yield f"Together these {' and '.join(kinds)} trip on an unchanged app at most once in 100 recordings:"
+    for decision, result in zip(plan.decisions, plan.verdict.checks, strict=True):
+        today = f"  {result.id} fails {result.failed:,} of {result.passed + result.failed:,} today."
+        if decision.how == "baseline":
+            yield f"{today} Its baseline {decision.detection}"
+        elif decision.how == "floor":
             yield (
-                f"  {check.id} fails {result.failed:,} of {result.passed + result.failed:,} today. Its floor of "
-                f"{result.rule} catches a rise to {caught_from:.1%} failing, 4 times in 5."
+                f"{today} Its floor of {result.rule} catches a rise to "
+                f"{decision.caught_from:.1%} failing, 4 times in 5."
             )
-    if others:
+            if decision.detection:
+                yield f'    Its inputs are stable, so "baseline" suits it better: that {decision.detection}'
+    if others := [d.check.id for d in plan.decisions if d.how not in BY_CHANCE]:
         yield f"Strict and other checks lie outside this promise: {some(others)}."
 
 

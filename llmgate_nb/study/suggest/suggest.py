@@ -12,6 +12,7 @@ from ...checks.base import Check
 from ...common import progress
 from ...common.errors import LlmgateError, count
 from ...common.jsontext import fingerprint
+from ...gate.false_alarms import risk_each
 from ...statistics import floors
 from ...statistics.evidence import Trial, rates, require_budget, trials
 from ...statistics.intervals import independent
@@ -156,7 +157,7 @@ def _with_room_for_floors(picks: list[Candidate], cases: Sequence[Case], most: i
         check = pick.explained()
         results = outcomes([check], cases)[check.id] if check.per else []
         classes = samples(check, results)
-        risk = floors.risk_each(len(picks) * (len(classes) + 1))
+        risk = risk_each(len(picks) * (len(classes) + 1))
         large = sorted(str(name) for name, seen in classes.items() if floors.floor(seen, risk) > 0)
         if not check.per or len(large) == len(classes) or not any(miss for _, miss in results):
             made.append(check)

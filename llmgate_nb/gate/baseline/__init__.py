@@ -1,0 +1,1 @@
+"""Baselines: compare each input's passes with those that were accepted for it."""

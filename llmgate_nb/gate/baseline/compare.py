@@ -1,0 +1,110 @@
+"""One check's counts against its baseline: which inputs got worse, and whether chance explains it."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import NamedTuple
+
+from ...common.errors import count, some
+from ..check_result import Failure
+from .counts import CheckRecord, InputCounts
+from .exact import Pair, Passes, can_fail, p_value
+from .file import Baseline
+
+_SMALLEST_SHOWN = 1e-6
+
+
+class Drop(NamedTuple):
+    input: str
+    old: Passes
+    new: Passes
+
+    @property
+    def size(self) -> Fraction:
+        return Fraction(*self.old) - Fraction(*self.new)
+
+    def __str__(self) -> str:
+        return f"{self.input} ({self.old}, now {self.new})"
+
+
+def shared_inputs(old: CheckRecord, new: CheckRecord) -> dict[str, Pair]:
+    """Those that are on both sides, and not edited."""
+    return {
+        name: (old.inputs[name].passes, now.passes)
+        for name, now in new.inputs.items()
+        if name in old.inputs and old.inputs[name].hash == now.hash
+    }
+
+
+def drops(pairs: dict[str, Pair]) -> list[Drop]:
+    """The inputs that got worse, the worst first."""
+    changed = (Drop(name, old, new) for name, (old, new) in pairs.items() if old != new)
+    return sorted((d for d in changed if d.size > 0), key=lambda d: (-d.size, d.input))
+
+
+def p_words(p: float) -> str:
+    if p < _SMALLEST_SHOWN:
+        return f"p < {_SMALLEST_SHOWN:f}"
+    decimals = 7 if p < 0.001 else 4
+    return f"p = {p:.{decimals}f}".rstrip("0").rstrip(".")
+
+
+class Comparison:
+    """`risk` is how often this check may go red on an unchanged app."""
+
+    def __init__(self, check: str, counts: InputCounts, baseline: Baseline, risk: float) -> None:
+        self._counts, self._baseline, self._risk = counts, baseline, risk
+        self._old, self._new = baseline.checks.get(check), counts.record()
+        self._pairs: dict[str, Pair] = {}
+        if self._old and self._old.hash == self._new.hash:
+            self._pairs = shared_inputs(self._old, self._new)
+        self.drops = drops(self._pairs)
+        self._p = p_value(self._pairs.values())
+        self.is_worse = self._p <= risk
+
+    def error(self) -> str | None:
+        """Why the comparison gives no answer, if it gives none."""
+        name, accept = self._baseline.name, self._baseline.accept
+        if self._old is None:
+            state = "has no counts for it" if self._baseline.checks else "is missing or empty"
+            return f"{name} {state}. Run: {accept}"
+        if self._old.hash != self._new.hash:
+            return f"it was edited after its counts in {name} were taken. Run: {accept}"
+        if changes := list(self._changed_inputs(self._old)):
+            return f"its inputs are not those in {name} ({'; '.join(changes)}). Run: {accept}"
+        if not can_fail(list(self._pairs.values()), self._risk):
+            passing = sum(old.passed > 0 for old, _ in self._pairs.values())
+            return (
+                f"only {count(passing, 'input')} ever passed in its baseline, too few for it to fail "
+                "even if every output did; add inputs or samples, or use `known_failures`"
+            )
+        return None
+
+    def _changed_inputs(self, old: CheckRecord) -> Iterator[str]:
+        before, now = old.inputs.keys(), self._new.inputs.keys()
+        columns = " or ".join(f"`{column}`" for column in self._counts.columns)
+        for what, names in (
+            ("new", now - before),
+            ("gone", before - now),
+            (f"{columns} edited", (before & now) - self._pairs.keys()),
+        ):
+            if names:
+                yield f"{what}: {some(sorted(names))}"
+
+    def failures(self) -> Iterator[Failure]:
+        """For each input that got worse, its counts and its first failing case."""
+        for name, old, new in self.drops:
+            first = self._counts.first_failures[name]
+            subject = "it" if name == first.case else f"input {name}"
+            yield Failure(first.case, f"{subject} passed {old}, now {new}: {first.reason}")
+
+    def remarks(self) -> list[str]:
+        if not self.drops:
+            return []
+        worse = f"{count(len(self.drops), 'input')} got worse"
+        odds = f"{p_words(self._p)}; the limit is {self._risk:.2g}"
+        if self.is_worse:
+            return [
+                f"{worse}, more than chance explains ({odds})",
+                f"if that is intended, run: {self._baseline.accept}",
+            ]
+        return [f"{worse}, which chance can explain ({odds}): {some(map(str, self.drops), 3)}"]
