@@ -94,3 +94,10 @@ def test_a_stamp_in_format_1_cannot_say_which_inputs_are_new(capsys):
 def test_stored_calls_replay_to_their_recording():
     verdict = lg.run_gate("replay-1/bot.gate.yaml")
     assert (verdict.status, verdict.cases) == ("pass", 2)
+
+
+def test_a_baseline_still_fits_its_check_and_inputs():
+    assert lg.run_gate("baseline-1/app.gate.yaml")
+    cases = Path("baseline-1/app.jsonl")
+    cases.write_bytes(cases.read_bytes().replace(b'"output": "yes"', b'"output": "no"'))
+    assert lg.run_gate("baseline-1/app.gate.yaml").status == "fail"

@@ -352,6 +352,21 @@ def test_export_waits_for_a_choice_and_its_python_writes_the_same_gate(study):
     assert "Wrote" not in user.text
 
 
+def test_export_recommends_a_baseline_for_stable_inputs_and_writes_it():
+    rows = [
+        {"id": f"q{n}#{k}", "group": f"q{n}", "output": "yes" if n > 3 else "no"}
+        for n in range(20)
+        for k in range(4)
+    ]
+    study, check = lg.Study("stable", write_cases(rows)), lg.checks.Equals(id="ok", value="yes")
+    user = User(study, view="export", checks=[check], gate="app.gate.yaml")
+    assert "recommended" in user.text
+    assert "catches 2 of 20 inputs breaking" in user.text
+    user.do("choose", "baseline ok").do("write", "app.gate.yaml")
+    assert "app.baseline.jsonl" in user.text
+    assert lg.run_gate("app.gate.yaml").checks[0].rule == "as in the baseline"
+
+
 def test_errors_show_in_the_widget_and_lose_nothing(study):
     user = User(study, view="checks", checks=[BRIEF])
     assert "a percentage below 100" in user.do("budget", value="lots").text

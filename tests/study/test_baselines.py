@@ -109,3 +109,13 @@ def test_cases_with_no_ids_are_copied_and_accept_agrees_with_the_export(capsys):
         0,
         "There is nothing to accept or take off.\nThe gate is green.\n",
     )
+
+
+def test_a_check_whose_value_is_in_a_file_fits_its_exported_baseline():
+    Path("wanted.txt").write_text("yes\n")
+    check = lg.checks.Equals(value_file="wanted.txt", when={"lang": "EN"})
+    cases = [row | {"lang": "en"} for row in rows(STABLE)]
+    study_of(cases).export("exports/app.gate.yaml", [check], on_failures="baseline")
+    assert lg.run_gate("exports/app.gate.yaml")
+    Path("wanted.txt").write_text("no\n")
+    assert "it was edited" in lg.run_gate("exports/app.gate.yaml").error

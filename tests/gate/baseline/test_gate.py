@@ -60,10 +60,10 @@ def test_accept_writes_each_inputs_counts_and_leaves_the_gate_file_alone(capsys)
 
 
 def test_a_few_broken_inputs_are_red_though_the_total_is_no_worse(accepted):
-    accepted(rows([4] * 8 + [2] * 12))
-    verdict = then(rows([0, 0, 1] + [4] * 5 + [3] * 12))
+    accepted(rows([4] * 8 + [0] * 12))
+    verdict = then(rows([0, 0, 1] + [4] * 5 + [1] * 12))
     [result] = verdict.checks
-    assert (verdict.exit_code, result.passed, result.failed, result.known) == (1, 57, 23, 12)
+    assert (verdict.exit_code, result.passed, result.failed, result.known) == (1, 33, 47, 36)
     assert [(f.case, f.reason.partition(":")[0]) for f in result.failures] == [
         ("q00#0", "input q00 passed 4 of 4, now 0 of 4"),
         ("q01#0", "input q01 passed 4 of 4, now 0 of 4"),
@@ -290,7 +290,7 @@ def test_accepting_one_check_keeps_the_others_counts(accepted, capsys):
         (
             rows([4] * 16 + [0, 0, 2, 3]),
             1,
-            "more failures on 1 input (p = 0.5): q17 (1 of 4, now 0",
+            "q17 (1 of 4, now 0 of 4)",
         ),
         (rows([*TODAY, 1]), 1, "1 new or edited input: q20 (passes 1 of 4)"),
         (rows([1] * 20, 1), 1, "fewer samples"),
