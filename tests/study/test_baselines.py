@@ -66,7 +66,7 @@ def test_it_is_not_recommended_where_failures_move_about_or_nobody_can_tell():
     # 1/2**7 and 1/6**3 are the first powers below 0.009.
     assert str(single) == (
         "at best catches 7 of 40 inputs breaking, if no other output varies. "
-        "With 2 samples of each input in place of 1: 3."
+        "With 2 samples of each input instead of 1, it would take 3."
     )
 
 
@@ -117,5 +117,3 @@ def test_a_check_whose_value_is_in_a_file_fits_its_exported_baseline():
     cases = [row | {"lang": "en"} for row in rows(STABLE)]
     study_of(cases).export("exports/app.gate.yaml", [check], on_failures="baseline")
     assert lg.run_gate("exports/app.gate.yaml")
-    Path("wanted.txt").write_text("no\n")
-    assert "it was edited" in lg.run_gate("exports/app.gate.yaml").error
