@@ -68,6 +68,7 @@ class Case(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
         label: A person's opinion of the output, "pass" or "fail". A gate never reads it.
         group: A name shared by related cases, such as the samples of one input.
         extra: Every other column, by name.
+        expects_null: With no `expected`, says that the right answer is JSON's null, not unknown.
 
     Example:
         >>> case = lg.Case(id="t-1", output="It ships today.", extra={"Language": "en"})
@@ -84,6 +85,7 @@ class Case(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     label: str | None = None
     group: str | None = None
     extra: dict[str, Any] = {}
+    expects_null: bool = False
 
     def get(self, column: str) -> Any:
         """The cell of a column, named in any letter case; None if the case has none."""
@@ -106,7 +108,8 @@ class RowNumber(str):
 def to_row(case: Case) -> dict[str, Any]:
     """The case as a row of a file, without the roles that it leaves empty."""
     row = {role: getattr(case, role) for role in ROLES} | {"id": str(case.id)}
-    kept = {role: cell for role, cell in row.items() if role == "output" or cell is not None}
+    nullable = ("output", "expected") if case.expects_null else ("output",)
+    kept = {role: cell for role, cell in row.items() if role in nullable or cell is not None}
     if not case.contexts:
         del kept["contexts"]
     return kept | case.extra

@@ -42,11 +42,13 @@ class Columns:
         *,
         labels: bool,
         outputs: bool = True,
+        nulls: bool = True,
         survey: Callable[[], Iterable[str]] | None = None,
     ) -> None:
         require_roles(mapped)
         self._mapped = mapped
         self._labels = labels
+        self.nulls = nulls  # Whether None is JSON's null. In a DataFrame it is a gap.
         self._needed = ("output",) if outputs else ("input", "id")  # One of them.
         self._survey = survey
         self._seen: dict[str, str] = {}
@@ -69,6 +71,8 @@ class Columns:
         for role, name in roles.items():
             cells[role] = _CLEANERS[role](row[name]) if role in _CLEANERS else row[name]
         cells["id"] = cells.get("id") or RowNumber(number)
+        if cells.get("expected", "") is None and self.nulls:
+            cells["expects_null"] = True
         if others:
             cells["extra"] = {kept: row[name] for kept, name in others.items()}
         return with_failure_as_crash(Case(**cells))

@@ -1,12 +1,13 @@
 """A check's argument from a file or from a case's cell."""
 
+from copy import copy
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import inspect as types
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from ..common.errors import FieldError, LlmgateError
 from ..common.files import read_text, relative
@@ -15,6 +16,7 @@ from ..common.spec import complaint, fields
 from ..common.yaml_nodes import compose
 from .base import Check, ValueCheck
 from .python import Python, load_function
+from .text import ContainsAll, ContainsAny, OneOf
 
 
 def with_file_read(check: Check, folder: Path | None = None) -> Check:
@@ -59,9 +61,12 @@ def with_file_read(check: Check, folder: Path | None = None) -> Check:
 
 def from_cell(kind: type[Check], cell: Any) -> Any:
     """The argument that a cell spells. A table holds a list or a schema as JSON text."""
-    if not cell and cell in (None, "", []):
-        raise LlmgateError("is empty")
     shape = _shape(kind)
+    if cell is None and shape != "any":
+        raise LlmgateError("is null, which this type of check cannot take")
+    # Every text contains "", so it is a value only where whole values are compared.
+    if (cell == "" and shape != "any") or (cell == [] and shape == "text"):
+        raise LlmgateError("is empty")
     if shape == "text":
         return as_text(cell)
     if shape != "any" and isinstance(cell, str):
@@ -71,12 +76,28 @@ def from_cell(kind: type[Check], cell: Any) -> Any:
             raise LlmgateError(
                 f"is not a JSON {'schema' if shape == 'schema' else 'list'}: {error}"
             ) from None
+    if cell == [] and shape in ("list", "texts"):
+        return []  # In a gate file it would be a slip, but one case may well expect nothing.
     if shape == "texts" and isinstance(cell, list) and None not in cell:
         cell = [as_text(item) for item in cell]
     try:
         return msgspec.convert(cell, fields(kind)["value"].type)
     except msgspec.ValidationError as error:
         raise LlmgateError(complaint(error)) from None
+
+
+def as_if_inline(check: Check) -> Check:
+    """For an argument from inside JSON. Unlike a table's cell it has a type, so 3 is not "3"."""
+    typed = copy(check)
+    force_setattr(typed, "value_from", None)
+    return typed
+
+
+def asks_nothing(check: Check, value: Any) -> bool:
+    """Whether the argument is an empty list with which every output passes."""
+    if value != []:
+        return False
+    return isinstance(check, ContainsAny | OneOf if check.negate else ContainsAll)
 
 
 @cache

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from msgspec import UNSET, Meta, StructMeta
 from msgspec.structs import force_setattr
 
+from ..cases.references import possible_columns
 from ..common import guard
 from ..common.errors import FieldError, LlmgateError
 from ..common.jsontext import as_text, fingerprint
@@ -173,9 +174,10 @@ class ValueCheck(Check, frozen=True, kw_only=True):
 
     _needs_value: ClassVar[bool] = True
 
-    value_from: Annotated[Word | None, doc("Takes the argument from this column of each case.")] = (
-        None
-    )
+    value_from: Annotated[
+        Word | None,
+        doc("Takes the argument from this column of each case, or a part: `expected.date`."),
+    ] = None
     value_file: Annotated[Word | None, doc("Takes the argument from this file.")] = None
 
     def __post_init__(self) -> None:
@@ -293,7 +295,7 @@ def found_pieces(check: Check, view: View) -> list[str]:
 
 
 def named_columns(check: Check) -> list[tuple[str, str]]:
-    """Each column that the check reads, with the key that names it."""
+    """Each column that the check reads, with the key that names it. `value_from` may name a part."""
     named = [
         ("column", check.column),
         *(("when", column) for column in check.when or ()),
@@ -307,4 +309,4 @@ def named_columns(check: Check) -> list[tuple[str, str]]:
 def other_columns(check: Check) -> list[str]:
     """The columns that its answer depends on, beside the one that it checks."""
     source = getattr(check, "value_from", None)
-    return [column for column in (source, *check._reads) if column]
+    return [*(possible_columns(source) if source else ()), *check._reads]

@@ -5,9 +5,10 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from ..cases.case import Case
+from ..cases.references import column_of, referenced
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, as_text, encode, parse, show
-from .arguments import from_cell
+from .arguments import as_if_inline, asks_nothing, from_cell
 from .base import Check, Flipped, Question, inline_value, other_columns, reach_of
 from .paths import Steps, compile_path
 from .secrets import find_secrets, mask_parts
@@ -32,7 +33,7 @@ CRASH = Miss("crash", "there is no output: the app crashed")
 class Evaluator:
     """A check made ready to run on many cases. Its `value_file` must have been read."""
 
-    __slots__ = ("_for_cell", "_source", "check", "fixed", "negate", "place", "warnings")
+    __slots__ = ("_for_cell", "_source", "check", "demands", "fixed", "negate", "place", "warnings")
 
     def __init__(self, check: Check) -> None:
         self.check, self.negate = check, check.negate
@@ -42,6 +43,8 @@ class Evaluator:
         self.fixed = None if self._source else Question(check, inline_value(check))
         # Faults in the arguments seen so far, which do not stop the check from running.
         self.warnings = set(self.fixed.warnings if self.fixed else ())
+        # For the arguments seen so far: whether each could fail an output, as `[]` may not.
+        self.demands: set[bool] = set()
         self._for_cell = lru_cache(maxsize=256)(self._question_from)
 
     def miss(self, case: Case, views: Views) -> Miss | None:
@@ -50,8 +53,14 @@ class Evaluator:
 
     def question(self, case: Case) -> Question:
         """The question that the argument in this case's cell makes."""
-        cell = case.get(self._source)
-        return self._for_cell(cell if type(cell) is str else encode(cell))
+        try:
+            cell = referenced(case, self._source)
+            is_part = column_of(case, self._source) != self._source
+            return self._for_cell(cell if type(cell) is str else encode(cell), is_part)
+        except LlmgateError as error:
+            raise LlmgateError(
+                f"its `{self._source}` cell, named by `value_from`, {error}"
+            ) from None
 
     def miss_from(self, error: BaseException) -> Miss:
         if isinstance(error, Unreadable):
@@ -61,14 +70,11 @@ class Evaluator:
             return Miss("error", str(error), isinstance(error, Flipped))
         return Miss("error", f"the check crashed with {type(error).__name__}: {error}")
 
-    def _question_from(self, cell: str | bytes) -> Question:
-        try:
-            written = cell if isinstance(cell, str) else parse(cell.decode())
-            question = Question(self.check, from_cell(type(self.check), written))
-        except LlmgateError as error:
-            raise LlmgateError(
-                f"its `{self._source}` cell, named by `value_from`, {error}"
-            ) from None
+    def _question_from(self, cell: str | bytes, is_part: bool) -> Question:
+        written = cell if isinstance(cell, str) else parse(cell.decode())
+        value = from_cell(type(self.check), written)
+        question = Question(as_if_inline(self.check) if is_part else self.check, value)
+        self.demands.add(not asks_nothing(self.check, value))
         self.warnings.update(question.warnings)
         return question
 

@@ -263,7 +263,9 @@ class WholeValue(TextCheck, frozen=True, kw_only=True):
         # A table's cells have no types, so one that spells 3 stands for the number as well.
         untyped = self.value_from is not None
         spelt = {fold(as_text(option)) for option in options}
-        texts = spelt if untyped else {fold(o) for o in options if isinstance(o, str)}
+        texts = {
+            fold(as_text(o)) for o in options if isinstance(o, str) or (untyped and o is not None)
+        }
         values = [_typed(o) if untyped else _respelt(o) for o in options]
         values = [normal(value) for value in values if not isinstance(value, str)]
         nested = [value for value in values if isinstance(value, dict | list)]

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, Self
 
 from ..cases.case import ROLES, SAMPLE_OF, Case, RowNumber, looks_like_total, totals_remark
+from ..cases.references import column_of, has_cell
 from ..checks.base import Check, check_keys, named_columns
 from ..checks.evaluate import Evaluator, Miss, Misses
 from ..checks.known_failures import read_known
@@ -36,10 +37,17 @@ class GateCounts:
         self._extras = sorted(named.difference(ROLES))
         if any(known.kind == "input" for c in checks for known in read_known(c.known_failures)):
             self._extras.append(SAMPLE_OF)
+        self._sources = {
+            c.casefold()
+            for check in checks
+            for key, c in named_columns(check)
+            if key == "value_from"
+        }
         self._totals: list[str] = []
         self._unseen = named - {"id", "output"}
         self._with_baselines = [t for t in self._tallies if isinstance(t, BaselineTally)]
         self._compared: list[Any] = []  # The baseline's part in the digest.
+        self._demands: dict[str, set[bool]] = {check.id: set() for check in checks}
         self.total = self._unchecked = self._digest = 0
 
     def add(self, engine: Engine, cases: Iterable[Case], on_failure: OnFailure | None) -> None:
@@ -59,9 +67,7 @@ class GateCounts:
                 _content(case, self._extras, found)
                 for case, (_, found) in zip(batch, results, strict=True)
             )
-            self._unseen = {
-                name for name in self._unseen if all(case.get(name) in (None, []) for case in batch)
-            }
+            self._unseen = {name for name in self._unseen if not self._is_seen(name, batch)}
             for case, (applied, found) in zip(batch, results, strict=True):
                 if can_skip and not found:
                     clean += 1
@@ -76,10 +82,17 @@ class GateCounts:
         for evaluator, tally in tallies.items():
             tally.applied += clean
             tally.warnings |= evaluator.warnings
+            self._demands[evaluator.check.id] |= evaluator.demands
+
+    def _is_seen(self, name: str, cases: list[Case]) -> bool:
+        if name in self._sources:  # Null and an empty list are arguments like any other.
+            return any(has_cell(case, column_of(case, name)) for case in cases)
+        return any(case.get(name) not in (None, []) for case in cases)
 
     def merge(self, other: Self) -> None:
         for tally, part in zip(self._tallies, other._tallies, strict=True):
             tally.merge(part)
+            self._demands[tally.check.id] |= other._demands[tally.check.id]
         self._unseen &= other._unseen
         self.total += other.total
         self._totals += other._totals
@@ -101,6 +114,9 @@ class GateCounts:
 
     def verdict(self, name: str, min_cases: int = 1) -> Verdict:
         error = next(filter(None, (_error(tally, self._unseen) for tally in self._tallies)), None)
+        idle = [name for name, demands in self._demands.items() if demands == {False}]
+        if idle and not error:
+            error = f"check `{idle[0]}`: `value_from` gives each case an empty list, so it checks nothing"
         if self.total < min_cases:
             error = f"there are {count(self.total, 'case')}, fewer than min_cases of {min_cases:,}"
         results = [tally.result() for tally in self._tallies]
@@ -148,7 +164,7 @@ def _content(case: Case, extras: list[str], found: Misses) -> tuple[Any, ...]:
     return (
         None if isinstance(case.id, RowNumber) else case.id,
         *_digested_cells(case),
-        extras and [case.get(column) for column in extras],
+        extras and [case.get(column_of(case, name)) for name in extras],
         found and {evaluator.check.id: miss.kind for evaluator, miss in found.items()},
     )
 

@@ -65,14 +65,19 @@ def load(
         cases = read_cases(files, mapped, labels=True, readers=ALL_READERS)
         gate_reads = all(path.suffix.lower() in READERS for path in files.values())
         return Cases(cases, Source(Path.cwd(), patterns, mapped) if gate_reads else None)
-    return _in_memory(enumerate(map(_row, items), 1), mapped, "list")
+    return _in_memory(enumerate(map(_row, items), 1), mapped, "list", nulls=True)
 
 
-def _in_memory(rows: Iterable[tuple[int, Any]], mapped: dict[str, str], name: str) -> Cases:
+def _in_memory(
+    rows: Iterable[tuple[int, Any]], mapped: dict[str, str], name: str, *, nulls: bool = False
+) -> Cases:
     with naming(name):
         listed = list(rows)
         columns = Columns(
-            mapped, labels=True, survey=lambda: {key for _, row in listed for key in row}
+            mapped,
+            labels=True,
+            nulls=nulls,
+            survey=lambda: {key for _, row in listed for key in row},
         )
         return Cases(to_cases(listed, columns, name, seen=set()))
 

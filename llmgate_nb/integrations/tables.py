@@ -62,7 +62,8 @@ def workbook(path: Path, columns: Columns) -> NumberedRows:
     yield from table(records(), columns)
 
 
-def parquet(path: Path, _: Columns) -> NumberedRows:
+def parquet(path: Path, columns: Columns) -> NumberedRows:
+    columns.nulls = False
     with needs("lab"):
         import pyarrow
         import pyarrow.parquet

@@ -35,7 +35,10 @@ class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
         return function_of(self)(case)
 
     def _content(self, case: Case) -> Any:
-        return {key: cell for key, cell in to_row(case).items() if key not in ("id", "label")}
+        row = to_row(case)
+        if case.expected is None:  # Stored keys do not tell a null from an absent `expected`.
+            row.pop("expected", None)
+        return {key: cell for key, cell in row.items() if key not in ("id", "label")}
 
     def _importable(self) -> bool:
         module, _, name = self.value.partition(":")

@@ -46,7 +46,7 @@ def sample_id(given: Case, number: int) -> str:
 
 
 def seen_by_app(case: Case) -> Case:
-    return replace(case, **_HIDDEN)
+    return replace(case, expects_null=False, **_HIDDEN)
 
 
 def usable_answer(answer: Row) -> Row:

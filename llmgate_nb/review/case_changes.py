@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..cases.case import ROLES, SAMPLE_OF, Case, sample_of
 from ..cases.conversation import CALL_COLUMNS, CALLS_ARE_GIVEN, MODEL_OUTPUTS
+from ..cases.references import possible_columns
 from ..checks.base import Check, named_columns, other_columns
 from ..checks.known_failures import covering, read_known
 from ..checks.python import Python
@@ -55,7 +56,11 @@ def _columns_read(old: Version, new: Version) -> list[str]:
 def _edited_questions(old: Version, new: Version) -> Iterator[Change]:
     """What the app is asked and held against. No new recording accounts for a change to these."""
     named = [
-        c.casefold() for check in old.checks for key, c in named_columns(check) if key != "column"
+        column.casefold()
+        for check in old.checks
+        for key, name in named_columns(check)
+        if key != "column"
+        for column in possible_columns(name)
     ]
     # In a recording the passages may be the app's own finds, so there only the inputs' count.
     held = _SET_BY_INPUTS + [name for name in named if name not in ("id", "output", "contexts")]
@@ -162,7 +167,7 @@ def _edits(
 ) -> Iterator[Change]:
     if gone := [name for name in old if name not in new]:
         yield Change(True, f"Removed: {count(len(gone), noun)}: {some(gone, 20)}")
-    for column in columns:
+    for column in dict.fromkeys(columns):
         if edited := [
             n for n in old if n in new and not same(old[n].get(column), new[n].get(column))
         ]:

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...cases.case import Case
+from ...cases.references import has_cell
 from ...checks.base import Check, other_columns
 from ...checks.evaluate import miss
 from ...checks.examples import example_case
@@ -85,7 +86,7 @@ def _made_up_leak(check: NoLeak) -> dict[Any, list[Any]]:
 def _as_example(check: Check, case: Case) -> Any:
     """The cell that the check reads; a whole case only where that would not do."""
     cell = case.get(check.column)
-    others = [column for column in other_columns(check) if case.get(column) not in (None, [])]
+    others = [column for column in other_columns(check) if has_cell(case, column)]
     if not others and not (isinstance(cell, dict) and "output" in cell):
         return cell
     columns = [check.column, *others]
