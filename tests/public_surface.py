@@ -88,6 +88,8 @@ def results():
         "failure_rate": study.failure_rate(),
         "queue_risk": study.queue_risk("k", 0.5),
         "accuracy": study.accuracy(),
+        "fields": lg.Study("study", [{"output": {"a": 1}, "expected": {"a": 2}}]).fields(),
+        "reliability": lg.Study("study", [row | {"group": "g"} for row in rows]).reliability(),
         "compare": study.compare(study, checks=checks),
         "suggest": study.suggest(),
         "evaluate": study.evaluate(checks),

@@ -3,15 +3,19 @@
 from collections import Counter
 from typing import Any
 
+from ..common.errors import count
 from ..common.jsontext import clip
 from ..statistics.accuracy import Accuracy
 from ..statistics.compare import Comparison
 from ..statistics.failure_rate import FailureRate
+from ..statistics.fields import FAULTS, Fields
 from ..statistics.intervals import Estimate
+from ..statistics.reliability import Reliability
 from ..statistics.result import entries_of
 from .style import chart, intervals, matrix
 
 _MOST_CLASSES = 12
+_MOST_FIELDS = 25
 
 
 def failure_rate(result: FailureRate) -> list[Any]:
@@ -60,6 +64,34 @@ def accuracy(result: Accuracy) -> list[Any]:
         intervals(
             recall, "Recall by class", "The share of each class that it gets right.", "recall"
         ),
+    ]
+
+
+def fields(result: Fields) -> list[Any]:
+    entries = sorted(entries_of(result), key=lambda entry: entry["accuracy"].value)
+    rows = []
+    for entry in entries[:_MOST_FIELDS]:
+        right = entry["accuracy"]
+        faults = [f"{entry[kind]:,} {kind}" for kind in FAULTS if entry[kind]]
+        words = ", ".join([f"{right.count:,} of {right.total:,} right", *faults])
+        rows.append((entry["field"], right, words))
+    subtitle = "The worst field comes first."
+    if len(rows) < len(entries):
+        subtitle = f"The worst {len(rows)} of {len(entries):,} fields."
+    return [intervals(rows, "Which fields does it get wrong?", subtitle, "accuracy")]
+
+
+def reliability(result: Reliability) -> list[Any]:
+    def panel(column: str, title: str, subtitle: str) -> Any:
+        rows = [
+            (f"k = {e['k']}", e[column], f"{e[column]}, {count(e[column].total, 'input')}")
+            for e in entries_of(result)
+        ]
+        return intervals(rows, title, subtitle, "chance, for an average input")
+
+    return [
+        panel("pass_all", "Does it pass every time?", "pass^k: all of k tries pass."),
+        panel("pass_any", "Does it pass at least once?", "pass@k: one or more of k tries pass."),
     ]
 
 

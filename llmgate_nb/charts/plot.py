@@ -13,7 +13,9 @@ from ..statistics.agreement import Agreement
 from ..statistics.compare import Comparison
 from ..statistics.evidence import Evidence
 from ..statistics.failure_rate import FailureRate
+from ..statistics.fields import Fields
 from ..statistics.queue_risk import QueueRisk
+from ..statistics.reliability import Reliability
 from ..statistics.result import ByJudge
 from ..statistics.stability import Stability
 from ..study.export.report import Export
@@ -27,6 +29,8 @@ _CHARTS: dict[type, Callable[[Any], list[Any]]] = {
     Agreement: judges.agreement,
     FailureRate: app.failure_rate,
     Accuracy: app.accuracy,
+    Fields: app.fields,
+    Reliability: app.reliability,
     Comparison: app.comparison,
     Suggestions: checks.evidence,
     Evidence: checks.evidence,

@@ -18,6 +18,7 @@ from .counts import (
 )
 from .grounding import CitesPassages, Grounded, NoEcho
 from .leaks import NoLeak
+from .matches import Matches
 from .python import Python, function
 from .similarity import Levenshtein, RougeN
 from .structure import ContainsJson, IsJson, JsonSchema
@@ -49,6 +50,7 @@ __all__ = [  # noqa: RUF022 (in the order of the reference page and of the workb
     "ContainsJson",
     "IsJson",
     "JsonSchema",
+    "Matches",
     "IsSql",
     "IsXml",
     "CitesPassages",

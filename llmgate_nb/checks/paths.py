@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from ..common.errors import LlmgateError
-from ..common.jsontext import MAX_DEPTH
+from ..common.jsontext import MAX_DEPTH, encode
 from .patterns import searcher
 
 if TYPE_CHECKING:
@@ -33,6 +33,19 @@ def compile_path(path: str) -> Query:
     return lambda value: [
         (node.path(), node.location, node.value) for node in query.finditer(value)
     ]
+
+
+def path_of(steps: Steps, *, any_index: bool = False) -> str:
+    """The JSONPath of a place, such as `$.items[0].name`; with `any_index`, `$.items[*].name`."""
+    path = "$"
+    for step in steps:
+        if isinstance(step, int):
+            path += "[*]" if any_index else f"[{step}]"
+        elif step.isidentifier():
+            path += f".{step}"
+        else:
+            path += f"[{encode(step).decode()}]"
+    return path
 
 
 def _by_keys(path: str) -> Query:

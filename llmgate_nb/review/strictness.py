@@ -76,7 +76,7 @@ _SCHEMA: dict[str, Narrower] = {
 # For each key: whether the new value says yes only where the old one did.
 _KEYS: dict[str, Narrower] = {
     **dict.fromkeys(("min", "min_calls", "min_share", "declared_only"), _higher),
-    **dict.fromkeys(("max", "max_calls", "similarity"), _lower),
+    **dict.fromkeys(("max", "max_calls", "similarity", "tolerance", "unordered"), _lower),
     "required": lambda old, new: Counter(old) <= Counter(new),
     "forbidden": _more,
     **dict.fromkeys(("ignore", "allow"), _fewer),
@@ -90,6 +90,7 @@ _VALUES: dict[type[Check], Narrower] = {
     checks.StartsWith: lambda old, new: new.startswith(old),
     checks.EndsWith: lambda old, new: new.endswith(old),
     checks.JsonSchema: _schema,
+    checks.Matches: same,
 }
 
 

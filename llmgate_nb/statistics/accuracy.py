@@ -4,16 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..cases.case import Case
-from ..checks.evaluate import select
+from ..cases.references import has_cell
 from ..checks.paths import compile_path
 from ..common.errors import LlmgateError, count
-from ..common.jsontext import Row, as_text
+from ..common.jsontext import Row
 from ..common.table import Rows
+from .answers import answers
 from .intervals import rate
 from .result import EstimateTable
-
-CRASHED = "(no output)"
-UNREADABLE = "(unreadable)"
 
 
 class Accuracy(EstimateTable):
@@ -24,12 +22,15 @@ class Accuracy(EstimateTable):
             compile_path(path or "$")
         except LlmgateError as error:
             raise LlmgateError(f"the path {error}") from None
-        known = [case for case in cases if case.expected not in (None, "")]
-        if not known:
+        known = [case for case in cases if has_cell(case, "expected") and case.expected != ""]
+        if all(case.expected is None for case in known):
             raise LlmgateError(
                 "no case has `expected`; map the column of right answers with columns={'expected': NAME}"
             )
-        pairs = [(as_text(case.expected), _answer(case, path)) for case in known]
+        found = answers(known, path or "$")
+        pairs = [(expected, answer) for _, expected, answer in found]
+        self._path, self._without_part = path, len(known) - len(found)
+        self._nulls = sum(case.expected is None for case in known)
         self._counts = Counter(pairs)
         self._without = len(cases) - len(known)
         self.classes = sorted({expected for expected, _ in pairs})
@@ -42,7 +43,7 @@ class Accuracy(EstimateTable):
                 "input": case.input,
                 "output": case.output,
             }
-            for case, (expected, answer) in zip(known, pairs, strict=True)
+            for case, expected, answer in found
             if expected != answer
         )
 
@@ -73,17 +74,12 @@ class Accuracy(EstimateTable):
         notes = [f"Accuracy: {self.overall}."]
         if self._without:
             notes.append(f"Left out: {count(self._without, 'case')} with no `expected`.")
+        if self._without_part:
+            left_out = count(self._without_part, "case")
+            notes.append(f"Left out: {left_out} whose `expected` has nothing at {self._path}.")
+        if self._nulls:
+            notes.append(
+                f"Null counts as the right answer of {count(self._nulls, 'case')}. "
+                "If the answer is unknown, leave `expected` out."
+            )
         return notes
-
-
-def _answer(case: Case, path: str | None) -> str:
-    """An output that gives no one answer is a wrong answer, never a dropped row."""
-    if case.output is None:
-        return CRASHED
-    try:
-        views = select(case, "output", path)
-        if len(views) > 1:
-            return UNREADABLE
-        return as_text(views[0].value) if path else views[0].read()
-    except LlmgateError:
-        return UNREADABLE

@@ -14,7 +14,7 @@ from ..common.errors import LlmgateError, count, nearest
 from ..common.jsontext import Row
 from ..common.table import Rows
 from .intervals import Estimate, bounded_mean
-from .outcomes import outcomes
+from .outcomes import outcomes, refuse_errors
 from .result import EstimateTable
 from .scores import ScoreTable
 
@@ -163,9 +163,8 @@ def by_checks(
     sides = [outcomes(checks, cases) for cases in (before, after)]
     measures = []
     for check in checks:
-        for case, miss in (outcome for side in sides for outcome in side[check.id]):
-            if miss and miss.kind == "error":
-                raise LlmgateError(f"check `{check.id}`: case {case.id}: {miss.reason}")
+        for side in sides:
+            refuse_errors(check.id, side[check.id])
         first, second = (
             {case.id: float(not miss) for case, miss in side[check.id]} for side in sides
         )

@@ -28,6 +28,13 @@ def outcomes(checks: Sequence[Check], cases: Sequence[Case]) -> dict[str, list[O
     return found
 
 
+def refuse_errors(check_id: str, applied: Iterable[Outcome]) -> None:
+    """A check that could not run says nothing about the app, so no figure may count it."""
+    for case, miss in applied:
+        if miss and miss.kind == "error":
+            raise LlmgateError(f"check `{check_id}`: case {case.id}: {miss.reason}")
+
+
 def only_checks(offered: Iterable[Check]) -> list[Check]:
     checks: list[object] = list(offered) if isinstance(offered, Iterable) else [offered]
     for check in checks:

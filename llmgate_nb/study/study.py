@@ -7,6 +7,7 @@ from typing import Any, Literal
 from ..cases.columns import read_label
 from ..cases.loaded import Cases
 from ..checks.base import Check
+from ..checks.matches import Matches
 from ..common.files import StrPath
 from ..common.table import Rows
 from ..integrations.load import load
@@ -18,8 +19,10 @@ from ..statistics.agreement import Agreement, agreement, column_ratings
 from ..statistics.compare import Comparison
 from ..statistics.evidence import Evidence, evaluate
 from ..statistics.failure_rate import FailureRate, failure_rate
+from ..statistics.fields import Fields
 from ..statistics.outcomes import ready
 from ..statistics.queue_risk import QueueRisk
+from ..statistics.reliability import Reliability
 from ..statistics.stability import Stability, stability
 from .export.on_failures import OnFailures
 from .export.plan import plan_export
@@ -250,12 +253,44 @@ class Study:
         """How often the output equals `expected`, with precision and recall for each class.
 
         Args:
-            path: A JSONPath to the answer within a JSON output.
+            path: A JSONPath to the answer within a JSON output, and within `expected` if that is
+                an object with the same field.
 
         >>> study.accuracy("$.answer").overall.value
         0.8
         """
         return Accuracy(self.cases, path)
+
+    def fields(self, check: Matches | None = None) -> Fields:
+        """The accuracy of each field of `expected`, with missing, extra and wrong values apart.
+
+        `.mistakes` on the result lists each such value.
+
+        Args:
+            check: An `lg.checks.Matches` that says how to compare, such as with a tolerance.
+                By default, values must be equal.
+
+        >>> invoices = [{"output": {"total": 9, "due": None}, "expected": {"total": 9, "due": "May"}}]
+        >>> fields = lg.Study("studies/invoices", invoices).fields()
+        >>> fields["$.total"].value, fields.mistakes[0]["mistake"]
+        (1.0, 'missing')
+        """
+        return Fields(self.cases, check)
+
+    def reliability(self, checks: Iterable[Check] = ()) -> Reliability:
+        """How often k tries at one input all pass, `.pass_all(k)`, or any does, `.pass_any(k)`.
+
+        The outputs of one input share a `group`. `.flaky` lists the inputs that pass and fail.
+
+        Args:
+            checks: An output passes if it passes all of these. By default its label decides.
+
+        >>> tries = [row | {"group": f"task-{n // 2}"} for n, row in enumerate(rows)]
+        >>> reliability = lg.Study("studies/tries", tries).reliability([lg.checks.IsJson()])
+        >>> reliability.pass_all(2).value, reliability.pass_any(2).value, len(reliability.flaky)
+        (0.6, 1.0, 20)
+        """
+        return Reliability(self.cases, ready(checks))
 
     def compare(self, other: Any, *, checks: Iterable[Check] = ()) -> Comparison:
         """How pass rates change from this study to another, by each judge, each check and the labels.

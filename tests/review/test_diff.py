@@ -35,6 +35,10 @@ def diff(capsys, old, new, rows=ROWS):
             {"value": ["a"]},
             'lost ["b"]',
         ),
+        ({"type": "matches", "value": 1}, {"tolerance": 0.5}, "`tolerance` went from 0 to 0.5"),
+        ({"type": "matches", "value": 1}, {"unordered": True}, "`unordered`"),
+        ({"type": "matches", "value": 1}, {"ignore": ["$.a"]}, 'gained ["$.a"]'),
+        ({"type": "matches", "value": 1}, {"ignore_case": True}, "`ignore_case`"),
         ({"type": "no-leak"}, {"kinds": ["key"]}, "`kinds`"),
         (
             {"type": "json-schema", "value": SCHEMA},
@@ -58,6 +62,7 @@ def test_a_looser_check_is_weaker_and_the_way_back_is_not(check, looser, said, c
     ("check", "other"),
     [
         ({"type": "regex", "value": "a"}, {"value": "ab"}),
+        ({"type": "matches", "value": {"a": 1}}, {"value": {"a": 1, "b": 2}}),
         ({"type": "is-json"}, {"negate": True}),
         ({"type": "is-json", "id": "x"}, {"type": "contains-json"}),
         ({"type": "is-json", "min_pass_rate": 0.5}, {"when": {"lang": "en"}}),

@@ -157,9 +157,9 @@ def test_accuracy_counts_broken_outputs_as_wrong():
         ("b", '{"c": "b"}'),
         ("b", "prose"),
         ("b", None),
-        (None, "x"),
     ]
-    result = lg.Study("study", [{"expected": e, "output": o} for e, o in pairs]).accuracy("$.c")
+    rows = [{"expected": e, "output": o} for e, o in pairs] + [{"output": "x"}]
+    result = lg.Study("study", rows).accuracy("$.c")
     assert (result.overall.count, result.overall.total, len(result.mistakes)) == (4, 7, 3)
     frame = result.to_frame().set_index("class")
     assert frame[["precision", "recall"]].to_numpy().tolist() == [[1, 3 / 4], [1 / 2, 1 / 3]]

@@ -1,0 +1,164 @@
+"""How often the app passes an input every time, or at least once, in k tries."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from math import comb
+from numbers import Integral
+from typing import NamedTuple
+
+from ..cases.case import Case, sample_of
+from ..checks.base import Check
+from ..common.errors import LlmgateError, count, some
+from ..common.jsontext import Row
+from ..common.table import Rows
+from .intervals import Estimate, bounded_mean
+from .outcomes import outcomes, refuse_errors
+from .result import EstimateTable
+
+_MOST_ROWS = 10
+
+
+class Samples(NamedTuple):
+    """The outputs of one input."""
+
+    name: str
+    cases: list[Case]
+    failed: list[str]  # Ids.
+
+    @property
+    def passes(self) -> int:
+        return len(self.cases) - len(self.failed)
+
+
+def all_pass(passes: int, samples: int, k: int) -> float:
+    """The chance that k of the samples, drawn without replacement, all pass."""
+    return comb(passes, k) / comb(samples, k)
+
+
+def any_passes(passes: int, samples: int, k: int) -> float:
+    return 1 - all_pass(samples - passes, samples, k)
+
+
+class Reliability(EstimateTable):
+    """A row for each number of tries, k. `flaky` lists the inputs that both pass and fail."""
+
+    def __init__(self, cases: Sequence[Case], checks: Sequence[Check]) -> None:
+        passed = _by_checks(checks, cases) if checks else _by_labels(cases)
+        self._check_ids = [check.id for check in checks]
+        self._left_out = len(cases) - len(passed)
+        self._inputs = _by_input([case for case in cases if case.id in passed], passed)
+        self._most = max(len(samples.cases) for samples in self._inputs)
+        if self._most == 1:
+            kept = "that a check applies to" if checks else "with a label"
+            raise LlmgateError(
+                f"no input has two outputs {kept}; record with `samples: 4`, "
+                "or give the outputs of each input the same `group`"
+            )
+        self.flaky = Rows(
+            {
+                "group": samples.name,
+                "passed": samples.passes,
+                "samples": len(samples.cases),
+                "failed_cases": samples.failed,
+                "input": samples.cases[0].input,
+            }
+            for samples in sorted(self._inputs, key=lambda s: s.passes / len(s.cases))
+            if samples.passes and samples.failed
+        )
+
+    def pass_all(self, k: int) -> Estimate:
+        """pass^k: the chance that k tries at one input all pass.
+
+        Args:
+            k: The number of tries. Inputs with fewer samples are left out.
+
+        >>> rows = [{"output": "…", "group": "a", "label": x} for x in ("pass", "pass", "fail")]
+        >>> round(lg.Study("study", rows).reliability().pass_all(2).value, 2)
+        0.33
+        """
+        return self._mean(all_pass, k)
+
+    def pass_any(self, k: int) -> Estimate:
+        """pass@k: the chance that at least one of k tries at one input passes.
+
+        Args:
+            k: The number of tries. Inputs with fewer samples are left out.
+
+        >>> rows = [{"output": "…", "group": "a", "label": x} for x in ("pass", "pass", "fail")]
+        >>> lg.Study("study", rows).reliability().pass_any(2).value
+        1.0
+        """
+        return self._mean(any_passes, k)
+
+    def _mean(self, chance: Callable[[int, int, int], float], k: int) -> Estimate:
+        if isinstance(k, bool) or not isinstance(k, Integral) or not 1 <= k <= self._most:
+            raise LlmgateError(
+                f"k must be a whole number from 1 to {self._most}, "
+                f"the most samples that an input has, not {k!r}"
+            )
+        enough = [samples for samples in self._inputs if len(samples.cases) >= k]
+        return bounded_mean([chance(s.passes, len(s.cases), k) for s in enough], 0, 1)
+
+    def _entries(self) -> list[Row]:
+        tries = sorted({*range(1, min(self._most, _MOST_ROWS)), self._most})
+        return [{"k": k, "pass_all": self.pass_all(k), "pass_any": self.pass_any(k)} for k in tries]
+
+    def _shown(self) -> list[Row]:
+        return [
+            {
+                "tries (k)": entry["k"],
+                "all pass (pass^k)": entry["pass_all"],
+                "at least one passes (pass@k)": entry["pass_any"],
+                "inputs": entry["pass_all"].total,
+            }
+            for entry in self._entries()
+        ]
+
+    def _notes(self) -> list[str]:
+        always = sum(not samples.failed for samples in self._inputs)
+        never = sum(not samples.passes for samples in self._inputs)
+        by = f"the checks ({some(self._check_ids)})" if self._check_ids else "the labels"
+        notes = [
+            f"By {by}, of {count(len(self._inputs), 'input')}: always passed {always:,}, "
+            f"never passed {never:,}, flaky {len(self.flaky):,}. `.flaky` lists those."
+        ]
+        if any(len(samples.cases) < self._most for samples in self._inputs):
+            notes.append(
+                "A row leaves out the inputs with fewer than k samples, so rows differ in their inputs."
+            )
+        if self._left_out:
+            why = "that no check applies to" if self._check_ids else "with no label"
+            notes.append(f"Left out: {count(self._left_out, 'case')} {why}.")
+        return notes
+
+
+def _by_labels(cases: Sequence[Case]) -> dict[str, bool]:
+    """Whether each case passed, by id. A crash fails without a label."""
+    if not any(case.label for case in cases):
+        raise LlmgateError(
+            "no case has a label; label them, or give the checks that decide: study.reliability(checks)"
+        )
+    return {case.id: case.label == "pass" for case in cases if case.label or case.output is None}
+
+
+def _by_checks(checks: Sequence[Check], cases: Sequence[Case]) -> dict[str, bool]:
+    passed: dict[str, bool] = {}
+    for name, applied in outcomes(checks, cases).items():
+        refuse_errors(name, applied)
+        if not applied:
+            raise LlmgateError(f"the `when` of check `{name}` matches no case")
+        for case, miss in applied:
+            passed[case.id] = passed.get(case.id, True) and miss is None
+    return passed
+
+
+def _by_input(cases: Sequence[Case], passed: dict[str, bool]) -> list[Samples]:
+    """`sample_of` comes first, since in a recording one `group` may hold several inputs."""
+    inputs: dict[tuple[str, bool], list[Case]] = defaultdict(list)
+    for case in cases:
+        shared = sample_of(case) or case.group
+        inputs[shared or case.id, shared is None].append(case)
+    return [
+        Samples(name, members, [case.id for case in members if not passed[case.id]])
+        for (name, _), members in inputs.items()
+    ]
