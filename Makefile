@@ -79,6 +79,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/baselines.py "$(DATA)"
 	$(BIN)/python benchmarks/published_judges.py "$(DATA)"
 	$(BIN)/python benchmarks/interval_coverage.py
+	$(BIN)/python benchmarks/reliability.py "$(DATA)"
 	$(BIN)/python benchmarks/judging_speed.py
 	$(BIN)/python benchmarks/instructions.py "$(DATA)"
 	$(BIN)/python benchmarks/suggestions.py "$(DATA)"
