@@ -124,9 +124,7 @@ def _is_equal(expected: Any, found: Any, rules: Rules) -> bool:
     if same(expected, found):
         return True
     if isinstance(expected, str) and isinstance(found, str):
-        if rules.ignore_case:
-            expected, found = expected.casefold(), found.casefold()
-        return composed(expected) == composed(found)
+        return bool(_normal(expected, rules) == _normal(found, rules))
     if type(expected) in (int, float) and type(found) in (int, float):
         # In decimals, as they were written: in binary, 1.01 is more than 0.01 from 1.
         gap = Fraction(repr(expected)) - Fraction(repr(found))
@@ -148,7 +146,7 @@ def _compare_unordered(
     def fits(wanted: int, given: int) -> bool:
         return not differences(compared(wanted, given))
 
-    pairs = most_pairs(len(expected), len(found), fits, _identical(expected, found))
+    pairs = most_pairs(len(expected), len(found), fits, _equal_pairs(expected, found, rules))
     spare = sorted(set(range(len(found))).difference(pairs.values()))
     # Items that are partly right are paired too, the best first, to name the field that differs.
     near = [
@@ -170,13 +168,24 @@ def _compare_unordered(
     return places + [Compared((*steps, given), "extra", UNSET, found[given]) for given in spare]
 
 
-def _identical(expected: list[Any], found: list[Any]) -> dict[int, int]:
+def _equal_pairs(expected: list[Any], found: list[Any], rules: Rules) -> dict[int, int]:
     """Pairs that are found without comparing each item with every other."""
     indexes = defaultdict(list)
     for given, item in enumerate(found):
-        indexes[encode_sorted(item)].append(given)
+        indexes[encode_sorted(_normal(item, rules))].append(given)
     pairs = {}
     for wanted, item in enumerate(expected):
-        if left := indexes[encode_sorted(item)]:
+        if left := indexes[encode_sorted(_normal(item, rules))]:
             pairs[wanted] = left.pop()
     return pairs
+
+
+def _normal(value: Any, rules: Rules) -> Any:
+    """The value with each text and number in the form in which it is compared."""
+    if isinstance(value, dict):
+        return {key: _normal(part, rules) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_normal(item, rules) for item in value]
+    if isinstance(value, str):
+        return composed(value.casefold() if rules.ignore_case else value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value

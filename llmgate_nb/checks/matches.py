@@ -1,6 +1,7 @@
 """The check for extraction: the output's JSON against the expected JSON."""
 
 import math
+import re
 from typing import Annotated, Any
 
 from msgspec import UNSET
@@ -17,6 +18,8 @@ from .view import Unreadable, View
 
 _MOST_QUOTED = 5
 _MOST_NAMED = 100
+_PADDED_NUMBER = re.compile(r"-?[0-9]+\.[0-9]+0")
+_OPENS_DATA = re.compile(r"""\s*[{\[]\s*["'{\[]""")
 
 
 class Matches(ValueCheck, frozen=True, kw_only=True, tag="matches"):
@@ -81,17 +84,33 @@ class Matches(ValueCheck, frozen=True, kw_only=True, tag="matches"):
 
     def _expected(self, value: Any) -> Expected:
         if self.value is not UNSET:
-            value = _as_json(value)
-        return Expected(value, _rules(self), is_cell=self.value_from is not None)
+            return _written(self)
+        return _taken(self, value, is_cell=self.value_from is not None)
 
 
 def expected_of(check: Matches, case: Case) -> Expected:
     """What the check holds this case against."""
     source = check.value_from
     if source is None:
-        return Expected(_as_json(check.value), _rules(check), is_cell=False)
-    is_cell = column_of(case, source) == source
-    return Expected(referenced(case, source), _rules(check), is_cell=is_cell)
+        return _written(check)
+    return _taken(check, referenced(case, source), is_cell=column_of(case, source) == source)
+
+
+def _written(check: Matches) -> Expected:
+    try:
+        value = as_data(check.value)
+    except LlmgateError:
+        raise LlmgateError("is not JSON") from None
+    # A gate file keeps `value: 9.90` as text. As for `equals`, it stands for the number too.
+    is_cell = isinstance(value, str) and bool(_PADDED_NUMBER.fullmatch(value))
+    return Expected(value, _rules(check), is_cell=is_cell)
+
+
+def _taken(check: Matches, value: Any, *, is_cell: bool) -> Expected:
+    expected = Expected(value, _rules(check), is_cell=is_cell)
+    if is_cell and isinstance(expected.value, str) and _OPENS_DATA.match(expected.value):
+        raise LlmgateError(f"starts as JSON does, but is not valid JSON: {show(value)}")
+    return expected
 
 
 def readable_json(view: View) -> Any:
@@ -104,13 +123,6 @@ def readable_json(view: View) -> Any:
 
 def _rules(check: Matches) -> Rules:
     return Rules(check.tolerance, check.unordered, check.ignore, check.ignore_case)
-
-
-def _as_json(value: Any) -> Any:
-    try:
-        return as_data(value)
-    except LlmgateError:
-        raise LlmgateError("is not JSON") from None
 
 
 def _refuse_bad_ignore(path: str) -> None:

@@ -1,5 +1,6 @@
 """`lg.load`: cases from wherever they are."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -65,7 +66,14 @@ def load(
         cases = read_cases(files, mapped, labels=True, readers=ALL_READERS)
         gate_reads = all(path.suffix.lower() in READERS for path in files.values())
         return Cases(cases, Source(Path.cwd(), patterns, mapped) if gate_reads else None)
-    return _in_memory(enumerate(map(_row, items), 1), mapped, "list", nulls=True)
+    nulls = not any(map(_has_gap, items))
+    return _in_memory(enumerate(map(_row, items), 1), mapped, "list", nulls=nulls)
+
+
+def _has_gap(item: Any) -> bool:
+    """NaN shows that the rows came from a DataFrame, where a missing value is not JSON's null."""
+    cells = item.values() if isinstance(item, Mapping) else ()
+    return any(isinstance(cell, float) and math.isnan(cell) for cell in cells)
 
 
 def _in_memory(

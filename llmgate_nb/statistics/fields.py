@@ -60,11 +60,16 @@ class Fields(EstimateTable):
             )
         self._by_field: dict[str, list[FieldValue]] = defaultdict(list)
         for value in values:
-            self._by_field[path_of(value.steps, any_index=True)].append(value)
+            self._by_field[_name(check, value.steps, any_index=True)].append(value)
+        self._unreadable = [
+            f"case {case.id}: {miss.reason}"
+            for case, miss in applied
+            if miss and miss.kind != "wrong"
+        ]
         self.overall = clustered(
             [miss is None for _, miss in applied], [_cluster(case) for case, _ in applied]
         )
-        self.mistakes = Rows(_mistake(value) for value in values if value.kind != "right")
+        self.mistakes = Rows(_mistake(check, value) for value in values if value.kind != "right")
 
     def __getitem__(self, field: str) -> Rate:
         if field not in self._by_field:
@@ -74,6 +79,9 @@ class Fields(EstimateTable):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._by_field)
+
+    def __len__(self) -> int:
+        return len(self._by_field)
 
     def _entries(self) -> list[Row]:
         entries = []
@@ -89,6 +97,9 @@ class Fields(EstimateTable):
             "Missing: absent, or null in place of a value. Extra: a value where none is expected. "
             "`.mistakes` lists them all.",
         ]
+        if self._unreadable:
+            outputs = count(len(self._unreadable), "output")
+            notes.append(f"Unreadable: {outputs}, such as {self._unreadable[0]}")
         if self._without:
             notes.append(f"Left out: {count(self._without, 'case')} with no `{self._source}`.")
         return notes
@@ -149,14 +160,18 @@ def _leaves(value: Any, steps: Steps) -> Iterator[tuple[Steps, Any]]:
         yield from _leaves(part, (*steps, step))
 
 
-def _mistake(value: FieldValue) -> Row:
+def _name(check: Matches, steps: Steps, *, any_index: bool = False) -> str:
+    return (check.path or "$") + path_of(steps, any_index=any_index).removeprefix("$")
+
+
+def _mistake(check: Matches, value: FieldValue) -> Row:
     """Both values are JSON text, so that null, "null" and nothing at all look different."""
     expected, found = (
         None if side is UNSET else encode(side).decode() for side in (value.expected, value.found)
     )
     return {
         "id": value.case.id,
-        "field": path_of(value.steps),
+        "field": _name(check, value.steps),
         "mistake": value.kind,
         "expected": expected,
         "answer": found,

@@ -57,12 +57,19 @@ MATCHES = {"type": "matches", "value_from": "expected"}
         ('{"a": 1}', '"{\\"a\\": 1}"', {}, "no"),
         ("9.50", {"a": 9.501}, {"path": "$.a", "tolerance": 0.01}, "yes"),
         ("9.50", {"a": "9.50"}, {"path": "$.a"}, "yes"),
+        ('{"a": 1', {"a": 1}, {}, "error"),
+        ('{"a": "9.50"}', {"a": 9.5}, {"path": "$.a", "value_from": "expected.a"}, "no"),
         ("", {"a": ""}, {"path": "$.a"}, "error"),
         ('{"a": "9"}', {"a": 9}, {"path": "$.a", "value_from": "expected.a"}, "no"),
     ],
 )
 def test_what_matches(expected, output, keys, said):
     assert answer(MATCHES | keys, output, expected=expected) == said
+
+
+def test_a_price_in_a_gate_file_is_a_number():
+    check = "- {type: matches, path: $.a, value: 9.90, tolerance: 0.1}"
+    assert [gate(check, [{"output": {"a": a}}]).status for a in (10, 11)] == ["pass", "fail"]
 
 
 def reason(expected, output, **keys):

@@ -107,6 +107,7 @@ def test_a_missing_cell_and_a_gap_in_a_table_stay_errors():
     assert "case 2: its `expected` cell" in gate(check, rows).error
     assert [case.expects_null for case in lg.load(rows)] == [True, False]
     assert [case.expects_null for case in lg.load(pd.DataFrame(rows))] == [False, False]
+    assert not lg.load([{"output": "null", "expected": float("nan")}])[0].expects_null
 
 
 def test_the_digest_follows_the_column_that_is_reached_into():

@@ -42,6 +42,7 @@ def test_missing_extra_wrong_and_unreadable_values_are_counted_apart():
     }
     assert (fields.overall.count, fields.overall.total, fields["$.date"].value) == (1, 5, 0.2)
     assert list(fields.mistakes[0].values()) == ["2", "$.date", "missing", '"May"', "null"]
+    assert "Unreadable: 2 outputs, such as case 4: output is not JSON" in repr(fields)
     assert "Left out: 1 case with no `expected`" in fields._repr_html_()
     assert "1 of 5 right, 1 missing, 1 wrong, 2 unreadable" in lg.plot(fields).to_json()
 
@@ -50,7 +51,7 @@ def test_fields_compares_as_the_check_does():
     study = study_of((json.dumps({"a": [1, 2], "id": 1}), {"data": {"a": [2.001, 1], "id": 2}}))
     keys = {"path": "$.data", "tolerance": 0.01, "unordered": True, "ignore": ["$.id"]}
     fields = study.fields(lg.checks.Matches(value_from="expected", **keys))
-    assert counts(fields) == {"$.a[*]": [2, 0, 0, 0, 0]}
+    assert counts(fields) == {"$.data.a[*]": [2, 0, 0, 0, 0]}
 
 
 def test_the_items_of_one_list_do_not_narrow_the_interval():
