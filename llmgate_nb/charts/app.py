@@ -7,9 +7,9 @@ from ..common.errors import count
 from ..common.jsontext import clip
 from ..statistics.accuracy import Accuracy
 from ..statistics.compare import Comparison
+from ..statistics.estimate import Estimate
 from ..statistics.failure_rate import FailureRate
 from ..statistics.fields import FAULTS, Fields
-from ..statistics.intervals import Estimate
 from ..statistics.reliability import Reliability
 from ..statistics.result import entries_of
 from .style import chart, intervals, matrix

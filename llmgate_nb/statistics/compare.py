@@ -13,7 +13,7 @@ from ..checks.base import Check
 from ..common.errors import LlmgateError, count, nearest
 from ..common.jsontext import Row
 from ..common.table import Rows
-from .intervals import Estimate, bounded_mean
+from .estimate import Estimate, bounded_mean
 from .outcomes import outcomes, refuse_errors
 from .result import EstimateTable
 from .scores import ScoreTable

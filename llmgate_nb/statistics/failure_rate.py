@@ -10,7 +10,8 @@ from scipy.stats import fisher_exact
 
 from ..common.errors import count
 from ..common.jsontext import Row
-from .intervals import TAIL, Estimate, Rate, quantile, rate, share
+from .estimate import TAIL, Estimate, quantile
+from .intervals import Rate, rate, share
 from .result import ByJudge
 from .scores import ScoreTable
 

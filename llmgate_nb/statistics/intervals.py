@@ -4,25 +4,9 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-import numpy as np
-from msgspec import Struct
 from scipy.stats import beta, binomtest
 
-TAIL = 0.025
-
-
-class Estimate(Struct, frozen=True, kw_only=True):
-    """A value with its 95% interval, from `total` cases. With no cases the value is None."""
-
-    value: float | None
-    low: float
-    high: float
-    total: int
-
-    def __str__(self) -> str:
-        if self.value is None:
-            return "no cases"
-        return f"{self.value:.1%} ({self.low:.1%} to {self.high:.1%})"
+from .estimate import TAIL, Estimate
 
 
 class Rate(Estimate, frozen=True, kw_only=True):
@@ -76,30 +60,3 @@ def needed(seen: float, limit: float) -> int | None:
 
     most = 1_000_000
     return bisect_left(range(most), True, 1, key=enough) if seen < limit and enough(most) else None
-
-
-def bounded_mean(values: Sequence[float], least: float, most: float) -> Estimate:
-    """The mean of values that lie between two bounds.
-
-    Each end is a quantile of the Bayesian bootstrap of the values plus one more at that bound. So it
-    allows for a value not yet seen, which the plain bootstrap does not; on 0s and 1s it is exact.
-    """
-    if not len(values):
-        return Estimate(value=None, low=least, high=most, total=0)
-    ends = []
-    for bound, level in ((least, TAIL), (most, 1 - TAIL)):
-        points = np.append(values, bound)
-        start, width = points.min(), np.ptp(points) or 1
-        scaled = (points - start) / width
-        ends.append(
-            float(start + width * quantile(scaled.mean(), scaled.var() / (len(points) + 1), level))
-        )
-    return Estimate(value=float(np.mean(values)), low=ends[0], high=ends[1], total=len(values))
-
-
-def quantile(mean: float, variance: float, level: float) -> float:
-    """Of the beta distribution with this mean and variance."""
-    if variance <= 0 or not 0 < mean < 1:
-        return float(mean)
-    size = mean * (1 - mean) / variance - 1
-    return float(beta.ppf(level, mean * size, (1 - mean) * size))

@@ -11,7 +11,8 @@ from scipy.stats import norm
 
 from ..common.errors import LlmgateError, count
 from ..common.jsontext import Row
-from .intervals import TAIL, Estimate, rate
+from .estimate import TAIL, Estimate
+from .intervals import rate
 from .result import EstimateTable
 from .scores import JudgedCase, ScoreTable
 

@@ -6,7 +6,8 @@ from typing import Generic, Protocol, TypeVar
 from ..common.errors import LlmgateError, nearest
 from ..common.jsontext import Row
 from ..common.table import Table
-from .intervals import Estimate, Rate
+from .estimate import Estimate
+from .intervals import Rate
 
 
 class EstimateTable(Table):

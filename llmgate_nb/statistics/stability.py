@@ -10,7 +10,8 @@ from msgspec import Struct
 from ..common.errors import count
 from ..common.jsontext import Row
 from ..common.table import Rows
-from .intervals import Estimate, Rate, bounded_mean, rate, share
+from .estimate import Estimate, bounded_mean
+from .intervals import Rate, rate, share
 from .result import ByJudge
 from .scores import Floats, Opinions, ScoreTable
 

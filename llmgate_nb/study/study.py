@@ -21,6 +21,7 @@ from ..statistics.evidence import Evidence, evaluate
 from ..statistics.failure_rate import FailureRate, failure_rate
 from ..statistics.fields import Fields
 from ..statistics.outcomes import ready
+from ..statistics.prices import Prices
 from ..statistics.queue_risk import QueueRisk
 from ..statistics.reliability import Reliability
 from ..statistics.stability import Stability, stability
@@ -28,7 +29,7 @@ from .export.on_failures import OnFailures
 from .export.plan import plan_export
 from .export.report import Export, summary
 from .judging.importing import add_judgements
-from .judging.run import Judging, Prices, judge_cases, only_judges
+from .judging.run import Judging, judge_cases, only_judges
 from .judging.to_phoenix import annotate
 from .promote import promote
 from .storage import labels

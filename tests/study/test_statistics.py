@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+import scipy.stats
 from scipy.stats import binom, binomtest
 
 import llmgate_nb as lg
-from llmgate_nb.statistics.intervals import bounded_mean
+from llmgate_nb.statistics.estimate import bounded_mean, quantile
 
 
 def study_of(scores, columns=None, *, folder="study", threshold=None):
@@ -245,3 +246,10 @@ def test_cases_that_share_judgements_are_one_piece_of_evidence():
     study.judge(lg.judges.function(lambda case: next(answers), id="j"), repeats=4)
     assert (study.stability()["j"].flipped.total, len(study.stability().flips)) == (1, 50)
     assert study.queue_risk("j", 0.5).risk.value == pytest.approx(0.25, abs=0.02)
+
+
+@pytest.mark.parametrize("shapes", [(0.3, 0.2), (1, 1), (1, 20), (7.5, 2), (4e5, 6e5), (2, 1e6)])
+@pytest.mark.parametrize("level", [0.0001, 0.025, 0.5, 0.975])
+def test_the_beta_quantile_is_scipys(shapes, level):
+    law = scipy.stats.beta(*shapes)
+    assert quantile(law.mean(), law.var(), level) == pytest.approx(law.ppf(level), abs=1e-9)

@@ -1,6 +1,6 @@
 """Make the judgements that a study lacks: say how many, ask for them, and total what they took."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
 
@@ -21,13 +21,12 @@ from ...judges.base import (
     usual_concurrency,
     variants_of,
 )
+from ...statistics.prices import Price, Prices, given_prices
 from ...statistics.result import ByJudge
 from ...statistics.scores import JudgementKey
 from ..storage.judgements import JudgementStore
 from .calls import Budget, call_all
 from .dask import remote
-
-Prices = Mapping[str, Sequence[float]]
 
 
 class JudgeRun(Struct, frozen=True, kw_only=True):
@@ -170,12 +169,7 @@ def _missing(
 
 def _require_prices(prices: Prices, judges: Sequence[NamedJudge]) -> None:
     models = {str(getattr(judge, "model", "")) for judge in judges} - {""}
-    for model, pair in prices.items():
-        is_pair = isinstance(pair, tuple | list) and len(pair) == 2
-        if not (is_pair and all(isinstance(price, int | float) for price in pair)):
-            raise LlmgateError(
-                f"prices are for a million tokens in and out, such as {{{model!r}: (0.4, 1.6)}}"
-            )
+    given_prices(prices)
     if prices and models and not models & set(prices):
         raise LlmgateError(f"prices names none of the judges' models: {some(sorted(models))}")
 
@@ -217,6 +211,6 @@ def _total(
         skipped_cases=skipped,
         input_tokens=tokens[0],
         output_tokens=tokens[1],
-        cost=(tokens[0] * price[0] + tokens[1] * price[1]) / 1e6 if price else None,
+        cost=Price(*price).of(*tokens) if price else None,
         notes=notes,
     )
