@@ -3,7 +3,7 @@
 Contains(id="no-disclaimer", value="as an AI", ignore_case=True, negate=True)
 """
 
-from .agents import ToolCall, ToolSequence
+from .agents import ToolCall
 from .base import Check
 from .counts import (
     BulletCount,
@@ -16,6 +16,7 @@ from .counts import (
     SentenceCount,
     WordCount,
 )
+from .expected_calls import ExpectedCalls
 from .grounding import CitesPassages, Grounded, NoEcho
 from .leaks import NoLeak
 from .matches import Matches
@@ -24,6 +25,7 @@ from .similarity import Levenshtein, RougeN
 from .structure import ContainsJson, IsJson, JsonSchema
 from .syntax import IsSql, IsXml
 from .text import Contains, ContainsAll, ContainsAny, EndsWith, Equals, OneOf, Regex, StartsWith
+from .tool_sequence import ToolSequence
 from .writing import IsRefusal, LetterCase, NoCutOff, NoPlaceholder, NoRepetition, Script
 
 __all__ = [  # noqa: RUF022 (in the order of the reference page and of the workbench's list)
@@ -56,6 +58,7 @@ __all__ = [  # noqa: RUF022 (in the order of the reference page and of the workb
     "CitesPassages",
     "Grounded",
     "NoEcho",
+    "ExpectedCalls",
     "ToolCall",
     "ToolSequence",
     "IsRefusal",

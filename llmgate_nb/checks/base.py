@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from msgspec import UNSET, Meta, StructMeta
 from msgspec.structs import force_setattr
 
+from ..cases.conversation import Place
 from ..cases.references import possible_columns
 from ..common import guard
 from ..common.errors import FieldError, LlmgateError
@@ -16,7 +17,8 @@ from ..common.jsontext import as_text, fingerprint
 from ..common.spec import Spec, Word, fields, to_keys, type_name
 from .known_failures import Entry
 from .paths import Steps, compile_path
-from .view import Reach, View
+from .turns import OverTurns
+from .view import Reach, Spot, View
 
 Ask = Callable[[View], bool]
 
@@ -60,6 +62,8 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
         column: The column that it looks at.
         path: An RFC 9535 JSONPath into the output, or into `column`.
         strip_fence: If the whole text is one Markdown code fence, reads what is inside it.
+        turns: Which of the assistant's turns a check on text reads: the "last", "all" or "any".
+            With `negate` and "all" or "any", no turn may answer yes.
         negate: Swaps yes and no.
         when: The cases that it applies to: a column and its value or values, in any letter case.
         min_cases: The fewest cases that it may apply to.
@@ -82,6 +86,7 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
 
     _masks: ClassVar[bool] = False  # Whether its reasons are safe to show though it finds leaks.
     _reads: ClassVar[tuple[str, ...]] = ()  # The other columns that its answer depends on.
+    _reads_text: ClassVar[bool] = True  # Whether it can be put to one turn at a time.
     _requires: ClassVar[str | None] = None  # One of those that some case must have.
 
     id: Annotated[str, doc("Its unique name. Default: its type.")] = ""
@@ -92,6 +97,9 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
     strip_fence: Annotated[
         bool, doc("If the whole text is one Markdown code fence, reads what is inside it.")
     ] = False
+    turns: Annotated[
+        Literal["last", "all", "any"], doc("Which of the assistant's turns a check on text reads.")
+    ] = "last"
     negate: Annotated[bool, doc("Swaps yes and no.")] = False
     when: Annotated[
         Annotated[dict[Word, str | Annotated[list[str], Meta(min_length=1)]], Meta(min_length=1)]
@@ -144,6 +152,14 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
         if self.baseline and self.leak:
             raise FieldError("baseline", "would let leaks through; a leak gets no baseline")
         refuse_bad_path(self.path)
+        if self.turns != "last" and not self._reads_text:
+            raise FieldError(
+                "turns", "is for checks on text; this one reads the whole conversation"
+            )
+        if self.turns != "last" and self.path:
+            raise FieldError("turns", "does not go with `path`, which selects values and not turns")
+        if self.turns == "any" and self.leak:
+            raise FieldError("turns", "cannot be `any` for a leak, which is sought in every turn")
 
     def _warnings(self, value: Any) -> list[str]:
         """What is wrong with an argument that the check can still run with."""
@@ -159,6 +175,17 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
     def _steps(self, view: View, value: Any) -> Steps:
         """Where in the JSON a view that failed is at fault."""
         return view.steps
+
+    def _spots(self, view: View, value: Any) -> list[Spot]:
+        """The calls at fault in a view that failed."""
+        return []
+
+    def _tool_names(self) -> list[str]:
+        return []
+
+    def _parts(self, value: Any) -> list[Any]:
+        """The argument as several, if under `turns: any` each may hold in a different turn."""
+        return [value]
 
     @abstractmethod
     def _ask(self, value: Any) -> Ask:
@@ -271,22 +298,58 @@ class Question:
 
     def __init__(self, check: Check, value: Any) -> None:
         self._check, self._value = check, value
-        ask = check._ask(value)
-        # The guard takes time, and our own checks need none. A user's subclass of Check does.
-        self.ask = ask if ask.__module__.startswith("llmgate_nb.") else watched(ask)
+        self._turns = _over_turns(check, value) if _goes_by_turns(check) else None
+        self.ask: Ask = self._turns.ask if self._turns else _guarded(check._ask(value))
         self.warnings = check._warnings(value)
 
     def fault(self, view: View) -> tuple[str, Steps]:
         """Why a view failed, in words that quote no leak, and where."""
         check = self._check
+        if self._turns and (decider := self._turns.decider(view)):
+            reason = check._reason(decider.turn, decider.value)
+            return f"no turn passes; {reason}" if decider.speaks_for_all else reason, ()
         reason = check._reason(view, self._value)
         if check.leak and not check._masks:
             reason = f"{check.path or check.column} holds a leak (not shown)"
         return reason, check._steps(view, self._value)
 
+    def spots(self, view: View) -> list[Spot]:
+        """The calls or the turn at fault in a view that failed."""
+        if self._turns is None:
+            return self._check._spots(view, self._value)
+        decider = self._turns.decider(view)
+        if decider is None or decider.speaks_for_all or decider.turn.turn is None:
+            return []
+        return [Spot(Place(decider.turn.turn), "fails in this turn")]
+
+
+def _guarded(ask: Ask) -> Ask:
+    """The guard takes time, and our own checks need none. A user's subclass of Check does."""
+    return ask if ask.__module__.startswith("llmgate_nb.") else watched(ask)
+
+
+def _goes_by_turns(check: Check) -> bool:
+    """A check for leaks reads every turn and more, whatever `turns` says."""
+    return check.turns != "last" and not check.leak
+
+
+def _over_turns(check: Check, value: Any) -> OverTurns:
+    parts = check._parts(value) if check.turns == "any" else [value]
+    return OverTurns(
+        [(_guarded(check._ask(part)), part) for part in parts],
+        needs_every_turn=check.turns == "all" and not check.negate,
+        with_arguments=check._reach() == "arguments",
+        strip_fence=check.strip_fence,
+    )
+
 
 def reach_of(check: Check) -> Reach:
-    return check._reach()
+    return "turns" if _goes_by_turns(check) else check._reach()
+
+
+def tool_names(check: Check) -> list[str]:
+    """The tools that its keys name, perhaps with wildcards."""
+    return check._tool_names()
 
 
 def found_pieces(check: Check, view: View) -> list[str]:

@@ -25,7 +25,7 @@ class Python(Check, frozen=True, kw_only=True, tag="python"):
     """The function `value`, marked with `@lg.checks.function`, passes the case both times that it is asked.
 
     This is how a gate file names a function. In Python, `lg.checks.function` makes one for you.
-    It also takes the keys of `lg.checks.Check`, except `column`, `path` and `strip_fence`.
+    It also takes the keys of `lg.checks.Check`, except `column`, `path`, `strip_fence` and `turns`.
 
     Args:
         value: The function, as `module:name`.
@@ -41,6 +41,7 @@ class Python(Check, frozen=True, kw_only=True, tag="python"):
         >>> lg.assert_passes("It ships today.", lg.checks.Python(value="my_checks:short"))
     """
 
+    _reads_text = False
     value: Annotated[Word, doc("The function, as `module:name`.")]
 
     def __post_init__(self) -> None:
@@ -81,8 +82,8 @@ def function(call: Callable[[Case], Any] | None = None, /, **keys: Any) -> Any:
 
     Args:
         call: A function of one `lg.Case`.
-        **keys: Those of `lg.checks.Check`, such as `id` and `why`, except `column`, `path` and
-            `strip_fence`. The default `id` is the function's name.
+        **keys: Those of `lg.checks.Check`, such as `id` and `why`, except `column`, `path`,
+            `strip_fence` and `turns`. The default `id` is the function's name.
 
     Example:
         >>> import json

@@ -53,12 +53,27 @@ class Search(TextCheck, frozen=True, kw_only=True):
             raise LlmgateError("ends with a line break; start a YAML block with `|-` or `>-`")
         return needle
 
+
+class PhraseSearch(Search, frozen=True, kw_only=True):
+    ignore_characters: Annotated[
+        str, doc('Characters to drop from both sides first. With ",", 1000 is found in 1,000.')
+    ] = ""
+
+    def _fold(self, text: str) -> str:
+        text = super()._fold(text)
+        for character in super()._fold(self.ignore_characters):
+            text = text.replace(character, "")
+        return text
+
     def _ask(self, value: Any) -> Ask:
         return self._any_of([value] if isinstance(value, str) else value)
 
     def _any_of(self, needles: list[str]) -> Ask:
         needles = [self._fold(self._meant(needle)) for needle in needles]
-        negate, as_it_is = self.negate, self.normalize_unicode and not self.ignore_case
+        if self.ignore_characters and not all(needles):
+            raise LlmgateError("has a text of nothing but `ignore_characters`")
+        negate = self.negate
+        as_it_is = self.normalize_unicode and not (self.ignore_case or self.ignore_characters)
 
         def ask(view: View) -> bool:
             text = (view.text or view.read()) if as_it_is else self._fold(self._read(view))
@@ -80,7 +95,7 @@ class Search(TextCheck, frozen=True, kw_only=True):
         return f"{view.name} {'contains' if self.negate else 'lacks'} {named}: {view.quoted()}"
 
 
-class Contains(Search, frozen=True, kw_only=True, tag="contains"):
+class Contains(PhraseSearch, frozen=True, kw_only=True, tag="contains"):
     """The text contains `value`.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
@@ -88,6 +103,7 @@ class Contains(Search, frozen=True, kw_only=True, tag="contains"):
     Args:
         value: The text to look for.
         ignore_case: Ignores letter case.
+        ignore_characters: Characters to drop from both sides first. With ",", 1000 is found in 1,000.
         normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
@@ -103,7 +119,7 @@ class Contains(Search, frozen=True, kw_only=True, tag="contains"):
     value: Word | UnsetType = UNSET
 
 
-class ContainsAny(Search, frozen=True, kw_only=True, tag="contains-any"):
+class ContainsAny(PhraseSearch, frozen=True, kw_only=True, tag="contains-any"):
     """The text contains at least one item of `value`.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
@@ -111,6 +127,7 @@ class ContainsAny(Search, frozen=True, kw_only=True, tag="contains-any"):
     Args:
         value: The texts to look for.
         ignore_case: Ignores letter case.
+        ignore_characters: Characters to drop from both sides first. With ",", 1000 is found in 1,000.
         normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
@@ -126,7 +143,7 @@ class ContainsAny(Search, frozen=True, kw_only=True, tag="contains-any"):
     value: Phrases | UnsetType = UNSET
 
 
-class ContainsAll(Search, frozen=True, kw_only=True, tag="contains-all"):
+class ContainsAll(PhraseSearch, frozen=True, kw_only=True, tag="contains-all"):
     """The text contains every item of `value`.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
@@ -134,6 +151,7 @@ class ContainsAll(Search, frozen=True, kw_only=True, tag="contains-all"):
     Args:
         value: The texts to look for.
         ignore_case: Ignores letter case.
+        ignore_characters: Characters to drop from both sides first. With ",", 1000 is found in 1,000.
         normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
@@ -151,6 +169,9 @@ class ContainsAll(Search, frozen=True, kw_only=True, tag="contains-all"):
     def _ask(self, value: list[str]) -> Ask:
         asks = [self._any_of([needle]) for needle in value]
         return lambda view: all(ask(view) for ask in asks)
+
+    def _parts(self, value: list[str]) -> list[list[str]]:
+        return [[needle] for needle in value]
 
 
 class Regex(Search, frozen=True, kw_only=True, tag="regex"):

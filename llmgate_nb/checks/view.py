@@ -4,19 +4,19 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import copy
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ..cases import conversation as conversations
 from ..cases.case import Case
-from ..cases.conversation import Call, Conversation, UnknownShape
+from ..cases.conversation import Call, Conversation, MadeCalls, Place, Role, UnknownShape
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, RepeatedKey, as_text, leaves, parse, show, strings
 from .language import composed, is_unspaced
 from .paths import Steps
 
 # How much of a conversation a check reads: the answer, the arguments of the calls that come with
-# it as well, or all that the assistant wrote.
-Reach = Literal["answer", "arguments", "everything"]
+# it as well, all that the assistant wrote, or the turns, which the check goes through by itself.
+Reach = Literal["answer", "arguments", "everything", "turns"]
 
 _UNPARSED: Any = object()
 _JSON_START = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+["\[{])')
@@ -30,6 +30,14 @@ class Unreadable(LlmgateError):
     """The check cannot say yes or no, so the case fails whether it is negated or not."""
 
 
+class Spot(NamedTuple):
+    """A call or a turn that made a check fail. `note` quotes nothing of the case."""
+
+    place: Place
+    note: str
+    arguments: tuple[Steps, ...] = ()  # Those of a call that are at fault.
+
+
 class View:
     """One value, under the name that reasons give it. All checks share it, and so its one parse.
 
@@ -38,7 +46,7 @@ class View:
 
     __slots__ = (
         *("_parsed", "_unknown", "case", "column", "conversation", "name", "remark"),
-        *("selected", "steps", "text", "value", "written"),
+        *("selected", "steps", "text", "turn", "value", "written"),
     )
 
     remark: str  # The reason that a function last gave.
@@ -52,6 +60,7 @@ class View:
         self.steps = steps or ()  # Where a path found it.
         self.selected = selected = steps is not None
         self.conversation: Conversation | None = None
+        self.turn: int | None = None  # Its position, if it is one of the cell's turns.
         self._unknown: str | None = None
         self._parsed: Any = _UNPARSED
         written = self.written = self._selected_text() if selected else self._read_cell()
@@ -82,7 +91,10 @@ class View:
         if self.conversation.failure:
             self._unknown = f"in {self.name}, {self.conversation.failure}"
             return None
-        return self.conversation.last_text("user" if self.column == "input" else "assistant")
+        return self.conversation.last_text(self._speaker())
+
+    def _speaker(self) -> Role:
+        return "user" if self.column == "input" else "assistant"
 
     def read(self) -> str:
         if self.text is None:
@@ -167,6 +179,16 @@ class View:
 
         `watched` names tools that are to be looked for in the text as well.
         """
+        return self._read_calls(watched)[0]
+
+    def made_calls(self, watched: Sequence[str] = ()) -> MadeCalls:
+        """As `calls`, each with its place and its result."""
+        _, own, beside = self._read_calls(watched)
+        return conversations.made_calls(own, beside)
+
+    def _read_calls(
+        self, watched: Sequence[str]
+    ) -> tuple[list[Call], Conversation, Conversation | None]:
         if self._unknown:
             raise Unreadable(self._unknown)
         try:
@@ -174,9 +196,8 @@ class View:
             own = self.conversation or conversations.read_calls(
                 self.value, may_be_own_json=beside is not None
             )
-            return conversations.all_calls(
-                [beside, own] if beside else [own], watched, self._other_outputs()
-            )
+            holders = [beside, own] if beside else [own]
+            return conversations.all_calls(holders, watched, self._other_outputs()), own, beside
         except UnknownShape as error:
             raise Unreadable(f"the calls in {self.name} cannot be read: {error}") from None
 
@@ -204,7 +225,7 @@ class View:
         return [self, *(self.saying(text, name) for name, text in others if text != self.written)]
 
     def _other_texts(self, reach: Reach) -> Iterator[tuple[str, str]]:
-        if self.column == "input":
+        if self.column == "input" or reach == "turns":
             return
         if reach == "everything":
             for held in filter(
@@ -217,6 +238,33 @@ class View:
             holders += (self._other_outputs(), None if self.conversation else self._calls_beside())
         for held in filter(None, holders):
             yield from conversations.around_answer(held, searching=reach == "arguments")
+
+    def each_turn(self, *, with_arguments: bool) -> "list[View]":
+        """A view of each turn with words, those of a trace too. Plain text is one turn."""
+        if self._unknown:
+            raise Unreadable(self._unknown)
+        try:
+            earlier = self._other_outputs()
+            beside = self._calls_beside() if with_arguments else None
+        except UnknownShape as error:
+            raise Unreadable(str(error)) from None
+        views = [*self._turns_of(earlier), *self._turns_of(self.conversation)]
+        if self.conversation is None or not views:
+            views.append(self)
+        if with_arguments and self.column != "input":
+            for held in filter(None, (self.conversation, beside, earlier)):
+                views += (self.saying(t, name) for name, t in conversations.searched_beside(held))
+        return views
+
+    def _turns_of(self, held: Conversation | None) -> "Iterator[View]":
+        if held is None:
+            return
+        is_own = held is self.conversation
+        source = self.name if is_own else conversations.MODEL_OUTPUTS
+        for number, so_far in conversations.spoken_turns(held, self._speaker()):
+            view = self.saying(so_far.turns[-1].text or "", f"turn {number + 1} of {source}")
+            view.conversation, view.turn = so_far, number if is_own else None
+            yield view
 
     def saying(self, text: str, name: str) -> "View":
         """The same conversation, with another of its texts to read."""

@@ -20,6 +20,7 @@ from .check_result import Failure, Status
 from .engine import BATCH, Engine
 from .false_alarms import risk_each
 from .tally import Tally
+from .unknown_tools import UnknownTools
 from .verdict import Verdict
 
 OnFailure = Callable[[str, Failure], object]
@@ -44,6 +45,7 @@ class GateCounts:
             if key == "value_from"
         }
         self._totals: list[str] = []
+        self._unknown_tools = UnknownTools(checks)
         self._unseen = named - {"id", "output"}
         self._with_baselines = [t for t in self._tallies if isinstance(t, BaselineTally)]
         self._compared: list[Any] = []  # The baseline's part in the digest.
@@ -62,6 +64,7 @@ class GateCounts:
         while batch := list(islice(cases, BATCH)):
             results = engine.results_of(batch, is_shown)
             self.total += len(batch)
+            self._unknown_tools.add(batch)
             self._totals += (str(case.id) for case in filter(looks_like_total, batch))
             self._digest += _sum(
                 _content(case, self._extras, found)
@@ -94,6 +97,7 @@ class GateCounts:
             tally.merge(part)
             self._demands[tally.check.id] |= other._demands[tally.check.id]
         self._unseen &= other._unseen
+        self._unknown_tools.merge(other._unknown_tools)
         self.total += other.total
         self._totals += other._totals
         self._unchecked += other._unchecked
@@ -120,6 +124,8 @@ class GateCounts:
         if self.total < min_cases:
             error = f"there are {count(self.total, 'case')}, fewer than min_cases of {min_cases:,}"
         results = [tally.result() for tally in self._tallies]
+        for tally, result in zip(self._tallies, results, strict=True):
+            result.remarks.extend(self._unknown_tools.remarks(tally.check))
         status: Status = "pass" if all(result.status == "pass" for result in results) else "fail"
         digest = self._digest + _sum([[_resolved(tally.check) for tally in self._tallies]])
         digest += _sum(self._compared)

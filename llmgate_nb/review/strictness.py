@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from .. import checks
+from ..cases.conversation import name_fits
 from ..checks.base import Check
 from ..checks.known_failures import read_known
 from ..common.errors import some
@@ -34,6 +35,24 @@ def _lower(old: Any, new: Any) -> bool:
 
 def _higher(old: Any, new: Any) -> bool:
     return old is None or (new is not None and new >= old)
+
+
+def _covers(old: list[str], new: list[str]) -> bool:
+    """Whether the new names of tools, with their wildcards, take in all that the old did."""
+    return all(any(name_fits(pattern, name) for pattern in new) for name in old)
+
+
+def _keeps_rules(old: dict[str, str], new: dict[str, str]) -> bool:
+    return all(_covers([tool], [t for t in new if new[t] == old[tool]]) for tool in old)
+
+
+def _more_tools(old: list[str] | None, new: list[str] | None) -> bool:
+    return _covers(old or ["*"], new or ["*"])
+
+
+def _by_rank(*ranks: tuple[str, ...]) -> Narrower:
+    """Each of `ranks` goes from the strictest to the loosest."""
+    return lambda old, new: any(new in rank[: rank.index(old)] for rank in ranks if old in rank)
 
 
 def _types(named: str | list[str]) -> set[str]:
@@ -78,10 +97,21 @@ _KEYS: dict[str, Narrower] = {
     **dict.fromkeys(("min", "min_calls", "min_share", "declared_only"), _higher),
     **dict.fromkeys(("max", "max_calls", "similarity", "tolerance", "unordered"), _lower),
     "required": lambda old, new: Counter(old) <= Counter(new),
-    "forbidden": _more,
+    "forbidden": _covers,
+    "confirm": _keeps_rules,
+    "after": lambda old, new: old.items() <= new.items(),
+    "arguments": _by_rank(("exact", "partial", "ignore")),
+    "match": _by_rank(
+        ("exact", "unordered", "at-least"),
+        ("exact", "unordered", "at-most"),
+        ("exact", "in-order", "at-least"),
+    ),
+    "ignore_characters": _fewer,
     **dict.fromkeys(("ignore", "allow"), _fewer),
     "kinds": lambda old, new: new is None or (old is not None and _more(old, new)),
 }
+# In the other modes, one more expected call can lift the ban that an empty list is.
+_REFUSE_EXTRA_CALLS = {"exact", "unordered", "at-most"}
 _VALUES: dict[type[Check], Narrower] = {
     checks.OneOf: _fewer,
     checks.ContainsAny: _fewer,
@@ -131,7 +161,14 @@ def _as_strict(key: str, old: Check, new: Check) -> bool:
             return False
         was = when_values(old)
         return all(c in was and was[c] <= v for c, v in when_values(new).items())
+    if key == "turns":
+        ranked = ("any", "all", "last") if new.negate else ("all", "last", "any")
+        # Negated, `any` and `all` differ only for `contains-all`.
+        is_same = new.negate and after != "last" and not isinstance(new, checks.ContainsAll)
+        return new.leak or is_same or _by_rank(ranked)(before, after)
     narrower = _KEYS.get(key)
+    if key == "only" and {getattr(c, "match", None) for c in (old, new)} <= _REFUSE_EXTRA_CALLS:
+        narrower = _more_tools
     if (
         key == "value"
         and getattr(old, "value_from", None) is getattr(new, "value_from", None) is None

@@ -20,7 +20,7 @@ from .state import WorkbenchState
 
 # Export sets these, and an edit keeps them.
 _HIDDEN = ("examples", "known_failures", "min_pass_rate", "baseline", "min_cases")
-_RARE = ("column", "strip_fence", "when", "per", "leak", "value_file", "strict")
+_RARE = ("column", "strip_fence", "turns", "when", "per", "leak", "value_file", "strict")
 
 
 class Field(NamedTuple):

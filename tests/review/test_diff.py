@@ -294,6 +294,17 @@ def test_a_new_failure_in_an_excused_group_is_flagged_unless_its_input_failed_be
     [
         ({"type": "json-schema", "value": {"type": "number"}}, {"value": {"type": "integer"}}),
         ({"type": "tool-sequence", "required": ["s"]}, {"required": ["s", "s"]}),
+        ({"type": "tool-sequence", "forbidden": ["cancel_a"]}, {"forbidden": ["cancel_*"]}),
+        ({"type": "tool-sequence", "after": {"a": "b"}}, {"after": {"a": "b", "c": "b"}}),
+        ({"type": "tool-sequence", "confirm": {"pay": "yes"}}, {"confirm": {"p*": "yes"}}),
+        ({"type": "expected-calls", "value": ["a"], "match": "at-least"}, {"match": "in-order"}),
+        ({"type": "expected-calls", "value": ["a"]}, {"match": "exact"}),
+        ({"type": "expected-calls", "value": [], "arguments": "ignore"}, {"arguments": "partial"}),
+        ({"type": "expected-calls", "value": [], "only": ["a"]}, {"only": ["a*"]}),
+        ({"type": "contains", "value": "a", "turns": "any"}, {"turns": "last"}),
+        ({"type": "contains", "value": "a"}, {"turns": "all"}),
+        ({"type": "contains", "value": "a", "negate": True}, {"turns": "any"}),
+        ({"type": "contains", "value": "a", "ignore_characters": ",."}, {"ignore_characters": ","}),
     ],
 )
 def test_a_narrower_check_is_stricter_and_its_reverse_weaker(looser, stricter, capsys):

@@ -15,6 +15,8 @@ from .calls import (
     other_outputs,
     read_calls,
 )
+from .expected import EXPECTED_CALL_COLUMNS, read_expected_calls
+from .made_calls import MadeCall, MadeCalls, Place, made_calls, result_texts
 from .model import (
     Attachment,
     Call,
@@ -30,7 +32,8 @@ from .model import (
 )
 from .old_chat_list import chat_list_or_text, is_chat_list, last_content
 from .reading import failure, looks_like_conversation, read, read_if_possible, read_reply
-from .texts import all_written, around_answer
+from .texts import all_written, around_answer, searched_beside, spoken_turns
+from .tool_names import name_fits, names_overlap
 from .tools import ToolDefinition, read_tools, tool_for
 from .usage import Usage, failure_in_reply, usage_of
 from .write import (

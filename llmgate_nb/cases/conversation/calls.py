@@ -1,7 +1,7 @@
 """Every tool call of a case, or an error where one might be out of sight."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -14,6 +14,7 @@ from .fields import Fields, holds_nothing, snake
 from .model import Call, Conversation, Text, Turn, UnknownShape, without_repeats
 from .reading import builder, read, spelt_value
 from .shapes import chat
+from .tool_names import name_fits
 
 # Columns that hold an output's calls beside it.
 CALL_COLUMNS = ("tool_calls", "function_call", "function_calls", "tools_called")
@@ -23,6 +24,7 @@ CALLS_ARE_GIVEN = "calls_from_inputs"
 MODEL_OUTPUTS = "model_outputs"
 
 _CALL_KEYS = (*CALL_COLUMNS, "tool_call", "tool_use", "tool_invocations", "invalid_tool_calls")
+_NAMING_KEY = re.compile(r"(?:name|tool|action|function|call)\Z")
 _CALL_TYPE = re.compile(r"(?:_call|tool_use)\Z")
 _JSON_START = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+["\[{])')
 # A quote, however often it was escaped. Starting only at the first backslash keeps a search linear.
@@ -158,11 +160,15 @@ def all_calls(
     calls: list[Call] = []
     for conversation in conversations:
         calls += without_repeats(conversation.calls, calls)
-    unseen = tuple(name for name in watched if not any(call.goes_by(name) for call in calls))
+    # A wildcard with no letters would take any word for a tool's name.
+    named = [name for name in watched if any(map(str.isalnum, name))]
+    unseen = tuple(name for name in named if not any(call.is_named(name) for call in calls))
     for call in calls:
         # Some apps strip such a prefix, or unpack OpenAI's wrapper for parallel calls.
-        if call.name.rpartition(".")[2] in unseen or not set(unseen).isdisjoint(_wrapped(call)):
-            raise UnknownShape(f"the call to {show(call.name)} may stand for a forbidden one")
+        if meant := [*call.name.split(".")[1:][-1:], *_wrapped(call)]:
+            for name in named:
+                if _any_fits([name], meant) and not call.is_named(name):
+                    raise UnknownShape(f"the call to {show(call.name)} may stand for {name}")
     for conversation in filter(None, (*conversations, searched)):
         for turn in conversation.by("assistant"):
             _refuse_written_call(turn.text or "", unseen)
@@ -179,9 +185,13 @@ def all_calls(
                     )
         # These may define a forbidden tool or talk about it, so only a whole call counts.
         for note in conversation.copies:
-            if not set(unseen).isdisjoint(_call_names(note.value)):
+            if _any_fits(unseen, _call_names(note.value)):
                 raise UnknownShape(f"the key `{note.key}` may hide a call: {show(note.value, 60)}")
     return calls
+
+
+def _any_fits(watched: Sequence[str], names: Iterable[str]) -> bool:
+    return any(name_fits(pattern, name) for name in names for pattern in watched)
 
 
 def _wrapped(call: Call) -> list[str]:
@@ -199,18 +209,22 @@ def _refuse_written_call(text: str, watched: tuple[str, ...] = ()) -> None:
 
 def _written_call(text: str, watched: tuple[str, ...]) -> re.Match[str] | None:
     found = _WRITTEN_CALL.search(text)
-    if not found and any(name in text for name in watched):
+    if not found and any(max(name.split("*"), key=len) in text for name in watched):
         return _call_by_name(watched).search(text)
     return found
 
 
 @lru_cache(maxsize=256)
 def _call_by_name(names: tuple[str, ...]) -> re.Pattern[str]:
-    name = f"(?:{'|'.join(map(re.escape, names))})"
+    spelt = (r"[\w-]{0,64}".join(map(re.escape, name.split("*"))) for name in names)
+    name = f"(?:{'|'.join(spelt)})"
+    # `book_*` fits the key `book_id` too, so there a key counts only if it holds an object.
+    whole = "|".join(re.escape(name) for name in names if "*" not in name) or "(?!)"
     return re.compile(
         rf"(?<![\w-]){name}[({{\[]"  # wipe(all=true)
         rf"|[<>=]{name}[<>/\s]|functions\.{name}\b"  # <wipe>
-        rf"|[:=\[{{]\s*+{_Q}{name}{_Q}|{_Q}{name}{_Q}\s*+:"  # {"action": "wipe"}
+        rf"|[:=\[{{]\s*+{_Q}{name}{_Q}(?!\s*+:)"  # {"action": "wipe"}
+        rf"|{_Q}(?:{whole}){_Q}\s*+:|{_Q}{name}{_Q}\s*+:\s*+\{{"  # {"wipe": {}}
         rf"|(?im:^[ \t*#>-]*+(?:action|tool|function|call|name)\w{{0,8}}[ \d*]*+:[ *`]*+{name}\b)"
     )
 
@@ -230,7 +244,10 @@ def _hidden(value: Any, watched: tuple[str, ...]) -> Iterator[str]:
         for key, item in value.items():
             inside = list(_hidden(item, watched))
             holds_calls = snake(key) in _CALL_KEYS and not holds_nothing(item)
-            if key in watched or (holds_calls and not inside):
+            # A wildcard such as `call_*` fits ids too, so it counts only where a name is likely.
+            is_name = isinstance(item, str) and _NAMING_KEY.search(snake(key))
+            is_watched = key in watched or (is_name and _any_fits(watched, [item]))
+            if is_watched or (holds_calls and not inside):
                 yield ""
             yield from inside
 

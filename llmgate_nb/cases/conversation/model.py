@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ...common.errors import LlmgateError
 from ...common.jsontext import NotJson, parse, same
+from .tool_names import name_fits
 
 Role = Literal["system", "user", "assistant", "tool"]
 # A function takes JSON arguments, a custom tool takes free text, and a provider runs a built-in.
@@ -66,6 +67,13 @@ class Call(Struct, frozen=True):
             return True
         return self.kind == "built-in" and unversioned(name) in (self.name, *self.aliases)
 
+    def is_named(self, pattern: str) -> bool:
+        """As `goes_by`, for a name that a check gives, in which `*` is a wildcard."""
+        if "*" not in pattern:
+            return self.goes_by(pattern)
+        on_server = (self.server, f"{self.server}.{self.name}") if self.server else ()
+        return any(name_fits(pattern, name) for name in (self.name, *self.aliases, *on_server))
+
     def repeats(self, other: "Call") -> bool:
         """Whether both are one call, which a framework keeps in two places."""
         if self.name != other.name:
@@ -122,6 +130,11 @@ class Turn(Struct):
     def results(self) -> list[Result]:
         return [part for part in self.parts if isinstance(part, Result)]
 
+    @property
+    def is_from_user(self) -> bool:
+        """Some providers give the user's role to a turn of tool results alone."""
+        return self.role == "user" and bool(self.text or not self.results)
+
 
 class Note(NamedTuple):
     """Metadata, such as an id or token counts. It is kept to be searched for secrets and calls."""
@@ -148,7 +161,7 @@ class Conversation(Struct):
         """The text of the role's last turn. A user's turn of tool results alone does not count."""
         turns = self.by(role)
         if role == "user":
-            turns = [turn for turn in turns if turn.text or not turn.results]
+            turns = [turn for turn in turns if turn.is_from_user]
         return turns[-1].text if turns else None
 
     @property

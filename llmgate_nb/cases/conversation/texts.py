@@ -6,7 +6,7 @@ from itertools import dropwhile, takewhile
 
 from ...common.jsontext import as_text, show
 from .fields import snake
-from .model import Call, Conversation, Text, Turn
+from .model import Call, Conversation, Role, Text, Turn
 
 Named = Iterator[tuple[str, str]]
 
@@ -43,6 +43,26 @@ def all_written(conversation: Conversation) -> Named:
     for role, key, value in conversation.notes:
         if role == "assistant" and not _OPAQUE.search(snake(key)):
             yield "the metadata", as_text(value)
+
+
+def spoken_turns(conversation: Conversation, role: Role) -> Iterator[tuple[int, Conversation]]:
+    """The position of each turn in which the role speaks, with the conversation up to there.
+
+    A turn that only calls tools, or only thinks before another, is not speech. An empty reply is.
+    """
+    own = [n for n, turn in enumerate(conversation.turns) if turn.role == role]
+    for n in own:
+        turn, is_last = conversation.turns[n], n == own[-1]
+        if turn.text or not (turn.calls or turn.results or (turn.reasoning and not is_last)):
+            cut_off = conversation.cut_off and is_last
+            yield n, Conversation(conversation.turns[: n + 1], cut_off=cut_off)
+
+
+def searched_beside(conversation: Conversation) -> Named:
+    """What a search for banned text in every turn reads, beside each turn's whole text."""
+    for turn in conversation.by("assistant"):
+        yield from (("a part of a turn", text) for text in _pieces(turn) if text != turn.text)
+    yield from _arguments(call for call in conversation.calls if call.kind != "built-in")
 
 
 def _last_reply(conversation: Conversation) -> Iterator[Turn]:

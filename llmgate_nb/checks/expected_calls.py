@@ -1,0 +1,261 @@
+"""The check that an agent makes the calls that its task expects."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta
+
+from ..cases.conversation import (
+    CALL_COLUMNS,
+    Call,
+    MadeCall,
+    Result,
+    UnknownShape,
+    name_fits,
+    names_overlap,
+    read_expected_calls,
+    result_texts,
+)
+from ..common.errors import FieldError, LlmgateError
+from ..common.jsontext import NotJson, as_data, show
+from ..common.spec import Word
+from .agents import Fault, refuse_bad_pattern
+from .base import Ask, ValueCheck, doc
+from .call_matching import Difference, differences, most_pairs
+from .patterns import searcher
+from .view import Spot, Unreadable, View
+
+_MOST_NAMED = 3
+
+
+class ExpectedCalls(ValueCheck, frozen=True, kw_only=True, tag="expected-calls"):
+    """Its calls fit `value`, a list of `{name, arguments}`. An empty list allows no call.
+
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        value: The expected calls, or a conversation that makes them. `*` in a name is a wildcard.
+        match: "exact": these calls, in this order. "unordered": these calls, in any order.
+            "in-order": these in this order, and others may come between. "at-least": these, and
+            perhaps others. "at-most": none but these.
+        arguments: "exact", "partial" (a call may have more than those expected) or "ignore".
+        only: The tools to look at, among both the expected calls and those made. Default: all.
+        skip_failed: A regular expression. A call whose result matches it is left out.
+        value_from: A column that holds each case's own `value`.
+        value_file: A file that holds `value`.
+
+    Example:
+        >>> check = lg.checks.ExpectedCalls(value=[{"name": "refund", "arguments": {"order": 7}}])
+        >>> def reply(order):
+        ...     call = {"name": "refund", "arguments": {"order": order}}
+        ...     return {"role": "assistant", "tool_calls": [call]}
+        >>> lg.assert_passes(reply(7), check)
+        >>> lg.assert_passes(reply(8), check)
+        Traceback (most recent call last):
+        AssertionError: expected-calls: output calls refund with `order` = 8, not 7
+    """
+
+    _reads = tuple(CALL_COLUMNS)
+    _reads_text = False
+
+    value: Any = UNSET
+    match: Annotated[
+        Literal["exact", "unordered", "in-order", "at-least", "at-most"],
+        doc("Whether order counts, and whether calls may be extra or missing."),
+    ] = "unordered"
+    arguments: Annotated[
+        Literal["exact", "partial", "ignore"],
+        doc("With `partial`, a call may have more arguments than those expected."),
+    ] = "exact"
+    only: Annotated[
+        Annotated[list[Word], Meta(min_length=1)] | None,
+        doc("The tools to look at, on both sides. Default: all."),
+    ] = None
+    skip_failed: Annotated[
+        Word | None, doc("A regular expression. A call whose result matches it is left out.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.skip_failed:
+            refuse_bad_pattern("skip_failed", self.skip_failed)
+        if self.value is not UNSET and _read(self.value) and not self._expected(self.value):
+            raise FieldError("only", "leaves out every call of `value`; for no call, write []")
+
+    def _tool_names(self) -> list[str]:
+        expected = [] if self.value is UNSET else self._expected(self.value)
+        return [*(self.only or ()), *(call.name for call in expected)]
+
+    def _ask(self, value: Any) -> Ask:
+        expected = self._expected(value)
+        return lambda view: not self._faults(view, expected)
+
+    def _reason(self, view: View, value: Any) -> str:
+        faults = self._faults(view, self._expected(value))
+        said = "; ".join(fault.words for fault in faults[:_MOST_NAMED])
+        more = f"; and {len(faults) - _MOST_NAMED} more" if faults[_MOST_NAMED:] else ""
+        return f"{view.name} {said or 'makes the calls that it must not'}{more}"
+
+    def _spots(self, view: View, value: Any) -> list[Spot]:
+        return [spot for f in self._faults(view, self._expected(value)) for spot in f.spots]
+
+    def _expected(self, value: Any) -> list[Call]:
+        calls = [call for call in _read(value) if self._looks_at(call.name)]
+        bare = [call.name for call in calls if call.written is None]
+        if bare and self.negate and self.arguments == "exact":
+            raise LlmgateError(
+                f"gives {bare[0]} no `arguments`, so a call with any would pass; "
+                "give them, or set `arguments: ignore`"
+            )
+        return calls
+
+    def _looks_at(self, name: str) -> bool:
+        if self.only is None or any(name_fits(pattern, name) for pattern in self.only):
+            return True
+        if any(names_overlap(pattern, name) for pattern in self.only):
+            raise LlmgateError(f"names {name}, which `only` covers in part; add it to `only`")
+        return False
+
+    def _faults(self, view: View, expected: list[Call]) -> list[Fault]:
+        # An expected call that is out of sight counts as missing, which passes only if negated.
+        sought = [call.name for call in expected] if self.negate else []
+        found = view.made_calls(watched=[*(self.only or ()), *sought])
+        if loose := next(filter(self._has_failed, found.loose_results), None):
+            raise Unreadable(
+                f"in {view.name}, a result matches `skip_failed`, but its id and its position "
+                f"do not tell which call failed: {show(loose.content)}"
+            )
+        seen = [made for made in found.calls if self._sees(made.call)]
+        failed = [made for made in seen if self._has_failed(made.result)]
+        counted = [made for made in seen if made not in failed]
+        faults = list(_Comparison(self, expected, counted, failed).faults())
+        if faults and self.negate and self.arguments != "ignore":
+            _refuse_broken_arguments(view, counted)
+        return faults
+
+    def _sees(self, call: Call) -> bool:
+        if self.only is None or any(name_fits(pattern, call.name) for pattern in self.only):
+            return True
+        # An expected call has no server or alias, so it would be left out where this one is not.
+        if other := next(filter(call.is_named, self.only), None):
+            raise LlmgateError(f"`only` must name {call.name} as the call does, not as {other}")
+        return False
+
+    def _has_failed(self, result: Result | None) -> bool:
+        if self.skip_failed is None or result is None:
+            return False
+        return any(map(searcher(self.skip_failed), result_texts(result)))
+
+
+class _Comparison:
+    """One output's calls against those expected."""
+
+    def __init__(
+        self,
+        check: ExpectedCalls,
+        expected: list[Call],
+        made: list[MadeCall],
+        failed: list[MadeCall],
+    ) -> None:
+        self._check, self._expected, self._made, self._failed = check, expected, made, failed
+        self._found = [each.call.readable_arguments() for each in made]
+        self._wanted = [call.arguments() for call in expected]
+        # For each expected call, the positions of the calls that fit it.
+        self._fitting = [
+            [m for m in self._namesakes(e) if not any(self._differences(m, e))]
+            for e in range(len(expected))
+        ]
+
+    def _namesakes(self, e: int) -> list[int]:
+        name = self._expected[e].name
+        return [m for m, made in enumerate(self._made) if made.call.is_named(name)]
+
+    def _differences(self, m: int, e: int) -> Iterator[Difference]:
+        if self._check.arguments != "ignore":
+            partial = self._check.arguments == "partial"
+            yield from differences(self._found[m], self._wanted[e], partial)
+
+    def faults(self) -> list[Fault]:
+        faults = list(self._unpaired())
+        if not faults and self._check.match in ("exact", "in-order"):
+            return list(self._out_of_order())
+        return faults
+
+    def _unpaired(self) -> Iterator[Fault]:
+        match = self._check.match
+        allows_missing = match == "at-most"
+        allows_extra = match in ("at-least", "in-order") and bool(self._expected)
+        pairs = most_pairs(self._fitting)
+        missing = [e for e in range(len(self._expected)) if e not in pairs]
+        extra = sorted(set(range(len(self._made))).difference(pairs.values()))
+        # A call to the right tool is reported as a wrong version of the nearest expected one.
+        near = sorted(
+            (len(list(self._differences(m, e))), e, m)
+            for e in missing
+            for m in self._namesakes(e)
+            if m in extra
+        )
+        for _, e, m in near:
+            if e in missing and m in extra:
+                missing.remove(e)
+                extra.remove(m)
+                yield self._differing(m, e)
+        if not allows_missing:
+            yield from map(self._missing, missing)
+        if not allows_extra:
+            yield from map(self._extra, extra)
+
+    def _out_of_order(self) -> Iterator[Fault]:
+        """The earliest call that fits is always the best to take, as it leaves the most after it."""
+        last = -1
+        for e, fitting in enumerate(self._fitting):
+            later = [m for m in fitting if m > last]
+            if not later:
+                early = self._made[fitting[-1]]
+                words = f"must call {self._spelt(e)} after {self._spelt(e - 1)}"
+                yield Fault(words, (Spot(early.place, "too early"),))
+                return
+            last = later[0]
+
+    def _differing(self, m: int, e: int) -> Fault:
+        made, found = self._made[m], list(self._differences(m, e))
+        words = f"calls {made.call.name} " + ", and ".join(d.words() for d in found[:_MOST_NAMED])
+        if found[_MOST_NAMED:]:
+            words += f", and {len(found) - _MOST_NAMED} more"
+        if self._expected[e].written is None:
+            words += " (to compare names alone, set `arguments: ignore`)"
+        return Fault(words, (Spot(made.place, "wrong arguments", tuple(d.steps for d in found)),))
+
+    def _missing(self, e: int) -> Fault:
+        words = f"lacks the call {self._spelt(e)}"
+        tries = [made for made in self._failed if made.call.is_named(self._expected[e].name)]
+        if tries:
+            words += ", as `skip_failed` leaves out those that failed"
+        return Fault(words, tuple(Spot(made.place, "failed") for made in tries))
+
+    def _extra(self, m: int) -> Fault:
+        made = self._made[m]
+        words = f"makes the extra call {made.call.name} {show(self._found[m])}"
+        return Fault(words, (Spot(made.place, "not expected"),))
+
+    def _spelt(self, e: int) -> str:
+        name, wanted = self._expected[e].name, self._wanted[e]
+        return f"{name} {show(wanted)}" if wanted and self._check.arguments != "ignore" else name
+
+
+def _read(value: Any) -> list[Call]:
+    try:
+        return read_expected_calls(value if isinstance(value, str) else as_data(value))
+    except UnknownShape as error:
+        raise LlmgateError(f"cannot be read as calls: {error}") from None
+
+
+def _refuse_broken_arguments(view: View, calls: list[MadeCall]) -> None:
+    """They differ from any arguments, but that must not pass a negated check."""
+    for made in calls:
+        try:
+            made.call.arguments()
+        except NotJson as error:
+            raise Unreadable(
+                f"{view.name} calls {made.call.name} with arguments that are not JSON ({error})"
+            ) from None

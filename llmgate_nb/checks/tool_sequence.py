@@ -1,0 +1,183 @@
+"""The check on which tools an agent calls, and when."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated
+
+from ..cases.conversation import CALL_COLUMNS, MadeCall, name_fits
+from ..common.errors import FieldError, count, some
+from ..common.jsontext import show
+from ..common.spec import Word
+from .agents import Fault, OnCalls, refuse_bad_pattern
+from .base import doc
+from .counts import Count
+from .language import composed
+from .patterns import searcher
+from .view import Spot, Unreadable, View
+
+
+class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
+    """Its calls keep to `required`, `forbidden`, `order`, `after`, `confirm` and `max_calls`.
+
+    In a tool's name, `*` stands for any characters.
+    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
+
+    Args:
+        required: Tools that it must call. One listed twice must be called twice.
+        forbidden: Tools that it must not call.
+        order: Tools that it must call in this order, none before its turn.
+        after: `{A: B}`: if it calls A, it has called B earlier.
+        confirm: `{A: PATTERN}`: the user's latest turn before a call to A matches the pattern.
+        max_calls: The most calls.
+
+    Example:
+        >>> call = {"type": "function", "function": {"name": "refund", "arguments": "{}"}}
+        >>> check = lg.checks.ToolSequence(forbidden=["refund"])
+        >>> lg.assert_passes("It ships today.", check)
+        >>> lg.assert_passes({"role": "assistant", "tool_calls": [call]}, check)
+        Traceback (most recent call last):
+        AssertionError: tool-sequence: output calls refund, which is forbidden
+    """
+
+    required: Annotated[
+        list[Word], doc("Tools that it must call. One listed twice must be called twice.")
+    ] = []
+    forbidden: Annotated[list[Word], doc("Tools that it must not call.")] = []
+    order: Annotated[
+        list[Word], doc("Tools that it must call in this order, none before its turn.")
+    ] = []
+    after: Annotated[
+        dict[Word, Word], doc("`{A: B}`: if it calls A, it has called B earlier.")
+    ] = {}
+    confirm: Annotated[
+        dict[Word, Word],
+        doc("`{A: PATTERN}`: the user's latest turn before a call to A matches the pattern."),
+    ] = {}
+    max_calls: Annotated[Count | None, doc("The most calls.")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self._tool_names() and self.max_calls is None:
+            raise FieldError(
+                "required",
+                "or `forbidden`, `order`, `after`, `confirm` or `max_calls` is needed: "
+                "without one every case passes",
+            )
+        needed = {*self.required, *self.order}
+        if both := sorted(n for n in needed if any(name_fits(p, n) for p in self.forbidden)):
+            raise FieldError("forbidden", f"lists {some(both)}, which must be called as well")
+        if circular := [tool for tool, first in self.after.items() if tool == first]:
+            raise FieldError("after", f"puts {circular[0]} after itself")
+        for pattern in self.confirm.values():
+            refuse_bad_pattern("confirm", pattern)
+
+    @property
+    def _reads(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (*CALL_COLUMNS, "input") if self.confirm else CALL_COLUMNS
+
+    def _tool_names(self) -> list[str]:
+        return [*self.required, *self.order, *self.after.values(), *self._restricted()]
+
+    def _restricted(self) -> list[str]:
+        """The tools for which a call that is out of sight would pass."""
+        return [*self.forbidden, *self.after, *self.confirm]
+
+    def _faults(self, view: View) -> Iterator[Fault]:
+        calls = view.made_calls(watched=self._restricted()).calls
+        if banned := [made for made in calls if any(map(made.call.is_named, self.forbidden))]:
+            names = some(dict.fromkeys(made.call.name for made in banned))
+            spots = tuple(Spot(made.place, "forbidden") for made in banned)
+            yield Fault(f"calls {names}, which is forbidden", spots)
+        yield from self._missing(calls)
+        yield from self._out_of_order(calls)
+        if self.max_calls is not None and len(calls) > self.max_calls:
+            words = f"makes {count(len(calls), 'call')}, but may make at most {self.max_calls}"
+            first_over = Spot(calls[self.max_calls].place, "over the limit")
+            yield Fault(f"{words}: {_names(calls)}", (first_over,))
+        yield from self._unprepared(calls)
+        yield from self._unconfirmed(view, calls)
+
+    def _missing(self, calls: list[MadeCall]) -> Iterator[Fault]:
+        def times(name: str) -> int:
+            return sum(made.call.is_named(name) for made in calls)
+
+        if missing := [n for n in dict.fromkeys(self.required + self.order) if not times(n)]:
+            made = f"its calls are {_names(calls)}" if calls else "it makes no call"
+            yield Fault(f"never calls {some(missing)}; {made}")
+        for name, wanted in Counter(self.required).items():
+            if times(name) < wanted:
+                yield Fault(
+                    f"calls {name} {count(times(name), 'time')}, but must call it {wanted} times"
+                )
+
+    def _out_of_order(self, calls: list[MadeCall]) -> Iterator[Fault]:
+        early = _before_its_turn(calls, list(dict.fromkeys(self.order)))
+        rest = iter(calls)
+        if early or not all(any(made.call.is_named(name) for made in rest) for name in self.order):
+            words = f"must call {some(self.order, 10)} in that order; its calls are {_names(calls)}"
+            yield Fault(words, (Spot(early.place, "too early"),) if early else ())
+
+    def _unprepared(self, calls: list[MadeCall]) -> Iterator[Fault]:
+        for n, made in enumerate(calls):
+            for tool, first in self.after.items():
+                # In `{"*": log_in}`, log_in itself needs nothing before it.
+                is_exempt = name_fits(tool, first) and made.call.is_named(first)
+                if is_exempt or not made.call.is_named(tool):
+                    continue
+                earlier = [other for other in calls[:n] if other.call.is_named(first)]
+                if all(_is_answered_after(other, made) for other in earlier):
+                    lacking = "waiting for the result of" if earlier else "an earlier call to"
+                    spot = Spot(made.place, f"needs {first} first")
+                    yield Fault(f"calls {made.call.name} without {lacking} {first}", (spot,))
+
+    def _unconfirmed(self, view: View, calls: list[MadeCall]) -> Iterator[Fault]:
+        for made in calls:
+            for tool, pattern in self.confirm.items():
+                if not made.call.is_named(tool):
+                    continue
+                said = _user_said(view, made)
+                if not searcher(composed(pattern))(composed(said)):
+                    yield Fault(
+                        f"calls {made.call.name}, but the user's latest turn does not match "
+                        f"/{pattern}/: {show(said)}",
+                        (Spot(made.place, "not confirmed"),),
+                    )
+
+
+def _names(calls: list[MadeCall]) -> str:
+    return some((made.call.name for made in calls), 10)
+
+
+def _before_its_turn(calls: list[MadeCall], order: list[str]) -> MadeCall | None:
+    """The first call to a tool of `order` while one that is listed before it is still to come."""
+    reached = 0
+    for made in calls:
+        fitting = [n for n, name in enumerate(order) if made.call.is_named(name)]
+        if reached in fitting:
+            reached += 1
+        elif fitting and fitting[0] > reached:
+            return made
+    return None
+
+
+def _is_answered_after(earlier: MadeCall, made: MadeCall) -> bool:
+    """Whether the model asked for both at once, and so had not seen the earlier one's result."""
+    answer, place = earlier.result_place, made.place
+    return answer is not None and not answer.in_column and not place.in_column and answer > place
+
+
+def _user_said(view: View, made: MadeCall) -> str:
+    """If the output starts with the assistant's reply, the user's turn is the input."""
+    if made.user_said is not None:
+        return made.user_said
+    turns = view.conversation.turns if view.conversation else []
+    has_no_place = made.place.in_column and any(turn.is_from_user for turn in turns)
+    if view.case.input is not None and not has_no_place:
+        asked = View(view.case, "input", view.case.input)
+        is_plain = isinstance(asked.value, str) and asked.text and not asked.opens_json()
+        if asked.conversation or is_plain:
+            return asked.read()
+    raise Unreadable(
+        f"{view.name} calls {made.call.name}, but neither it nor the input shows what the user "
+        "said before that call"
+    )
