@@ -2,9 +2,8 @@
 
 import json
 
-from llmgate_nb.checks.evaluate import miss
-
 import llmgate_nb as lg
+from llmgate_nb.checks.evaluate import miss
 
 
 def user(text):

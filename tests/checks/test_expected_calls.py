@@ -5,12 +5,12 @@ import random
 from itertools import permutations
 
 import pytest
+from agents import asks, call, reason, result, runs, says, user
 
 import llmgate_nb as lg
 from llmgate_nb.checks import ExpectedCalls
 from llmgate_nb.checks.call_matching import most_pairs
 
-from agents import asks, call, reason, result, runs, says, user
 from support import answer, gate
 
 MODES = ("exact", "unordered", "in-order", "at-least", "at-most")
@@ -57,9 +57,14 @@ def test_each_mode_of_match(expected, made, passing):
     ],
 )
 def test_each_mode_of_arguments(arguments, passing):
-    value, output = [wanted("book", seats=[1, 2], to={"city": "Oslo"})], runs(call("book", **arguments))
+    value, output = (
+        [wanted("book", seats=[1, 2], to={"city": "Oslo"})],
+        runs(call("book", **arguments)),
+    )
     modes = ("exact", "partial", "ignore")
-    assert [m for m in modes if not reason(ExpectedCalls(value=value, arguments=m), output)] == passing
+    assert [
+        m for m in modes if not reason(ExpectedCalls(value=value, arguments=m), output)
+    ] == passing
 
 
 @pytest.mark.parametrize("match", ["unordered", "at-least", "at-most"])

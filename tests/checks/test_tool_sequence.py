@@ -1,11 +1,11 @@
 """`tool-sequence`: wildcards, `after`, `confirm`, and the note about a name that matches nothing."""
 
 import pytest
+from agents import asks, call, reason, result, runs, says, user
 
 import llmgate_nb as lg
 from llmgate_nb.checks import ToolSequence
 
-from agents import asks, call, reason, result, runs, says, user
 from support import answer, gate, write_cases, write_gate
 
 
@@ -64,7 +64,10 @@ def test_a_call_made_before_the_other_ones_result_is_not_after_it():
 
 PAYS = [asks(call("pay")), result("ok")]
 RESULT_AS_USER = [
-    {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "look", "input": {}}]},
+    {
+        "role": "assistant",
+        "content": [{"type": "tool_use", "id": "1", "name": "look", "input": {}}],
+    },
     {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "yes"}]},
 ]
 

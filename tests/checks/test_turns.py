@@ -1,11 +1,11 @@
 """`turns`: a check on text, put to the last, all or any of the assistant's turns."""
 
 import pytest
+from agents import asks, call, reason, result, says, user
 
 import llmgate_nb as lg
 from llmgate_nb import checks
 
-from agents import asks, call, reason, result, says, user
 from support import answer
 
 TALK = [
