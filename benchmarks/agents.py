@@ -120,7 +120,10 @@ def can_be_paired(made: list[Row], expected: list[Row], match: str) -> bool:
     """By trying every pairing, with agentevals' own rule for arguments that may have more keys."""
 
     def fits(one: Row, wanted: Row) -> bool:
-        return one["name"] == wanted["name"] and wanted["arguments"].items() <= one["arguments"].items()
+        return (
+            one["name"] == wanted["name"]
+            and wanted["arguments"].items() <= one["arguments"].items()
+        )
 
     if match == "at-least":
         return any(all(map(fits, some, expected)) for some in permutations(made, len(expected)))
@@ -132,7 +135,11 @@ def cause(made: list[Row], expected: list[Row], mode: tuple[str, str], we_pass: 
     if match == "at-least" and made and not expected and not we_pass:
         return "an empty list allows no call here, and any call there"
     could_be_greed = we_pass and arguments == "partial" and match != "exact"
-    if could_be_greed and max(len(made), len(expected)) < 8 and can_be_paired(made, expected, match):
+    if (
+        could_be_greed
+        and max(len(made), len(expected)) < 8
+        and can_be_paired(made, expected, match)
+    ):
         return "a pairing exists, and agentevals' greedy search misses it"
     return UNEXPLAINED
 
@@ -161,7 +168,9 @@ def agreement(
             if they_pass == (n in failed):
                 causes[cause(*pairs[n], mode, not they_pass)] += 1
     total = len(rows) * len(SHARED_MODES)
-    print(f"agentevals, {name}: the same on {total - causes.total():,} of {total:,}; we pass {passes:,}")
+    print(
+        f"agentevals, {name}: the same on {total - causes.total():,} of {total:,}; we pass {passes:,}"
+    )
     for why, times in causes.most_common():
         print(f"  {times:,}: {why}")
     return UNEXPLAINED not in causes

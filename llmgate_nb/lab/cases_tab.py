@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cases.conversation import transcript
+from ..cases.conversation import read_if_possible, transcript
 from ..checks.secrets import mask
 from ..common.errors import count
 from ..common.table import Rows
@@ -12,7 +12,7 @@ from ..statistics.claims import unsupported
 from ..statistics.scores import Mask
 from ..workbench_state import labelling
 from ..workbench_state.browse import Browser, matching, options, ordered
-from ..workbench_state.objections import Objection, of_check
+from ..workbench_state.objections import Objection, calls_apart, of_check
 from .tab import Checked, Event, Tab
 
 PAGE = 20
@@ -79,7 +79,14 @@ class CasesTab(Tab):
         ]
         for name, miss in applied.items():
             objections += of_check(checked.checks[name], case, miss) if miss else []
-        return {"judged": judged, "claims": claims, "applied": applied, "objections": objections}
+        return {
+            "judged": judged,
+            "claims": claims,
+            "applied": applied,
+            "objections": objections,
+            "calls": calls_apart(case),
+            "is_conversation": read_if_possible(case.output) is not None,
+        }
 
     def static(self) -> tuple[Rows, str]:
         cases = self.state.cases

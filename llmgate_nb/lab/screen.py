@@ -14,7 +14,7 @@ from ..common.errors import LlmgateError, count
 from ..common.table import html_table
 from ..workbench_state.jobs import PATIENCE, Jobs
 from ..workbench_state.state import WorkbenchState
-from . import text_as_html
+from . import conversation_as_html, text_as_html
 from .cases_tab import CasesTab
 from .checks_tab import ChecksTab
 from .export_tab import ExportTab
@@ -45,6 +45,7 @@ _TEMPLATES.globals |= {
 _TEMPLATES.filters |= {
     "trace": _trace,
     "cell": text_as_html.cell,
+    "turns": conversation_as_html.turns,
     "gist": text_as_html.gist,
     "n": "{:,}".format,
     "html_table": html_table,

@@ -6,6 +6,7 @@ from pathlib import Path
 import nbformat
 import pytest
 import yaml
+from agents import call, runs
 from playwright.sync_api import expect
 
 import llmgate_nb as lg
@@ -111,19 +112,30 @@ def test_from_labels_by_keyboard_to_a_gate_that_runs(lab):
 def test_text_shows_as_typed_and_views_in_two_cells_keep_in_step(lab):
     typed = '<script>alert(1)</script> <img src="/x.png"> **bold** $x$ and $y$ మీ ఆర్డర్'
     write_cases([{"id": "a", "input": "שלום עולם!", "output": typed}])
+    talk = runs(call("look", at="the map"), "think", call("wipe_all", why=typed))
+    write_cases([{"id": "a", "output": talk}], "talks.jsonl")
     code = [
         'import llmgate_nb as lg\nstudy = lg.Study("s", "cases.jsonl")',
         'lg.workbench(study, view="cases")',
         'lg.workbench(study, view="label")',
+        'check = lg.checks.ToolSequence(id="safe", forbidden=["wipe_*"])\n'
+        'lg.workbench(lg.Study("t", "talks.jsonl"), checks=[check], view="cases")',
     ]
     notebook = nbformat.read("notebooks/export.ipynb", as_version=4)
     notebook.cells = list(map(nbformat.v4.new_code_cell, code))
     nbformat.write(notebook, "mine.ipynb")
     lab.open("mine.ipynb")
     lab.run_all()
-    expect(lab.page.locator(".lg")).to_have_count(2)
-    cases, label = lab.page.locator(".lg").all()
+    expect(lab.page.locator(".lg")).to_have_count(3)
+    cases, label, agent = lab.page.locator(".lg").all()
     assert cases.locator(".output").text_content() == typed
     expect(cases.locator("article").get_by_text("שלום")).to_have_css("direction", "rtl")
     label.get_by_role("button", name="Fail").click()
     expect(cases.locator(".item .chip")).to_have_text("✕ label")
+
+    expect(agent.locator(".offending .chip")).to_have_text("✕ safe: forbidden")
+    expect(agent.locator(".offending dd")).to_have_text(typed)
+    folded = agent.locator(".call dd", has_text="the map")
+    expect(folded).to_be_hidden()
+    agent.locator(".call > summary").first.click()
+    expect(folded).to_be_visible()

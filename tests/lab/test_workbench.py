@@ -143,7 +143,8 @@ def test_a_conversation_shows_as_a_transcript_with_its_calls():
     ]
     text = User(lg.Study("study", [{"output": turns}])).text
     assert re.search(
-        "assistant calls weather city Pune .* tool Sunny assistant calls log n 1", text
+        "assistant calls weather city Pune .* tool result of weather Sunny 3 assistant calls log n 1",
+        text,
     )
 
 

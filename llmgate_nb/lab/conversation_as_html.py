@@ -1,0 +1,126 @@
+"""A conversation as HTML: its turns, calls and results, with those marked that a check objected to."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from markupsafe import Markup
+
+from ..cases.conversation import (
+    Attachment,
+    Call,
+    Conversation,
+    Part,
+    Place,
+    Reasoning,
+    Result,
+    made_calls,
+)
+from ..checks.view import Spot
+from ..common.jsontext import as_text
+from ..workbench_state.objections import Objection
+from .value_as_html import MOST, laid_out, marked
+
+MOST_TURNS = 2000
+_FEW_CALLS = 2  # With no more than these, every call and result starts unfolded.
+_FEW_TURNS = 4  # More than these before the first mark are folded.
+_LEAST_OF_A_PART = 2000  # Characters, however long the conversation is.
+_JOIN = Markup("").join
+
+
+def turns(
+    conversation: Conversation,
+    objections: Sequence[Objection] = (),
+    *,
+    size: int = 0,
+    in_column: bool = False,
+) -> Markup:
+    """`size` is its length as text. In a very long one, each part is cut short."""
+    drawing = _Drawing(conversation, objections, size, in_column)
+    drawn = [drawing.turn(number) for number in range(len(conversation.turns))]
+    start = drawing.lead_in()
+    if start <= _FEW_TURNS or any("<mark" in turn for turn in drawn[:start]):
+        return _JOIN(drawn)
+    folded = Markup('<details class="typed"><summary>{} earlier turns</summary>{}</details>')
+    return folded.format(start, _JOIN(drawn[:start])) + _JOIN(drawn[start:])
+
+
+class _Drawing:
+    def __init__(
+        self,
+        conversation: Conversation,
+        objections: Sequence[Objection],
+        size: int,
+        in_column: bool,
+    ) -> None:
+        self._turns = conversation.turns
+        self._in_text = [o for o in objections if o.spot is None and not in_column]
+        self._spots: dict[Place, list[tuple[str, Spot]]] = {}
+        for objection in objections:
+            if (spot := objection.spot) and spot.place.in_column == in_column:
+                place = Place(spot.place.turn, spot.place.part)
+                self._spots.setdefault(place, []).append((objection.by, spot))
+        calls = made_calls(conversation).calls
+        self._answered = {made.result_place: made.call.name for made in calls}
+        self._is_short = len(calls) <= _FEW_CALLS
+        self._most = (
+            MOST if size <= MOST else max(_LEAST_OF_A_PART, MOST // (len(self._turns) or 1))
+        )
+
+    def lead_in(self) -> int:
+        """The user's last turn before the first that is marked."""
+        first = min((place.turn for place in self._spots), default=0)
+        return max((n for n in range(first) if self._turns[n].is_from_user), default=0)
+
+    def turn(self, number: int) -> Markup:
+        turn, chips = self._turns[number], self._chips(Place(number))
+        objections = self._in_text if turn.role == "assistant" else []
+        parts = (
+            self._part(part, Place(number, n), objections) for n, part in enumerate(turn.parts)
+        )
+        # A check's reason counts turns in the same way.
+        label = Markup("<span>{}</span> ").format(number + 1) if len(self._turns) > 1 else ""
+        row = Markup('<div class="turn{}"><b>{}{}</b><div>{}{}</div></div>')
+        return row.format(" offending" if chips else "", label, turn.role, chips, _JOIN(parts))
+
+    def _part(self, part: Part, place: Place, objections: Sequence[Objection]) -> Markup:
+        match part:
+            case Call():
+                return self._call(part, place, objections)
+            case Result(content):
+                title = Markup("result")
+                if name := self._answered.get(place):
+                    title = Markup("result of <code>{}</code>").format(name)
+                body = laid_out(content, (), self._most)
+                return _foldable("result", title, content, body, is_open=self._is_short)
+            case Reasoning(text):
+                folded = Markup('<details class="typed"><summary>Reasoning</summary>{}</details>')
+                return folded.format(marked(text[: self._most], (), ())) if text else Markup()
+            case Attachment(source):
+                return laid_out(source, (), self._most)
+        return laid_out(part.text, objections, self._most) if part.text else Markup()
+
+    def _call(self, call: Call, place: Place, objections: Sequence[Objection]) -> Markup:
+        chips = self._chips(place)
+        faulty = [
+            Objection(by, steps)
+            for by, spot in self._spots.get(place, ())
+            for steps in spot.arguments
+        ]
+        written = {} if call.written is None else call.written
+        body = laid_out(written, [*objections, *faulty], self._most)
+        title = Markup("calls <code>{}</code>{}").format(call.name, chips)
+        is_open = bool(chips) or self._is_short or "<mark" in body
+        kind = "call offending" if chips else "call"
+        return _foldable(kind, title, written, body, is_open=is_open)
+
+    def _chips(self, place: Place) -> Markup:
+        notes = dict.fromkeys((by, spot.note) for by, spot in self._spots.get(place, ()))
+        return _JOIN(Markup(' <span class="chip fail">✕ {}: {}</span>').format(*n) for n in notes)
+
+
+def _foldable(kind: str, title: Markup, value: Any, body: Markup, *, is_open: bool) -> Markup:
+    """Folded, it shows the start of the value."""
+    html = '<details class="{}"{}><summary>{} <span class="muted">{}</span></summary>{}</details>'
+    if is_open:
+        return Markup(html).format(kind, " open", title, "", body)
+    return Markup(html).format(kind, "", title, as_text(value)[:160], body)
