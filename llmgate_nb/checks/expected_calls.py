@@ -20,8 +20,9 @@ from ..common.errors import FieldError, LlmgateError
 from ..common.jsontext import NotJson, as_data, show
 from ..common.spec import Word
 from .agents import Fault, refuse_bad_pattern
+from .argument_differences import Difference, differences
 from .base import Ask, ValueCheck, doc
-from .call_matching import Difference, differences, most_pairs
+from .pairing import most_pairs
 from .patterns import searcher
 from .view import Spot, Unreadable, View
 
@@ -185,7 +186,8 @@ class _Comparison:
         match = self._check.match
         allows_missing = match == "at-most"
         allows_extra = match in ("at-least", "in-order") and bool(self._expected)
-        pairs = most_pairs(self._fitting)
+        fitting = list(map(set, self._fitting))
+        pairs = most_pairs(len(fitting), len(self._made), lambda e, m: m in fitting[e], {})
         missing = [e for e in range(len(self._expected)) if e not in pairs]
         extra = sorted(set(range(len(self._made))).difference(pairs.values()))
         # A call to the right tool is reported as a wrong version of the nearest expected one.

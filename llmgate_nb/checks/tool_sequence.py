@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
 
-from ..cases.conversation import CALL_COLUMNS, MadeCall, name_fits
+from msgspec import Meta
+
+from ..cases.conversation import CALL_COLUMNS, Call, MadeCall, name_fits
 from ..common.errors import FieldError, count, some
 from ..common.jsontext import show
 from ..common.spec import Word
@@ -17,7 +19,7 @@ from .view import Spot, Unreadable, View
 
 
 class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
-    """Its calls keep to `required`, `forbidden`, `order`, `after`, `confirm` and `max_calls`.
+    """Its calls keep to `required`, `forbidden`, `allowed`, `order`, `after`, `confirm` and `max_calls`.
 
     In a tool's name, `*` stands for any characters.
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
@@ -25,6 +27,7 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
     Args:
         required: Tools that it must call. One listed twice must be called twice.
         forbidden: Tools that it must not call.
+        allowed: The only tools that it may call. Default: all.
         order: Tools that it must call in this order, none before its turn.
         after: `{A: B}`: if it calls A, it has called B earlier.
         confirm: `{A: PATTERN}`: the user's latest turn before a call to A matches the pattern.
@@ -43,6 +46,10 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
         list[Word], doc("Tools that it must call. One listed twice must be called twice.")
     ] = []
     forbidden: Annotated[list[Word], doc("Tools that it must not call.")] = []
+    allowed: Annotated[
+        Annotated[list[Word], Meta(min_length=1)] | None,
+        doc("The only tools that it may call. Default: all."),
+    ] = None
     order: Annotated[
         list[Word], doc("Tools that it must call in this order, none before its turn.")
     ] = []
@@ -60,7 +67,7 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
         if not self._tool_names() and self.max_calls is None:
             raise FieldError(
                 "required",
-                "or `forbidden`, `order`, `after`, `confirm` or `max_calls` is needed: "
+                "or `forbidden`, `allowed`, `order`, `after`, `confirm` or `max_calls` is needed: "
                 "without one every case passes",
             )
         needed = {*self.required, *self.order}
@@ -76,7 +83,8 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
         return (*CALL_COLUMNS, "input") if self.confirm else CALL_COLUMNS
 
     def _tool_names(self) -> list[str]:
-        return [*self.required, *self.order, *self.after.values(), *self._restricted()]
+        wanted = [*self.required, *self.order, *self.after.values(), *(self.allowed or ())]
+        return wanted + self._restricted()
 
     def _restricted(self) -> list[str]:
         """The tools for which a call that is out of sight would pass."""
@@ -84,7 +92,7 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
 
     def _faults(self, view: View) -> Iterator[Fault]:
         calls = view.made_calls(watched=self._restricted()).calls
-        if banned := [made for made in calls if any(map(made.call.is_named, self.forbidden))]:
+        if banned := [made for made in calls if self._bans(made.call)]:
             names = some(dict.fromkeys(made.call.name for made in banned))
             spots = tuple(Spot(made.place, "forbidden") for made in banned)
             yield Fault(f"calls {names}, which is forbidden", spots)
@@ -96,6 +104,11 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
             yield Fault(f"{words}: {_names(calls)}", (first_over,))
         yield from self._unprepared(calls)
         yield from self._unconfirmed(view, calls)
+
+    def _bans(self, call: Call) -> bool:
+        if self.allowed and not any(map(call.is_named, self.allowed)):
+            return True
+        return any(map(call.is_named, self.forbidden))
 
     def _missing(self, calls: list[MadeCall]) -> Iterator[Fault]:
         def times(name: str) -> int:

@@ -98,6 +98,7 @@ _KEYS: dict[str, Narrower] = {
     **dict.fromkeys(("max", "max_calls", "similarity", "tolerance", "unordered"), _lower),
     "required": lambda old, new: Counter(old) <= Counter(new),
     "forbidden": _covers,
+    "allowed": lambda old, new: _more_tools(new, old),
     "confirm": _keeps_rules,
     "after": lambda old, new: old.items() <= new.items(),
     "arguments": _by_rank(("exact", "partial", "ignore")),

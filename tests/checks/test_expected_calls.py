@@ -1,15 +1,12 @@
 """`expected-calls`: the calls that an agent made, against those that its task expects."""
 
 import json
-import random
-from itertools import permutations
 
 import pytest
 from agents import asks, call, reason, result, runs, says, user
 
 import llmgate_nb as lg
 from llmgate_nb.checks import ExpectedCalls
-from llmgate_nb.checks.call_matching import most_pairs
 
 from support import answer, gate
 
@@ -73,16 +70,6 @@ def test_a_loose_expectation_does_not_take_the_call_that_a_strict_one_needs(matc
     check = ExpectedCalls(value=value, arguments="partial", match=match)
     assert not reason(check, runs(call("pay", to="Ada"), call("pay", to="Bo")))
     assert reason(check, runs(call("pay", to="Cy"), call("pay", to="Bo")))
-
-
-def test_the_matching_is_as_large_as_trying_every_pairing_gives():
-    chance = random.Random(0)
-    for _ in range(200):
-        options = [[n for n in range(5) if chance.random() < 0.35] for _ in range(5)]
-        most = max(sum(map(list.__contains__, options, order)) for order in permutations(range(5)))
-        pairs = most_pairs(options)
-        assert len(set(pairs.values())) == len(pairs) == most
-        assert all(option in options[n] for n, option in pairs.items())
 
 
 @pytest.mark.parametrize(

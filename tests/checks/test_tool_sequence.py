@@ -24,6 +24,8 @@ def sequence(output, columns=None, **keys):
         ({"forbidden": ["cancel_*"]}, "functions.cancel_trip", "unreadable"),
         ({"required": ["get_*", "get_*"]}, "get_a get_b", "yes"),
         ({"required": ["get_*", "get_*"]}, "get_a", "no"),
+        ({"allowed": ["get_*", "pay"]}, "get_a get_a", "yes"),
+        ({"allowed": ["get_*", "pay"]}, "get_a wipe", "no"),
         ({"order": ["get_*", "*_trip"]}, "get_a book_trip", "yes"),
         ({"order": ["get_*", "*_trip"]}, "book_trip get_a book_trip", "no"),
         ({"order": ["get_*", "*_trip"]}, "get_trip", "no"),

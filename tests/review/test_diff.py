@@ -295,6 +295,7 @@ def test_a_new_failure_in_an_excused_group_is_flagged_unless_its_input_failed_be
         ({"type": "json-schema", "value": {"type": "number"}}, {"value": {"type": "integer"}}),
         ({"type": "tool-sequence", "required": ["s"]}, {"required": ["s", "s"]}),
         ({"type": "tool-sequence", "forbidden": ["cancel_a"]}, {"forbidden": ["cancel_*"]}),
+        ({"type": "tool-sequence", "allowed": ["get_*"]}, {"allowed": ["get_a"]}),
         ({"type": "tool-sequence", "after": {"a": "b"}}, {"after": {"a": "b", "c": "b"}}),
         ({"type": "tool-sequence", "confirm": {"pay": "yes"}}, {"confirm": {"p*": "yes"}}),
         ({"type": "expected-calls", "value": ["a"], "match": "at-least"}, {"match": "in-order"}),
