@@ -84,6 +84,9 @@ bench: $(READY)
 	$(BIN)/python benchmarks/instructions.py "$(DATA)"
 	$(BIN)/python benchmarks/suggestions.py "$(DATA)"
 	$(BIN)/python benchmarks/promptfoo_oracle.py "$(DATA)/../promptfoo"
+	$(BIN)/python -m venv --clear .venv-agentevals
+	.venv-agentevals/bin/python -m pip install --quiet agentevals
+	$(BIN)/python benchmarks/agents.py "$(DATA)" .venv-agentevals/bin/python
 	$(BIN)/python benchmarks/nightly_alerts.py
 	$(BIN)/python -m pip install --quiet vcrpy
 	PYTHONPATH=tests $(BIN)/python benchmarks/replay.py

@@ -9,6 +9,7 @@ import random
 import subprocess
 import sys
 from collections import Counter
+from collections.abc import Callable
 from itertools import permutations
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -116,14 +117,27 @@ def random_pairs(size: int) -> list[tuple[list[Row], list[Row]]]:
     return pairs
 
 
-def can_be_paired(made: list[Row], expected: list[Row], match: str) -> bool:
-    """By trying every pairing, with agentevals' own rule for arguments that may have more keys."""
+def has_more_keys(found: Any, wanted: Any) -> bool:
+    """Our rule for `partial`, which holds at any depth."""
+    if isinstance(found, dict) and isinstance(wanted, dict):
+        return all(key in found and has_more_keys(found[key], wanted[key]) for key in wanted)
+    if isinstance(found, list) and isinstance(wanted, list):
+        return len(found) == len(wanted) and all(map(has_more_keys, found, wanted))
+    return bool(found == wanted)
+
+
+def has_more_top_keys(found: Row, wanted: Row) -> bool:
+    """agentevals' rule."""
+    return wanted.items() <= found.items()
+
+
+def can_be_paired(
+    made: list[Row], expected: list[Row], match: str, rule: Callable[[Row, Row], bool]
+) -> bool:
+    """By trying every pairing."""
 
     def fits(one: Row, wanted: Row) -> bool:
-        return (
-            one["name"] == wanted["name"]
-            and wanted["arguments"].items() <= one["arguments"].items()
-        )
+        return one["name"] == wanted["name"] and rule(one["arguments"], wanted["arguments"])
 
     if match == "at-least":
         return any(all(map(fits, some, expected)) for some in permutations(made, len(expected)))
@@ -134,13 +148,11 @@ def cause(made: list[Row], expected: list[Row], mode: tuple[str, str], we_pass: 
     match, arguments = mode
     if match == "at-least" and made and not expected and not we_pass:
         return "an empty list allows no call here, and any call there"
-    could_be_greed = we_pass and arguments == "partial" and match != "exact"
-    if (
-        could_be_greed
-        and max(len(made), len(expected)) < 8
-        and can_be_paired(made, expected, match)
-    ):
-        return "a pairing exists, and agentevals' greedy search misses it"
+    if we_pass and arguments == "partial" and match != "exact":
+        if can_be_paired(made, expected, match, has_more_top_keys):
+            return "a pairing exists, and agentevals' greedy search misses it"
+        if can_be_paired(made, expected, match, has_more_keys):
+            return "an object inside an argument has more keys, which only we allow"
     return UNEXPLAINED
 
 

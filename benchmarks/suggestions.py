@@ -25,6 +25,7 @@ TARGETS = {
     "srag_generate_answers_with_confidence": (0.99, 0.01),
     "bfcl_fc": (0.45, 0.02),
     "ragtruth_qa": (0.35, 0.05),
+    "tau_airline": (0, 0.05),
 }
 BFCL_TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 
@@ -89,7 +90,7 @@ def measure(name: str, rows: list[Row]) -> bool:
         f"{fmean(failed):.1%} ({min(failed):.1%} to {max(failed):.1%}); {len(rows):,} cases in at most "
         f"{max(seconds):.1f} s; {', '.join(check.id for check in runs[0])}"
     )
-    model_of = {row["id"]: row["model"] for row in rows}
+    model_of = {row["id"]: row.get("model", "one model") for row in rows}
     flags = defaultdict(list)
     for case in (case for run in runs for case in run.cases):
         flags[model_of[case["id"]], case["bad"]].append(bool(case["failed"]))

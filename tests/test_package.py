@@ -44,7 +44,7 @@ def test_the_public_names_are_pinned():
     assert " ".join(sorted(lg.checks.__all__)) == (
         "BulletCount Check CitesPassages Contains ContainsAll ContainsAny ContainsJson EndsWith "
         "Equals ExpectedCalls Grounded HeadingCount IsJson IsRefusal IsSql IsXml JsonSchema Length LetterCase "
-        "Levenshtein LineCount NoCutOff NoEcho NoLeak NoPlaceholder NoRepetition Number OneOf ParagraphCount "
+        "Levenshtein LineCount Matches NoCutOff NoEcho NoLeak NoPlaceholder NoRepetition Number OneOf ParagraphCount "
         "PhraseCount Python Regex RougeN Script SentenceCount StartsWith ToolCall ToolSequence WordCount function"
     )
     assert lg.nightly.__all__ == ["Report", "run"]

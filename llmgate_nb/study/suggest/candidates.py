@@ -1,9 +1,7 @@
 """All the checks worth trying, given the training cases."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import permutations
 from typing import NamedTuple, cast
 
 from ... import checks
@@ -15,6 +13,7 @@ from ...checks.view import View
 from ...checks.writing import script_class
 from ...common.errors import count, some
 from ...statistics.scores import Mask
+from . import agents
 from .bounds import bounds, grounding
 from .measurements import Candidate, Measurements, OutputPart, among
 from .phrases import phrases
@@ -35,6 +34,8 @@ class SharedColumns(NamedTuple):
     expected: bool
     classes: Sequence[str]
     remarks: list[str]
+    expected_calls: str | None
+    must_say: str | None
 
 
 def columns(cases: Sequence[Case]) -> SharedColumns:
@@ -48,7 +49,15 @@ def columns(cases: Sequence[Case]) -> SharedColumns:
         if 0 < len(ids) < len(cases)
     ]
     asked, contexts, expected = (not ids for ids in lacking.values())
-    return SharedColumns(asked, contexts, expected, expected_classes(cases), remarks)
+    return SharedColumns(
+        asked,
+        contexts,
+        expected,
+        expected_classes(cases),
+        remarks,
+        agents.expected_calls_column(cases),
+        agents.must_say_column(cases),
+    )
 
 
 def candidates(
@@ -59,11 +68,14 @@ def candidates(
     prose = places["prose"][:_MOST_PROSE]
     found += answers(measured, have, places)
     if places["calls"]:
-        found += _tools(measured, good | bad)
+        if have.expected_calls:
+            found += agents.expected_calls(measured, have.expected_calls, good, good | bad)
+        found += agents.sequences(measured, good, bad)
     # The whole of a JSON output stands in for its optional fields, and any beyond the first few.
     texts = prose + places["json"]
     for place in texts:
         found += form(measured, have, place, good)
+    found += agents.every_turn(measured, have.must_say, good)
     found += no_leaks(measured, good)
     if have.input or have.contexts:
         for place in places["number"]:
@@ -109,22 +121,6 @@ def answers(
             yield from measured.tried(
                 kind(**keys, value_from="expected", per=per, ignore_case=fold), says
             )
-
-
-def _tools(measured: Measurements, seen: Mask) -> Iterator[Candidate]:
-    made = among(measured.measure("calls", OutputPart(), View.calls), seen)
-    names = Counter(name for calls in made if calls for name in {call.name for call in calls[0]})
-    usual = sorted(name for name, times in names.items() if times >= max(5, len(made) / 100))
-    for name in usual:
-        always = checks.ToolSequence(id=f"calls-{name}", required=[name])
-        never = checks.ToolSequence(id=f"never-calls-{name}", forbidden=[name])
-        yield from measured.tried(always, f"It calls {name}.", rivals=2 * len(names))
-        yield from measured.tried(never, f"It never calls {name}.", rivals=2 * len(names))
-    pairs = list(permutations([name for name in usual if names[name] > len(made) / 2], 2))
-    for first, then in pairs:
-        check = checks.ToolSequence(id=f"{first}-before-{then}", order=[first, then])
-        says = f"It calls {first}, and only then {then}."
-        yield from measured.tried(check, says, rivals=len(pairs))
 
 
 def form(
@@ -180,5 +176,8 @@ def unproven(
         for c in form(measured, have, place, good)
         if marked and isinstance(c.check, _GUARDS) and passing(c) == 1
     ]
+    if places["calls"] and have.expected_calls:
+        versions = agents.expected_calls(measured, have.expected_calls, good, good)
+        others += [c for c in versions if passing(c) >= _NEARLY_ALL][:1]
     others += no_leaks(measured, good) if marked else ()
     return list(map(told, shared)), list(map(told, others))

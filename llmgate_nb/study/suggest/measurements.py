@@ -1,4 +1,4 @@
-"""Measure each case once, for all folds. Nothing here sees a label or a column without a role."""
+"""Measure each case once, for all folds. Nothing here sees a label, or a column of unknown meaning."""
 
 from collections.abc import Callable, Hashable, Sequence
 from itertools import compress
@@ -8,6 +8,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...cases.case import TEXT_ROLES, Case
+from ...cases.conversation import (
+    CALL_COLUMNS,
+    CALLS_ARE_GIVEN,
+    EXPECTED_CALL_COLUMNS,
+    MODEL_OUTPUTS,
+)
 from ...checks.base import Check, check_keys
 from ...checks.evaluate import Evaluator, Views, select_shared
 from ...checks.secrets import find_secrets
@@ -18,6 +24,16 @@ from ...common.jsontext import as_text, fingerprint
 from ...statistics.scores import Mask
 
 T = TypeVar("T")
+
+MUST_SAY_COLUMNS = ("must_say", "must_include")
+# The columns without a role that say what the app did, or what the task asked of it.
+_KNOWN_COLUMNS = {
+    *CALL_COLUMNS,
+    CALLS_ARE_GIVEN,
+    MODEL_OUTPUTS,
+    *EXPECTED_CALL_COLUMNS,
+    *MUST_SAY_COLUMNS,
+}
 
 
 class Candidate(NamedTuple):
@@ -53,7 +69,7 @@ class OutputPart(NamedTuple):
 
 class Measurements:
     def __init__(self, cases: Sequence[Case]) -> None:
-        self.cases = [Case(**{role: case.get(role) for role in TEXT_ROLES}) for case in cases]
+        self.cases = list(map(_without_clues, cases))
         self._views: list[Views] = [{} for _ in cases]
         self._kept: dict[Hashable, Any] = {}
         self.errors: dict[str, str] = {}  # Why a check could not be tried, by its id.
@@ -99,6 +115,12 @@ class Measurements:
 
         fails = self.once(fingerprint(check_keys(check)), run)
         return [] if fails is None else [Candidate(check, says, fails, rivals, structural)]
+
+
+def _without_clues(case: Case) -> Case:
+    """Any other column could give the label away."""
+    extra = {name: cell for name, cell in case.extra.items() if name.casefold() in _KNOWN_COLUMNS}
+    return Case(**{role: case.get(role) for role in TEXT_ROLES}, extra=extra)
 
 
 def among(values: Sequence[T], chosen: Mask) -> list[T]:
