@@ -75,8 +75,8 @@ def expected_calls(
     )
     only = _tools_that_matter(counts, good, seen)
     scopes = [None, only] if only else [None]
-    for scope in scopes:
-        for keys, says in _MODES:
+    for keys, says in _MODES:
+        for scope in scopes:
             check = checks.ExpectedCalls(
                 value_from=column, only=scope, skip_failed=_FAILED if skips else None, **keys
             )
