@@ -93,6 +93,12 @@ def mask_parts(quotation: str, found: list[tuple[Kind, str]]) -> str:
     )
 
 
+def mask_quoting(words: str, source: str) -> str:
+    """Mask the secrets in some words, and any part that they quote of a secret in `source`."""
+    found = list(find_secrets(source))
+    return mask_parts(mask(words), found) if found else mask(words)
+
+
 def masked(kind: Kind, secret: str) -> str:
     """Just enough to find it again in the recording."""
     if kind == "card":

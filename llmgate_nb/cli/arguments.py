@@ -16,6 +16,7 @@ def parser() -> ArgumentParser:
         (_stamp, "recording:stamp"),
         (_gate, "gate:gate"),
         (_accept, "review:accept"),
+        (_advise, "advise:advise"),
         (_diff, "review:diff"),
         (_nightly, "nightly:nightly"),
         (_suggest, "suggest:suggest"),
@@ -120,8 +121,18 @@ def _accept(command: ArgumentParser) -> None:
     )
 
 
+def _advise(command: ArgumentParser) -> None:
+    """Have the judges score a gate's changed outputs, for `diff`. Exit 2 if some got no score."""
+    _path(command, "gate", "GATE", "a gate file, with its advisory file beside it")
+    _value(command, "--base", "GIT_REF", "also score the outputs at this commit that lack advice")
+    _path(command, "--reuse", "DIR", "a study, whose judgements are not asked for again")
+    _value(command, "--repeats", "N", "answers for each output (default: 1)", type=int, default=1)
+    _value(command, "--concurrency", "N", "calls at a time (default: 8 for a chat model)", type=int)
+    _value(command, "--max-calls", "N", "the most requests to make", type=int)
+
+
 def _diff(command: ArgumentParser) -> None:
-    """Tell what a change did to a gate and to its outputs. Exit 1 if the gate may be weaker."""
+    """Tell what a change did to a gate, its outputs, their scores and their cost. Exit 1 if the gate may be weaker."""
     _path(
         command,
         "gates",
@@ -130,6 +141,8 @@ def _diff(command: ArgumentParser) -> None:
         nargs="+",
     )
     _value(command, "--base", "GIT_REF", "compare each gate with itself at this commit")
+    _path(command, "--html", "FILE", "write the review, with every changed output, as one page")
+    _path(command, "--markdown", "FILE", "write its summary, short enough for a GitHub comment")
 
 
 def _nightly(command: ArgumentParser) -> None:

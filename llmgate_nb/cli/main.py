@@ -12,7 +12,7 @@ from ..common.errors import LlmgateError, details_of, one_line, quoted
 from ..common.extras import needs
 from .arguments import parser as parser
 
-_NEED_LAB = ("demo", "nightly", "suggest")
+_NEED_LAB = ("advise", "demo", "nightly", "suggest")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..common.errors import LlmgateError, one_line
-from ..common.files import expanded, relative
+from ..common.files import expanded, naming, relative, write_atomically
 from ..gate import github
 from ..gate.run import run_gate
 from ..review.accept import accept_failures
-from ..review.report import Review, review
+from ..review.as_text import comment, failed_comment, markdown, terminal
+from ..review.page.html import page
+from ..review.review import Review, review
 from ..review.version import checked_out
 
 
@@ -24,15 +26,35 @@ def accept(options: Namespace) -> int:
 
 
 def diff(options: Namespace) -> int:
-    weaker = False
-    for number, found in enumerate(_reviews(options.gates, options.base)):
-        print(f"\n{found}" if number else found)
-        github.add_to_summary(found.markdown())
-        if found.weaker and github.is_running():
-            title = f"{found.gate} may be weaker"
-            print(github.annotation("warning", found.changes[0].words, title=title))
-        weaker |= found.weaker
-    return int(weaker)
+    for path in filter(None, (options.html, options.markdown)):
+        _clear(path)
+    reviews = []
+    try:
+        for found in _reviews(options.gates, options.base):
+            print(f"\n{terminal(found)}" if reviews else terminal(found))
+            github.add_to_summary(markdown(found))
+            if found.weaker and github.is_running():
+                title = f"{found.gate} may be weaker"
+                print(github.annotation("warning", found.changes[0].words, title=title))
+            reviews.append(found)
+    except LlmgateError as error:
+        if options.markdown:
+            write_atomically(options.markdown, failed_comment(str(error)))
+        raise
+    if options.markdown:
+        write_atomically(options.markdown, comment(reviews))
+    if options.html:
+        write_atomically(options.html, page(reviews))
+        print(f"\nWrote {one_line(str(options.html))}.")
+    return int(any(found.weaker for found in reviews))
+
+
+def _clear(path: Path) -> None:
+    """So that an earlier review cannot pass for this one, and a slip cannot overwrite a gate."""
+    if path.suffix.lower() not in (".html", ".htm", ".md"):
+        raise LlmgateError(f"{path}: --html writes a .html file, and --markdown a .md file")
+    with naming(path):
+        path.unlink(missing_ok=True)
 
 
 def _reviews(gates: list[Path], base: str | None) -> Iterator[Review]:

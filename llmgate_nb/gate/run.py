@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,6 +19,11 @@ from .file import read_gate, stem
 from .output_files import clear
 from .outputs import outputs_to_check
 from .verdict import Verdict
+
+
+class GateRun(NamedTuple):
+    verdict: Verdict
+    is_recorded: bool  # Whether the stored outputs are today's, as far as the gate can tell.
 
 
 def run_gate(
@@ -50,8 +56,17 @@ def run_gate(
     """
     if not gate or not isinstance(gate, str | os.PathLike):
         return Verdict(gate="", status="error", error="name the gate file to run")
-    path = Path(gate)
-    name = stem(path)
+    return gate_run(Path(gate), cases, failures, jobs, scheduler).verdict
+
+
+def gate_run(
+    path: Path,
+    cases: Patterns | None = None,
+    failures: StrPath | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> GateRun:
+    name, is_recorded = stem(path), False
     try:
         clear([Path(failures)] if failures else [], [path], cases)
         with _failure_log(failures) as on_failure:
@@ -60,7 +75,7 @@ def run_gate(
                 raise LlmgateError(f"`jobs` must be a whole number of 1 or more, not {jobs!r}")
             baseline = read_baseline(path) if any(check.baseline for check in checks) else None
             with outputs_to_check(header, folder, cases, jobs) as outputs:
-                files = outputs.files
+                files, is_recorded = outputs.files, not outputs.unrecorded
                 if jobs == 1 and scheduler is None:
                     counted = GateCounts(checks)
                     counted.add(Engine(checks), read_cases(files, header.columns), on_failure)
@@ -76,8 +91,9 @@ def run_gate(
             if verdict and outputs.unrecorded:
                 raise outputs.unrecorded
     except LlmgateError as error:
-        return Verdict(gate=name, status="error", error=str(error), details=details_of(error))
-    return replace(verdict, remarks=[*verdict.remarks, outputs.remark])
+        verdict = Verdict(gate=name, status="error", error=str(error), details=details_of(error))
+        return GateRun(verdict, is_recorded)
+    return GateRun(replace(verdict, remarks=[*verdict.remarks, outputs.remark]), is_recorded)
 
 
 @contextmanager

@@ -1,69 +1,112 @@
 """What a change did to the outputs. The new checks judge both recordings, so only the outputs differ."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..cases.case import Case
 from ..cases.conversation import transcript
 from ..checks.evaluate import Miss
-from ..checks.secrets import mask
-from ..common.jsontext import clip
+from ..checks.secrets import mask, mask_quoting
+from ..common.jsontext import as_text, fingerprint, same
+from ..gate.baseline.counts import input_name
 from ..gate.check_result import pass_rate
 from ..gate.engine import Engine
 from .version import Version
 
 MissesByCase = dict[str, dict[str, Miss]]  # By case, then by check.
+HIDDEN = "(not shown, as it may hold a leak)"
 
 
-class ChangedCase(NamedTuple):
-    case: str
-    checks: list[str]
-    reason: str
-    old: str
-    new: str
+class Output(NamedTuple):
+    """One side of a pair. Whatever is shown of it goes through here, so that no leak is."""
+
+    case: Case
+    misses: dict[str, Miss]  # By check.
+    is_hidden: bool
+
+    def text(self) -> str:
+        if self.case.output is None:
+            return "(no output)"
+        return HIDDEN if self.is_hidden else mask(transcript(self.case.output))
+
+    def quoting(self, words: str) -> str:
+        """Words that may quote it, such as a judge's reason."""
+        if self.is_hidden:
+            return HIDDEN
+        return mask_quoting(words, as_text([self.case.input, self.case.output]))
+
+
+class OutputPair(NamedTuple):
+    old: Output | None  # None for a new case.
+    new: Output
+
+    @property
+    def is_changed(self) -> bool:
+        return self.old is not None and not same(self.old.case.output, self.new.case.output)
+
+    @property
+    def broken(self) -> dict[str, str]:
+        """The checks that it newly fails, with their reasons."""
+        before = self.old.misses if self.old else {}
+        return {c: mask(miss.reason) for c, miss in self.new.misses.items() if c not in before}
+
+    @property
+    def mended(self) -> dict[str, str]:
+        before = self.old.misses if self.old else {}
+        return {c: mask(miss.reason) for c, miss in before.items() if c not in self.new.misses}
+
+    def old_text(self) -> str:
+        return self.old.text() if self.old else "(no such case)"
 
 
 class OutputChanges(NamedTuple):
     rates: list[tuple[str, str, str]]  # Each check, before and after.
-    changed: int
-    failing: list[ChangedCase]
-    mended: list[ChangedCase]
+    pairs: list[OutputPair]  # One for each new case.
+
+    @property
+    def changed(self) -> int:
+        return sum(pair.is_changed for pair in self.pairs)
 
 
 def output_changes(old: Version, new: Version) -> OutputChanges:
-    engine, leaks = Engine(new.checks), {check.id for check in new.checks if check.leak}
-    (rates_before, before), (rates_after, after) = (
-        _run(engine, v.cases.values()) for v in (old, new)
-    )
+    engine = Engine(new.checks)
+    rates_before, before = _run(engine, old.cases.values())
+    rates_after, after = _run(engine, new.cases.values())
+    # A check for leaks that this change removes still says what must not be shown.
+    leaks = {check.id for check in new.checks if check.leak}
+    dropped = [check for check in old.checks if check.leak and check not in new.checks]
 
-    def text(version: Version, misses: MissesByCase, name: str) -> str:
-        if name not in version.cases:
-            return "(no such case)"
-        if (output := version.cases[name].output) is None:
-            return "(no output)"
-        hidden = leaks.intersection(misses.get(name, ()))
-        return (
-            "(not shown, as it may hold a leak)" if hidden else clip(mask(transcript(output)), 300)
-        )
-
-    def changed_cases(here: MissesByCase, there: MissesByCase) -> Iterator[ChangedCase]:
-        for name, misses in here.items():
-            if name in new.cases and (
-                checks := [c for c in misses if c not in there.get(name, ())]
-            ):
-                texts = text(old, before, name), text(new, after, name)
-                yield ChangedCase(name, checks, mask(misses[checks[0]].reason), *texts)
+    def outputs(version: Version, misses: MissesByCase) -> dict[str, Output]:
+        hidden = {name for name, found in misses.items() if leaks.intersection(found)}
+        if dropped:
+            hidden.update(_run(Engine(dropped), version.cases.values())[1])
+        return {
+            name: Output(case, misses.get(name, {}), name in hidden)
+            for name, case in version.cases.items()
+        }
 
     return OutputChanges(
         [(name, rate, rates_after[name]) for name, rate in rates_before.items()],
-        sum(
-            name in old.cases and old.cases[name].output != case.output
-            for name, case in new.cases.items()
-        ),
-        list(changed_cases(after, before)),
-        list(changed_cases(before, after)),
+        list(_paired(outputs(old, before), outputs(new, after))),
     )
+
+
+def _paired(old: dict[str, Output], new: dict[str, Output]) -> Iterator[OutputPair]:
+    """By id. Cases whose ids changed, as with another number of samples, go by their input."""
+
+    def question(case: Case) -> Sequence[str]:
+        return input_name(case), fingerprint(case.input)
+
+    spare: defaultdict[Sequence[str], deque[Output]] = defaultdict(deque)
+    for name, output in old.items():
+        if name not in new:
+            spare[question(output.case)].append(output)
+    for name, output in new.items():
+        partner = old.get(name)
+        if partner is None and (others := spare.get(question(output.case))):
+            partner = others.popleft()
+        yield OutputPair(partner, output)
 
 
 def _run(engine: Engine, cases: Iterable[Case]) -> tuple[dict[str, str], MissesByCase]:

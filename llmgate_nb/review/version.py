@@ -18,7 +18,7 @@ from ..recording.stamp import Stamp, code_hashes, read_stamp
 
 class Version:
     def __init__(self, path: Path) -> None:
-        gate = read_gate(path)
+        self.path, gate = path, read_gate(path)
         self.header, self.checks, recording = gate.header, gate.checks, gate.header.recording
         self.recipe = read_recipe(gate.folder / recording) if recording else None
         cases = with_ids(gate_cases(gate)) if gate.header.cases or recording else []

@@ -13,13 +13,10 @@ from ..checks.base import Check
 from ..common.errors import LlmgateError, count, nearest
 from ..common.jsontext import Row
 from ..common.table import Rows
-from .estimate import Estimate, bounded_mean
+from .estimate import FEW_UNMEASURED, Estimate, bounded_mean
 from .outcomes import outcomes, refuse_errors
 from .result import EstimateTable
 from .scores import ScoreTable
-
-# Judgements and labels carry over to unchanged outputs, so leaving out changed ones hides a change.
-_FEW_UNMEASURED = 0.05
 
 
 class Measure(NamedTuple):
@@ -184,7 +181,7 @@ def _difference(measure: Measure, pairs: list[tuple[Case, Case]], unmeasured: in
     return Difference(
         measure=measure.name,
         kind=measure.kind,
-        ruling="incomplete" if unmeasured > _FEW_UNMEASURED * len(pairs) else _ruling(difference),
+        ruling="incomplete" if unmeasured > FEW_UNMEASURED * len(pairs) else _ruling(difference),
         before=fmean(before),
         after=fmean(after),
         difference=difference,

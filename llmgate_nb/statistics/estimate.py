@@ -7,6 +7,9 @@ from statistics import fmean
 from msgspec import Struct
 
 TAIL = 0.025
+# Judgements and labels carry over to unchanged outputs, so leaving out more changed ones than this
+# share could hide a change.
+FEW_UNMEASURED = 0.05
 _PRECISION = 1e-14
 _TINY = 1e-300
 

@@ -6,28 +6,38 @@ the judge's.
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Final, Literal, NamedTuple
+from typing import Annotated, Final, Literal, NamedTuple
+
+from msgspec import Meta
 
 from ..cases.case import Case
 from ..checks.base import Check, check_keys
 from ..checks.secrets import find_secrets
 from ..common import yaml_nodes, yaml_read
-from ..common.files import relative, write_atomically
+from ..common.files import read_text, relative, write_atomically
 from ..common.jsontext import as_text, fingerprint
 from ..common.spec import Spec, Word, to_keys
+from ..common.yaml_nodes import Node
 from ..common.yaml_write import dump
-from ..gate.file import read_checks
+from ..gate.file import read_checks, stem
 from ..judges.base import NamedJudge
 from ..judges.registry import JUDGE_TYPES, judge_keys
+from ..statistics.prices import Price, given_prices
 from .export.case_file import json_lines
 
 FORMAT: Final = 1
+_Dollars = Annotated[float, Meta(ge=0)]
 
 
 class AdvisoryHeader(Spec, frozen=True, kw_only=True):
     format: Literal[1]
     name: Word
     gate: Word
+    # By model: dollars for a million tokens in and out.
+    prices: dict[Word, Annotated[list[_Dollars], Meta(min_length=2, max_length=2)]] = {}
+
+    def given_prices(self) -> dict[str, Price]:
+        return given_prices(self.prices)
 
 
 class Advisory(NamedTuple):
@@ -41,10 +51,16 @@ def advisory_text(advisory: Advisory) -> str:
     return dump(to_keys(advisory.header) | {"judges": list(judges), "checks": list(checks)})
 
 
-def read_advisory(path: Path) -> Advisory:
+def _read_header(path: Path) -> tuple[Node, AdvisoryHeader]:
     root = yaml_nodes.read(path, path.name)
     yaml_read.require_format(root, FORMAT)
-    header = yaml_read.build(root, AdvisoryHeader, "an advisory file", skip=("judges", "checks"))
+    return root, yaml_read.build(
+        root, AdvisoryHeader, "an advisory file", skip=("judges", "checks")
+    )
+
+
+def read_advisory(path: Path) -> Advisory:
+    root, header = _read_header(path)
     keys = yaml_read.mapping(root, "an advisory file")
     judges: dict[str, NamedJudge] = {}
     for node in yaml_read.items(keys.get("judges"), "judges"):
@@ -52,6 +68,23 @@ def read_advisory(path: Path) -> Advisory:
         if judges.setdefault(judge.id, judge) is not judge:
             raise node.error(f"`id` {judge.id} is repeated; give each judge its own")
     return Advisory(header, list(judges.values()), read_checks(keys.get("checks"), path.parent))
+
+
+def advisory_path(gate: Path) -> Path:
+    return gate.with_name(f"{stem(gate)}.advisory.yaml")
+
+
+def advisory_beside(gate: Path) -> Advisory | None:
+    path = advisory_path(gate)
+    return read_advisory(path) if path.exists() else None
+
+
+def prices_beside(gate: Path) -> dict[str, list[float]]:
+    """The user's own, which a new export keeps. Its judges and checks need not be readable."""
+    path = advisory_path(gate)
+    if not (path.exists() and "prices" in read_text(path, path)):
+        return {}
+    return _read_header(path)[1].prices
 
 
 FROZEN_CASES = 50

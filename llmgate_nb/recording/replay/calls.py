@@ -68,6 +68,16 @@ def is_embedding(request: Request) -> bool:
     return bool(_EMBEDDING.search(request.path))
 
 
+def written_usage(calls: list[Call]) -> list[Usage]:
+    """Of the calls in which a model wrote something. An embedding's tokens have another price."""
+    return [
+        usage
+        for call in calls
+        if not is_embedding(call.request)
+        if (usage := call.usage) and (usage.finish_reason or usage.output_tokens is not None)
+    ]
+
+
 def builds_an_index(request: Request, case: Case) -> bool:
     """An app that embeds its documents on first use does so in whichever case comes first.
 

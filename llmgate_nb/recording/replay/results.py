@@ -8,7 +8,7 @@ from ...common.calling import without_keys
 from ...common.errors import DetailedError
 from ...common.jsontext import Row
 from ..rows import answered, crashed
-from .calls import STARTUP, Call, builds_an_index, is_embedding
+from .calls import STARTUP, Call, builds_an_index, written_usage
 from .ignoring import Ignoring
 from .play import Played
 
@@ -24,13 +24,7 @@ def row_of(played: Played, in_outputs: Ignoring) -> Row:
 
 
 def _usage(calls: list[Call]) -> Row:
-    """Of the calls in which a model wrote something. An embedding's tokens have another price."""
-    written = [
-        usage
-        for call in calls
-        if not is_embedding(call.request)
-        if (usage := call.usage) and (usage.finish_reason or usage.output_tokens is not None)
-    ]
+    written = written_usage(calls)
     if not written:
         return {}
     reasons = [usage.finish_reason for usage in written]

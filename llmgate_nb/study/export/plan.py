@@ -31,8 +31,10 @@ from ..advisory import FORMAT as ADVISORY_FORMAT
 from ..advisory import (
     Advisory,
     AdvisoryHeader,
+    advisory_path,
     advisory_text,
     freeze,
+    prices_beside,
 )
 from ..storage.folder import StudyFolder
 from ..strength import DamageTrial, try_damage
@@ -61,7 +63,7 @@ class ExportPlan:
 
     @property
     def advisory_path(self) -> Path:
-        return self.path.with_name(f"{self.advisory.header.name}.advisory.yaml")
+        return advisory_path(self.path)
 
     def diff(self) -> list[str]:
         before, after = (self.old_text or "").splitlines(), self.text.splitlines()
@@ -137,7 +139,9 @@ def plan_export(
     )
     judges = [_advising(scores) for scores in folder.all_scores()]
     advice = Advisory(
-        AdvisoryHeader(format=ADVISORY_FORMAT, name=name, gate=path.name),
+        AdvisoryHeader(
+            format=ADVISORY_FORMAT, name=name, gate=path.name, prices=prices_beside(path)
+        ),
         judges,
         _with_files(demoted, given, path),
     )

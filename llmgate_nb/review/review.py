@@ -1,0 +1,170 @@
+"""All that a reviewer is told of a change to one gate. The terminal, Markdown and the page show this."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ..common.errors import LlmgateError, count, some
+from ..common.files import relative
+from ..gate.run import GateRun, gate_run
+from ..gate.terminal import SHOWN_CHECKS
+from .advice.compare import Advice, JudgeAdvice, compare_advice
+from .advice.opinions import Opinion
+from .gate_changes import gate_changes
+from .output_changes import OutputChanges, OutputPair, output_changes
+from .strictness import Change
+from .usage import UsageChange, usage_change
+from .version import Version
+
+Tone = Literal["good", "neutral", "unsure", "bad"]  # From best to worst.
+Cells = tuple[str, ...]
+_TONES: dict[str, Tone] = {
+    "pass": "good",
+    "fail": "bad",
+    "error": "bad",
+    "better": "good",
+    "worse": "unsure",  # A judge advises, so it never looks like a red gate.
+    "no difference beyond noise": "neutral",
+    "no current advice": "unsure",
+}
+
+
+class Finding(NamedTuple):
+    tone: Tone
+    words: str
+
+
+class Move(NamedTuple):
+    """What a judge said of a case before and after, fit to be shown."""
+
+    pair: OutputPair
+    before: Opinion
+    after: Opinion
+
+    @property
+    def size(self) -> tuple[float, float]:
+        """Negative for a case that got worse."""
+        scores = self.before.score, self.after.score
+        change = 0 if scores[0] is None or scores[1] is None else scores[1] - scores[0]
+        return self.after.passes - self.before.passes, change
+
+    def scores(self) -> str:
+        was, now = (
+            "no output" if side.score is None else f"{side.score:.3g}"
+            for side in (self.before, self.after)
+        )
+        return f"{was} to {now}"
+
+
+class Review(NamedTuple):
+    gate: str
+    changes: list[Change]
+    run: GateRun | None = None  # Of the new version.
+    outputs: OutputChanges | None = None
+    advice: Advice = Advice([], {}, [])
+    usage: UsageChange = UsageChange([], [])
+
+    @property
+    def weaker(self) -> bool:
+        return any(change.weaker for change in self.changes)
+
+    def ruling(self) -> str:
+        if self.weaker:
+            return "weaker, or not shown to be as strict"
+        return "as strict or stricter" if self.changes else "the gate is unchanged"
+
+    def findings(self) -> list[Finding]:
+        """The whole review in a few lines: the verdict, the gate's own changes, and each judge."""
+        found = list(self._verdict())
+        if self.weaker:
+            found.append(Finding("unsure", "The gate is weaker, or not shown to be as strict"))
+        is_current = not self.run or self.run.is_recorded
+        for advice in self.advice.judges:
+            words = f"Judge {advice.judge}: {advice.ruling}"
+            if advice.figures and not is_current:
+                found.append(Finding("unsure", f"{words}, on a recording that may be out of date"))
+            else:
+                found.append(Finding(_TONES[advice.ruling], words))
+        return found
+
+    def _verdict(self) -> Iterator[Finding]:
+        if self.run:
+            verdict = self.run.verdict
+            red = some(check.id for check in verdict.checks if check.status != "pass")
+            words = {
+                "pass": "The gate passes",
+                "fail": f"The gate fails: {red}",
+                "error": f"The gate has no answer: {verdict.error}",
+            }
+            yield Finding(_TONES[verdict.status], words[verdict.status])
+
+    def tone(self) -> Tone:
+        tones = {finding.tone for finding in self.findings()}
+        if "bad" in tones:
+            return "bad"
+        return "unsure" if "unsure" in tones else "good"
+
+    def notes(self) -> list[str]:
+        notes = [f"Judge {a.judge}: {note}" for a in self.advice.judges for note in a.notes]
+        if self.outputs and self.run and not self.run.is_recorded:
+            notes.insert(0, "All figures describe the recording, which may not be today's code")
+        return [*notes, *self.advice.notes, *self.usage.notes]
+
+    def check_table(self) -> list[Cells]:
+        rates = sorted(self.outputs.rates, key=lambda r: r[1] == r[2]) if self.outputs else []
+        return _headed(("check", "passed before", "passed after"), [*rates[:SHOWN_CHECKS]])
+
+    def judge_table(self) -> list[Cells]:
+        rows: list[Cells] = []
+        for judge, _, figures, *_ in self.advice.judges:
+            if figures:
+                before, after, change = figures
+                ends = f"{100 * change.low:+.1f} to {100 * change.high:+.1f}"
+                points = f"{100 * (after - before):+.1f} points ({ends})"
+                inputs = count(change.total, "input")
+                rows.append((judge, f"{before:.1%}", f"{after:.1%}", points, inputs))
+        return _headed(
+            ("judge", "passed before", "passed after", "change (95% interval)", "on"), rows
+        )
+
+    def usage_table(self) -> list[Cells]:
+        return _headed(("usage", "before", "after", "change"), [*self.usage.rows])
+
+    def moves(self, advice: JudgeAdvice) -> list[Move]:
+        """The cases whose score changed, from the one that fell most to the one that rose most."""
+        moves = []
+        for pair in self.outputs.pairs if self.outputs else ():
+            if not pair.old:
+                continue
+            before = advice.before.current.get(pair.old.case.id)
+            after = advice.after.current.get(pair.new.case.id)
+            if before and after and (before.passes, before.score) != (after.passes, after.score):
+                before = before._replace(reason=pair.old.quoting(before.reason))
+                after = after._replace(reason=pair.new.quoting(after.reason))
+                moves.append(Move(pair, before, after))
+        return sorted(moves, key=lambda move: move.size)
+
+
+def _headed(head: Cells, rows: list[Cells]) -> list[Cells]:
+    return [head, *rows] if rows else []
+
+
+def review(name: str, old: Path | None, new: Path | None, *, same_gate: bool = False) -> Review:
+    """A gate that is not there is None."""
+    if new is None:
+        return Review(name, [Change(True, "The gate is removed")])
+    if old is None:
+        return Review(name, [Change(False, "The gate is new")], gate_run(new))
+    try:
+        before = Version(old)
+    except LlmgateError as error:
+        raise LlmgateError(f"the old version of {name}: {error}") from None
+    after = Version(new)
+    changes = gate_changes(before, after, same_gate=same_gate)
+    run = gate_run(new) if after.cases else None
+    if not (before.cases and after.cases):
+        return Review(name, changes, run)
+    advice = compare_advice(before, after, f"llmgate-nb advise {shlex.quote(relative(new))}")
+    usage = usage_change(before, after, advice.prices)
+    return Review(name, changes, run, output_changes(before, after), advice, usage)

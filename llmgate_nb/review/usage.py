@@ -1,0 +1,85 @@
+"""What a change did to tokens, cost and latency."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..common.errors import LlmgateError, some
+from ..gate.baseline.counts import input_name
+from ..recording.replay.calls import written_usage
+from ..recording.replay.calls_file import read_calls
+from ..statistics.prices import Price, prices_of
+from ..statistics.usage import OutputUsage, models_in, usage_figures, usage_in_columns
+from .version import Version
+
+
+class UsageChange(NamedTuple):
+    rows: list[tuple[str, str, str, str]]  # A figure's name, before, after and the change.
+    notes: list[str]
+
+
+def usage_by_case(version: Version) -> dict[str, OutputUsage]:
+    """With replay it goes call by call, since one output may come from several models."""
+    found = {n: usage_in_columns(c) for n, c in version.cases.items() if c.output is not None}
+    if version.recipe and version.recipe.keys.replay:
+        calls = defaultdict(list)
+        with suppress(LlmgateError):  # That is for the gate to report.
+            for call in read_calls(version.recipe.calls):
+                calls[call.case].append(call)
+            for name, usage in found.items():
+                # An output that took no call is free. One whose replies name no tokens is unknown.
+                if (written := written_usage(calls[name])) or not calls[name]:
+                    found[name] = usage._replace(calls=written)
+    return found
+
+
+def usage_change(old: Version, new: Version, known: Mapping[str, Price]) -> UsageChange:
+    """Over the inputs that both sides answer, so that new inputs do not pass for a change."""
+    sides = [(version, usage_by_case(version)) for version in (old, new)]
+    answered = [{input_name(version.cases[name]) for name in usage} for version, usage in sides]
+    shared = answered[0] & answered[1]
+    outputs = [
+        [used for name, used in usage.items() if input_name(version.cases[name]) in shared]
+        for version, usage in sides
+    ]
+    prices = prices_of(models_in(outputs[0] + outputs[1]), known)
+    before, after = (usage_figures(side, prices) for side in outputs)
+    rows = []
+    if before.models or after.models:
+        was, now = (some(side.models, 3) or "unknown" for side in (before, after))
+        rows.append(("model", was, now, ""))
+    has_tokens = any(side.input_tokens is not None for side in (before, after))
+    for name, field, words in _FIGURES:
+        pair = getattr(before, field), getattr(after, field)
+        if pair != (None, None) or (field == "cost" and has_tokens):
+            was, now = ("unknown" if figure is None else words(figure) for figure in pair)
+            rows.append((name, was, now, _change(*pair)))
+    notes = []
+    if has_tokens and (unpriced := sorted({*before.unpriced, *after.unpriced})):
+        notes.append(
+            f"No price is known for {some(unpriced)}; `llmgate-nb advise` looks prices up, "
+            "and `prices` in the advisory file sets them"
+        )
+    return UsageChange(rows, notes)
+
+
+def _dollars(cost: float) -> str:
+    thousand = 1000 * cost
+    return f"${thousand:,.2f}" if thousand >= 0.1 or not thousand else f"${thousand:.4f}"
+
+
+_FIGURES: tuple[tuple[str, str, Callable[[float], str]], ...] = (
+    ("tokens in, for each output", "input_tokens", "{:,.0f}".format),
+    ("tokens out, for each output", "output_tokens", "{:,.0f}".format),
+    ("cost of 1,000 outputs", "cost", _dollars),
+    ("latency, median", "median_ms", "{:,.0f} ms".format),
+    ("latency, 95th percentile", "p95_ms", "{:,.0f} ms".format),
+)
+
+
+def _change(before: float | None, after: float | None) -> str:
+    if not before or after is None:
+        return ""
+    percent = round(100 * (after / before - 1))
+    return f"{percent:+,}%" if percent else "0%"
