@@ -55,7 +55,7 @@ test-sdks: .venv-sdks/ready .venv-sdks/node_modules
 	.venv-sdks/bin/python -m pytest -q -m sdks tests/sdks
 
 .venv-sdks/node_modules: | .venv-sdks/ready
-	npm install --silent --prefix .venv-sdks ai@6 zod openai
+	npm install --silent --prefix .venv-sdks ai@6 zod openai @actions/github @actions/core
 
 test-integrations: .venv-tools/ready .venv-all-tools/ready .venv-phoenix-server/ready
 	.venv-tools/bin/python -m pytest -q -m integrations tests/integrations -k 'not (futureagi or example)'
@@ -87,6 +87,7 @@ bench: $(READY)
 	$(BIN)/python -m venv --clear .venv-agentevals
 	.venv-agentevals/bin/python -m pip install --quiet agentevals
 	$(BIN)/python benchmarks/agents.py "$(DATA)" .venv-agentevals/bin/python
+	$(BIN)/python benchmarks/advice.py "$(DATA)"
 	$(BIN)/python benchmarks/nightly_alerts.py
 	$(BIN)/python -m pip install --quiet vcrpy
 	PYTHONPATH=tests $(BIN)/python benchmarks/replay.py

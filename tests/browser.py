@@ -17,6 +17,12 @@ from playwright.sync_api import expect, sync_playwright
 CHROMIUM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
 expect.set_options(timeout=60_000)
 
 
@@ -115,14 +121,22 @@ def jupyterlab(folder, width=1440, height=900):
                 time.sleep(0.1)
             url = json.loads(Path(home, f"jpserver-{server.pid}.json").read_text())["url"]
             with sync_playwright() as playwright:
-                offline = [
-                    "--disable-background-networking",
-                    "--disable-component-update",
-                    "--disable-sync",
-                    "--disable-quic",
-                ]
-                browser = playwright.chromium.launch(executable_path=CHROMIUM, args=offline)
+                browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
                 yield Lab(browser.new_page(viewport={"width": width, "height": height}), url, token)
         finally:
             server.terminate()
             server.wait()
+
+
+@contextmanager
+def offline_page(path):
+    """A file in the browser. It must load nothing else, and raise no error."""
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE).new_page()
+        seen = []
+        page.on("request", lambda request: seen.append(request.url))
+        page.on("console", lambda message: seen.append(message.text))
+        page.on("pageerror", lambda error: seen.append(str(error)))
+        page.goto(path.absolute().as_uri())
+        yield page
+        assert seen == [path.absolute().as_uri()]

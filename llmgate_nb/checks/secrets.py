@@ -86,7 +86,16 @@ def mask_parts(quotation: str, found: list[tuple[Kind, str]]) -> str:
     """Mask these secrets in a text that may quote only parts of them."""
 
     def is_part(word: str) -> bool:
-        return any(word in secret for _, secret in found)
+        digits = word.replace("-", "")  # A judge may write a card's number in other groups.
+        return any(
+            word in secret
+            or (
+                kind == "card"
+                and digits.isdigit()
+                and digits in "".join(filter(str.isdigit, secret))
+            )
+            for kind, secret in found
+        )
 
     return pattern(r"\\.(*SKIP)(*FAIL)|[\w-]{4,}+").sub(
         lambda word: "****" if is_part(word[0]) else word[0], _replaced(quotation, found)

@@ -226,7 +226,7 @@ def _from_promptfoo(command: ArgumentParser) -> None:
 
 
 def _demo(command: ArgumentParser) -> None:
-    """Run the demo: judge, see the flips, export a gate, replay three edits of an app, and report nightly."""
+    """Run the demo: judge, see the flips, export a gate, replay edits of an app, report nightly, and review."""
     _path(
         command,
         "folder",

@@ -22,7 +22,7 @@ from ..nightly.slack import WEBHOOK
 from ..runner.kernel import run_on_kernel
 from ..study.advisory import read_advisory
 from ..study.study import Study
-from .demo_files import APP, CHANGES, changed_copy, copy_missing
+from .demo_files import APP, CHANGES, changed_copy, copy_missing, gate_on
 from .main import main
 from .nightly import run_nightly
 
@@ -61,6 +61,9 @@ def demo(options: Namespace) -> int:
     if _nights(advisory, data, folder):
         raise LlmgateError("the nightly job is broken")
 
+    _step(8, "Advise the reviewer of that prompt change, from the stored judgements")
+    _review(gate, data, folder)
+
     print("\nNo step called a model or needed a key.")
     print(f"The edits were made in a copy. Try your own in {relative(notebooks / APP)}, then run:")
     print(f"  llmgate-nb gate {shlex.quote(relative(gate))}")
@@ -82,6 +85,26 @@ def _run_gate(gate: Path, notebook: Path, expected: int, *flags: str) -> None:
             f"the gate exited {code}, not {expected}; run the demo in an empty folder"
         )
     print(f"Exit code {code}.")
+
+
+def _review(gate: Path, data: Path, folder: Path) -> None:
+    sides = [
+        gate_on(gate, data / cases, folder / "review" / side)
+        for side, cases in (("before", "support.jsonl"), ("after", "support-regressed.jsonl"))
+    ]
+    commands = [["advise", relative(side), f"--reuse={relative(data / 'study')}"] for side in sides]
+    commands.append(["diff", *map(relative, sides), f"--html={relative(folder / 'review.html')}"])
+    for command in commands:
+        print(f"$ llmgate-nb {shlex.join(command)}", flush=True)
+        with redirect_stdout(io.StringIO()) as printed:
+            code = main(command)
+        if code == 130:
+            raise KeyboardInterrupt
+        if code:
+            raise LlmgateError(f"{command[0]} exited {code}; run the demo in an empty folder")
+    # The cases that follow the tables are easier to read on the page.
+    print("", printed.getvalue().partition("\n\nNewly failing")[0], sep="\n")
+    print(f"\nEvery changed output is in {relative(folder / 'review.html')}. Open it in a browser.")
 
 
 def _nights(advisory: Path, data: Path, folder: Path) -> int:

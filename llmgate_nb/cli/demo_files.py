@@ -8,7 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from ..cases.read import find_files, read_cases
 from ..common.files import naming, notebooks_folder, read_text, relative, write_atomically
+from ..gate.file import gate_text, read_gate
+from ..study.advisory import advisory_path
+from ..study.export.case_file import json_lines
 
 APP = "support_app"
 
@@ -77,6 +83,18 @@ def changed_copy(change: Change, gate: Path) -> Iterator[Path]:
         write_atomically(scratch / copied_gate, read_text(gate, relative(gate)))
         with chdir(scratch):
             yield copied_gate
+
+
+def gate_on(gate: Path, cases: Path, folder: Path) -> Path:
+    """A copy of the gate and its advisory file in `folder`, as a branch with these cases has them."""
+    copy, (_, _, header, checks) = folder / gate.name, read_gate(gate)
+    header = replace(header, cases="cases.jsonl", recording=None)
+    # The demo's times are not the model's, so they are left out.
+    untimed = [replace(case, extra={}) for case in read_cases(find_files(cases, Path()), {})]
+    write_atomically(folder / "cases.jsonl", json_lines(untimed))
+    write_atomically(advisory_path(copy), read_text(advisory_path(gate), "the advisory file"))
+    write_atomically(copy, gate_text(header, checks))
+    return copy
 
 
 def copy_missing(source: Path, target: Path) -> None:

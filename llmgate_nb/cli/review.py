@@ -28,7 +28,7 @@ def accept(options: Namespace) -> int:
 def diff(options: Namespace) -> int:
     for path in filter(None, (options.html, options.markdown)):
         _clear(path)
-    reviews = []
+    reviews: list[Review] = []
     try:
         for found in _reviews(options.gates, options.base):
             print(f"\n{terminal(found)}" if reviews else terminal(found))

@@ -59,9 +59,8 @@ def markdown(review: Review) -> Iterator[str]:
     for rows in _tables(review):
         yield from github.table(rows)
     for title, head, cases in _sections(review):
-        yield f"<details><summary>\n\n**{github.text(title)}**\n\n</summary>\n"
+        yield f"### {github.text(title)}\n"
         yield from github.table([head, *cases])
-        yield "</details>\n"
 
 
 def comment(reviews: Sequence[Review]) -> str:

@@ -33,6 +33,7 @@ def test_the_demo_runs_its_notebooks_and_exports_the_committed_gate(capsys):
         "PASS support",
         "now:    You are the warm and chatty",
         "FAIL support",
+        "Judge sticks_to_passage: worse",
         "make lab",
     ):
         assert text in printed
@@ -43,6 +44,7 @@ def test_the_demo_runs_its_notebooks_and_exports_the_committed_gate(capsys):
     assert "Judge sticks_to_passage passes 32% tonight" in Path(
         "tour/nightly/report.html"
     ).read_text("utf-8")
+    assert "<ins>" in Path("tour/review.html").read_text("utf-8")
     assert len(list(Path("tour/history/support").iterdir())) == 11
     for name in ("explore", "export"):
         cells = nbformat.read(f"tour/executed/{name}.ipynb", as_version=4).cells

@@ -153,8 +153,8 @@ def test_the_required_check_runs_in_the_queue_with_no_secret(capsys):
 
 
 def script_of(name, title):
-    [job] = workflow(name)["jobs"].values()
-    return next(step["run"] for step in job["steps"] if step.get("name") == title)
+    steps = (step for job in workflow(name)["jobs"].values() for step in job["steps"])
+    return next(step["run"] for step in steps if step.get("name") == title)
 
 
 PIP = """import sys

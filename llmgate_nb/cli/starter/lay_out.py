@@ -30,6 +30,7 @@ Next:
   2. llmgate-nb record recordings/app.record.yaml
   3. Choose checks and export them in notebooks/app.ipynb.
   4. llmgate-nb gate exports/app.gate.yaml
+     If it has judges: llmgate-nb advise exports/app.gate.yaml
   5. See that .github/llmgate-install.sh installs what your app needs.
   6. Commit, and in the branch's rules on GitHub require the check `gate`."""
 

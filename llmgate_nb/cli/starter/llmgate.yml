@@ -12,6 +12,8 @@ jobs:
   gate:
     runs-on: ubuntu-latest
     timeout-minutes: 10
+    outputs:
+      page: ${{ steps.page.outputs.artifact-url }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -30,4 +32,67 @@ jobs:
         if: ${{ !cancelled() && github.event_name == 'pull_request' }}
         # A weaker gate is for the reviewer to decide on. Remove this line to block it.
         continue-on-error: true
-        run: llmgate-nb diff 'exports/*.gate.yaml' --base 'HEAD^1'
+        run: >-
+          llmgate-nb diff 'exports/*.gate.yaml' --base 'HEAD^1'
+          --html "$RUNNER_TEMP/llmgate-review.html" --markdown "$RUNNER_TEMP/llmgate-review.md"
+      # The review only advises, so no step below can turn the check red.
+      - name: Attach the page
+        id: page
+        if: ${{ !cancelled() && github.event_name == 'pull_request' }}
+        continue-on-error: true
+        uses: actions/upload-artifact@v7
+        with:
+          path: ${{ runner.temp }}/llmgate-review.html
+          archive: false
+          overwrite: true
+      - name: Hand the summary to the next job
+        if: ${{ !cancelled() && github.event_name == 'pull_request' }}
+        continue-on-error: true
+        uses: actions/upload-artifact@v7
+        with:
+          name: llmgate-summary
+          path: ${{ runner.temp }}/llmgate-review.md
+          overwrite: true
+
+  # A job of its own, so that the token which may write never meets the pull request's code.
+  comment:
+    needs: gate
+    if: ${{ !cancelled() && github.event_name == 'pull_request' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    continue-on-error: true
+    permissions:
+      pull-requests: write
+    steps:
+      - uses: actions/download-artifact@v8
+        continue-on-error: true
+        with:
+          name: llmgate-summary
+      - name: Post the review, or update it
+        uses: actions/github-script@v8
+        env:
+          PAGE: ${{ needs.gate.outputs.page }}
+        with:
+          script: |
+            const fs = require("node:fs");
+            const mark = "<!-- llmgate-nb review -->";
+            const review = fs.existsSync("llmgate-review.md")
+              ? fs.readFileSync("llmgate-review.md", "utf8")
+              : "The gate's job ended without a review. Its log says why.";
+            const { number, head } = context.payload.pull_request;
+            const page = process.env.PAGE ? ` [See every changed output](${process.env.PAGE}).` : "";
+            const body = `${mark}\n${review}\n\nFor commit ${head.sha}.${page}`;
+            const issue = { ...context.repo, issue_number: number };
+            try {
+              const now = await github.rest.pulls.get({ ...context.repo, pull_number: number });
+              if (now.data.head.sha !== head.sha) return; // A later push has a review of its own.
+              const comments = await github.paginate(github.rest.issues.listComments, issue);
+              const own = comments.find((c) => c.user?.login === "github-actions[bot]" && c.body.startsWith(mark));
+              if (own) await github.rest.issues.updateComment({ ...context.repo, comment_id: own.id, body });
+              else await github.rest.issues.createComment({ ...issue, body });
+            } catch (error) {
+              // The token of a fork's pull request may not write.
+              if (error.status !== 403) throw error;
+              core.notice("This pull request's token may not comment. The review is in the run's summary.");
+              await core.summary.addRaw(`The review is in the summary of the job gate.${page}`).write();
+            }

@@ -88,7 +88,6 @@ def read_advice(gate: Path) -> StoredAdvice:
 
 def advice_text(scores: Iterable[Score], prices: Mapping[str, Price]) -> str:
     """Sorted by case, so that two changes to different cases touch different parts of the file."""
-    lines: list[Struct] = [_Head(FORMAT)]
-    lines += (_PriceLine(model, price) for model, price in sorted(prices.items()))
-    lines += sorted(set(scores), key=lambda s: (s.case, s.judge, s.of, s.repeat, s.variant))
-    return "".join(f"{as_text(line)}\n" for line in lines)
+    ordered = sorted(set(scores), key=lambda s: (s.case, s.judge, s.of, s.repeat, s.variant))
+    priced = [_PriceLine(model, price) for model, price in sorted(prices.items())]
+    return "".join(f"{as_text(line)}\n" for line in (_Head(FORMAT), *priced, *ordered))

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import regex
 from rapidfuzz.distance import Levenshtein
 
-from ...checks.patterns import pattern
-
 # A word with the white space before it. Chinese and Japanese go by the character.
-_WORD = r"\s*+(?:[\w--[\p{Han}\p{Hiragana}\p{Katakana}]]++|\X)|\s++"
+_WORD = regex.compile(r"\s*+(?:[\w--[\p{Han}\p{Hiragana}\p{Katakana}]]++|\X)|\s++", regex.V1)
 
 
 class Piece(NamedTuple):
@@ -18,7 +17,7 @@ class Piece(NamedTuple):
 
 def changed_words(old: str, new: str) -> tuple[list[Piece], list[Piece]]:
     """Each text in pieces that join up to it again."""
-    before, after = (pattern(f"(?V1){_WORD}").findall(text) for text in (old, new))
+    before, after = _WORD.findall(old), _WORD.findall(new)
     steps = Levenshtein.opcodes(before, after)
     return (
         list(_pieces(before, [(s.tag, s.src_start, s.src_end) for s in steps])),
