@@ -20,7 +20,7 @@ from llmgate_nb.review.version import Version
 
 EXCHANGES = 1000
 JUDGE = "def by_label(case):\n    return case.get('judged') == 'pass'\n"
-GATE = "format: 1\ncases: cases.jsonl\nchecks: [{type: length, min: 0}]\n"
+GATE = "format: 1\ncases: cases.jsonl\nchecks: [{type: length, min: 1}]\n"
 ADVISORY = """format: 1
 name: app
 gate: app.gate.yaml
