@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 from ...cases.case import ROLES, Case
+from ...cases.references import column_of
 from ...checks.base import Check, named_columns, substance
 from ...checks.evaluate import Miss
 from ...common.jsontext import fingerprint
@@ -35,7 +36,9 @@ def question_columns(check: Check) -> list[str]:
     columns = ["input", "expected"]
     for key, column in named_columns(check):
         name = column.casefold()
-        if key == "value_from" and name not in ROLES:
+        role = ROLES.get(name.partition(".")[0])
+        is_apps = role is not None and role.set_by != "inputs"
+        if key == "value_from" and not is_apps and name not in columns:
             columns.append(name)
     return columns
 
@@ -54,7 +57,8 @@ class InputCounts:
     def add(self, case: Case, miss: Miss | None) -> None:
         name = input_name(case)
         self._samples[name] += 1
-        self._questions[name].add(fingerprint([case.get(column) for column in self.columns]))
+        cells = [case.get(column_of(case, column)) for column in self.columns]
+        self._questions[name].add(fingerprint(cells))
         if miss:
             self._failed[name] += 1
             self._keep_first(name, Failure(str(case.id), miss.reason))

@@ -181,6 +181,12 @@ def test_the_column_that_holds_a_checks_value_is_part_of_the_input(accepted):
     assert "`wanted` edited: q00" in then(rows(TODAY, wanted="no")).error
 
 
+def test_so_is_a_column_of_which_the_check_takes_a_part(accepted):
+    check = {"type": "equals", "value_from": "gold.word", "baseline": True}
+    accepted(rows(TODAY, gold={"word": "yes"}), check)
+    assert "`gold.word` edited: q00" in then(rows(TODAY, gold={"word": "no"})).error
+
+
 def test_what_the_app_retrieves_is_not_part_of_the_input(accepted):
     accepted(rows(TODAY, contexts=["One passage."], latency_ms=5))
     assert then(rows(TODAY, contexts=["Another."], latency_ms=9))
