@@ -133,8 +133,9 @@ def real_agent(data: Path) -> bool:
         how: lg.run_gate(exported(how, rows, check, how), cases=idle)
         for how in ("floor", "baseline")
     }
-    for how, verdict in verdicts.items():
-        print(f"  the idle agent, under a {how}: {verdict.status}", *verdict.checks[0].remarks[:1])
+    print(f"  the idle agent, under a floor: {verdicts['floor'].status}")
+    baseline = verdicts["baseline"]
+    print(f"  under a baseline: {baseline.status}; {baseline.checks[0].remarks[0]}")
     statuses = []
     for trials in combinations("0123", 2):
         name = "trials" + "".join(trials)

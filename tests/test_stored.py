@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -101,3 +102,10 @@ def test_a_baseline_still_fits_its_check_and_inputs():
     cases = Path("baseline-1/app.jsonl")
     cases.write_bytes(cases.read_bytes().replace(b'"output": "yes"', b'"output": "no"'))
     assert lg.run_gate("baseline-1/app.gate.yaml").status == "fail"
+
+
+def test_stored_advice_is_still_current_and_keeps_its_prices(capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "genai_prices", None)
+    said = run(capsys, "diff", "advice-1/app.gate.yaml", "advice-1/app.gate.yaml")[1]
+    assert "Judge polite: no difference beyond noise" in said
+    assert ("50.0%" in said, "$0.5" in said) == (True, True)  # Half of $0.15 and $1.

@@ -131,7 +131,8 @@ def _by_checks(pair: OutputPair, reasons: dict[str, str]) -> _ShownCase:
 
 def _by_judge(move: Move) -> _ShownCase:
     reason = clip(move.after.reason, _LONGEST_TEXT)
-    return _shown(move.pair, f"{move.scores()}: {reason}" if reason else move.scores())
+    scores = f"scored {move.scores()}"
+    return _shown(move.pair, f"{scores}: {reason}" if reason else scores)
 
 
 def _shown(pair: OutputPair, about: str) -> _ShownCase:

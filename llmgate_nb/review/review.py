@@ -54,7 +54,7 @@ class Move(NamedTuple):
             "no output" if side.score is None else f"{side.score:.3g}"
             for side in (self.before, self.after)
         )
-        return f"{was} to {now}"
+        return f"{was}, now {now}"
 
 
 class Review(NamedTuple):

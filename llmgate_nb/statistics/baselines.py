@@ -111,7 +111,7 @@ def _expected_totals(
 
 
 def _fewest_caught(noise: Counter[Totals], samples: int, most: int, risk: float) -> int | None:
-    scale = scale_for([samples, *(totals.new_samples for totals in noise)])
+    scale = scale_for([samples, *(totals.new_samples for totals in noise)], noise.total())
     _, others = _chances(noise, scale)
 
     def is_caught(broken: int) -> bool:

@@ -55,8 +55,8 @@ def test_it_shows_the_interval_that_a_study_gives_and_the_cases_that_moved(proje
     change = old.compare(new)["polite"].difference
     assert f"-22.5 points ({100 * change.low:.1f} to {100 * change.high:.1f})" in said
     assert "Scored lower by polite: 10 cases, the 3 that moved most" in said
-    assert "case t00, 1 to 0: It should fail." in said
-    assert "case t39, 0 to 1: It should pass." in said
+    assert "case t00, scored 1, now 0: It should fail." in said
+    assert "case t39, scored 0, now 1: It should pass." in said
 
 
 def test_diff_needs_no_extra_and_no_key(project):
@@ -107,7 +107,7 @@ def test_a_new_threshold_applies_to_both_sides_with_no_call(project):
     project.release()
     project.advise(cases=rows(range(10)))
     assert "no difference beyond noise" in project.diff()
-    assert "case t00, 5 to 3" in project.said
+    assert "case t00, scored 5, now 3" in project.said
     project.advisory(scale=[1, 5], threshold=4)
     assert "Judge polite: worse" in project.diff()
 

@@ -7,9 +7,10 @@ import pytest
 
 import llmgate_nb as lg
 from llmgate_nb.gate.baseline.exact import Passes, p_value
+from llmgate_nb.runner.kernel import run_on_kernel
 from llmgate_nb.statistics.baselines import detection
 
-from support import numbered, read_lines, run, write_cases
+from support import ROOT, numbered, read_lines, run, write_cases
 
 CHECK = lg.checks.Equals(id="ok", value="yes")
 STABLE = [4] * 30 + [3] * 2 + [1] * 2 + [0] * 6
@@ -117,3 +118,13 @@ def test_a_check_whose_value_is_in_a_file_fits_its_exported_baseline():
     cases = [row | {"lang": "en"} for row in rows(STABLE)]
     study_of(cases).export("exports/app.gate.yaml", [check], on_failures="baseline")
     assert lg.run_gate("exports/app.gate.yaml")
+
+
+def test_the_agent_notebook_goes_from_a_green_gate_to_a_red_one():
+    notebook = run_on_kernel(ROOT / "examples/agent.ipynb", Path("out.ipynb"), folder=Path())
+    green, red = (
+        cell.outputs[-1].data["text/plain"] for cell in notebook.cells if "run_gate" in cell.source
+    )
+    assert "PASS agent" in green
+    assert "FAIL agent: the outputs broke 1 check" in red
+    assert "input shipped-13 passed 4 of 4, now 0 of 4" in red

@@ -17,7 +17,8 @@ from typing import NamedTuple
 _BITS = 55
 _SLOT_BYTES = 14  # Room for the product of two chances.
 CERTAIN = 1 << _BITS
-_FINEST_SCALE = 100  # A finer one would slow the convolution, and gain little.
+# A finer scale would slow the convolution, most of all with many inputs, and gain little.
+_FINEST_SCALE, _MANY_INPUTS, _SCALE_FOR_MANY = 100, 2000, 16
 
 
 class Passes(NamedTuple):
@@ -50,7 +51,7 @@ _ZERO = Distribution(0, (CERTAIN,))
 def p_value(pairs: Iterable[Pair]) -> float:
     """The chance that an unchanged app drops this much or more."""
     counted = Counter(pairs)
-    scale = scale_for(side.samples for pair in counted for side in pair)
+    scale = scale_for((side.samples for pair in counted for side in pair), counted.total())
     observed, totals = 0, Counter[Totals]()
     for (old, new), inputs in counted.items():
         observed += inputs * _score(old, new, scale)
@@ -63,7 +64,7 @@ def p_value(pairs: Iterable[Pair]) -> float:
 
 def can_fail(pairs: Sequence[Pair], risk: float) -> bool:
     """Whether the test would notice if every new sample failed."""
-    scale = scale_for(side.samples for pair in pairs for side in pair)
+    scale = scale_for((side.samples for pair in pairs for side in pair), len(pairs))
     chance = CERTAIN
     for old, new in pairs:
         # The sum is at its highest only when each input's score is.
@@ -74,9 +75,10 @@ def can_fail(pairs: Sequence[Pair], risk: float) -> bool:
     return False
 
 
-def scale_for(sample_counts: Iterable[int]) -> int:
+def scale_for(sample_counts: Iterable[int], inputs: int) -> int:
     """The score of an input that went from always passing to always failing."""
-    return min(lcm(*set(sample_counts)) ** 2, _FINEST_SCALE)
+    finest = _FINEST_SCALE if inputs <= _MANY_INPUTS else _SCALE_FOR_MANY
+    return min(lcm(*set(sample_counts)) ** 2, finest)
 
 
 def sum_by_chance(totals: Mapping[Totals, int], scale: int) -> Distribution:

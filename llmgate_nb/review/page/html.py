@@ -127,15 +127,12 @@ def _article(pair: OutputPair, moves: Moves, prefix: str) -> Element:
         tones.add(tone)
     if pair.is_changed and is_comparable and old == new:
         chips.append(_tag("span", "it differs only in a part that is masked or not shown"))
-    kinds = {
-        "worse": pair.broken or "unsure" in tones,
-        "better": pair.mended or "good" in tones,
-        "new": not pair.old,
-    }
-    sides = (
-        _side("Before", before, "del", pair.mended | {j: m.before.reason for j, m in moves}),
-        _side("After", after, "ins", pair.broken | {j: m.after.reason for j, m in moves}),
-    )
+    is_worse = bool(pair.broken) or "unsure" in tones
+    is_better = not is_worse and (bool(pair.mended) or "good" in tones)
+    kinds = {"worse": is_worse, "better": is_better, "new": not pair.old}
+    old_reasons = [*pair.mended.items(), *((judge, move.before.reason) for judge, move in moves)]
+    new_reasons = [*pair.broken.items(), *((judge, move.after.reason) for judge, move in moves)]
+    sides = _side("Before", before, "del", old_reasons), _side("After", after, "ins", new_reasons)
     return _tag(
         "article",
         _tag("header", _tag("h3", f"{prefix}{pair.new.case.id}"), *chips),
@@ -156,11 +153,17 @@ def _input(pair: OutputPair) -> Iterator[Element]:
         yield _tag("p", shown_by.quoting(words(pair.new)), kind="input", dir="auto")
 
 
-def _side(title: str, pieces: Sequence[Piece], mark: str, reasons: dict[str, str]) -> Element:
+def _side(
+    title: str, pieces: Sequence[Piece], mark: str, reasons: Sequence[tuple[str, str]]
+) -> Element:
     text = (_tag(mark, text) if is_changed else text for text, is_changed in pieces)
+    # Broken JSON fails every check for one reason, which is said once.
+    said_by = defaultdict(list)
+    for name, reason in reasons:
+        said_by[reason].append(name)
     said = (
-        _tag("p", _tag("b", name), f": {reason}", kind="reason")
-        for name, reason in reasons.items()
+        _tag("p", _tag("b", ", ".join(names)), f": {reason}", kind="reason")
+        for reason, names in said_by.items()
         if reason
     )
     return _tag("div", _tag("h4", title), _tag("p", *text, kind="text", dir="auto"), *said)

@@ -1,0 +1,3 @@
+format: 1
+cases: app.jsonl
+checks: [{type: length, max: 99}]

@@ -1,0 +1,2 @@
+def polite(case):
+    return "please" in case.output, "It looks for please."
