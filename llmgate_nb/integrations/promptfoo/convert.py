@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ...cases.case import SAMPLE_OF
 from ...cases.conversation import chat_message, looks_like_conversation
-from ...checks.base import Check, check_types
+from ...checks.base import Check, check_types, tool_names
 from ...checks.text import TextCheck
 from ...common.errors import LlmgateError
 from ...common.jsontext import Row, as_text, encode, parse
@@ -18,11 +18,13 @@ from .assertions import CRITERIA, DEFAULT_MODEL, TYPES, CheckKeys, grading_model
 from .config import Config, Test
 from .results import RecordedOutput, read_results
 from .sharing import Group, Pool, scopes
+from .tool_assertions import TOOL_TYPES, require_fitting_trace
 from .values import LeftBehind, is_file, listed, render
 
 _READ = ("type", "value", "threshold", "weight", "metric", "provider", "normalizeUnicode")
 _CODE = ("javascript", "python", "ruby", "webhook")
 _TRANSFORMS = ("transform", "postprocess")
+_ON_CALLS = ("tool-call", "tool-sequence", "expected-calls")
 _OPTIONS = {
     "transformVars": "it is code",
     "storeOutputAs": "one case cannot read another's output",
@@ -76,6 +78,7 @@ class _Carried:
         self._config, self._test = config, test
         self._names: Counter[str] = Counter()
         self._cells: Row = {}
+        self._reads_trace = False
         self.checks: dict[str, CheckKeys] = {}
         self.judges: dict[str, CheckKeys] = {}
         self.left = [(key, why) for key, why in _OPTIONS.items() if test.options.get(key)]
@@ -93,7 +96,8 @@ class _Carried:
         for prefix, assertions in (("default-", test.defaults), ("", test.assertions)):
             for assertion in assertions:
                 self._add(assertion, prefix)
-        if "tools" in self._cells and any(looks_like_conversation(o.output) for o in self._outputs):
+        self._reads_calls = any(keys["type"] in _ON_CALLS for keys in self.checks.values())
+        if self._reads_calls and any(looks_like_conversation(o.output) for o in self._outputs):
             self._leave_checks_on_text()
 
     def _written_output(self) -> RecordedOutput:
@@ -106,7 +110,7 @@ class _Carried:
 
     def rows(self, position: int) -> Iterator[Row]:
         variables = self._test.known_vars()
-        for number, (output, prompt, provider) in enumerate(self._outputs, 1):
+        for number, (output, prompt, provider, calls) in enumerate(self._outputs, 1):
             row: Row = {"id": str(position)}
             if len(self._outputs) > 1:
                 row = {"id": f"{position}#{number}", "group": str(position)}
@@ -120,12 +124,14 @@ class _Carried:
             row |= {name: cell for name, cell in cells.items() if cell}
             # promptfoo reads messages as one text of JSON, where a check would read the last
             # answer. So that text is made the answer, unless a check needs the calls.
-            if "tools" not in self._cells and looks_like_conversation(output):
+            if not self._reads_calls and looks_like_conversation(output):
                 output = [chat_message("assistant", as_text(output))]
+            if self._reads_trace:
+                row["tool_calls"] = calls
             yield row | {"output": output} | self._cells
 
     def _leave_checks_on_text(self) -> None:
-        for name in [name for name, keys in self.checks.items() if keys["type"] != "tool-call"]:
+        for name in [name for name, keys in self.checks.items() if keys["type"] not in _ON_CALLS]:
             del self.checks[name]
             self.left.append((name, "beside a check on calls, it would read only the last answer"))
 
@@ -143,7 +149,7 @@ class _Carried:
                 self._add(member, prefix)
             return
         try:
-            if kind not in TYPES and kind not in CRITERIA:
+            if kind not in (*TYPES, *TOOL_TYPES, *CRITERIA):
                 raise LeftBehind("it is code" if kind in _CODE else "there is no such check")
             if unread := [k for k, v in assertion.items() if k not in _READ and v is not False]:
                 raise LeftBehind(f"a check has nothing like its `{unread[0]}`")
@@ -174,8 +180,11 @@ class _Carried:
 
     def _check(self, assertion: dict[str, Any], kind: str, value: Any) -> CheckKeys:
         try:
-            keys = TYPES[kind](value, assertion.get("threshold"))
-            keys["negate"] = kind != assertion["type"]
+            threshold, negate = assertion.get("threshold"), kind != assertion["type"]
+            if kind in TOOL_TYPES:
+                keys = TOOL_TYPES[kind](value, threshold, negate)
+            else:
+                keys = TYPES[kind](value, threshold) | {"negate": negate}
             if _compares_accents_as_written(assertion, keys):
                 keys["normalize_unicode"] = False
             _try_check(encode(keys))
@@ -183,6 +192,11 @@ class _Carried:
             raise LeftBehind(str(error)) from None
         if keys["type"] == "tool-call":
             self._cells["tools"] = self._tools()
+        if kind.startswith("trajectory:"):
+            names, with_arguments = tool_names(_build(keys)), kind == "trajectory:tool-args-match"
+            for output in self._outputs:
+                require_fitting_trace(output.calls, names, with_arguments=with_arguments)
+            self._reads_trace = True
         return keys
 
     def _tools(self) -> Any:

@@ -11,9 +11,10 @@ import msgspec
 
 from ...common.errors import LlmgateError
 from ...common.files import read_text
-from ...common.jsontext import as_text, parse, show
+from ...common.jsontext import Row, as_text, parse, show
 from ...common.spec import complaint
 from .config import Test
+from .traces import Trace
 from .values import is_file
 
 
@@ -21,6 +22,7 @@ class RecordedOutput(NamedTuple):
     output: Any
     prompt: Any = None
     provider: Any = None
+    calls: list[Row] | None = None  # Those of its trace.
 
 
 class _ResultRow(msgspec.Struct, rename="camel"):
@@ -31,6 +33,7 @@ class _ResultRow(msgspec.Struct, rename="camel"):
     prompt: dict[str, Any] = {}
     provider: dict[str, Any] = {}
     response: dict[str, Any] | None = None
+    trace_id: str | None = None
 
 
 def read_results(path: Path, tests: Sequence[Test]) -> dict[int, list[RecordedOutput]]:
@@ -38,12 +41,16 @@ def read_results(path: Path, tests: Sequence[Test]) -> dict[int, list[RecordedOu
     text = read_text(path, path)
     try:
         found = parse(text)
+        traces = msgspec.convert(
+            found.get("traces", []) if isinstance(found, dict) else [], list[Trace]
+        )
         while isinstance(found, dict):
             found = found.get("results")
         rows = msgspec.convert(found, list[_ResultRow])
     except (LlmgateError, msgspec.ValidationError) as error:
         problem = error if isinstance(error, LlmgateError) else f"`results` {complaint(error)}"
         raise LlmgateError(f"{path}: not the JSON of `promptfoo eval -o`: {problem}") from None
+    traced: dict[str | None, list[Row] | None] = {t.trace_id: t.calls() for t in traces}
     by_vars = defaultdict(set)
     for position, test in enumerate(tests):
         by_vars[test.description, _key(test.written_vars)].add(position)
@@ -66,7 +73,9 @@ def read_results(path: Path, tests: Sequence[Test]) -> dict[int, list[RecordedOu
         response = row.response or {}
         output = None if response.get("error") else response.get("output")
         provider = row.provider.get("label") or row.provider.get("id")
-        outputs[position].append(RecordedOutput(output, row.prompt.get("raw"), provider))
+        outputs[position].append(
+            RecordedOutput(output, row.prompt.get("raw"), provider, traced.get(row.trace_id))
+        )
     return outputs
 
 
