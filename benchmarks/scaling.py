@@ -29,7 +29,9 @@ NEEDS: dict[str, list[dict[str, Any]]] = {
     "is-json": [{}, {"path": "$..*"}],
     "letter-case": [{"value": "lower"}],
     "script": [{"value": "Latin"}],
-    "tool-sequence": [{"forbidden": ["pay"]}],
+    "tool-sequence": [{"forbidden": ["pay"]}, {"forbidden": ["*a*"]}],
+    "expected-calls": [{"value": ["pay"]}],
+    "matches": [{"value": {"a": 1}}],
     "grounded": [{"unit": unit} for unit in ("words", "numbers", "names", "urls", "quotations")],
     "python": [],
 }

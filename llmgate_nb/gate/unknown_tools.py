@@ -40,7 +40,10 @@ class UnknownTools:
         ]
 
     def _advice(self, name: str) -> str:
-        if close := get_close_matches(name, sorted(self._seen), n=1, cutoff=0.75):
+        known = self._seen
+        if name.endswith("*"):
+            known = {f"{seen[: len(name) - 1]}*" for seen in known}
+        if close := get_close_matches(name, sorted(known), n=1, cutoff=0.75):
             return f"did you mean `{close[0]}`?"
         return "check its spelling, or declare it in the cases' `tools`"
 

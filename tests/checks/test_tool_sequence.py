@@ -112,14 +112,14 @@ def test_rules_that_cannot_work_are_refused(keys, said):
 
 def test_a_name_that_matches_no_call_and_no_declared_tool_gets_a_note():
     checks = [
-        {"type": "tool-sequence", "forbidden": ["cancle_trip", "wipe_*"]},
+        {"type": "tool-sequence", "forbidden": ["cancle_*", "wipe_*"]},
         {"type": "expected-calls", "value": [], "only": ["zzz"]},
     ]
     rows = [{"output": runs("cancel_trip")}, {"output": "Hi.", "tools": [{"name": "wipe_all"}]}]
     verdict = gate(checks, rows)
     assert verdict.status == "pass"
     [typo], [unknown] = (check.remarks for check in verdict.checks)
-    assert typo == "`cancle_trip` matches no call and no declared tool; did you mean `cancel_trip`?"
+    assert typo == "`cancle_*` matches no call and no declared tool; did you mean `cancel_*`?"
     assert unknown.startswith("`zzz` matches no call")
 
 
