@@ -25,7 +25,7 @@ TARGETS = {
     "srag_generate_answers_with_confidence": (0.99, 0.01),
     "bfcl_fc": (0.45, 0.02),
     "ragtruth_qa": (0.35, 0.05),
-    "tau_airline": (0, 0.05),
+    "tau_airline": (0, 0.05),  # No aim was set for what it catches.
 }
 BFCL_TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 

@@ -45,7 +45,7 @@ class View:
     """
 
     __slots__ = (
-        *("_parsed", "_unknown", "case", "column", "conversation", "name", "remark"),
+        *("_made", "_parsed", "_unknown", "case", "column", "conversation", "name", "remark"),
         *("selected", "steps", "text", "turn", "value", "written"),
     )
 
@@ -63,6 +63,7 @@ class View:
         self.turn: int | None = None  # Its position, if it is one of the cell's turns.
         self._unknown: str | None = None
         self._parsed: Any = _UNPARSED
+        self._made: dict[frozenset[str], MadeCalls] | None = None
         written = self.written = self._selected_text() if selected else self._read_cell()
         self.text = written and composed(written)
 
@@ -179,16 +180,18 @@ class View:
 
         `watched` names tools that are to be looked for in the text as well.
         """
-        return self._read_calls(watched)[0]
+        return [made.call for made in self.made_calls(watched).calls]
 
     def made_calls(self, watched: Sequence[str] = ()) -> MadeCalls:
         """As `calls`, each with its place and its result."""
-        _, own, beside = self._read_calls(watched)
-        return conversations.made_calls(own, beside)
+        # Searching a long conversation for hidden calls is slow, and checks ask again for a reason.
+        key = frozenset(watched)
+        self._made = self._made or {}
+        if key not in self._made:
+            self._made[key] = self._read_calls(watched)
+        return self._made[key]
 
-    def _read_calls(
-        self, watched: Sequence[str]
-    ) -> tuple[list[Call], Conversation, Conversation | None]:
+    def _read_calls(self, watched: Sequence[str]) -> MadeCalls:
         if self._unknown:
             raise Unreadable(self._unknown)
         try:
@@ -197,7 +200,8 @@ class View:
                 self.value, may_be_own_json=beside is not None
             )
             holders = [beside, own] if beside else [own]
-            return conversations.all_calls(holders, watched, self._other_outputs()), own, beside
+            conversations.all_calls(holders, watched, self._other_outputs())  # Or it raises.
+            return conversations.made_calls(own, beside)
         except UnknownShape as error:
             raise Unreadable(f"the calls in {self.name} cannot be read: {error}") from None
 
