@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 import llmgate_nb as lg
+from llmgate_nb.judges.chat_model import chat_model
+from llmgate_nb.study.storage.replies import Question, ReplyStore
 
 from public_surface import surface
 from support import ROOT, run
@@ -109,3 +111,9 @@ def test_stored_advice_is_still_current_and_keeps_its_prices(capsys, monkeypatch
     said = run(capsys, "diff", "advice-1/app.gate.yaml", "advice-1/app.gate.yaml")[1]
     assert "Judge polite: no difference beyond noise" in said
     assert ("50.0%" in said, "$0.5" in said) == (True, True)  # Half of $0.15 and $1.
+
+
+def test_a_stored_reply_still_answers_its_question():
+    question = Question("colour", "Reply in JSON.", "Name a colour.")
+    answer = ReplyStore(Path("replies-1")).ask(chat_model("m", temperature=0), question)
+    assert answer == {"colour": "red"}

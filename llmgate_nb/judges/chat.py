@@ -5,7 +5,6 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import Annotated, Any, ClassVar
-from urllib.parse import urlsplit
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -13,10 +12,11 @@ from msgspec.structs import replace
 from ..cases.case import Case
 from ..cases.conversation import transcript
 from ..common.errors import FieldError, some
-from ..common.jsontext import as_text, show, strings
+from ..common.jsontext import as_text, show
 from ..common.spec import Word
 from ..endpoint.client import Blocked, CallFailed, Client, Rejected, Reply
 from .base import Asker, Judgement, NamedJudge, Rejection
+from .chat_model import chat_model
 from .replies import BadReply, answer_in
 
 
@@ -36,23 +36,7 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        # These fields are written to the study and to the advisory file.
-        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
-            raise FieldError(
-                "api_key_env", "is the NAME of an environment variable, not the key itself"
-            )
-        if self.base_url:
-            address = urlsplit(self.base_url)
-            if address.scheme not in ("http", "https") or "@" in address.netloc or address.query:
-                raise FieldError(
-                    "base_url", "must be an http or https address with no password or query"
-                )
-        if reserved := {"model", "messages", "stream", "n"} & set(self.options):
-            raise FieldError("options", f"may not hold `{min(reserved)}`")
-        if any(
-            re.search(r"(?i)api.?key|authorization|headers", text) for text in strings(self.options)
-        ):
-            raise FieldError("options", "is the request's body, and may hold no key or header")
+        chat_model(self)  # It refuses bad settings.
 
     @abstractmethod
     def _prompt(self, case: Case, variant: str) -> tuple[str, list[str]]:
@@ -71,15 +55,7 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
 
     @contextmanager
     def _open(self, may_retry: Callable[[], bool]) -> Iterator[Asker]:
-        client = Client(
-            model=self.model,
-            base_url=self.base_url,
-            api_key_env=self.api_key_env,
-            timeout=self.timeout,
-            retries=self.retries,
-            may_retry=may_retry,
-        )
-        with closing(client):
+        with closing(chat_model(self).client(may_retry)) as client:
             yield lambda case, repeat, variant: self._ask(client, case, repeat, variant)
 
     def _ask(self, client: Client, case: Case, repeat: int, variant: str) -> Judgement:
@@ -106,18 +82,8 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
         )
 
     def _options(self, case: Case, repeat: int) -> dict[str, Any]:
-        # One seed for every repeat would make them copies, and hide each flip.
-        seed = None if self.seed is None else self.seed + repeat
-        options: dict[str, Any] = {
-            "temperature": self.temperature,
-            "max_tokens": self.max_tokens,
-            "seed": seed,
-        }
-        if self.structured:
-            keys = object_schema(self._reply_keys(case))
-            schema = {"name": "judgement", "strict": True, "schema": keys}
-            options["response_format"] = {"type": "json_schema", "json_schema": schema}
-        return {key: value for key, value in options.items() if value is not None} | self.options
+        schema = object_schema(self._reply_keys(case))
+        return chat_model(self).request_options("judgement", schema, repeat)
 
     def _judgement(self, reply: Reply, case: Case, variant: str) -> Judgement:
         if reply.refusal is not None:

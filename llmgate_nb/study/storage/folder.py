@@ -15,6 +15,7 @@ from ...statistics.scores import ScoreTable
 from ...statistics.target import Target, by_judge, by_labels
 from .judgements import JudgementStore
 from .labels import CaseLabels
+from .replies import ReplyStore
 
 
 class StudyFolder:
@@ -26,6 +27,7 @@ class StudyFolder:
         with naming(path):
             self.path.mkdir(parents=True, exist_ok=True)
         self.store = JudgementStore(self.path)
+        self.replies = ReplyStore(self.path)
         self.labels_file = self.path / "labels.jsonl"
         # Another notebook may store another definition under an id that this one uses.
         self._own_judges: dict[str, NamedJudge] = {}

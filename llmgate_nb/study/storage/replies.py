@@ -1,0 +1,108 @@
+"""What a model replied to a study's other questions than judgements, so that a rerun needs no key.
+
+Each reply is a new file in `replies/` that is never changed, so two branches never conflict.
+"""
+
+import os
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Final, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from ...cases.conversation import chat_message
+from ...common.errors import LlmgateError
+from ...common.files import read_text, relative, write_atomically
+from ...common.formats import read_stored
+from ...common.jsontext import encode, fingerprint
+from ...endpoint.client import CUT_PROMPT_ADVICE, prompt_was_cut
+from ...judges.chat_model import ChatModel
+from ...judges.replies import BadReply, answer_in
+
+FORMAT: Final = 1
+
+
+class Question(NamedTuple):
+    purpose: str  # One word, such as "propose". It starts the file's name.
+    system: str
+    user: str
+    schema: dict[str, Any] | None = None  # Of the reply. It is sent if the model is `structured`.
+
+
+class OutOfCalls(LlmgateError):
+    """The reply is not stored, and no more calls are allowed."""
+
+
+class _Stored(Struct, kw_only=True, omit_defaults=True):
+    format: int
+    model: str
+    messages: list[dict[str, Any]]
+    reply: str | None
+    refusal: str | None = None
+    cut_off: bool = False
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class ReplyStore:
+    def __init__(self, study_folder: Path) -> None:
+        self._folder = study_folder / "replies"
+
+    def ask(
+        self, model: ChatModel, question: Question, may_call: Callable[[], bool] = lambda: True
+    ) -> dict[str, Any]:
+        """The JSON object that the model replies with, its keys in lower case.
+
+        `may_call` is asked before each request, retries too. A reply that holds no such object is
+        stored like any other, and raises BadReply each time.
+        """
+        messages = [chat_message("system", question.system), chat_message("user", question.user)]
+        options = model.request_options(question.purpose, question.schema)
+        name = f"{question.purpose}-{fingerprint([model.model, model.base_url, options, messages])}"
+        # If two branches asked the same question, the file that sorts first counts.
+        path = min(self._folder.glob(f"{name}-*.json"), default=None)
+        if path is None:
+            path = self._folder / f"{name}-{os.urandom(4).hex()}.json"
+            made = _call(model, messages, options, may_call)
+            write_atomically(path, msgspec.json.format(encode(made), indent=1) + b"\n")
+        stored = read_stored(read_text(path, path), _Stored, FORMAT, path, "a model's reply")
+        try:
+            return _answer(stored)
+        except BadReply as error:
+            raise BadReply(
+                f"{model.model}: {error}. To ask again, delete {relative(path)}"
+            ) from None
+
+
+def _call(
+    model: ChatModel,
+    messages: list[dict[str, Any]],
+    options: dict[str, Any],
+    may_call: Callable[[], bool],
+) -> _Stored:
+    if not may_call():
+        raise OutOfCalls("max_calls leaves no room for another call")
+    with closing(model.client(may_call)) as client:
+        reply = client.chat(messages, options)
+    return _Stored(
+        format=FORMAT,
+        model=reply.model,
+        messages=messages,
+        reply=reply.text,
+        refusal=reply.refusal,
+        cut_off=reply.cut_off,
+        input_tokens=reply.input_tokens,
+        output_tokens=reply.output_tokens,
+    )
+
+
+def _answer(stored: _Stored) -> dict[str, Any]:
+    if stored.refusal is not None:
+        raise BadReply(f"it refused: {stored.refusal or 'stopped by a content filter'}")
+    if stored.cut_off:
+        raise BadReply("the reply was cut off; raise max_tokens")
+    if prompt_was_cut(stored.messages, stored.input_tokens):
+        raise BadReply(f"the server read only part of the prompt; {CUT_PROMPT_ADVICE}")
+    return answer_in(stored.reply)
