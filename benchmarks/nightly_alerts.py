@@ -8,9 +8,9 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
-from llmgate_nb.nightly.alerts import Alert, alerts
+from llmgate_nb.nightly.alerts import Alert, trend_alerts
 from llmgate_nb.nightly.history import Night, Point
-from llmgate_nb.nightly.trend import LEARNING, Trend
+from llmgate_nb.nightly.trend import LEARNING, trends
 
 JUDGES, CHECKS, CASES, FROZEN = 5, 5, 200, 50
 QUIET, RUN, TRIALS = 10_000, 40, 1000
@@ -57,7 +57,7 @@ def simulate(
             )
         )
         if day >= first:
-            found.append(alerts([Trend(point, history) for point in points], history))
+            found.append([raised.alert for raised in trend_alerts(trends(history), history)])
     return found
 
 
@@ -75,7 +75,7 @@ def slide(day: int) -> float:
 
 def measure(fixed: bool) -> tuple[bool, list[str]]:
     lines, quiet = ["The same cases each night" if fixed else "Fresh samples"], []
-    for wobble, nights in ((0, QUIET), (0.05, QUIET // 4)):
+    for wobble, nights in ((0, QUIET), (0.05, QUIET)):
         runs = (
             simulate([0, n], fixed, LEARNING + RUN, LEARNING, none, none, wobble)
             for n in range(nights // RUN)
@@ -100,7 +100,7 @@ def measure(fixed: bool) -> tuple[bool, list[str]]:
         lines.append(
             f"  {name}: caught within {nights} nights in {caught[-1]:.1%} of {trials:,}; first blamed on {dict(causes)}"
         )
-    return quiet[0] <= 0.01 and caught[0] >= (0.95 if fixed else 0.8), lines
+    return quiet[0] <= 0.01 and quiet[1] <= 0.015 and caught[0] >= (0.95 if fixed else 0.8), lines
 
 
 if __name__ == "__main__":

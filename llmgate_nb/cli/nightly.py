@@ -7,7 +7,7 @@ from typing import Any
 from ..common.errors import LlmgateError, nearest, one_line
 from ..common.files import notebooks_folder
 from ..common.spec import fields
-from ..nightly import history
+from ..nightly import github, history
 from ..nightly.running import RESULT, broken, completed
 from ..nightly.settings import Settings, settings
 from ..runner.kernel import parameter_names, run_on_kernel
@@ -50,7 +50,7 @@ def run_nightly(parameters: dict[str, Any], notebook: Path | None, seconds: int)
     # papermill's own outcome is 0 for a notebook that stops early.
     if not (out / RESULT).exists():
         _echo(repr(broken(options, problem or "the notebook ended without a report")))
-        return 2
+    github.print_annotations(out)
     if history.read(out / RESULT).broken:
         return 2
     if problem:

@@ -18,6 +18,10 @@ class LlmgateError(Exception):
         absent.csv: no such file
     """
 
+    def _render_traceback_(self) -> list[str]:
+        """In a notebook, the message alone. Our own frames say nothing about the user's mistake."""
+        return [f"LlmgateError: {self}", *quoted(details_of(self))]
+
 
 class FieldError(LlmgateError):
     """A fault in one key of a record, so that a reader can point at that key's line."""

@@ -4,19 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from .history import Night
-from .trend import Shift, Trend
+from .history import Night, PointKind
+from .trend import Seen, Shift, Trend
 
-# Shares of the 1% of quiet nights that may have a false alert, by kind and by nights tested.
-# Each is divided among the series of its kind.
+# The chance of a false alert on a quiet night, by kind and by nights tested. Each is divided among
+# the series of its kind. They add up to well under 1%, since real wobble is not quite normal.
 _RISK = {
-    "judge": {1: 0.0015, 2: 0.0035, 7: 0.001},
+    "judge": {1: 0.0006, 2: 0.0028, 7: 0.0005},
     "frozen": {1: 0.0004, 2: 0.0004, 7: 0.0002},  # For each direction.
     "check": {1: 0.0004, 2: 0.0004, 7: 0.0002},
 }
 _BLAME = 0.05
-Cause = Literal["app", "judge", "model or data", "sources", "unknown"]
-WORDS: dict[Cause, str] = {
+TrendCause = Literal["app", "judge", "model or data", "sources", "unknown"]
+WORDS: dict[TrendCause, str] = {
     "app": "The app got worse.",
     "judge": "The judge changed.",
     "model or data": "The sources did not change, so the model or the data did; no pull request is to blame.",
@@ -26,21 +26,32 @@ WORDS: dict[Cause, str] = {
 
 
 class Alert(NamedTuple):
-    subject: str  # A judge's or a check's id.
-    cause: Cause
+    subject: str  # A judge's or a check's id, or "app".
+    cause: TrendCause | Literal["crash", "strict"]
     text: str
 
 
-def alerts(trends: Sequence[Trend], nights: Sequence[Night]) -> list[Alert]:
+class Raised(NamedTuple):
+    """An alert, with the cases behind it."""
+
+    alert: Alert
+    kind: PointKind | None  # What its subject is. None for the app itself.
+    cases: list[str]
+    earlier: Sequence[Seen] = ()  # The nights that it was tested against.
+
+    def past_of(self, case: str) -> tuple[int, int]:
+        """On how many of those nights the case passed, and on how many it was judged."""
+        results = [case not in seen.failed for seen in self.earlier if case in seen.judged]
+        return sum(results), len(results)
+
+
+def trend_alerts(trends: Sequence[Trend], nights: Sequence[Night]) -> list[Raised]:
     """`nights` end with tonight."""
-    among = Counter(trend.point.kind for trend in trends)
     frozen = {trend.point.id: trend for trend in trends if trend.point.kind == "frozen"}
-    moved = [
-        (trend, shift) for trend in trends if (shift := _beyond(trend, among[trend.point.kind]))
-    ]
+    moved = beyond_noise(trends)
     # A check has no moods, so if one fell, the outputs did change.
     proven = any(trend.point.kind == "check" for trend, _ in moved)
-    found: list[Alert] = []
+    found: list[Raised] = []
     for trend, shift in sorted(moved, key=lambda pair: pair[0].point.kind == "frozen"):
         kind, name = trend.point.kind, trend.point.id
         cause = _judges_part(shift, nights, frozen.get(name)) if kind == "judge" else None
@@ -48,30 +59,56 @@ def alerts(trends: Sequence[Trend], nights: Sequence[Night]) -> list[Alert]:
             cause = "judge"
         elif cause is None or (cause == "unknown" and proven):
             cause = _apps_part(shift, nights)
-        if kind != "frozen" or (name, cause) not in [alert[:2] for alert in found]:
-            found.append(Alert(name, cause, f"{_moved(trend, shift)} {WORDS[cause]}"))
+        if kind != "frozen" or (name, cause) not in [raised.alert[:2] for raised in found]:
+            alert = Alert(name, cause, f"{_moved(trend, shift)} {WORDS[cause]}")
+            found.append(_with_cases(Raised(alert, kind, [], shift.earlier), trend, shift))
     return found
 
 
-def _beyond(trend: Trend, among: int) -> Shift | None:
-    """The shortest shift that is beyond noise. Only for a frozen set does a rise count."""
-    kind = trend.point.kind
-    shifts = (s for s in trend.shifts.values() if kind == "frozen" or s.after < s.before)
-    return next((s for s in shifts if s.p < _RISK[kind][s.nights] / among), None)
+def beyond_noise(trends: Sequence[Trend]) -> list[tuple[Trend, Shift]]:
+    """Each with its shortest such shift. Only for a frozen set does a rise count."""
+    among, found = Counter(trend.point.kind for trend in trends), []
+    for trend in trends:
+        kind = trend.point.kind
+        for shift in trend.shifts.values():
+            counts = shift.lasts and (kind == "frozen" or shift.after < shift.before)
+            if counts and shift.p < _RISK[kind][shift.nights] / among[kind]:
+                found.append((trend, shift))
+                break
+    return found
+
+
+def _with_cases(raised: Raised, trend: Trend, shift: Shift) -> Raised:
+    """Those that went the shift's way tonight, but for those that always did. The surest come first."""
+    tonight, has_fallen = trend.seen[-1], shift.after < shift.before
+
+    def surprise(case: str) -> float:
+        passed, judged = raised.past_of(case)
+        if not judged:
+            return 0.5
+        return passed / judged if has_fallen else 1 - passed / judged
+
+    went = tonight.failed if has_fallen else tonight.judged - tonight.failed
+    ranked = sorted((-surprise(case), case) for case in went)
+    return raised._replace(cases=[case for rank, case in ranked if rank <= -0.5])
+
+
+def subject_words(kind: PointKind, name: str) -> str:
+    return f"Check {name}" if kind == "check" else f"Judge {name}"
 
 
 def _moved(trend: Trend, shift: Shift) -> str:
     point = trend.point
-    who = f"Check {point.id}" if point.kind == "check" else f"Judge {point.id}"
     when = {1: "tonight", 2: "over two nights"}.get(
         shift.nights, f"over {shift.nights} nights, a slow change"
     )
     what = " of its frozen cases" if point.kind == "frozen" else ""
     way = "down" if shift.after < shift.before else "up"
+    who = subject_words(point.kind, point.id)
     return f"{who} passes {shift.after:.0%}{what} {when}, {way} from {shift.before:.0%}."
 
 
-def _judges_part(shift: Shift, nights: Sequence[Night], frozen: Trend | None) -> Cause | None:
+def _judges_part(shift: Shift, nights: Sequence[Night], frozen: Trend | None) -> TrendCause | None:
     if nights[-1].source == "committed" and _same_sources(shift, nights):
         return "judge"  # The outputs are the same ones.
     if not frozen or not (anchor := frozen.shifts.get(shift.nights)):
@@ -82,7 +119,7 @@ def _judges_part(shift: Shift, nights: Sequence[Night], frozen: Trend | None) ->
     return "unknown" if part > 1 / 3 else None
 
 
-def _apps_part(shift: Shift, nights: Sequence[Night]) -> Cause:
+def _apps_part(shift: Shift, nights: Sequence[Night]) -> TrendCause:
     if nights[-1].sources is None:
         return "app"
     return "model or data" if _same_sources(shift, nights) else "sources"
@@ -91,5 +128,4 @@ def _apps_part(shift: Shift, nights: Sequence[Night]) -> Cause:
 def _same_sources(shift: Shift, nights: Sequence[Night]) -> bool:
     """The drop may have begun a night or two before it stood out, so the week before counts too."""
     alike = [night for night in nights if night.source == nights[-1].source and not night.broken]
-    recent = {night.sources for night in alike[-shift.nights - 7 :]}
-    return len(recent) == 1 and None not in recent
+    return all(nights[-1].has_sources_of(night) for night in alike[-shift.nights - 7 :])

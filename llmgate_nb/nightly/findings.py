@@ -8,17 +8,23 @@ from typing import NamedTuple
 
 from ..cases.case import Case
 from ..checks.base import Check, substance
+from ..checks.known_failures import covering, read_known
 from ..checks.python import Python
 from ..common.jsontext import fingerprint
 from ..gate.scope import cell_text
-from ..judges.base import judge_key, seen_by
+from ..judges.base import judge_key, lacks_columns, needed_columns, seen_by
 from ..statistics.claims import Unsupported, unsupported
+from ..statistics.estimate import FEW_UNMEASURED
 from ..statistics.intervals import Rate, share
-from ..statistics.outcomes import outcomes
+from ..statistics.outcomes import Outcome, outcomes
+from ..statistics.scores import JudgedCase, ScoreTable
 from .history import OutputSource, Point, PointKind
 from .judging import JudgedSample
+from .outputs import Outputs
 
 _MOST_SLICES = 20
+_REDACTED = "The reason is in text that was redacted."
+_NOT_IN_A_SERIES = ("min_pass_rate", "known_failures", "baseline", "min_cases")
 
 
 class Fault(NamedTuple):
@@ -27,70 +33,121 @@ class Fault(NamedTuple):
     claims: Sequence[Unsupported] = ()
 
 
+class Coverage(NamedTuple):
+    """What one judge or check said of the outputs that it should have answered for."""
+
+    kind: PointKind
+    id: str
+    verdicts: dict[str, bool]  # By case.
+    unanswered: dict[str, str]  # By case, why.
+
+    @property
+    def asked(self) -> int:
+        return len(self.verdicts) + len(self.unanswered)
+
+    @property
+    def is_complete(self) -> bool:
+        """The outputs that get no answer are often the bad ones, so only a few may be left out."""
+        return len(self.unanswered) <= FEW_UNMEASURED * self.asked
+
+
 class Findings:
+    """Checks read every output, and judges a sample. A crash is the app's, and counts for neither.
+
+    `lacked` is the share of the sample that each judge had no verdict for, on its last point.
+    """
+
     def __init__(
-        self, judged: JudgedSample, in_gate: Sequence[Check], demoted: Sequence[Check]
+        self,
+        tonight: Outputs,
+        judged: JudgedSample,
+        in_gate: Sequence[Check],
+        demoted: Sequence[Check],
+        lacked: Mapping[str, float],
     ) -> None:
         self.judged, self._in_gate = judged, {check.id for check in in_gate}
-        self._checks = [*in_gate, *(check for check in demoted if check.id not in self._in_gate)]
-        self._outcomes = outcomes(self._checks, judged.sample)
+        self.checks = [*in_gate, *(check for check in demoted if check.id not in self._in_gate)]
+        self.cases = {case.id: case for case in tonight.cases}
+        self.crashed = [case.id for case in tonight.cases if case.output is None]
+        results = self._check(tonight.originals)
         # By check and case. An error, such as for a column that logs lack, is no verdict on the app.
-        self._misses = {
-            name: {case.id: miss for case, miss in results if miss and miss.kind != "error"}
-            for name, results in self._outcomes.items()
+        self.misses = {
+            name: {case.id: miss for case, miss in found if miss and miss.kind != "error"}
+            for name, found in results.items()
         }
-        self.cases = {case.id: case for case in judged.sample}
-        self.leaking = {
-            o.case.id for c in self._checks if c.leak for o in self._outcomes[c.id] if o.miss
-        }
+        self.leaking = {o.case.id for c in self.checks if c.leak for o in results[c.id] if o.miss}
+        self.coverage = [
+            *(_coverage("judge", s, lacked.get(s.judge.id, 1)) for s in judged.scores),
+            *(_coverage("frozen", scores, 1) for scores in judged.frozen),
+        ]
+        for name, found in results.items():
+            errors = {case.id: miss.reason for case, miss in found if miss and miss.kind == "error"}
+            verdicts = {case.id: not miss for case, miss in found if case.id not in errors}
+            self.coverage.append(Coverage("check", name, verdicts, errors))
+
+    def _check(self, originals: Sequence[Case]) -> dict[str, list[Outcome]]:
+        """The checks read the originals. A reason quotes its case, so it comes from the redacted one."""
+        results = outcomes(self.checks, [case for case in originals if case.output is not None])
+        for check in self.checks:
+            found = results[check.id]
+            altered = [self.cases[c.id] for c, miss in found if miss and c != self.cases[c.id]]
+            reasons = {case.id: _REDACTED for case in altered}
+            reasons |= {c.id: m.reason for c, m in outcomes([check], altered)[check.id] if m}
+            results[check.id] = [
+                Outcome(
+                    self.cases[c.id], miss and miss._replace(reason=reasons.get(c.id, miss.reason))
+                )
+                for c, miss in found
+            ]
+        return results
 
     def points(
-        self, source: OutputSource, repeats: int, code: Mapping[str, str]
+        self, source: OutputSource, repeats: int, code: Mapping[str, str], checked: Sequence[str]
     ) -> Iterator[Point]:
+        """`checked` are the cases whose results on the checks are kept in history."""
+        series: dict[tuple[PointKind, str], tuple[object, Sequence[str]]] = {}
         for scores in self.judged.scores:
-            # A crash is the app's worst answer, though no judge sees it.
-            verdicts = {j.case.id: j.case.output is not None and j.verdict for j in scores.rows}
-            series = [judge_key(scores.judge), scores.judge.threshold, repeats, source]
-            yield _point("judge", scores.judge.id, series, verdicts)
+            keys = [judge_key(scores.judge), scores.judge.threshold, repeats, source]
+            series["judge", scores.judge.id] = keys, [case.id for case in scores.cases]
         for scores in self.judged.frozen:
-            seen = sorted(fingerprint(seen_by(scores.judge, j.case)) for j in scores.rows)
-            series = [judge_key(scores.judge), scores.judge.threshold, seen]
-            yield _point(
-                "frozen", scores.judge.id, series, {j.case.id: j.verdict for j in scores.rows}
-            )
-        for check in self._checks:
-            said = {case.id: True for case, miss in self._outcomes[check.id] if not miss}
-            said |= dict.fromkeys(self._misses[check.id], False)
-            series = [
-                substance(
-                    check, leave=("min_pass_rate", "known_failures", "baseline", "min_cases")
-                ),
-                source,
-                *([code.get(check.value)] if isinstance(check, Python) else []),
-            ]
-            yield _point("check", check.id, series, dict.fromkeys(self.cases) | said)
+            seen = sorted(fingerprint(seen_by(scores.judge, case)) for case in scores.cases)
+            keys = [judge_key(scores.judge), scores.judge.threshold, seen]
+            series["frozen", scores.judge.id] = keys, [case.id for case in scores.cases]
+        for check in self.checks:
+            module = [code.get(check.value)] if isinstance(check, Python) else []
+            keys = [substance(check, leave=_NOT_IN_A_SERIES), source, *module]
+            series["check", check.id] = keys, checked
+        for found in self.coverage:
+            definition, names = series[found.kind, found.id]
+            if found.is_complete:
+                yield Point(
+                    kind=found.kind,
+                    id=found.id,
+                    series=fingerprint(definition),
+                    failed=sorted(str(name) for name in names if found.verdicts.get(name) is False),
+                    unjudged=sorted(str(name) for name in names if name not in found.verdicts),
+                )
+
+    def unexcused(self, check: Check) -> list[str]:
+        """The cases that fail it, but for its known failures."""
+        known = set(read_known(check.known_failures))
+        return [name for name in self.misses[check.id] if not known & covering(self.cases[name])]
 
     @cached_property
     def faults(self) -> dict[str, list[Fault]]:
         """By case: what judges and checks have against it."""
         found = defaultdict(list)
+        for name in self.crashed:
+            error = self.cases[name].get("error")
+            found[name].append(Fault("the app crashed", str(error or "It gave no output.")))
         for scores in self.judged.scores:
             for judged in scores.rows:
                 if judged.verdict is False:
-                    found[judged.case.id].append(
-                        Fault(scores.judge.id, judged.reason(False) or "", unsupported(judged))
-                    )
-        for name, misses in self._misses.items():
+                    found[judged.case.id].append(judges_fault(scores, judged))
+        for name, misses in self.misses.items():
             for case, miss in misses.items():
                 found[case].append(Fault(f"check {name}", miss.reason))
         return dict(found)
-
-    def check_errors(self) -> list[str]:
-        return [
-            f"Check {name} has no answer for {len(errors):,} of the cases: {errors[0]}."
-            for name, results in self._outcomes.items()
-            if (errors := [miss.reason for _, miss in results if miss and miss.kind == "error"])
-        ]
 
     def worst(self) -> list[str]:
         """Those with most faults, and then the lowest scores."""
@@ -102,9 +159,18 @@ class Findings:
             key=lambda name: (-len(self.faults[name]), fmean(passes[name] or [0]), name),
         )
 
+    def failing(self) -> list[Case]:
+        """Those that crashed, or that a judge or a check fails or has no answer for."""
+        unanswered = {
+            n for found in self.coverage if found.kind == "judge" for n in found.unanswered
+        }
+        return [
+            case for name, case in self.cases.items() if name in self.faults or name in unanswered
+        ]
+
     def missed(self) -> list[Case]:
         """Those that a judge fails and that no check of the gate does."""
-        caught = {case for name in self._in_gate for case in self._misses[name]}
+        caught = {case for name in self._in_gate for case in self.misses[name]}
         failed = {
             j.case.id for scores in self.judged.scores for j in scores.rows if j.verdict is False
         }
@@ -113,26 +179,33 @@ class Findings:
     def slices(self, column: str) -> dict[str, dict[str, Rate]]:
         """For the commonest values of a column: the pass rate by each judge, and by all checks together."""
         members = defaultdict(set)
-        for case in self.judged.sample:
+        for case in self.cases.values():
             members[cell_text(case, column) or "(none)"].add(case.id)
-        broke = {case for misses in self._misses.values() for case in misses}
+        broke = {*self.crashed, *(case for misses in self.misses.values() for case in misses)}
+        judges = [found for found in self.coverage if found.kind == "judge" and found.is_complete]
         commonest = sorted(members.items(), key=lambda item: (-len(item[1]), item[0]))
         return {
-            value: {
-                scores.judge.id: share(
-                    [v for j in scores.rows if j.case.id in ids and (v := j.verdict) is not None]
-                )
-                for scores in self.judged.scores
-            }
+            value: {j.id: share([j.verdicts[n] for n in ids & j.verdicts.keys()]) for j in judges}
             | {"all checks": share([name not in broke for name in ids])}
             for value, ids in commonest[:_MOST_SLICES]
         }
 
 
-def _point(
-    kind: PointKind, name: str, series: object, verdicts: Mapping[str, bool | None]
-) -> Point:
-    failed, unjudged = (
-        sorted(str(case) for case, v in verdicts.items() if v is side) for side in (False, None)
-    )
-    return Point(kind=kind, id=name, series=fingerprint(series), failed=failed, unjudged=unjudged)
+def judges_fault(scores: ScoreTable, judged: JudgedCase) -> Fault:
+    return Fault(scores.judge.id, judged.reason(judged.verdict) or "", unsupported(judged))
+
+
+def _coverage(kind: PointKind, scores: ScoreTable, lacked: float) -> Coverage:
+    """Some cases may always lack a judge's column. If more do than last night, that is a gap."""
+    rows = [judged for judged in scores.rows if judged.case.output is not None]
+    lacking = [judged.case.id for judged in rows if lacks_columns(scores.judge, judged.case)]
+    verdicts = {j.case.id: j.verdict for j in rows if j.verdict is not None}
+    unanswered = {
+        j.case.id: next((made.reason for made in j.judgements.values()), "`max_calls` ran out")
+        for j in rows
+        if j.verdict is None and not lacks_columns(scores.judge, j.case)
+    }
+    if len(lacking) > (lacked + 2 * FEW_UNMEASURED) * len(rows):
+        columns = " and ".join(f"`{column}`" for column in needed_columns(scores.judge))
+        unanswered |= dict.fromkeys(lacking, f"the judge needs {columns}")
+    return Coverage(kind, scores.judge.id, verdicts, unanswered)

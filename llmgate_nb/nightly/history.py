@@ -32,15 +32,46 @@ class Night(Struct, frozen=True, kw_only=True, omit_defaults=True):
     broken: bool = False
     source: OutputSource | None = None
     sources: str | None = None  # A hash of the recipe and its sources, if the app was run.
-    cases: list[str] = []
+    # The same in two parts, so that an added input does not count as a change: a hash of the app,
+    # and by case a hash of all else that shaped its output.
+    app: str | None = None
+    shaped: dict[str, str] = {}
+    cases: list[str] = []  # The judges' sample.
+    checked: list[str] = []  # The checks' cases, if they are more.
     frozen: list[str] = []
     worth: int = 0  # How many independent cases they are worth.
+    checked_worth: int = 0
     points: list[Point] = []
+    crashed: int = 0
+    strict_failures: list[str] = []  # The ids of checks that failed and may not.
     calls: int = 0
     tokens: int = 0
 
+    def asked(self, kind: PointKind) -> list[str]:
+        if kind == "check" and self.checked:
+            return self.checked
+        return self.frozen if kind == "frozen" else self.cases
+
     def judged(self, point: Point) -> set[str]:
-        return set(self.frozen if point.kind == "frozen" else self.cases).difference(point.unjudged)
+        return set(self.asked(point.kind)).difference(point.unjudged)
+
+    def cluster_size(self, kind: PointKind) -> float:
+        """How many of its cases are worth one independent case."""
+        worth = self.checked_worth if kind == "check" and self.checked else self.worth
+        return len(self.asked(kind)) / worth if worth and kind != "frozen" else 1
+
+    def unjudged_shares(self) -> dict[str, float]:
+        judges = (point for point in self.points if point.kind == "judge")
+        return {point.id: len(point.unjudged) / len(self.cases) for point in judges}
+
+    def has_sources_of(self, other: "Night") -> bool:
+        if self.sources is not None and self.sources == other.sources:
+            return True
+        shared = self.shaped.keys() & other.shaped.keys()
+        is_same_app = self.app is not None and self.app == other.app
+        return (
+            is_same_app and bool(shared) and all(self.shaped[n] == other.shaped[n] for n in shared)
+        )
 
 
 def write_night(path: Path, night: Night) -> None:

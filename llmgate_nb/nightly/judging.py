@@ -7,14 +7,14 @@ from typing import NamedTuple
 from ..cases.case import Case
 from ..common.errors import LlmgateError
 from ..common.files import naming, write_atomically
-from ..judges.base import NamedJudge, lacks_columns, needed_columns, variants_of
+from ..common.jsontext import fingerprint
+from ..judges.base import NamedJudge, lacks_columns, variants_of
 from ..statistics.scores import ScoreTable
 from ..study.advisory import stable_sample
 from ..study.judging.run import JudgeRun, judge_cases
 from ..study.storage.judgements import JudgementStore, stored_files
+from .folder import STORES
 from .settings import Settings
-
-_STORES = ("study", "frozen")  # Folders, for the sample and for the frozen set.
 
 
 class JudgedSample(NamedTuple):
@@ -46,7 +46,7 @@ def judge(
     sample, found = stable_sample(cases, size), []
     runs: list[JudgeRun] = []
     for path, batch, repeats in zip(
-        _afresh(out, options), (sample, frozen), (options.repeats, 1), strict=True
+        _stores(out, options), (sample, frozen), (options.repeats, 1), strict=True
     ):
         able = [judge for judge in judges if not all(lacks_columns(judge, case) for case in batch)]
         store, left = JudgementStore(path), options.max_calls
@@ -55,7 +55,8 @@ def judge(
             runs += judge_cases(
                 store,
                 able,
-                batch,
+                # A judge that refuses its first calls is given up on, and bad outputs come in runs.
+                sorted(batch, key=lambda case: fingerprint(case.id)),
                 repeats=repeats,
                 concurrency=None,
                 max_calls=None if left is None else max(0, left - spent),
@@ -64,34 +65,17 @@ def judge(
             )
         found.append([ScoreTable(judge, batch, store.read(judge).current) for judge in able])
     ran = {scores.judge.id for scores in found[0]}
-    remarks += [
-        f"Judge {j.id} was not run: no case has {' and '.join(needed_columns(j))}."
-        for j in judges
-        if j.id not in ran
-    ]
     for scores in found[0]:
         _require_answers(scores)
     return JudgedSample(sample, found[0], [s for s in found[1] if s.judge.id in ran], runs, remarks)
 
 
-def finish(out: Path) -> None:
-    (out / ".unfinished").unlink(missing_ok=True)
-
-
-def _afresh(out: Path, options: Settings) -> list[Path]:
-    """Every night asks anew, or old answers would hide a judge's drift. Only a broken night resumes."""
-    paths, marker = [out / name for name in _STORES], out / ".unfinished"
+def _stores(out: Path, options: Settings) -> list[Path]:
+    paths = [out / name for name in STORES]
     with naming(out):
-        if (own := next(filter(stored_files, paths), None)) and not (out / ".nightly").exists():
-            raise LlmgateError(f"{own} is a study of your own; name another folder as `out`")
         reused = _judgement_files(Path(options.reuse)) if options.reuse else {}
-        write_atomically(out / ".nightly", "")
-        if not (marker.exists() and marker.read_bytes() == str(options.date).encode()):
-            for file in (*stored_files(paths[0]), *stored_files(paths[1])):
-                file.unlink()
         for name, content in reused.items():
             write_atomically(paths[0] / name, content)
-        write_atomically(marker, str(options.date))
     return paths
 
 

@@ -1,38 +1,37 @@
 """Measure one night, and hold it against those before it."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-
-from scipy.stats import binomtest
 
 from ..cases.case import Case
 from ..common import modules
-from ..common.errors import LlmgateError, count, some
+from ..common.errors import LlmgateError, count
 from ..common.files import write_atomically
 from ..gate.file import Gate, read_gate
-from ..integrations.redact import Redact
 from ..judges.python import External, Function, with_function_from
-from ..recording.recipe import read_recipe
-from ..recording.stamp import code_hashes, require_fresh
+from ..recording.stamp import code_hashes
 from ..statistics.intervals import independent
-from ..statistics.outcomes import outcomes
-from ..study.advisory import read_advisory
+from ..study.advisory import read_advisory, stable_sample
 from ..study.export.case_file import json_lines
-from . import history, judging, outputs
-from .alerts import WORDS, Alert, alerts
+from . import history, incidents, judging, outputs
+from .alerts import Raised, trend_alerts
 from .findings import Findings
-from .history import Night, OutputSource
-from .report import Report
+from .folder import ReportFolder
+from .gaps import gaps
+from .history import Night
+from .recoveries import recoveries
+from .report import Details, Report
 from .settings import Settings
-from .trend import Trend
+from .trend import trends
 
-_CHANCE = 0.0005
+_MOST_KEPT = 2000  # History keeps the checks' results for this many cases, to stay small.
 
 
-def measure(options: Settings) -> tuple[Report, Findings]:
-    path, out, date = Path(options.advisory), Path(str(options.out)), options.date or dt.date.min
-    advisory, earlier = read_advisory(path), history.nights_before(options.nights, date)
+def measure(options: Settings, folder: ReportFolder) -> tuple[Report, Findings]:
+    path, date = Path(options.advisory), options.date or dt.date.min
+    advisory = read_advisory(path)
+    earlier = [night for night in history.nights_before(options.nights, date) if not night.broken]
     gate = read_gate(path.parent / advisory.header.gate)
     judges = [
         with_function_from(j, path.parent) if isinstance(j, Function) else j
@@ -42,96 +41,110 @@ def measure(options: Settings) -> tuple[Report, Findings]:
     redact = (
         modules.load(options.redact, Path()) if isinstance(options.redact, str) else options.redact
     )
-    source, cases, sources = outputs.outputs(options, gate, out, redact)
-    if not any(case.output is not None for case in cases):
-        raise LlmgateError("no case has an output")
-    if options.slice_by and all(case.get(options.slice_by) is None for case in cases):
-        raise LlmgateError(f"`slice_by` names `{options.slice_by}`, which no case has")
+    folder.begin(date)
+    tonight = outputs.outputs(options, gate, folder.draft, redact)
+    source, cases = tonight.source, tonight.cases
+    _require_usable(cases, options)
     frozen, remarks = outputs.frozen(path, gate, options.frozen, redact) if judges else ([], [])
-    judged = judging.judge(judges, cases, frozen, options, out)
-    findings = Findings(judged, gate.checks, advisory.checks)
+    judged = judging.judge(judges, cases, frozen, options, folder.draft)
+    # After a week in which more cases lack a judge's column, that is the usual state.
+    lacked = {
+        name: part for night in earlier[-7:] for name, part in night.unjudged_shares().items()
+    }
+    findings = Findings(tonight, judged, gate.checks, advisory.checks, lacked)
+    if not any(found.verdicts for found in findings.coverage):
+        reasons = (why for found in findings.coverage for why in found.unanswered.values())
+        raise LlmgateError(f"no judge or check has an answer for these cases. {next(reasons, '')}")
+
     code = code_hashes(gate.checks, gate.folder) | code_hashes(advisory.checks, path.parent)
+    kept = stable_sample(cases, max(_MOST_KEPT, len(judged.sample)))
+    checked = sorted(str(case.id) for case in kept)
+    has_more = len(kept) > len(judged.sample)
+    strict = list(incidents.strict_checks(findings, gate.checks))
     night = Night(
         format=history.FORMAT,
         date=date,
         source=source,
-        sources=sources,
+        sources=tonight.sources,
+        app=tonight.app,
+        shaped={name: tonight.shaped[name] for name in checked if name in tonight.shaped},
         cases=sorted(str(case.id) for case in judged.sample),
-        frozen=sorted(str(j.case.id) for scores in judged.frozen[:1] for j in scores.rows),
-        worth=independent([case.group or (case.id,) for case in judged.sample]),
-        points=list(findings.points(source, options.repeats, code)),
+        checked=checked if has_more else [],
+        frozen=sorted(str(case.id) for scores in judged.frozen[:1] for case in scores.cases),
+        worth=_worth(judged.sample),
+        checked_worth=_worth(kept) if has_more else 0,
+        points=list(findings.points(source, options.repeats, code, checked)),
+        crashed=len(findings.crashed),
+        strict_failures=[raised.alert.subject for raised in strict],
         calls=sum(run.new for run in judged.runs),
         tokens=sum(run.input_tokens + run.output_tokens for run in judged.runs),
     )
-    nights = [*(n for n in earlier if not n.broken), night]
-    trends = [Trend(point, nights) for point in night.points if night.judged(point)]
-    if not trends:
-        raise LlmgateError(
-            f"no judge or check has an answer for these cases. {some(findings.check_errors(), 1)}"
-        )
-    found = alerts(trends, nights)
-    if source == "recorded":
-        told = {alert.subject for alert in found}
-        found += [a for a in _against_the_recording(gate, cases, redact) if a.subject not in told]
-    external = [judge.id for judge in advisory.judges if isinstance(judge, External)]
-    remarks = [
-        *_case_remarks(source, len(judged.sample), len(cases), options),
-        *_series_remarks(trends),
-        *(f"Judge {name} is external, and was not run." for name in external),
-        *remarks,
-        *judged.remarks,
-        *findings.check_errors(),
-    ]
-    missed = findings.missed()
-    write_atomically(out / "missed.jsonl", json_lines(missed))
-    if missed:
-        failed = count(len(missed), "case")
-        remarks.append(f"The judges failed {failed} that the gate would pass; see missed.jsonl.")
-    return Report(options.name, options.page, night, None, found, remarks, trends), findings
+    nights = [*earlier, night]
+    tested = trends(nights)
+    raised = _one_each(
+        trend_alerts(tested, nights),
+        incidents.against_the_recording(gate, findings, redact) if source == "recorded" else (),
+        strict,
+        findings,
+    )
+    details = Details(
+        raised,
+        gaps(advisory.judges, findings, night, tested),
+        list(recoveries(nights, tested, raised)),
+        findings.coverage,
+        _recipe(gate),
+        findings.faults[findings.crashed[0]][0].reason if findings.crashed else "",
+    )
+    write_atomically(folder.draft / "failing.jsonl", json_lines(findings.failing()))
+    write_atomically(folder.draft / "missed.jsonl", json_lines(findings.missed()))
+    remarks = [*_findings_remarks(findings, details, options), *remarks, *judged.remarks]
+    alerts = [each.alert for each in raised]
+    return Report(
+        options.name, options.page, night, None, alerts, remarks, tested, details
+    ), findings
 
 
-def _case_remarks(
-    source: OutputSource, sampled: int, total: int, options: Settings
-) -> Iterator[str]:
-    if source == "committed":
-        yield "The app was not exercised: these are the committed outputs. Use --record or --cases."
-    if sampled < total:
-        yield f"A sample of {sampled:,} of {count(total, 'case')}."
+def _require_usable(cases: Sequence[Case], options: Settings) -> None:
+    if not any(case.output is not None for case in cases):
+        errors = (f": {error}" for case in cases if (error := case.get("error")))
+        raise LlmgateError(f"no case has an output{next(errors, '')}")
+    if options.slice_by and all(case.get(options.slice_by) is None for case in cases):
+        raise LlmgateError(f"`slice_by` names `{options.slice_by}`, which no case has")
+
+
+def _worth(cases: Sequence[Case]) -> int:
+    return independent([case.group or (case.id,) for case in cases])
+
+
+def _recipe(gate: Gate) -> Path | None:
+    return (gate.folder / gate.header.recording).absolute() if gate.header.recording else None
+
+
+def _one_each(
+    by_trend: list[Raised], by_recording: Iterable[Raised], strict: list[Raised], findings: Findings
+) -> list[Raised]:
+    """One alert for each check. That of a leak comes first, and otherwise one that names a cause."""
+    leak_checks = {check.id for check in findings.checks if check.leak}
+    leaks = [raised for raised in strict if raised.alert.subject in leak_checks]
+    found: list[Raised] = []
+    for raised in (*incidents.crashes(findings), *leaks, *by_trend, *by_recording, *strict):
+        told = {(other.kind, other.alert.subject) for other in found}
+        if (raised.kind, raised.alert.subject) not in told:
+            found.append(raised)
+    return found
+
+
+def _findings_remarks(findings: Findings, details: Details, options: Settings) -> Iterator[str]:
+    yield from details.as_remarks()
+    sampled, total = len(findings.judged.sample), len(findings.cases)
+    if findings.judged.scores and sampled < total:
+        yield f"The judges read a sample of {sampled:,} of {count(total, 'case')}. The checks read all."
+    outputs_sampled = sum(case.output is not None for case in findings.judged.sample)
+    for found in findings.coverage:
+        if found.kind == "judge" and (skipped := outputs_sampled - found.asked):
+            yield f"Judge {found.id} leaves out {count(skipped, 'case')} without the columns that it needs."
     if options.reuse:
         yield "Stored judgements were reused, so a judge was not asked afresh."
-
-
-def _series_remarks(trends: list[Trend]) -> Iterator[str]:
-    tested = [trend for trend in trends if trend.point.kind != "frozen"]
-    if restarted := dict.fromkeys(trend.point.id for trend in tested if trend.restarted):
-        yield f"A new series starts for {some(restarted)}, whose definition or kind of cases changed."
-    if learning := dict.fromkeys(trend.point.id for trend in tested if trend.learning):
-        yield f"Still learning the noise of {some(learning)}; until then a trend raises no alert."
-
-
-def _against_the_recording(gate: Gate, cases: list[Case], redact: Redact | None) -> list[Alert]:
-    """This needs no history: the same sources gave the committed outputs, so McNemar's test applies."""
-    try:
-        if require_fresh(read_recipe(gate.folder / str(gate.header.recording))).reason:
-            return []
-    except LlmgateError:
-        return []
-    then, now = (
-        {
-            name: {o.case.group or o.case.id for o in found if o.miss}
-            for name, found in outcomes(gate.checks, side).items()
-        }
-        for side in (outputs.committed(gate, redact), cases)
-    )
-    return [
-        Alert(
-            name,
-            "model or data",
-            f"Check {name} fails {count(len(now[name]), 'input')}, against {len(then[name]):,} "
-            f"in the committed recording. {WORDS['model or data']}",
-        )
-        for name in now
-        if (worse := len(now[name] - then[name]))
-        and binomtest(worse, len(now[name] ^ then[name]), alternative="greater").pvalue
-        < _CHANCE / len(now)
-    ]
+    if missed := findings.missed():
+        failed = count(len(missed), "case")
+        yield f"The judges failed {failed} that the gate would pass; see missed.jsonl."

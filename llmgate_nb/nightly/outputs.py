@@ -1,9 +1,13 @@
 """Tonight's cases: fresh from the app, given, or those that are committed."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ..cases.case import Case, with_ids
+from msgspec.structs import replace
+
+from ..cases.case import Case, to_row, with_ids
 from ..cases.read import read_cases
 from ..common.errors import LlmgateError
 from ..common.files import write_atomically
@@ -12,52 +16,88 @@ from ..gate.file import Gate
 from ..gate.outputs import case_files
 from ..integrations.load import load
 from ..integrations.redact import Redact
-from ..recording.recipe import read_recipe
+from ..recording.recipe import Recipe, read_recipe
 from ..recording.record import fresh_rows
+from ..recording.replay.calls_file import read_calls
 from ..recording.replay.record import fresh_run
-from ..recording.stamp import file_hash, origins
+from ..recording.rows import cases_to_ask
+from ..recording.stamp import app_hash, file_hash, origins
 from ..study.advisory import frozen_file, stable_sample
 from ..study.export.case_file import json_lines
 from .history import OutputSource
 from .settings import Settings
 
+_HASH_LENGTH = 8
+
 
 class Outputs(NamedTuple):
     source: OutputSource
-    cases: list[Case]
+    cases: list[Case]  # Redacted.
+    originals: list[
+        Case
+    ]  # For the checks alone, since redacting could hide a leak or cause a failure.
     sources: str | None  # A hash of what shaped them, where that is known.
+    app: str | None = None  # That hash in two parts, as history keeps it.
+    shaped: Mapping[str, str] = {}
 
 
-def committed(gate: Gate, redact: Redact | None) -> list[Case]:
+def _both(cases: Iterable[Case], redact: Redact | None) -> tuple[list[Case], list[Case]]:
+    """Redacted, and as they were but under the redacted names."""
+    originals = with_ids(cases)
+    redacted = list(load(originals, redact=redact))
+    pairs = zip(originals, redacted, strict=True)
+    return redacted, [replace(case, id=twin.id, group=twin.group) for case, twin in pairs]
+
+
+def committed(gate: Gate, redact: Redact | None) -> Outputs:
     files = case_files(gate.header, gate.folder, None)
-    return list(load(with_ids(read_cases(files, gate.header.columns)), redact=redact))
+    cases, originals = _both(read_cases(files, gate.header.columns), redact)
+    sources = fingerprint(list(map(file_hash, files.values())))
+    return Outputs("committed", cases, originals, sources, "", _hashes(cases))
 
 
 def outputs(options: Settings, gate: Gate, out: Path, redact: Redact | None) -> Outputs:
     if options.cases is not None:
         columns = gate.header.columns if isinstance(options.cases, str) else None
-        return Outputs("given", with_ids(load(options.cases, columns=columns, redact=redact)), None)
+        return Outputs("given", *_both(load(options.cases, columns=columns), redact), None)
     if not options.record:
-        files = case_files(gate.header, gate.folder, None).values()
-        return Outputs(
-            "committed", committed(gate, redact), fingerprint(list(map(file_hash, files)))
-        )
+        return committed(gate, redact)
     if not gate.header.recording:
         raise LlmgateError(
             f"the gate {gate.name} names no `recording`, so there is no recipe to run"
         )
     recipe = read_recipe(gate.folder / gate.header.recording)
+    stamp, shaped = origins(recipe), _hashes(cases_to_ask(recipe))
     if recipe.keys.replay:
         # The gate makes a pull request record again if it changes a request or an output.
         shaping = [file_hash(path) for path in (recipe.calls, recipe.cases) if path.exists()]
-        sources = fingerprint([origins(recipe), shaping])
+        sources, shaped = fingerprint([stamp, shaping]), _with_recorded(shaped, recipe)
         # The report is uploaded, and `redact` cannot reach into the calls.
         rows = fresh_run(recipe, None if redact else out / "recorded.calls.jsonl")
     else:
-        sources, rows = fingerprint(origins(recipe)), fresh_rows(recipe)
-    cases = list(load(rows, redact=redact))
+        sources, rows = fingerprint(stamp), fresh_rows(recipe)
+    cases, originals = _both(load(rows), redact)
     write_atomically(out / "recorded.jsonl", json_lines(cases))
-    return Outputs("recorded", cases, sources)
+    app = fingerprint([app_hash(recipe), stamp.sources])
+    return Outputs("recorded", cases, originals, sources, app, shaped)
+
+
+def _hashes(cases: Iterable[Case]) -> dict[str, str]:
+    return {str(case.id): fingerprint(to_row(case))[:_HASH_LENGTH] for case in cases}
+
+
+def _with_recorded(inputs: dict[str, str], recipe: Recipe) -> dict[str, str]:
+    """Each input's hash, with its stored requests and its output. One not yet recorded has none."""
+    if not (recipe.calls.exists() and recipe.cases.exists()):
+        return {}
+    requests = defaultdict(list)
+    for call in read_calls(recipe.calls):
+        requests[call.case].append(call.request)
+    return {
+        case.id: fingerprint([inputs[case.id], requests[case.id], case.output])[:_HASH_LENGTH]
+        for case in read_cases({recipe.cases.name: recipe.cases}, {})
+        if case.id in inputs
+    }
 
 
 def frozen(
@@ -74,5 +114,5 @@ def frozen(
     if not (gate.header.cases or gate.header.recording):
         return frozen(advisory, gate, 0, redact)
     remark = f"There is no {path.name}, so the frozen set comes from the recording, and starts anew when that changes."
-    answered = [case for case in committed(gate, redact) if case.output is not None]
+    answered = [case for case in committed(gate, redact).cases if case.output is not None]
     return stable_sample(answered, size), [remark]

@@ -1,7 +1,6 @@
 """The report as one HTML page that needs nothing else."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -11,12 +10,13 @@ from ..charts.embedded import pass_rate_by_night
 from ..checks.secrets import mask
 from ..common.errors import count
 from ..common.jsontext import clip
+from .case_lists import case_sections
 from .findings import Findings
 from .history import Night
-from .report import Report, night_of, trends_of, usual
+from .report import Report, details_of, night_of, rows_of
 from .trend import Trend
 
-_NIGHTS, _CASES = 30, 8
+_NIGHTS = 30
 
 
 def page(
@@ -32,31 +32,21 @@ def page(
         "safely": lambda cell: clip(mask(transcript(cell)), 700),
         "n": "{:,}".format,
     }
-    by_kind = {
-        kind: [t for t in trends_of(report) if t.point.kind == kind]
-        for kind in ("judge", "frozen", "check")
-    }
-    newly = {
-        name
-        for trend in by_kind["judge"] + by_kind["check"]
-        for last in trend.seen[-2:-1]
-        for name in trend.seen[-1].failed & (last.judged - last.failed)
-    }
-    worst = findings.worst() if findings else []
+    rows, details = rows_of(report), details_of(report)
+    sections = list(case_sections(details, findings)) if findings else []
     return templates.get_template("page.html").render(
         report=report,
         night=night_of(report),
+        details=details,
         findings=findings,
-        trends=by_kind,
-        frozen={trend.point.id: trend for trend in by_kind["frozen"]},
-        alerted={alert.subject for alert in report.alerts},
-        newly=[name for name in worst if name in newly],
-        worst=worst,
-        most=_CASES,
+        judges=[row for row in rows if row.kind == "judge"],
+        frozen={row.id: row for row in rows if row.kind == "frozen"},
+        checks=[row for row in rows if row.kind == "check"],
+        alerted={(raised.kind, raised.alert.subject) for raised in details.raised},
+        sections=sections,
         slice_by=slice_by,
         broken_nights=[night.date for night in nights[-_NIGHTS:] if night.broken],
         chart=_chart,
-        usual=partial(usual, lead="usual "),
         count=count,
     )
 

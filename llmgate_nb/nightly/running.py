@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, Never
 
 from msgspec.structs import replace
@@ -12,12 +13,13 @@ from msgspec.structs import replace
 from ..common.calling import storable
 from ..common.errors import LlmgateError
 from ..common.files import StrPath, write_atomically
-from . import judging, slack
+from . import github, slack
 from .findings import Findings
+from .folder import ReportFolder
 from .history import FORMAT, Night, nights_before, write_night
 from .measuring import measure
 from .page import page
-from .report import Report, night_of, trends_of
+from .report import Report, night_of, rows_of
 from .settings import Settings, settings
 
 RESULT = "night.json"  # Beside the page: tonight's line of history, for the command to read.
@@ -28,7 +30,7 @@ def run(
     *,
     cases: Any = None,
     record: bool = False,
-    history: StrPath = "history",
+    history: StrPath | None = None,
     out: StrPath | None = None,
     date: dt.date | str | None = None,
     sample: int = 200,
@@ -54,7 +56,8 @@ def run(
         cases: Fresh outputs, such as a day's logs: anything that `load` takes. By default, the
             gate's committed outputs.
         record: Run the app afresh from the gate's recipe, instead of taking `cases`.
-        history: The folder in which each night is kept.
+        history: The folder in which each night is kept. By default, history. In a folder called
+            notebooks, this and `out` are by default in the folder above.
         out: The folder for the report. By default, .llmgate/nightly/NAME.
         date: The night's date. By default, today in UTC.
         sample: The most cases to judge.
@@ -80,38 +83,60 @@ def run(
     given = dict(locals())
     del given["misspelt"]
     options = completed(settings(given | misspelt))
+    folder = ReportFolder(Path(str(options.out)))
     try:
-        report, findings = measure(options)
+        report, findings = measure(options, folder)
     except LlmgateError as error:
         return broken(options, str(error))
+    folder.finish(night_of(report).date)
     _publish(report, findings, options)
-    judging.finish(report.page.parent)
     return report
 
 
 def completed(options: Settings) -> Settings:
-    date = options.date or dt.datetime.now(dt.UTC).date()
-    return replace(options, date=date, out=options.out or f".llmgate/nightly/{options.name}")
+    """JupyterLab runs a notebook in its own folder, and the command runs it in the project's."""
+    is_in_lab = Path.cwd().name == "notebooks"
+    top, history = Path(".." if is_in_lab else ""), options.history
+    if history is None:
+        # A history that was started here goes on here, unless the project has one too.
+        is_here = Path("history", options.name).exists() and not (top / "history").exists()
+        history = "history" if is_here else str(top / "history")
+    return replace(
+        options,
+        date=options.date or dt.datetime.now(dt.UTC).date(),
+        history=history,
+        out=options.out or (top / ".llmgate/nightly" / options.name).as_posix(),
+    )
 
 
 def broken(options: Settings, problem: str) -> Report:
     night = Night(format=FORMAT, date=options.date or dt.date.min, broken=True)
     report = Report(options.name, options.page, night, storable(problem))
-    report.page.with_name("missed.jsonl").unlink(missing_ok=True)
+    good = ReportFolder(options.page.parent).date_of_files()
+    if good == str(night.date):
+        report.page = options.page.with_name("broken.html")
+        report.remarks.append(
+            f"An earlier run of this date went well. Its report is {options.page}."
+        )
+    elif good:
+        report.remarks.append(f"The cases and judgements beside this report are those of {good}.")
     _publish(report, None, options)
     return report
 
 
 def _publish(report: Report, findings: Findings | None, options: Settings) -> None:
     """History and the page come first, so that a service which is down loses neither."""
-    night, earlier = night_of(report), []
+    night, earlier, out = night_of(report), [], report.page.parent
     with suppress(LlmgateError):
         earlier = nights_before(options.nights, night.date)
     # A broken second run must not cost a date its point.
     if not ((kept := options.nights / f"{night.date}.json").exists() and night.broken):
         write_night(kept, night)
+    (out / "broken.html").unlink(missing_ok=True)
     write_atomically(report.page, page(report, findings, options.slice_by, earlier))
-    write_night(report.page.with_name(RESULT), night)
+    github.store_annotations(report, out)
+    github.add_summary(report)
+    write_night(out / RESULT, night)
     if options.dry_run:
         print(json.dumps(slack.message(report, options.link), indent=1, ensure_ascii=False))
         return
@@ -139,7 +164,7 @@ def _log(report: Report, options: Settings) -> None:
         key: getattr(options, key) for key in ("sample", "repeats", "frozen", "max_calls")
     }
     parameters |= {"source": night.source, "sources": night.sources}
-    metrics = {f"{t.point.kind}/{t.point.id}": t.rates[-1] for t in trends_of(report)}
+    metrics = {f"{r.kind}/{r.id}": r.passed / r.total for r in rows_of(report) if r.total}
     if not night.broken:
         metrics |= {"alerts": len(report.alerts), "calls": night.calls, "tokens": night.tokens}
     log_night(

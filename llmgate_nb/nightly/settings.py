@@ -20,7 +20,7 @@ class Settings(Spec, frozen=True, kw_only=True):
     advisory: Word
     cases: Any = None
     record: bool = False
-    history: Word = "history"
+    history: Word | None = None
     out: Word | None = None
     date: dt.date | None = None
     sample: OneOrMore = 200
@@ -49,7 +49,7 @@ class Settings(Spec, frozen=True, kw_only=True):
 
     @property
     def nights(self) -> Path:
-        return Path(self.history, self.name)
+        return Path(str(self.history), self.name)
 
     @property
     def page(self) -> Path:

@@ -6,8 +6,7 @@ from typing import Any
 from ..common.calling import storable
 from ..common.errors import LlmgateError
 from ..common.jsontext import clip
-from .report import Report, night_of, trends_of, usual
-from .trend import Trend
+from .report import Measured, Report, details_of, night_of, rows_of
 
 WEBHOOK = "SLACK_WEBHOOK_URL"
 _MOST = 10  # Alerts, and trends.
@@ -17,17 +16,15 @@ _BARS = "▁▂▃▄▅▆▇█"
 def message(report: Report, link: str | None) -> dict[str, Any]:
     """All but the link is plain text, in which Slack looks for no mention."""
     title = f"{report.name}, {night_of(report).date}: {report.headline}"
-    judges = [trend for trend in trends_of(report) if trend.point.kind == "judge"] or trends_of(
-        report
-    )
+    rows, details = rows_of(report), details_of(report)
+    judges = [row for row in rows if row.kind == "judge"] or rows
     parts = [f"⚠ {alert.text}" for alert in report.alerts[:_MOST]]
     if report.broken:
         parts.append("Nothing was measured. The report says why.")
     if len(report.alerts) > _MOST:
         parts.append(f"and {len(report.alerts) - _MOST} more")
+    parts.append("\n".join([*details.recoveries, *details.gap_texts()][:_MOST]))
     parts.append("\n".join(map(_line, judges[:_MOST])))
-    if night_of(report).source == "committed":
-        parts.append("The app was not exercised.")
     blocks = [
         {"type": "header", "text": _plain(title, 150)},
         *({"type": "section", "text": _plain(part, 3000)} for part in parts if part),
@@ -57,11 +54,13 @@ def send(body: dict[str, Any]) -> None:
         raise LlmgateError(storable(f"HTTP {response.status_code}: {response.body}"))
 
 
-def _line(trend: Trend) -> str:
-    rates = trend.rates[-14:]
+def _line(row: Measured) -> str:
+    if not (row.trend and row.total):
+        return f"{clip(row.id, 40)}  {row.tonight()}"
+    rates = row.trend.rates[-14:]
     reach = max(max(rates) - min(rates), 0.2)
     bars = "".join(_BARS[round(7 * (1 - (max(rates) - rate) / reach))] for rate in rates)
-    return f"{clip(trend.point.id, 40)}  {bars}  {rates[-1]:.0%} ({usual(trend, 'usual ')})"
+    return f"{clip(row.id, 40)}  {bars}  {row.percent()} ({row.usual('usual ')})"
 
 
 def _plain(text: str, most: int) -> dict[str, Any]:

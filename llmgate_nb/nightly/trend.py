@@ -4,11 +4,14 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple
 
-from scipy.special import chdtrc, ndtr, ndtri, stdtr
+import numpy as np
+from scipy.special import ndtr, ndtri
 
+from ..statistics.scores import Floats
+from . import wobble
 from .history import Night, Point
 
 LEARNING = 7  # Nights of one series before it is tested.
@@ -21,6 +24,10 @@ class Seen(NamedTuple):
     judged: set[str]
     failed: set[str]
 
+    @property
+    def rate(self) -> float:
+        return 1 - len(self.failed) / len(self.judged)
+
 
 class Shift(NamedTuple):
     """The last `nights` against those before them."""
@@ -29,12 +36,15 @@ class Shift(NamedTuple):
     before: float
     after: float
     p: float  # One-sided, for a move in this direction.
+    lasts: bool  # False if it rests on one bad night, or is over by tonight.
+    earlier: Sequence[Seen]  # The nights that it was tested against.
 
 
 class Trend:
     def __init__(self, point: Point, nights: Sequence[Night]) -> None:
         """`nights` end with the point's own."""
         self.point = point
+        self.others: Sequence[Trend] = ()  # Of the same kind.
         self.seen = [
             Seen(night, judged, judged.intersection(p.failed))
             for night in nights
@@ -53,45 +63,54 @@ class Trend:
 
     @property
     def rates(self) -> list[float]:
-        return [1 - len(seen.failed) / len(seen.judged) for seen in self.seen]
+        return [seen.rate for seen in self.seen]
+
+    @cached_property
+    def windows(self) -> dict[int, "_Window"]:
+        """For the last night, the last two, and for a slow decline the last seven."""
+        spans = {1: self.seen[-1 - _USUAL :], 2: self.seen[-2 - _USUAL :], _SLOW: self.seen}
+        return {
+            n: _Window(span, n, self.point) for n, span in spans.items() if span[n + LEARNING - 1 :]
+        }
 
     @cached_property
     def shifts(self) -> dict[int, Shift]:
-        """Over the last night, the last two, and for a slow decline the last seven."""
-        spans = {1: self.seen[-1 - _USUAL :], 2: self.seen[-2 - _USUAL :], _SLOW: self.seen}
-        return {
-            n: _Window(span, n, self.point).shift()
-            for n, span in spans.items()
-            if len(span) - n >= LEARNING
-        }
+        return {n: window.shift(self._wobble(n)) for n, window in self.windows.items()}
+
+    def _wobble(self, nights: int) -> Floats:
+        others = [t.windows[nights].evidence for t in self.others if nights in t.windows]
+        return wobble.weights(self.windows[nights].evidence, others)
 
     def band(self, level: float = 0.95) -> tuple[float, float] | None:
         """Where one quiet night should lie."""
         if self.learning:
             return None
-        window = _Window(self.seen[-1 - _USUAL :], 1, self.point)
-        usual = fmean(self.rates[-1 - _USUAL : -1])
-        reach = ndtri((1 + level) / 2) * math.sqrt(
-            max(window.expected(usual, window.sizes[-1]), window.observed)
-        )
+        window, usual = self.windows[1], median(self.rates[-1 - _USUAL : -1])
+        variance = window.explained(usual, window.sizes[-1]) + self._wobble(1) @ wobble.VARIANCES
+        reach = ndtri((1 + level) / 2) * math.sqrt(variance)
         return max(0.0, usual - reach), min(1.0, usual + reach)
+
+
+def trends(nights: Sequence[Night]) -> list[Trend]:
+    """One for each point of the last night."""
+    found = [Trend(point, nights) for point in nights[-1].points if nights[-1].judged(point)]
+    for trend in found:
+        trend.others = [t for t in found if t is not trend and t.point.kind == trend.point.kind]
+    return found
 
 
 class _Window:
     def __init__(self, span: Sequence[Seen], nights: int, point: Point) -> None:
-        self._nights = nights
-        asked = [s.night.frozen if point.kind == "frozen" else s.night.cases for s in span]
+        self._nights, self._earlier = nights, span[:-nights]
+        asked = [s.night.asked(point.kind) for s in span]
         common = set(asked[-1]).intersection(*asked)
         # Where most cases come back every night, only those count: a hard new case is no decline.
         fixed = 2 * len(common) > len(asked[-1]) and all(seen.judged & common for seen in span)
         if fixed:
             span = [Seen(s.night, s.judged & common, s.failed & common) for s in span]
         self.sizes = [len(seen.judged) for seen in span]
-        self._rates = [1 - len(seen.failed) / len(seen.judged) for seen in span]
-        # Successive differences, unlike a variance, are hardly moved by an earlier change or a trend.
-        steps = [(a - b) ** 2 / 2 for a, b in pairwise(self._rates[:-nights])]
-        self.observed, self._freedom = fmean(steps), 2 * len(steps) / 3
-        self._flipping, self._drawn = 0.0, len(asked[-1]) / (span[-1].night.worth or len(asked[-1]))
+        self._rates = [seen.rate for seen in span]
+        self._flipping, self._drawn = 0.0, span[-1].night.cluster_size(point.kind)
         if fixed:
             pairs = [
                 (a.judged & b.judged, a.failed ^ b.failed) for a, b in pairwise(span[:-nights])
@@ -101,24 +120,29 @@ class _Window:
             # Cases that got no judgement make the rest a sample.
             ever = set().union(*(seen.judged for seen in span))
             self._drawn = 1 - fmean(self.sizes) / len(ever)
+        self._old_size, self._new_size = (
+            1 / fmean(1 / size for size in part)
+            for part in (self.sizes[:-nights], self.sizes[-nights:])
+        )
+        self._usual = fmean(self._rates)
+        self.evidence = wobble.evidence(
+            self._rates[:-nights], self.explained(self._usual, self._old_size)
+        )
 
-    def expected(self, rate: float, size: float) -> float:
+    def explained(self, rate: float, size: float) -> float:
         """A night's variance from flips and sampling, with one case more since rare events are lumpy."""
         return (self._flipping + self._drawn * rate * (1 - rate)) / size + 1 / size**2
 
-    def shift(self) -> Shift:
+    def shift(self, wobbles: Floats) -> Shift:
         n = self._nights
         before, after = fmean(self._rates[:-n]), fmean(self._rates[-n:])
         old, new = (
-            1 / fmean(1 / size for size in part) for part in (self.sizes[:-n], self.sizes[-n:])
+            self.explained(self._usual, size) + wobble.VARIANCES
+            for size in (self._old_size, self._new_size)
         )
-        usual = fmean(self._rates)
-        variance = max(self.expected(usual, new), self.observed) / n + max(
-            self.expected(usual, old), self.observed
-        ) / (len(self.sizes) - n)
-        z = max(0.0, abs(after - before) - 0.5 / new / n) / math.sqrt(variance)
-        # If history is plainly noisier than its cases explain, the noise is known only roughly.
-        rough = (
-            chdtrc(self._freedom, self._freedom * self.observed / self.expected(usual, old)) < 0.01
-        )
-        return Shift(n, before, after, float(stdtr(self._freedom, -z) if rough else ndtr(-z)))
+        distance = max(0.0, abs(after - before) - 0.5 / self._new_size / n)
+        p = wobbles @ ndtr(-distance / np.sqrt(new / n + old / len(self._earlier)))
+        direction = math.copysign(1, after - before)
+        moves = [direction * (rate - before) for rate in self._rates[-n:]]
+        lasts = n == 1 or (moves[-1] >= fmean(moves[:-1]) / 3 and median(moves) >= fmean(moves) / 2)
+        return Shift(n, before, after, float(p), lasts, self._earlier)

@@ -10,10 +10,12 @@ from typing import Annotated, Final, Literal, NamedTuple
 
 from msgspec import Meta
 
-from ..cases.case import Case
+from ..cases.case import Case, with_ids
+from ..cases.read import read_cases
 from ..checks.base import Check, check_keys
 from ..checks.secrets import find_secrets
 from ..common import yaml_nodes, yaml_read
+from ..common.errors import count
 from ..common.files import read_text, relative, write_atomically
 from ..common.jsontext import as_text, fingerprint
 from ..common.spec import Spec, Word, to_keys
@@ -101,10 +103,18 @@ def stable_sample(cases: Sequence[Case], size: int) -> list[Case]:
 
 
 def freeze(cases: Sequence[Case], advisory: Path) -> str | None:
-    """Write the frozen cases, unless they are there already. Returns the file's name if it did."""
+    """Write the frozen cases, or add to too few. Those that are there stay. Says what it did."""
     path, answered = frozen_file(advisory), (case for case in cases if case.output is not None)
-    safe = [case for case in answered if not any(find_secrets(as_text(case.output)))]
-    if path.exists() or not safe:
+    text = read_text(path, path) if path.exists() else ""
+    old = with_ids(read_cases({path.name: path}, {})) if text.strip() else []
+    taken = {case.id for case in old}
+    safe = [c for c in answered if c.id not in taken and not any(find_secrets(as_text(c.output)))]
+    if not (added := stable_sample(safe, max(0, FROZEN_CASES - len(old)))):
         return None
-    write_atomically(path, json_lines(stable_sample(safe, FROZEN_CASES)))
-    return relative(path)
+    write_atomically(path, (text.rstrip("\n") + "\n").lstrip("\n") + json_lines(added))
+    if not old:
+        return f"Wrote {relative(path)}, by which the nightly tells when a judge changes."
+    return (
+        f"Added {count(len(added), 'case')} to the {len(old)} in {relative(path)}. "
+        "The nightly will learn this frozen set anew."
+    )

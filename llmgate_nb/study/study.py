@@ -8,6 +8,7 @@ from ..cases.columns import read_label
 from ..cases.loaded import Cases
 from ..checks.base import Check
 from ..checks.matches import Matches
+from ..common.errors import one_line
 from ..common.files import StrPath
 from ..common.table import Rows
 from ..integrations.load import load
@@ -405,13 +406,17 @@ class Study:
 
         Args:
             ids: The cases to add. One whose input the file already has is left out.
-            inputs: A .jsonl file.
+            inputs: A recipe, or a .jsonl file of inputs.
 
         >>> study.promote(["t-4"], "support.inputs.jsonl")
+        Added 1 case to support.inputs.jsonl.
+        Warning: no recipe nearby reads support.inputs.jsonl. List it in a recipe's `inputs`.
         ['t-4']
         """
         wanted = {self._folder.case(name).id for name in ([ids] if isinstance(ids, str) else ids)}
-        return promote([case for case in self.cases if case.id in wanted], Path(inputs))
+        added, lines = promote([case for case in self.cases if case.id in wanted], Path(inputs))
+        print("\n".join(map(one_line, lines)))
+        return added
 
 
 def folder_of(study: Study) -> StudyFolder:

@@ -1,4 +1,3 @@
-import datetime as dt
 import json
 import re
 import shutil
@@ -13,72 +12,20 @@ import llmgate_nb as lg
 from llmgate_nb.lab.tab import Event
 
 from endpoint import Endpoint, completion, failure, verdict
+from nights import ADVISORY, advisory, causes, night, outputs, page_text, week
 from support import ROOT, read_lines, run, write, write_cases, write_gate
-
-ADVISORY = "app.advisory.yaml"
-
-
-def outputs(bad=0, total=60, **columns):
-    return [
-        {
-            "id": f"c{n}",
-            "input": f"Private question {n}",
-            "output": f"{'Rude' if n < bad else 'Kind'} reply {n}",
-        }
-        | columns
-        for n in range(total)
-    ]
-
-
-def advisory(*judges):
-    keys = {"format": 1, "name": "app", "gate": "app.gate.yaml", "judges": list(judges)}
-    return write(ADVISORY, json.dumps(keys))
-
-
-@pytest.fixture
-def judge(endpoint):
-    """A model that fails what is rude, and a gate that asks for little."""
-    endpoint.answer = lambda request: verdict("fail" if "Rude" in str(request) else "pass")
-    write_gate({"type": "length", "max": 20}, outputs())
-    keys = {
-        "id": "kind",
-        "type": "rubric",
-        "criteria": "It is nice.",
-        "model": "m",
-        "base_url": endpoint.url,
-        "retries": 0,
-    }
-    advisory(keys)
-    return keys
-
-
-def night(day, **parameters):
-    return lg.nightly.run(ADVISORY, date=dt.date(2026, 1, day), **{"frozen": 20} | parameters)
-
-
-def week(**parameters):
-    """Seven nights alike. One is run, and the others are copies of it."""
-    assert night(1, **parameters).headline == "Learning"
-    first = Path("history/app/2026-01-01.json").read_text()
-    for day in range(2, 8):
-        write(f"history/app/2026-01-0{day}.json", first.replace("2026-01-01", f"2026-01-0{day}"))
-
-
-def causes(report):
-    return [(alert.subject, alert.cause) for alert in report.alerts]
 
 
 def test_a_worse_app_is_told_from_a_changed_judge(judge, endpoint):
     week(cases=outputs())
     assert night(8, cases=outputs(1)).headline == "No change beyond noise"
-    assert causes(night(8, cases=outputs(20))) == [("kind", "app")]
-    assert (
-        "20 cases failed where they passed" in Path(".llmgate/nightly/app/report.html").read_text()
-    )
+    assert causes(report := night(8, cases=outputs(20))) == [("kind", "app")]
+    assert "Judge kind: the 20 cases behind its alert" in page_text(report)
     endpoint.answer = lambda request: verdict(
         "fail" if re.search(r"reply \d*[0-3]\b", str(request)) else "pass"
     )
-    assert causes(night(8, cases=outputs())) == [("kind", "judge")]
+    assert causes(report := night(8, cases=outputs())) == [("kind", "judge")]
+    assert "passed on 7 of 7 earlier nights" in page_text(report)
     assert len(list(Path("history/app").iterdir())) == 8
 
 

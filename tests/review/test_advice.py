@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from advised import ADVICE, GATE, Project, rows
 
 import llmgate_nb as lg
 
 import bot
+from advised import ADVICE, GATE, Project, rows
 from endpoint import completion, failure
 from support import commit, git, read_lines, run, write, write_cases, write_gate
 

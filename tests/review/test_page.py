@@ -3,13 +3,13 @@
 from pathlib import Path
 
 import pytest
-from advised import Project, rows
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from llmgate_nb.review.page.words import changed_words
 
+from advised import Project, rows
 from browser import offline_page
 
 HOSTILE = "</p></script><img src=x onerror=\"document.title='run'\"> &amp; **bold**"

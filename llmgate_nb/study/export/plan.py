@@ -73,7 +73,7 @@ class ExportPlan:
         self.remarks += write_copy(self.case_file)
         runs_nightly = not all(isinstance(judge, External) for judge in self.advisory.judges)
         if runs_nightly and (frozen := freeze(self.case_file.cases, self.advisory_path)):
-            self.remarks.append(f"Wrote {frozen}, by which the nightly tells when a judge changes.")
+            self.remarks.append(frozen)
         write_atomically(self.advisory_path, advisory_text(self.advisory))
         if self.baseline:
             write_atomically(self.baseline_path, self.baseline)

@@ -1,0 +1,52 @@
+"""The report's folder. A run works in a folder of its own, so a broken one leaves the last good files."""
+
+import datetime as dt
+import shutil
+from pathlib import Path
+
+from ..common.errors import LlmgateError
+from ..common.files import naming, read_text, write_atomically
+from ..study.storage.judgements import stored_files
+
+STORES = ("study", "frozen")  # Folders of judgements, for the sample and for the frozen set.
+_FILES = ("missed.jsonl", "failing.jsonl", "recorded.jsonl", "recorded.calls.jsonl")
+
+
+class ReportFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.draft = path / ".tonight"
+        self._marker = path / ".nightly"  # It holds the date of the last good run.
+
+    def date_of_files(self) -> str:
+        return read_text(self._marker, self._marker) if self._marker.exists() else ""
+
+    def begin(self, date: dt.date) -> None:
+        """Every night asks anew, or old answers would hide a judge's drift. Only a broken night resumes."""
+        with naming(self.path):
+            if not self._marker.exists():
+                if own := next((n for n in STORES if stored_files(self.path / n)), None):
+                    raise LlmgateError(
+                        f"{self.path / own} is a study of your own; name another folder as `out`"
+                    )
+                write_atomically(self._marker, "")
+            dated = self.draft / "date"
+            if self.draft.exists() and not (dated.exists() and dated.read_text() == str(date)):
+                shutil.rmtree(self.draft)
+            for name in _FILES:
+                (self.draft / name).unlink(missing_ok=True)
+            write_atomically(dated, str(date))
+
+    def finish(self, date: dt.date) -> None:
+        """The draft's files take the place of the last run's. The user's labels stay."""
+        with naming(self.path):
+            old = [file for name in STORES for file in stored_files(self.path / name)]
+            for file in (*old, *(self.path / name for name in _FILES)):
+                file.unlink(missing_ok=True)
+            new = [file for name in STORES for file in stored_files(self.draft / name)]
+            for file in (*new, *filter(Path.exists, (self.draft / name for name in _FILES))):
+                target = self.path / file.relative_to(self.draft)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                file.replace(target)
+            write_atomically(self._marker, str(date))
+            shutil.rmtree(self.draft)
