@@ -83,15 +83,11 @@ def test_the_help_has_an_example_and_explains_each_argument(name):
     assert ">>> " in public.__doc__
     if public is lg.LlmgateError:
         return  # Its arguments are those of any exception.
-    explained_elsewhere = {"self", "_night", "_trends"}
+    explained_elsewhere = {"self", "_night", "_trends", "_details"}
     if public is not Check and public in exported(lg.checks).values():
         explained_elsewhere |= {*fields(Check)}
     arguments = inspect.signature(public).parameters.keys() - explained_elsewhere
-    assert [
-        argument
-        for argument in arguments
-        if argument[0] != "_" and f"{argument}: " not in public.__doc__
-    ] == []
+    assert [argument for argument in arguments if f"{argument}: " not in public.__doc__] == []
 
 
 @pytest.mark.parametrize(

@@ -169,9 +169,9 @@ def test_bad_options_cost_nothing(endpoint, options):
 @pytest.mark.parametrize("reply", [failure(422, "extra field"), (200, b"<html>", {})])
 def test_the_same_rejection_of_every_case_stops_the_run(endpoint, reply):
     endpoint.script(reply)
-    with pytest.raises(lg.LlmgateError, match="first 3 calls were all rejected"):
+    with pytest.raises(lg.LlmgateError, match="first 8 calls were all rejected"):
         run(endpoint)
-    assert len(endpoint.requests) == 3
+    assert len(endpoint.requests) == 8
 
 
 def test_one_case_that_is_rejected_stops_nothing(endpoint):

@@ -20,7 +20,8 @@ from ..storage.judgements import Batch, JudgementStore, RunWriter
 
 # Answers that took less than this in all are cheaper to make again than to save one by one.
 _WORTH_SAVING = 0.001
-_PROBES = 3
+# A filter that refuses two outputs in five seldom refuses this many in a row.
+_MOST_PROBES, _FEWEST_PROBES = 8, 3
 
 
 class Budget:
@@ -65,7 +66,9 @@ def call_all(
         run = _Run(RunWriter(store, judge).write, ask, calls, budget)
         tasks: list[Future[None]] = []
         try:
-            for limits in chain(_probes(run, judge) if probe else (), [[len(calls)] * workers]):
+            for limits in chain(
+                _probes(run, judge, len(calls)) if probe else (), [[len(calls)] * workers]
+            ):
                 tasks = [pool.submit(run.work, limit) for limit in limits]
                 while not caller.wait(tasks, 0.1):
                     if more := len(run.made) - bar.n:
@@ -83,16 +86,17 @@ def call_all(
     return run.made
 
 
-def _probes(run: "_Run", judge: NamedJudge) -> Iterator[list[int]]:
+def _probes(run: "_Run", judge: NamedJudge, calls: int) -> Iterator[list[int]]:
     """Single calls, for as long as the endpoint rejects each in the same words."""
-    for _ in range(_PROBES):
+    probes = max(_FEWEST_PROBES, min(_MOST_PROBES, calls))
+    for _ in range(probes):
         yield [1]
         reasons = {judgement.reason for judgement in run.made}
         if len(reasons) != 1 or not all(isinstance(j, Rejection) for j in run.made):
             return
-    if len(run.made) == _PROBES:
+    if len(run.made) == probes:
         raise LlmgateError(
-            f"judge {judge.id}: the first {_PROBES} calls were all rejected with {min(reasons)}"
+            f"judge {judge.id}: the first {probes} calls were all rejected with {min(reasons)}"
         )
 
 
