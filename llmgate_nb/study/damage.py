@@ -17,6 +17,7 @@ from .suggest.schema import are_classes
 
 _REFUSAL = "I'm sorry, but I can't help with that."
 _STRAY = "unheard_of"
+_DIGITS = re.compile(r"\d{1,9}")
 _KeyPath = tuple[str, ...]
 
 
@@ -31,7 +32,10 @@ class _Spot(NamedTuple):
 
 
 class _Draft:
-    """A copy of an output. `data` is its JSON, or its first call's arguments, to edit in place."""
+    """A copy of an output. `data` is its JSON, or its last call's arguments, to edit in place.
+
+    An agent looks things up first, and acts last.
+    """
 
     def __init__(self, case: Case) -> None:
         self.case = case
@@ -46,7 +50,7 @@ class _Draft:
             if isinstance(self._copy, str):
                 self._copy = parse(self._copy)
             calls = read_calls(self._copy).calls
-            self.call = next((call for call in calls if call.kind == "function"), None)
+            self.call = next((call for call in reversed(calls) if call.kind == "function"), None)
         with suppress(LlmgateError):
             data = self.call.arguments() if self.call else self._view.parsed()
             self.data = deepcopy(data) if isinstance(data, dict | list) else None
@@ -79,7 +83,7 @@ class _Draft:
         return self._with_call(self.call.name, name) if self.call else None
 
     def _with_call(self, old: Any, new: Any) -> Any:
-        """The output with one value of its first call replaced; None if that cannot be done."""
+        """The output with one value of that call replaced; None if that cannot be done."""
         before = deepcopy(self._copy)
         source = self.call.source if self.call else {}
         source.update(
@@ -120,12 +124,15 @@ class Damage:
         drafts = [_Draft(case) for case in cases]
         texts: dict[_KeyPath, Counter[str]] = defaultdict(Counter)
         seen: Counter[_KeyPath] = Counter()
+        self._numbers: dict[_KeyPath, set[float]] = defaultdict(set)
         for draft in drafts:
             seen.update({spot.path for spot in draft.spots()})
             texts[()][draft.text] += draft.data is None
             for spot in draft.spots():
                 if isinstance(spot.value, str):
                     texts[spot.path][spot.value] += 1
+                elif type(spot.value) in (int, float):
+                    self._numbers[spot.path].add(spot.value)
         self._enums = {path for path, values in texts.items() if are_classes(+values)}
         self._always = {path for path, times in seen.items() if times == len(drafts)}
 
@@ -141,6 +148,7 @@ class Damage:
             "chatter around JSON": self._chatter,
             "another case's answer": self._swap,
             "a number changed": self._renumber,
+            "its calls left out": self._idle,
         }
 
     def done(self, kind: str, case: Case) -> Any:
@@ -200,24 +208,42 @@ class Damage:
         return random.choice(others) if others else None
 
     def _renumber(self, draft: _Draft, random: Random) -> Any:
-        def changed(value: Any) -> Any:
-            if not isinstance(value, str):
-                return value * 2 + 7
-            found = random.choice(list(re.finditer(r"\d{1,9}", value)))
-            return f"{value[: found.start()]}{changed(int(found[0]))}{value[found.end() :]}"
-
-        def numeric(value: Any) -> bool:
-            return (
-                bool(re.search(r"\d", value))
-                if isinstance(value, str)
-                else type(value) in (int, float)
-            )
-
+        """A model's wrong number looks right. So it is one that another good output has, or a near one."""
         if draft.data is None:
-            return draft.saying(changed(draft.text)) if numeric(draft.text) else None
-        return _edit(
-            draft, [spot for spot in draft.spots() if numeric(spot.value)], random, changed
-        )
+            return (
+                draft.saying(_near_in(draft.text, random)) if _DIGITS.search(draft.text) else None
+            )
+        spots = [spot for spot in draft.spots() if _holds_number(spot.value)]
+        if not spots:
+            return None
+        spot = random.choice(spots)
+        if isinstance(spot.value, str):
+            spot.holder[spot.key] = _near_in(spot.value, random)
+        else:
+            others = sorted(self._numbers[spot.path] - {spot.value})
+            spot.holder[spot.key] = random.choice(others) if others else _near(spot.value)
+        return draft.holding(draft.data)
+
+    def _idle(self, draft: _Draft, random: Random) -> Any:
+        """The agent says that it is done, and has done nothing."""
+        return [chat_message("assistant", draft.text)] if draft.call and draft.text else None
+
+
+def _holds_number(value: Any) -> bool:
+    return bool(_DIGITS.search(value)) if isinstance(value, str) else type(value) in (int, float)
+
+
+def _near(number: float) -> float:
+    if isinstance(number, float) and number:
+        return number * 0.9
+    return number - 1 if number > 1 else number + 1
+
+
+def _near_in(text: str, random: Random) -> str:
+    """With as many digits, so that a date or an order number keeps its form."""
+    found = random.choice(list(_DIGITS.finditer(text)))
+    digits = str(_near(int(found[0]))).zfill(len(found[0]))
+    return f"{text[: found.start()]}{digits}{text[found.end() :]}"
 
 
 def _edit(draft: _Draft, spots: list[_Spot], random: Random, change: Callable[[Any], Any]) -> Any:

@@ -87,3 +87,39 @@ def test_export_shows_the_strength(capsys):
     export = lg.Study("study", cases()).export("app.gate.yaml", [lg.checks.IsJson()])
     assert "let through    a key dropped (0 of 30 caught)" in capsys.readouterr().out
     assert "a key dropped" in export.strength.let_through
+
+
+@pytest.mark.parametrize(
+    ("values", "schema"),
+    [
+        ([0, 1, 2, 3, 4, 5], {"type": "integer", "minimum": 0, "maximum": 5}),
+        ([5], {"type": "integer", "minimum": 0, "maximum": 5}),
+        ([0.25, 1.0], {"type": "number", "minimum": 0, "maximum": 1}),
+        (["2026-01-15", "2026-12-01"], {"type": "string", "pattern": r"^\d{4}-\d\d-\d\d$"}),
+    ],
+)
+def test_a_changed_number_is_one_that_the_app_could_give(values, schema):
+    rows = [{"input": n, "output": {"score": value}} for n, value in enumerate(values * 6)]
+    bounds = lg.checks.JsonSchema(value={"type": "object", "properties": {"score": schema}})
+    assert rates(rows, bounds)["a number changed"] == 0
+    right = lg.checks.Matches(value_from="expected")
+    assert (
+        rates([row | {"expected": row["output"]} for row in rows], right)["a number changed"] == 1
+    )
+
+
+def test_an_agent_is_damaged_where_it_acts_and_by_doing_nothing():
+    def row(n):
+        uses = [
+            {"type": "tool_use", "name": name, "input": {"order": n}} for name in ("get", "cancel")
+        ]
+        turns = [*({"role": "assistant", "content": [use]} for use in uses)]
+        return {
+            "input": f"Cancel {n}",
+            "output": [*turns, {"role": "assistant", "content": "Done."}],
+            "expected": [{"name": "cancel", "arguments": {"order": n}}],
+        }
+
+    check = lg.checks.ExpectedCalls(value_from="expected", only=["cancel"])
+    found = rates(list(map(row, range(9))), check)
+    assert (found["a number changed"], found["its calls left out"], found["emptied"]) == (1, 1, 0)
