@@ -1,9 +1,10 @@
 """What tonight did not measure, or did not compare. With any of these, no headline says "no change"."""
 
 from collections.abc import Iterator, Sequence
+from statistics import median_low
 from typing import NamedTuple
 
-from ..common.errors import some
+from ..common.errors import count, some
 from ..judges.base import NamedJudge, needed_columns
 from ..judges.python import External
 from .findings import Coverage, Findings
@@ -18,14 +19,18 @@ class Gap(NamedTuple):
 
 
 def gaps(
-    judges: Sequence[NamedJudge], findings: Findings, night: Night, trends: Sequence[Trend]
+    judges: Sequence[NamedJudge],
+    findings: Findings,
+    nights: Sequence[Night],
+    trends: Sequence[Trend],
 ) -> list[Gap]:
-    """The most pressing come first."""
+    """The most pressing come first. `nights` end with tonight."""
     return [
         *(_unanswered(found) for found in findings.coverage if found.unanswered),
+        *_too_few(nights),
         *_not_run(judges, findings),
         *_not_compared(trends),
-        *_not_exercised(night),
+        *_not_exercised(nights[-1]),
     ]
 
 
@@ -43,6 +48,15 @@ def _unanswered(found: Coverage) -> Gap:
     if not found.is_complete:
         text += " The rest could mislead, so tonight has no point on its trend."
     return Gap(headline, text, next(iter(found.unanswered.values())))
+
+
+def _too_few(nights: Sequence[Night]) -> Iterator[Gap]:
+    *earlier, tonight = (
+        len(night.asked("check")) for night in nights if night.source == nights[-1].source
+    )
+    if earlier and 2 * tonight < (usual := median_low(earlier[-LEARNING:])):
+        words = f"Only {count(tonight, 'case')}, against the usual {usual:,}"
+        yield Gap(words, f"{words}. So few show only a large change.")
 
 
 def _not_run(judges: Sequence[NamedJudge], findings: Findings) -> Iterator[Gap]:

@@ -89,7 +89,7 @@ def measure(options: Settings, folder: ReportFolder) -> tuple[Report, Findings]:
     )
     details = Details(
         raised,
-        gaps(advisory.judges, findings, night, tested),
+        gaps(advisory.judges, findings, nights, tested),
         list(recoveries(nights, tested, raised)),
         findings.coverage,
         _recipe(gate),

@@ -68,7 +68,11 @@ class Trend:
     @cached_property
     def windows(self) -> dict[int, "_Window"]:
         """For the last night, the last two, and for a slow decline the last seven."""
-        spans = {1: self.seen[-1 - _USUAL :], 2: self.seen[-2 - _USUAL :], _SLOW: self.seen}
+        # One night with a handful of cases would blur the weeks after it.
+        size = len(self.seen[-1].judged)
+        full = [seen for seen in self.seen if 2 * len(seen.judged) >= size]
+        seen = full if len(full) > LEARNING else self.seen
+        spans = {1: seen[-1 - _USUAL :], 2: seen[-2 - _USUAL :], _SLOW: seen}
         return {
             n: _Window(span, n, self.point) for n, span in spans.items() if span[n + LEARNING - 1 :]
         }

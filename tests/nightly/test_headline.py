@@ -124,6 +124,12 @@ def test_a_night_with_no_judge_says_so(judge, judges, headline):
     assert night(8, cases=outputs()).headline == headline
 
 
+def test_a_night_with_few_cases_says_so_and_blurs_no_later_night(judge):
+    week(cases=outputs(20))
+    assert night(8, cases=outputs(2, total=4)).headline == "Only 4 cases, against the usual 60"
+    assert night(9, cases=outputs(32)).alerts
+
+
 def test_a_night_on_the_committed_outputs_says_so(judge):
     week()
     assert night(8).headline == "The app was not run"
