@@ -61,6 +61,8 @@ def main() -> None:
     lines += meanings(recipe["RecipeKeys"]["properties"])
     lines += ["Under `replay`:", ""]
     lines += meanings(recipe["ReplayKeys"]["properties"])
+    lines += ["For each of the `variants`:", ""]
+    lines += meanings(recipe["VariantKeys"]["properties"])
     lines += ["## Commands"]
     [commands] = (action.choices for action in arguments(parser()) if action.choices)
     for name, command in commands.items():

@@ -44,3 +44,11 @@ class Cases(Table, Sequence[Case]):
         if totals := [case.id for case in self if looks_like_total(case)]:
             notes.append(f"Warning: {totals_remark(totals)}.")
         return notes
+
+
+class VariantCases(Cases):
+    """The cases of several recordings of the same inputs. No gate can read these `files` together."""
+
+    def __init__(self, cases: Iterable[Case], files: Iterable[Path]) -> None:
+        super().__init__(cases)
+        self.files = [file.resolve() for file in files]

@@ -13,6 +13,7 @@ from ..common.jsontext import show
 from .case import Case, RowNumber
 from .columns import Columns
 from .rows import READERS, FileReader, NumberedRows, RowError, json_lines, json_list
+from .variants import with_variant_in_id
 
 Patterns = StrPath | Sequence[StrPath]
 
@@ -45,16 +46,33 @@ def read_cases(
 ) -> Iterator[Case]:
     """The cases of all the files, in order. The gate leaves `labels` off, and so cannot read one."""
     seen: set[int] = set()
-    for name, path in files.items():
-        reader = readers.get(path.suffix.lower())
-        if reader is None or path.is_dir():
-            raise LlmgateError(f"{name}: cases are read from {', '.join(readers)} files")
-        keyed = READERS.get(path.suffix.lower())
-        survey = partial(all_names, keyed, path) if keyed in (json_lines, json_list) else None
-        columns = Columns(mapped, labels=labels, outputs=outputs, survey=survey)
-        prefix = f"{name}:" if len(files) > 1 else ""
-        with naming(name):
-            yield from to_cases(reader(path, columns), columns, name, prefix=prefix, seen=seen)
+    for name in files:
+        yield from read_one(files, name, mapped, readers, seen, labels=labels, outputs=outputs)
+
+
+def read_one(
+    files: Mapping[str, Path],
+    name: str,
+    mapped: Mapping[str, str],
+    readers: Mapping[str, FileReader],
+    seen: set[int],
+    *,
+    labels: bool,
+    outputs: bool = True,
+    variants: bool = False,
+) -> Iterator[Case]:
+    """The cases of the file that has this name."""
+    path = files[name]
+    reader = readers.get(path.suffix.lower())
+    if reader is None or path.is_dir():
+        raise LlmgateError(f"{name}: cases are read from {', '.join(readers)} files")
+    keyed = READERS.get(path.suffix.lower())
+    survey = partial(all_names, keyed, path) if keyed in (json_lines, json_list) else None
+    columns = Columns(mapped, labels=labels, outputs=outputs, survey=survey)
+    prefix = f"{name}:" if len(files) > 1 else ""
+    with naming(name):
+        rows = reader(path, columns)
+        yield from to_cases(rows, columns, name, prefix=prefix, seen=seen, variants=variants)
 
 
 def lines_of(
@@ -81,10 +99,11 @@ def to_cases(
     prefix: str = "",
     seen: set[int],
     before: int | None = None,
+    variants: bool = False,
 ) -> Iterator[Case]:
     """Cases from the rows of one source, or of a part with so many rows `before` it.
 
-    `seen` gathers a hash of each id.
+    `seen` gathers a hash of each id. With `variants`, each variant may use an id once.
     """
     number, blank, as_int = 0, blake2b(digest_size=8).copy, int.from_bytes
     try:
@@ -93,7 +112,7 @@ def to_cases(
                 case = columns.case(row, f"{prefix}{number}")
             except LlmgateError as error:
                 raise RowError(line, error) from None
-            (hasher := blank()).update(case.id.encode())
+            (hasher := blank()).update((with_variant_in_id(case) if variants else case).id.encode())
             mark = as_int(hasher.digest())
             if mark in seen:
                 origin = ", this row's number," if isinstance(case.id, RowNumber) else ""

@@ -72,6 +72,13 @@ def _record(command: ArgumentParser) -> None:
         action="store_true",
         help="ask for everything again, and use nothing that an earlier run stored",
     )
+    variants = command.add_mutually_exclusive_group()
+    variants.add_argument(
+        "--variants",
+        action="store_true",
+        help="record the recipe's variants instead; asks only for what has changed",
+    )
+    _value(variants, "--variant", "NAME", "record this variant alone")
 
 
 def _stamp(command: ArgumentParser) -> None:

@@ -8,13 +8,15 @@ from typing import Any
 
 from ..cases.case import Case, RowNumber, to_row
 from ..cases.columns import Columns
-from ..cases.loaded import Cases, Source
-from ..cases.read import find_files, read_cases, to_cases
+from ..cases.loaded import Cases, Source, VariantCases
+from ..cases.read import find_files, read_cases, read_one, to_cases
 from ..cases.rows import READERS
+from ..cases.variants import with_variant_in_id
 from ..common.errors import LlmgateError
 from ..common.files import naming
 from . import tables
 from .other_tools import load_cases
+from .recordings import as_variants, files_of_cases, repeats_an_id
 from .redact import Redact, redacted
 
 ALL_READERS = READERS | {".xlsx": tables.workbook, ".parquet": tables.parquet}
@@ -26,6 +28,7 @@ def load(
     """Return the cases in a file, a glob, a list of those, a DataFrame, or a list of dicts or Cases.
 
     Traces, and other evaluation tools' files and results, are known by their content.
+    Recordings of the same inputs may use the same ids: each id then becomes `VARIANT/ID`.
 
     Args:
         source: Where the cases are. Files may be JSON Lines, JSON, CSV, TSV, Excel or Parquet.
@@ -61,13 +64,27 @@ def load(
         )
     items = list(source)
     if items and all(isinstance(item, str | os.PathLike) for item in items):
-        patterns = [Path(item).expanduser() for item in items]
-        files = find_files(patterns, Path())
-        cases = read_cases(files, mapped, labels=True, readers=ALL_READERS)
-        gate_reads = all(path.suffix.lower() in READERS for path in files.values())
-        return Cases(cases, Source(Path.cwd(), patterns, mapped) if gate_reads else None)
+        return _in_files([Path(item).expanduser() for item in items], mapped)
     nulls = not any(map(_has_gap, items))
     return _in_memory(enumerate(map(_row, items), 1), mapped, "list", nulls=nulls)
+
+
+def _in_files(patterns: list[Path], mapped: dict[str, str]) -> Cases:
+    files = files_of_cases(patterns, mapped)
+    by_file = {
+        name: list(read_one(files, name, mapped, ALL_READERS, set(), labels=True, variants=True))
+        for name in files
+    }
+    cases = [case for part in by_file.values() for case in part]
+    if repeats_an_id(cases):
+        if together := as_variants(by_file):
+            return VariantCases(together, files.values())
+        # This raises the error that names the file and the line of the repeated id.
+        cases = list(read_cases(files, mapped, labels=True, readers=ALL_READERS))
+    if files != find_files(patterns, Path()):  # A gate would not leave those out.
+        patterns = list(files.values())
+    gate_reads = all(path.suffix.lower() in READERS for path in files.values())
+    return Cases(cases, Source(Path.cwd(), patterns, mapped) if gate_reads else None)
 
 
 def _has_gap(item: Any) -> bool:
@@ -87,7 +104,8 @@ def _in_memory(
             nulls=nulls,
             survey=lambda: {key for _, row in listed for key in row},
         )
-        return Cases(to_cases(listed, columns, name, seen=set()))
+        cases = list(to_cases(listed, columns, name, seen=set(), variants=True))
+    return Cases(map(with_variant_in_id, cases) if repeats_an_id(cases) else cases)
 
 
 def _row(item: Any) -> Any:

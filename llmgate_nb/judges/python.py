@@ -13,6 +13,7 @@ from typing import Any, ClassVar, overload
 from msgspec.structs import replace
 
 from ..cases.case import Case, to_row
+from ..cases.variants import as_recorded
 from ..checks.python import value_and_reason
 from ..common import modules
 from ..common.calling import finished, storable
@@ -35,7 +36,7 @@ class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
         return function_of(self)(case)
 
     def _content(self, case: Case) -> Any:
-        row = to_row(case)
+        row = to_row(as_recorded(case))
         if case.expected is None:  # Stored keys do not tell a null from an absent `expected`.
             row.pop("expected", None)
         return {key: cell for key, cell in row.items() if key not in ("id", "label")}

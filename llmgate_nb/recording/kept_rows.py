@@ -56,6 +56,14 @@ def kept_rows(recipe: Recipe, cases: list[Case]) -> KeptRows:
     return KeptRows(lines, {name: stamp.sources[name] for name in stamp.used}, stamp.reason)
 
 
+def can_keep_rows(recipe: Recipe) -> bool:
+    try:
+        _stamp_of_this_app(recipe)
+    except LlmgateError:
+        return False
+    return True
+
+
 def _stamp_of_this_app(recipe: Recipe) -> Stamp:
     """Raises unless the inputs are all that has changed since the recording was made."""
     stamp = read_stamp(recipe)

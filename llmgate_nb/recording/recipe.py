@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Annotated, Any, Final, Literal, NamedTuple
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from ..cases.case import Case, with_ids
 from ..cases.read import find_files, read_cases
 from ..checks.base import doc
 from ..common import modules, yaml_nodes, yaml_read
-from ..common.errors import FieldError, LlmgateError
+from ..common.errors import FieldError, LlmgateError, nearest
 from ..common.files import relative
 from ..common.spec import Spec, Word
+from .variant_keys import VariantKeys, require_fitting
 
 FORMAT: Final = 1
 WAYS = ("function", "command", "url", "prompt")
@@ -112,11 +114,16 @@ class RecipeKeys(Spec, frozen=True, kw_only=True):
         ),
     ] = 120
     retries: Annotated[int, doc("How often a crash is tried again.", ge=0, le=100)] = 2
+    variants: Annotated[
+        dict[str, VariantKeys],
+        doc("Other models, prompts or settings to try, by name. No gate reads their recordings."),
+    ] = {}
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if len(ways := [way for way in WAYS if getattr(self, way)]) > 1:
             raise FieldError(ways[1], f"and `{ways[0]}` are two ways to call the app; keep one")
+        require_fitting(self.variants, next(iter(ways), None))
         for key, way in _ONLY_WITH.items():
             if getattr(self, key) and not getattr(self, way):
                 raise FieldError(key, f"goes with `{way}`")
@@ -142,6 +149,9 @@ class RecipeKeys(Spec, frozen=True, kw_only=True):
 class Recipe(NamedTuple):
     path: Path
     keys: RecipeKeys
+    # For one of its variants: the name, and the recipe as it is written.
+    variant: str | None = None
+    original: "Recipe | None" = None
 
     @property
     def folder(self) -> Path:
@@ -149,7 +159,12 @@ class Recipe(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.path.stem.removesuffix(".record")
+        name = self.path.stem.removesuffix(".record")
+        return f"{name}.{self.variant}" if self.variant else name
+
+    @property
+    def env(self) -> dict[str, str]:
+        return self.keys.variants[self.variant].env if self.variant else {}
 
     @property
     def cases(self) -> Path:
@@ -167,8 +182,45 @@ class Recipe(NamedTuple):
     def names_an_app(self) -> bool:
         return any(getattr(self.keys, way) for way in WAYS)
 
+    def for_variant(self, name: str) -> "Recipe":
+        keys = self.keys
+        if name not in keys.variants:
+            advice = nearest(name, keys.variants) if keys.variants else "add it under `variants`"
+            raise LlmgateError(f"{self.path.name} has no variant `{name}`; {advice}")
+        own, replay = keys.variants[name], keys.replay
+        if replay:  # Otherwise `replay.env` would win over the variant's.
+            settings = {key: own.env[key] for key in own.env if key not in replay.services}
+            replay = replace(replay, env=replay.env | settings)
+        removed = [key for key, value in own.options.items() if value is None]
+        changed = replace(
+            keys,
+            cases=f"{keys.cases.removesuffix('.jsonl')}.{name}.jsonl",
+            model=own.model or keys.model,
+            prompt=own.prompt or keys.prompt,
+            base_url=own.base_url or keys.base_url,
+            api_key_env=own.api_key_env or keys.api_key_env,
+            options={k: v for k, v in (keys.options | own.options).items() if k not in removed},
+            replay=replay,
+        )
+        return Recipe(self.path, changed, name, self)
+
+    def files_of_others(self) -> set[Path]:
+        """The recordings and prompts of the other variants. A glob or a folder may take them in."""
+        original = self.original or self
+        family = [original, *map(original.for_variant, original.keys.variants)]
+
+        def files(recipe: Recipe) -> set[Path]:
+            prompt = [recipe.folder / recipe.keys.prompt] if recipe.keys.prompt else []
+            return {path.resolve() for path in (recipe.cases, recipe.stamp, recipe.calls, *prompt)}
+
+        return {path for recipe in family for path in files(recipe)} - files(self)
+
     def input_files(self) -> dict[str, Path]:
-        files = find_files(self.keys.inputs, self.folder) if self.keys.inputs else {}
+        patterns = self.keys.inputs
+        files = find_files(patterns, self.folder) if patterns else {}
+        named = [patterns] if isinstance(patterns, str) else patterns or []
+        others = self.files_of_others() - {(self.folder / name).resolve() for name in named}
+        files = {name: file for name, file in files.items() if file.resolve() not in others}
         if self.keys.replay:  # A glob such as *.jsonl may take it in.
             files = {n: f for n, f in files.items() if f.resolve() != self.calls.resolve()}
         if self.cases.resolve() in map(Path.resolve, files.values()):
@@ -206,7 +258,8 @@ class Recipe(NamedTuple):
             if not found:
                 raise LlmgateError(f"{pattern}: no file matches")
             files |= {relative(file, self.folder): file for file in found}
-        return files
+        others = self.files_of_others()
+        return {name: file for name, file in files.items() if file.resolve() not in others}
 
 
 def read_recipe(path: Path) -> Recipe:

@@ -14,7 +14,7 @@ from ..cases.case import Case
 from ..common.calling import storable
 from ..common.errors import LlmgateError, describe_crash
 from ..common.files import write_atomically
-from ..common.jsontext import Row, as_text, fingerprint
+from ..common.jsontext import Row, fingerprint
 from . import apps
 from .apps import App, Unusable
 from .journal import Journal
@@ -26,6 +26,7 @@ from .rows import (
     answered,
     cases_to_ask,
     crashed,
+    recorded_line,
     require_an_answer,
     seen_by_app,
     usable_answer,
@@ -52,8 +53,9 @@ def make_recording(
         raise LlmgateError(f"{target.name}: a recording is JSON Lines; end its name in .jsonl")
     named, cases = named_origins(recipe), cases_to_ask(recipe)
     kept = kept_rows(recipe, cases) if missing else NO_ROWS
-    journal = Journal(recipe, fingerprint(named), resume=not fresh)
-    needed = [case for case in cases if case.id not in kept.lines]
+    # The recipe counts by its keys, so that an edit of its variants costs no answer.
+    journal = Journal(recipe, fingerprint(replace(named, recipe="")), resume=not fresh)
+    needed = [case for case in cases if case.id not in kept.lines or case.id in journal.rows]
     waiting = [case for case in needed if case.id not in journal.rows]
     rows, files = dict(journal.rows), UsedFiles(recipe)
     if waiting:
@@ -73,7 +75,7 @@ def make_recording(
         )
     if target.exists() and not kept.lines:
         require_an_answer(list(rows.values()), f", so {target.name} stays as it was")
-    lines = kept.lines | {case.id: as_text(rows[case.id]) for case in needed}
+    lines = kept.lines | {case.id: recorded_line(rows[case.id], recipe) for case in needed}
     write_atomically(target, "".join(f"{lines[case.id]}\n" for case in cases))
     asked = {str(case.id): question_hash(case) for case in cases}
     made_from = replace(with_used(named, used), app=app_hash(recipe), asked=asked)

@@ -5,9 +5,10 @@ from msgspec.structs import replace
 from ..cases.case import ROLES, SAMPLE_OF, Case, to_row
 from ..cases.columns import fold
 from ..cases.conversation import CALLS_ARE_GIVEN, MODEL_OUTPUTS, call_columns, failure
+from ..cases.variants import VARIANT
 from ..common.calling import storable
 from ..common.errors import LlmgateError, some
-from ..common.jsontext import Row, as_data
+from ..common.jsontext import Row, as_data, as_text
 from .recipe import WAYS, Recipe
 
 REPLY_COLUMNS = ("model", "finish_reason", "input_tokens", "output_tokens")
@@ -70,6 +71,12 @@ def answered(case: Case, answer: Row, latency_ms: int) -> Row:
 
 def crashed(case: Case, problem: str) -> Row:
     return _with(case, {"error": storable(problem)})
+
+
+def recorded_line(row: Row, recipe: Recipe) -> str:
+    if recipe.variant:
+        row = {name: row[name] for name in row if fold(name) != VARIANT} | {VARIANT: recipe.variant}
+    return as_text(row)
 
 
 def require_an_answer(rows: list[Row], so: str = "") -> None:

@@ -4,9 +4,11 @@ import codecs
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from hashlib import blake2b
+from itertools import product
 from pathlib import Path
 from typing import Final
 from unicodedata import normalize
@@ -22,12 +24,27 @@ from ..common.errors import LlmgateError, some
 from ..common.files import naming, read_text, relative, write_atomically
 from ..common.formats import read_stored
 from ..common.jsontext import encode, fingerprint
+from ..common.spec import to_keys
 from .recipe import Recipe
 
 # Format 2 adds `used`, `app` and `asked`. A stamp with none of them is written in format 1.
 FORMAT: Final = 2
 # An edit of these keys of a recipe cannot change what the app answers to a case.
-_NOT_THE_APP = ("format", "inputs", "columns", "cases", "samples", "sources", "timeout", "retries")
+_NOT_THE_APP = (
+    "format",
+    "inputs",
+    "columns",
+    "cases",
+    "samples",
+    "sources",
+    "timeout",
+    "retries",
+    "variants",
+)
+_VARIANTS = re.compile(
+    r"(?m)^(?P<above>(?:(?:#.*)?\n)*)variants:.*\n(?:(?:(?:#.*)?\n)* .*\n)*(?P<below>(?:(?:#.*)?\n)*)"
+)
+_new_hash = partial(blake2b, digest_size=12)
 _CONFLICT = re.compile(r"(?ms)^<{7}[^\n]*\n(.*?)(?:^\|{7}.*?)?^={7}\n(.*?)^>{7}[^\n]*\n")
 
 
@@ -44,11 +61,13 @@ class Stamp(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # For `record --missing`: hashes of how the app was called, and of each case as it saw it.
     app: str = ""
     asked: dict[str, str] = {}
+    # Of the recipe's keys but `variants`. It is not part of `whole`, which earlier releases check.
+    keys: str = ""
 
 
 def file_hash(path: Path) -> str:
     """The same whatever line ends and byte-order mark a checkout or an editor gave the file."""
-    digest = blake2b(digest_size=12)
+    digest = _new_hash()
     with naming(path.name), path.open("rb") as file:
         digest.update(file.readline().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n"))
         while lines := file.read(1 << 20) + file.readline():
@@ -67,7 +86,35 @@ def code_hashes(checks: Iterable[Check], folder: Path) -> dict[str, str]:
 
 def app_hash(recipe: Recipe) -> str:
     keys = asdict(recipe.keys)
+    keys["env"] = recipe.env
     return fingerprint({key: keys[key] for key in keys if keys[key] and key not in _NOT_THE_APP})
+
+
+def _keys_hash(recipe: Recipe) -> str:
+    keys = to_keys(recipe.keys)
+    keys.pop("variants", None)
+    return fingerprint([keys, recipe.env])
+
+
+def _is_same_recipe(then: Stamp, now: Stamp, recipe: Recipe) -> bool:
+    """Whether the recipe has at most gained, lost or changed variants since the stamp."""
+    if then.recipe == now.recipe:
+        return True
+    if then.keys:
+        return then.keys == now.keys
+    # An earlier release hashed only the file, which cannot have had variants.
+    texts = _before_variants(read_text(recipe.path, recipe.path.name))
+    return then.recipe in {_new_hash(text.encode()).hexdigest() for text in texts}
+
+
+def _before_variants(text: str) -> Iterator[str]:
+    """What the file may have been before `variants` was added, with some blank lines or comments."""
+    if found := _VARIANTS.search(text.replace("\r\n", "\n").removesuffix("\n") + "\n"):
+        before, after = found.string[: found.start()], found.string[found.end() :]
+        above, below = (found[side].splitlines(keepends=True) for side in ("above", "below"))
+        for kept, dropped in product(range(len(above) + 1), range(len(below) + 1)):
+            earlier = "".join([before, *above[:kept], *below[dropped:], after])
+            yield from (earlier, earlier.removesuffix("\n"))
 
 
 def named_origins(recipe: Recipe) -> Stamp:
@@ -75,7 +122,10 @@ def named_origins(recipe: Recipe) -> Stamp:
     if recipe.keys.replay:
         return Stamp(format=1, recipe="", inputs={}, sources=_hashes(recipe.source_files()))
     inputs, sources = _hashes(recipe.input_files()), _hashes(recipe.source_files())
-    return Stamp(format=1, recipe=file_hash(recipe.path), inputs=inputs, sources=sources)
+    keys = _keys_hash(recipe)
+    # A variant's stamp must not change when another variant is edited.
+    written = keys if recipe.variant else file_hash(recipe.path)
+    return Stamp(format=1, recipe=written, inputs=inputs, sources=sources, keys=keys)
 
 
 def origins(recipe: Recipe) -> Stamp:
@@ -159,6 +209,9 @@ def read_stamp(recipe: Recipe) -> Stamp:
     stored = _parsed(read_text(recipe.stamp, name), recipe)
     # Earlier releases stored each name as the system spelt it.
     stamp = replace(stored, inputs=_composed(stored.inputs), sources=_composed(stored.sources))
+    # A file in a folder of sources may since have become the prompt of a variant.
+    others = {relative(path, recipe.folder) for path in recipe.files_of_others()} - {*stamp.used}
+    stamp = replace(stamp, sources={n: h for n, h in stamp.sources.items() if n not in others})
     return replace(stamp, whole=_whole(stamp)) if stored.whole == _whole(stored) else stamp
 
 
@@ -179,6 +232,8 @@ def differences(before: dict[str, str], after: dict[str, str]) -> list[str]:
 
 def record_command(recipe: Recipe) -> str:
     path = shlex.quote(relative(recipe.path))
+    if recipe.variant:
+        return f"llmgate-nb record {path} --variant {recipe.variant}"
     if recipe.names_an_app:
         return f"llmgate-nb record {path}"
     return f"llmgate-nb stamp {path} --reason TEXT, once you have recorded again"
@@ -193,6 +248,8 @@ def require_fresh(recipe: Recipe) -> Stamp:
         then = read_stamp(recipe)
         used = {} if recipe.keys.replay else present_hashes(recipe, then.used)
         now = replace(with_used(named_origins(recipe), used), cases=_cases_hash(recipe))
+        if _is_same_recipe(then, now, recipe):
+            now = replace(now, recipe=then.recipe)
         before, after = (
             {recipe.path.name: s.recipe, **s.inputs, **s.sources, recipe.keys.cases: s.cases}
             for s in (then, now)

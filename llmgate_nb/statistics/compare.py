@@ -130,10 +130,10 @@ class Comparison(EstimateTable):
 def by_judge(before: ScoreTable, after: ScoreTable) -> Measure:
     """The share of a case's repeats that pass. A crashed app passes none."""
     failed = before.total_failed + after.total_failed
-    return Measure(before.judge.id, "judge", _pass_shares(before), _pass_shares(after), failed)
+    return Measure(before.judge.id, "judge", pass_shares(before), pass_shares(after), failed)
 
 
-def _pass_shares(table: ScoreTable) -> dict[str, float]:
+def pass_shares(table: ScoreTable) -> dict[str, float]:
     if not table.counts.any():
         return {}
     shares = np.nan_to_num(table.opinions.share).tolist()

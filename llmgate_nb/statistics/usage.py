@@ -68,6 +68,12 @@ def usage_figures(outputs: Sequence[OutputUsage], prices: Mapping[str, Price]) -
     )
 
 
+def dollars_for_thousand(cost: float) -> str:
+    """What 1,000 outputs cost, if one costs this much."""
+    thousand = 1000 * cost
+    return f"${thousand:,.2f}" if thousand >= 0.1 or not thousand else f"${thousand:.4f}"
+
+
 def _cost(call: Usage, prices: Mapping[str, Price]) -> float | None:
     price = prices.get(call.model or "")
     if price is None or call.input_tokens is None or call.output_tokens is None:

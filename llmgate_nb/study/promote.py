@@ -10,6 +10,7 @@ from ..cases.case import QUESTION_ROLES, SAMPLE_OF, Case, sample_of, to_row, wit
 from ..cases.columns import Columns, fold
 from ..cases.read import to_cases
 from ..cases.rows import json_lines
+from ..cases.variants import VARIANT, as_recorded
 from ..common.errors import LlmgateError, count
 from ..common.files import naming, relative, write_atomically
 from ..common.jsontext import encode, fingerprint
@@ -91,7 +92,7 @@ def _append(cases: Sequence[Case], path: Path) -> tuple[list[str], list[tuple[st
     asked = {fingerprint([case.input, case.contexts]): case.id for case in present}
     ids = {case.id for case in present}
     added, lines, left_out = [], [], []
-    for case in with_ids(cases):
+    for case in with_ids(map(as_recorded, cases)):
         if (key := fingerprint([case.input, case.contexts if passages else []])) in asked:
             left_out.append((case.id, asked[key]))
             continue
@@ -107,7 +108,9 @@ def _append(cases: Sequence[Case], path: Path) -> tuple[list[str], list[tuple[st
             or (
                 column in case.extra
                 and column != SAMPLE_OF
-                and (fold(column) in extras if present else fold(column) not in MEASURED)
+                and (
+                    fold(column) in extras if present else fold(column) not in (*MEASURED, VARIANT)
+                )
             )
         }
         lines.append(encode(row) + b"\n")

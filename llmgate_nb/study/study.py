@@ -21,11 +21,15 @@ from ..statistics.compare import Comparison
 from ..statistics.evidence import Evidence, evaluate
 from ..statistics.failure_rate import FailureRate, failure_rate
 from ..statistics.fields import Fields
-from ..statistics.outcomes import ready
+from ..statistics.leaderboard import Leaderboard, measures_for
+from ..statistics.measures import CHECKS
+from ..statistics.outcomes import outcomes, ready
 from ..statistics.prices import Prices
 from ..statistics.queue_risk import QueueRisk
 from ..statistics.reliability import Reliability
 from ..statistics.stability import Stability, stability
+from ..statistics.variants import Variants
+from .backtest.swaps import Backtest, backtest
 from .export.on_failures import OnFailures
 from .export.plan import plan_export
 from .export.report import Export, summary
@@ -314,6 +318,67 @@ class Study:
         ]
         measures += compare.by_checks(ready(checks), before, after)
         return Comparison(before, after, [*measures, compare.by_labels(before, after)])
+
+    def leaderboard(
+        self,
+        by: str = "variant",
+        *,
+        checks: Iterable[Check] = (),
+        target: Judge | str | None = None,
+        prices: Prices | None = None,
+    ) -> Leaderboard:
+        """A row for each model or variant, the best first: labels, judges, checks, cost and latency.
+
+        `.contenders` on the result lists the best, and those that cannot be told from it.
+
+        Args:
+            by: The column that names them. Their outputs pair by `group`, or else by input.
+            checks: Checks to compare by, too.
+            target: What ranks them: a judge or its id, "labels" or "checks". By default the labels
+                or the judge that covers the most outputs, or else the checks.
+            prices: A model's price for a million tokens in and out: `{"gpt-4.1-mini": (0.4, 1.6)}`.
+
+        >>> old = [row | {"variant": "old"} for row in rows]
+        >>> new = [row | {"variant": "new", "output": outputs[0], "label": "pass"} for row in rows]
+        >>> board = lg.Study("studies/models", old + new).leaderboard()
+        >>> board.best, board["old"].ruling, board["old"].scores["labels"].passed
+        ('new', 'worse', 80.0)
+        """
+        folder, cases = self._folder, self.cases
+        variants, results = Variants(cases, by), outcomes(ready(checks), cases)
+        if target == CHECKS and target not in folder.judges():
+            measures = measures_for(cases, folder.opinions(), results, "checks")
+        else:
+            measures = measures_for(cases, folder.opinions(), results, folder.opinion(target))
+        return Leaderboard(variants, measures, prices or {})
+
+    def backtest(
+        self,
+        checks: Iterable[Check],
+        by: str = "variant",
+        *,
+        target: Judge | str | None = None,
+        on_failures: OnFailures | Mapping[str, OnFailures] = "floor",
+    ) -> Backtest:
+        """Export a gate on each model or variant in turn, and count which of the others it blocks.
+
+        A good check blocks the swaps that are `regressions`, and none that is `harmless`. No file is written.
+
+        Args:
+            checks: From `lg.checks`, or what `suggest` returned.
+            by: The column that names the models or variants.
+            target: A judge, or its id, that says which of them is worse. By default the labels or
+                the judge that covers the most outputs.
+            on_failures: As for `export`. A check that a dict leaves out gets a floor.
+
+        >>> old = [row | {"variant": "old"} for row in rows]
+        >>> new = [row | {"variant": "new", "output": outputs[0], "label": "pass"} for row in rows]
+        >>> tried = lg.Study("studies/models", old + new).backtest([lg.checks.IsJson()])
+        >>> tried["is-json"].regressions, tried["is-json"].harmless
+        (Blocked(count=1, total=1), Blocked(count=0, total=1))
+        """
+        variants = Variants(self.cases, by)
+        return backtest(variants, ready(checks), self._folder.opinion(target), on_failures)
 
     def suggest(
         self,

@@ -1,7 +1,6 @@
 """The variables that the app runs with, and which of them are credentials."""
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,10 +9,9 @@ from dotenv import dotenv_values
 from ...common.files import ENCODING, naming
 from ..project_files import project_top
 from ..recipe import Recipe, ReplayKeys
+from ..variables import is_secret, may_name_a_secret
 
 PLACEHOLDER = "llmgate-placeholder-key"
-_SURELY_SECRET = re.compile(r"(?i)(?:API_?KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)\Z")
-_MAYBE_SECRET = re.compile(r"(?i)(?:KEY|AUTH)\Z")  # Such as SORT_KEY.
 _OTHER_KEY_NAMES = {
     "GOOGLE_GEMINI_BASE_URL": "GEMINI_API_KEY",
     "OPENAI_API_BASE": "OPENAI_API_KEY",
@@ -58,7 +56,7 @@ def app_environment(recipe: Recipe, *, with_keys: bool) -> dict[str, str]:
         real, shell = users_variables(recipe), dict(os.environ)
         given |= {name: real[name] for name in _placeholders(keys) if name in real}
     else:
-        shell = {name: value for name, value in os.environ.items() if not _is_secret(name, value)}
+        shell = {name: value for name, value in os.environ.items() if not is_secret(name, value)}
     direct = f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}".strip(",")
     return shell | given | {"no_proxy": direct, "NO_PROXY": direct}
 
@@ -69,21 +67,11 @@ def stand_ins(recipe: Recipe, variables: Mapping[str, str]) -> dict[str, str]:
     return {
         value.strip(): given.get(name, PLACEHOLDER)
         for name, value in variables.items()
-        if (name in given or _is_secret(name, value)) and value.strip() not in ("", given.get(name))
+        if (name in given or is_secret(name, value)) and value.strip() not in ("", given.get(name))
     }
 
 
 def _placeholders(keys: ReplayKeys) -> dict[str, str]:
     """The credentials that the recipe knows of. The rest of its `env` are settings."""
-    named = {
-        name: value
-        for name, value in keys.env.items()
-        if _SURELY_SECRET.search(name) or _MAYBE_SECRET.search(name)
-    }
+    named = {name: value for name, value in keys.env.items() if may_name_a_secret(name)}
     return dict.fromkeys(filter(None, map(key_variable, keys.services)), PLACEHOLDER) | named
-
-
-def _is_secret(name: str, value: str) -> bool:
-    if _MAYBE_SECRET.search(name) and not _SURELY_SECRET.search(name):
-        return len(value) >= 12 and any(map(str.isdigit, value))
-    return len(value) >= 8 and bool(_SURELY_SECRET.search(name))

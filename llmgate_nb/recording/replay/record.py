@@ -11,9 +11,9 @@ from tqdm import tqdm
 from ...checks.secrets import KIND_NAMES, find_secrets, masked
 from ...common.errors import LlmgateError, count, some
 from ...common.files import write_atomically
-from ...common.jsontext import Row, as_text, strings
+from ...common.jsontext import Row, strings
 from ..recipe import Recipe
-from ..rows import cases_to_ask, require_an_answer
+from ..rows import cases_to_ask, recorded_line, require_an_answer
 from ..stamp import Stamp, origins, read_stamp, write_stamp
 from .bodies import content_of
 from .calls import STARTUP, Call
@@ -58,7 +58,9 @@ def record_with_replay(recipe: Recipe, *, concurrency: int, fresh: bool) -> Repl
     run = reproduction.run()
     calls = [call for played in run.steps for call in _worth_keeping(played)]
     write_calls(recipe.calls, calls)
-    write_atomically(target, "".join(f"{as_text(row)}\n" for row in _rows(recipe, run)))
+    write_atomically(
+        target, "".join(f"{recorded_line(row, recipe)}\n" for row in _rows(recipe, run))
+    )
     journal.remove()
     # Warnings are for the calls that nobody has seen yet. A kept call has the very same reply.
     old_replies = {id(call.reply) for call in stored}

@@ -1,5 +1,6 @@
 """A study's folder, opened on some cases. `Study` and the workbench both work through it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -7,13 +8,16 @@ from msgspec.structs import asdict
 
 from ...cases.case import Case
 from ...cases.loaded import Cases
+from ...cases.variants import as_recorded, recorded_id
 from ...common.errors import LlmgateError, count, nearest
 from ...common.files import StrPath, naming
 from ...common.jsontext import Row
 from ...judges.base import Judge, NamedJudge, content_key
+from ...judges.python import External
+from ...statistics.measures import Measure, best_covered, of_judge, of_labels
 from ...statistics.scores import ScoreTable
 from ...statistics.target import Target, by_judge, by_labels
-from .judgements import JudgementStore
+from .judgements import JudgementStore, StoredJudgements
 from .labels import CaseLabels
 from .replies import ReplyStore
 
@@ -69,14 +73,14 @@ class StudyFolder:
     def scores(self, judge: Judge | str, cases: Sequence[Case] | None = None) -> ScoreTable:
         named = self.judge(judge)
         cases = self.cases() if cases is None else cases
-        return ScoreTable(named, cases, self.store.read(named).current)
+        return ScoreTable(named, cases, self._judgements(named, cases).current)
 
     def all_scores(self) -> list[ScoreTable]:
         cases = self.cases()
         return [self.scores(judge, cases) for judge in self.judges().values()]
 
     def judgement_rows(self, judge: NamedJudge, cases: Sequence[Case]) -> list[Row]:
-        current, duplicates = self.store.read(judge)
+        current, duplicates = self._judgements(judge, cases)
         by_content: dict[str, list[Row]] = {}
         for found, mark in ((sorted(current.items()), {}), (duplicates, {"duplicate": True})):
             for key, judgement in found:
@@ -87,6 +91,32 @@ class StudyFolder:
             for case in cases
             for row in by_content.get(content_key(judge, case), ())
         ]
+
+    def _judgements(self, judge: NamedJudge, cases: Sequence[Case]) -> StoredJudgements:
+        """Imported judgements go by the id. Those for a recording alone hold among variants too."""
+        stored = self.store.read(judge)
+        if not isinstance(judge, External):
+            return stored
+        by_content = defaultdict(list)
+        for key in stored.current:
+            by_content[key.content].append(key)
+        for case in cases:
+            if recorded_id(case) != case.id and (own := content_key(judge, case)) not in by_content:
+                for key in by_content.get(content_key(judge, as_recorded(case)), ()):
+                    stored.current[key._replace(content=own)] = stored.current[key]
+        return stored
+
+    def opinions(self) -> list[Measure]:
+        """The labels, and then each judge."""
+        return [of_labels(self.cases()), *map(of_judge, self.all_scores())]
+
+    def opinion(self, target: Judge | str | None) -> Measure | None:
+        """The one that is named, or else the one that covers the most outputs."""
+        if target is None:
+            return best_covered(self.opinions(), self.loaded)
+        if target in ("label", "labels") and target not in self.judges():
+            return of_labels(self.cases())
+        return of_judge(self.scores(target))
 
     def target(self, target: Judge | str | None) -> Target:
         """Which cases are bad: by the labels, or by the judge `target`."""

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from ...cases.case import Case, RowNumber
+from ...cases.variants import recorded_id
 from ...common.errors import LlmgateError, count
 from ...common.files import read_text, write_atomically
 from ...common.formats import read_stored
@@ -24,6 +25,7 @@ class Label(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     format: int
     id: str
+    recorded_id: str | None = None  # If `id` starts with the case's variant.
     content: str
     label: Literal["pass", "fail"] | None = None
     score: Annotated[float, Meta(ge=-1e308, le=1e308)] | None = None
@@ -58,6 +60,8 @@ def new_label(case: Case, **fields: Any) -> Label:
         "content": content_hash(case),
         "time": datetime.now(UTC),
     }
+    if recorded_id(case) != case.id:
+        line["recorded_id"] = recorded_id(case)
     try:
         return msgspec.convert(line | fields, Label)
     except msgspec.ValidationError as error:
@@ -102,15 +106,24 @@ class CaseLabels:
     def __init__(self, path: Path, cases: Sequence[Case]) -> None:
         self._cases, self._history = cases, _read(path)
         latest: dict[tuple[str | None, str], Label] = {}
+        among_variants: dict[tuple[str | None, str], Label] = {}
         for label in self._history:
             if label.label:
                 latest[label.id, label.content] = latest[None, label.content] = label
+                if label.recorded_id:
+                    among_variants[label.recorded_id, label.content] = label
         # By case id: the latest label on its present content. Cases without ids go by content alone.
         self.current: dict[str, Label] = {}
         for case in cases if latest else ():
             name = None if isinstance(case.id, RowNumber) else case.id
-            if found := latest.get((name, content_hash(case))):
-                self.current[case.id] = found
+            content = content_hash(case)
+            # A label holds whether its recording is loaded alone or with other variants.
+            if recorded_id(case) == case.id:
+                elsewhere = among_variants.get((name, content))
+            else:
+                elsewhere = latest.get((recorded_id(case), content))
+            if found := [label for label in (latest.get((name, content)), elsewhere) if label]:
+                self.current[case.id] = max(found, key=lambda label: label.time)
 
     def applied(self) -> list[Case]:
         """The cases with their labels and corrected answers in place of their own columns."""
@@ -153,10 +166,12 @@ class CaseLabels:
         their own are left out, since nothing says how they were drawn.
         """
         random = {label.id for label in self._history if label.label and label.drawn == "random"}
-        found = dict.fromkeys(random, "stale") | {
-            name: "random" if label.drawn == "random" or name in random else "picked"
-            for name, label in self.current.items()
-        }
+        found = dict.fromkeys(random, "stale")
+        for name, label in self.current.items():
+            # A draw from one recording is no draw from several variants, nor the other way round.
+            is_own = label.id == name or isinstance(name, RowNumber)
+            is_random = name in random or (label.drawn == "random" and is_own)
+            found[name] = "random" if is_random else "picked"
         return {
             case.id: found[case.id]
             for case in self._cases

@@ -1,0 +1,1 @@
+"""Try checks on swaps from one variant to another."""

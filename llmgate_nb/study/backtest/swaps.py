@@ -1,0 +1,185 @@
+"""Would a gate that was exported on one variant have blocked another, and was that one worse?"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import permutations
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from ...checks.base import Check
+from ...common import progress
+from ...common.errors import LlmgateError, count, nearest
+from ...common.jsontext import Row
+from ...common.table import Rows, Table
+from ...statistics.measures import Measure, Scores, difference, least_difference, scores_by_variant
+from ...statistics.variants import Variants
+from ..export.on_failures import OnFailures, require_valid
+from .gates import SwapGates
+
+Quality = Literal["no worse", "unclear", "worse"]
+_QUALITIES: tuple[Quality, ...] = ("no worse", "unclear", "worse")
+_ROUNDING = 1e-9
+
+
+class Swap(NamedTuple):
+    """From one variant to another."""
+
+    old: str
+    new: str
+    quality: Quality
+    change: float | None  # In the pass rate, by the labels or the judge.
+    blocks: Mapping[str, bool]  # By the id of each check that gave an answer.
+
+
+class Blocked(Struct, frozen=True):
+    """`count` of `total` swaps. It has no interval, as swaps share their variants."""
+
+    count: int
+    total: int
+
+    @property
+    def value(self) -> float | None:
+        return self.count / self.total if self.total else None
+
+    def __str__(self) -> str:
+        return f"{self.count:,} of {self.total:,}, {self.value:.0%}" if self.total else "no swaps"
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    """How many swaps of each kind were blocked."""
+
+    harmless: Blocked
+    unclear: Blocked
+    regressions: Blocked
+    untested: int  # Swaps from a variant on which export could not have made it green.
+
+
+class Backtest(Table):
+    """A row for each check, and one for all together. `backtest[ID]` and `.together` give those.
+
+    `swaps` has a row for each ordered pair of variants, with the checks that blocked it.
+    """
+
+    _most_shown = 100
+
+    def __init__(
+        self, checks: Sequence[Check], swaps: Sequence[Swap], remarks: Sequence[str]
+    ) -> None:
+        self._remarks = remarks
+        self._records = {
+            check.id: _record([(swap.quality, swap.blocks.get(check.id)) for swap in swaps])
+            for check in checks
+        }
+        self.together = _record(
+            [(swap.quality, any(swap.blocks.values()) if swap.blocks else None) for swap in swaps]
+        )
+        self.swaps = Rows(
+            {
+                "from": swap.old,
+                "to": swap.new,
+                "quality": swap.quality,
+                "change": swap.change,
+                "blocked_by": [name for name, blocks in swap.blocks.items() if blocks],
+            }
+            for swap in swaps
+        )
+
+    def __getitem__(self, check: str) -> Record:
+        if check not in self._records:
+            raise LlmgateError(f"no check `{check}`; {nearest(str(check), self._records)}")
+        return self._records[check]
+
+    def _named_records(self) -> list[tuple[str, Record]]:
+        together = [("all together", self.together)] if len(self._records) > 1 else []
+        return [*self._records.items(), *together]
+
+    def _rows(self) -> list[Row]:
+        rows = []
+        for name, record in self._named_records():
+            row: Row = {"check": name}
+            for kind in ("harmless", "unclear", "regressions"):
+                blocked: Blocked = getattr(record, kind)
+                row |= {f"{kind}_blocked": blocked.count, f"{kind}_total": blocked.total}
+            rows.append(row | {"untested": record.untested})
+        return rows
+
+    def _shown(self) -> list[Row]:
+        return [
+            {
+                "check": name,
+                "harmless swaps blocked": record.harmless,
+                "regressions caught": record.regressions,
+                "unclear swaps blocked": record.unclear,
+                "untested": record.untested or None,
+            }
+            for name, record in self._named_records()
+        ]
+
+    def _notes(self) -> list[str]:
+        return [*self._remarks, "`.swaps` lists each swap, with the checks that blocked it."]
+
+
+def backtest(
+    variants: Variants,
+    checks: Sequence[Check],
+    opinion: Measure | None,
+    on_failures: OnFailures | Mapping[str, OnFailures] | None,
+) -> Backtest:
+    """`opinion` says which variants are worse. A check with no choice in `on_failures` gets a floor."""
+    if not checks:
+        raise LlmgateError("there are no checks to backtest")
+    require_valid(on_failures, checks)
+    gates = SwapGates(variants, checks, _choices(checks, on_failures))
+    scores = scores_by_variant(variants, opinion, variants.inputs) if opinion else {}
+    pairs, swaps = list(permutations(variants.cases, 2)), []
+    for old, new in pairs:
+        progress.report()
+        if inputs := tuple(name for name in variants.cases[old] if name in variants.cases[new]):
+            before, after = (_among(scores.get(name, {}), inputs) for name in (old, new))
+            swaps.append(Swap(old, new, *_quality(before, after), gates.blocks(old, new, inputs)))
+    remarks = [
+        f"{count(len(swaps), 'swap')} from one {variants.by} to another, each on the inputs that both have."
+    ]
+    if opinion:
+        remarks.append(
+            f"By {opinion.title}, a harmless swap keeps or raises the pass rate, and a regression "
+            "lowers it beyond noise. Other swaps are unclear."
+        )
+    else:
+        remarks.append("All are unclear, since no label or judge says which outputs are good.")
+    remarks += [f"Untested on {old}: {why}." for old, why in list(gates.refusals.items())[:3]]
+    return Backtest(checks, swaps, remarks)
+
+
+def _choices(
+    checks: Sequence[Check], on_failures: OnFailures | Mapping[str, OnFailures] | None
+) -> OnFailures | Mapping[str, OnFailures]:
+    if not isinstance(on_failures, Mapping):
+        return on_failures or "floor"
+    return {c.id: on_failures.get(c.id) or ("strict" if c.leak else "floor") for c in checks}
+
+
+def _among(scores: Scores, inputs: Iterable[str]) -> Scores:
+    return {name: scores[name] for name in inputs if name in scores}
+
+
+def _quality(before: Scores, after: Scores) -> tuple[Quality, float | None]:
+    if not before:
+        return "unclear", None
+    change = difference(after, before)
+    if change.high < 0:
+        return "worse", change.value
+    is_no_worse = least_difference(after, before) > -_ROUNDING
+    return "no worse" if is_no_worse else "unclear", change.value
+
+
+def _record(answers: Sequence[tuple[Quality, bool | None]]) -> Record:
+    """For each swap, its quality and whether it was blocked."""
+    harmless, unclear, regressions = (
+        Blocked(
+            answers.count((kind, True)), answers.count((kind, True)) + answers.count((kind, False))
+        )
+        for kind in _QUALITIES
+    )
+    untested = sum(blocked is None for _, blocked in answers)
+    return Record(harmless=harmless, unclear=unclear, regressions=regressions, untested=untested)
