@@ -14,6 +14,7 @@ from ..statistics.compare import Comparison
 from ..statistics.evidence import Evidence
 from ..statistics.failure_rate import FailureRate
 from ..statistics.fields import Fields
+from ..statistics.leaderboard import Leaderboard
 from ..statistics.queue_risk import QueueRisk
 from ..statistics.reliability import Reliability
 from ..statistics.result import ByJudge
@@ -21,7 +22,7 @@ from ..statistics.stability import Stability
 from ..study.export.report import Export
 from ..study.strength import Strength
 from ..study.suggest.report import Suggestions
-from . import app, checks, judges
+from . import app, checks, judges, variants
 
 _CHARTS: dict[type, Callable[[Any], list[Any]]] = {
     Stability: judges.stability,
@@ -32,6 +33,7 @@ _CHARTS: dict[type, Callable[[Any], list[Any]]] = {
     Fields: app.fields,
     Reliability: app.reliability,
     Comparison: app.comparison,
+    Leaderboard: variants.leaderboard,
     Suggestions: checks.evidence,
     Evidence: checks.evidence,
     Strength: checks.strength,

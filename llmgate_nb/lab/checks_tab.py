@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ..common.errors import LlmgateError
 from ..common.table import Rows
 from ..statistics.evidence import FEWEST_BAD, require_budget
+from ..study.backtest.warnings import is_on_wording
 from ..study.suggest.suggest import suggest
 from ..workbench_state import choices
 from ..workbench_state.check_form import Form
@@ -41,6 +42,7 @@ class ChecksTab(Tab):
             "current": current,
             "as_suggested": current and search and set(search.ids) == ticked,
             "checked": checked,
+            "on_wording": [name for name, check in checked.checks.items() if is_on_wording(check)],
             "flagged": flagged,
             "alone": alone,
             "missed": np.flatnonzero(bad & ~flagged).tolist(),

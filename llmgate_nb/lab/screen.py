@@ -17,12 +17,15 @@ from ..workbench_state.state import WorkbenchState
 from . import conversation_as_html, text_as_html
 from .cases_tab import CasesTab
 from .checks_tab import ChecksTab
+from .compare_tab import CompareTab
 from .export_tab import ExportTab
 from .judges_tab import JudgesTab
 from .label_tab import LabelTab
 from .tab import Event, Links, Tab
 
-VIEWS = {view.name: view for view in (CasesTab, JudgesTab, LabelTab, ChecksTab, ExportTab)}
+VIEWS = {
+    view.name: view for view in (CasesTab, CompareTab, JudgesTab, LabelTab, ChecksTab, ExportTab)
+}
 
 
 def _trace(error: BaseException) -> str:
@@ -47,6 +50,7 @@ _TEMPLATES.filters |= {
     "cell": text_as_html.cell,
     "turns": conversation_as_html.turns,
     "gist": text_as_html.gist,
+    "excerpt": text_as_html.excerpt,
     "n": "{:,}".format,
     "html_table": html_table,
 }
@@ -61,13 +65,15 @@ class Screen:
         self._cases = CasesTab(*parts)
         views = (
             self._cases,
+            CompareTab(*parts),
             JudgesTab(*parts),
             LabelTab(*parts),
             ChecksTab(*parts),
             ExportTab(*parts, gate),
         )
         self.views: dict[str, Tab] = {view.name: view for view in views}
-        self.tabs = [only] if only else list(self.views)
+        usual = [name for name in self.views if name != CompareTab.name or state.variant_columns]
+        self.tabs = [only] if only else usual
         self.tab = self.tabs[0]
         self.back: str | None = None
         self._given = state.given

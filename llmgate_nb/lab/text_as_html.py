@@ -6,6 +6,7 @@ from typing import Any
 from markupsafe import Markup
 
 from ..cases.conversation import read_if_possible, transcript
+from ..checks.secrets import mask
 from ..common.jsontext import as_text, leaves
 from ..workbench_state.objections import Objection
 from .conversation_as_html import MOST_TURNS, turns
@@ -28,6 +29,12 @@ def cell(value: Any, objections: Sequence[Objection] = ()) -> Markup:
         is_marked = "<mark" in shown or any(objection.spot for objection in objections)
         return Markup(fold).format(shown, " open" if is_marked else "")
     return shown
+
+
+def excerpt(value: Any, width: int = 360) -> str:
+    """Its start, with leaks masked. They are sought before it is cut, as half a key is not found."""
+    text = mask(gist(value, 10 * width))
+    return text if len(text) <= width else f"{text[:width]}…"
 
 
 def gist(value: Any, width: int = 110) -> str:

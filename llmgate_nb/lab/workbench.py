@@ -13,6 +13,7 @@ from ..checks.base import Check
 from ..common.errors import LlmgateError, nearest
 from ..common.files import StrPath
 from ..statistics.outcomes import only_checks
+from ..statistics.prices import Prices, given_prices
 from ..study.study import Study, folder_of
 from ..workbench_state.state import WorkbenchState
 from .screen import VIEWS, Screen
@@ -47,7 +48,8 @@ def workbench(
     *,
     checks: Iterable[Check] | None = None,
     gate: StrPath | None = None,
-    view: Literal["cases", "judges", "label", "checks", "export"] | None = None,
+    view: Literal["cases", "compare", "judges", "label", "checks", "export"] | None = None,
+    prices: Prices | None = None,
 ) -> Workbench:
     """Return the workbench of a study, which shows when it is the last line of a cell.
 
@@ -56,6 +58,7 @@ def workbench(
         checks: Checks that start out ticked.
         gate: The file that the Export tab writes.
         view: Show this tab alone.
+        prices: For the Compare tab, as for `Study.leaderboard`.
 
     `.chosen` on the result gives the checks that are ticked now:
 
@@ -74,6 +77,8 @@ def workbench(
     state = _STATES[study]
     if checks is not None:
         state.offer(only_checks(checks))
+    if prices is not None:
+        state.prices = given_prices(prices)
     return Workbench(Screen(state, view, None if gate is None else str(gate)))
 
 

@@ -54,7 +54,9 @@ def make_recording(
     named, cases = named_origins(recipe), cases_to_ask(recipe)
     kept = kept_rows(recipe, cases) if missing else NO_ROWS
     # The recipe counts by its keys, so that an edit of its variants costs no answer.
-    journal = Journal(recipe, fingerprint(replace(named, recipe="")), resume=not fresh)
+    journal = Journal(
+        recipe, fingerprint([named.keys, named.inputs, named.sources]), resume=not fresh
+    )
     needed = [case for case in cases if case.id not in kept.lines or case.id in journal.rows]
     waiting = [case for case in needed if case.id not in journal.rows]
     rows, files = dict(journal.rows), UsedFiles(recipe)

@@ -61,8 +61,10 @@ class Stamp(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # For `record --missing`: hashes of how the app was called, and of each case as it saw it.
     app: str = ""
     asked: dict[str, str] = {}
-    # Of the recipe's keys but `variants`. It is not part of `whole`, which earlier releases check.
+    # A hash of the recipe's keys but `variants`, and whether it had any. Neither is part of
+    # `whole`, which earlier releases check too.
     keys: str = ""
+    has_variants: bool = False
 
 
 def file_hash(path: Path) -> str:
@@ -101,7 +103,7 @@ def _is_same_recipe(then: Stamp, now: Stamp, recipe: Recipe) -> bool:
     if then.recipe == now.recipe:
         return True
     if then.keys:
-        return then.keys == now.keys
+        return then.keys == now.keys and (then.has_variants or now.has_variants)
     # An earlier release hashed only the file, which cannot have had variants.
     texts = _before_variants(read_text(recipe.path, recipe.path.name))
     return then.recipe in {_new_hash(text.encode()).hexdigest() for text in texts}
@@ -125,7 +127,8 @@ def named_origins(recipe: Recipe) -> Stamp:
     keys = _keys_hash(recipe)
     # A variant's stamp must not change when another variant is edited.
     written = keys if recipe.variant else file_hash(recipe.path)
-    return Stamp(format=1, recipe=written, inputs=inputs, sources=sources, keys=keys)
+    stamp = Stamp(format=1, recipe=written, inputs=inputs, sources=sources, keys=keys)
+    return replace(stamp, has_variants=bool(recipe.keys.variants))
 
 
 def origins(recipe: Recipe) -> Stamp:

@@ -148,9 +148,8 @@ class Leaderboard(EstimateTable):
 
     def _notes(self) -> list[str]:
         inputs = count(self[self.best].scores[self.target].rate.total, "input")
-        ranked_by = "the checks" if self._target.kind == "check" else self._target.title
         notes = [
-            f"Ranked by {ranked_by}, on {inputs}. {self._conclusion()}",
+            f"Ranked by {ranked_by(self)}, on {inputs}. {self._conclusion()}",
             "The intervals against the best allow for comparing every pair: "
             "equal variants are told apart at most 5% of the time.",
         ]
@@ -174,6 +173,10 @@ class Leaderboard(EstimateTable):
         if any(row.ruling == "incomplete" for row in self):
             return f"{self.best} leads, but others are incomplete."
         return f"{self.best} is better than each of the others."
+
+
+def ranked_by(board: Leaderboard) -> str:
+    return board._target.title
 
 
 def shown_rows(board: Leaderboard) -> list[Row]:

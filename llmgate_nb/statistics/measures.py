@@ -5,7 +5,6 @@ score has two bounds, and a conclusion must hold at the bound that favours it le
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from statistics import fmean
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -30,7 +29,8 @@ class Measure(NamedTuple):
     @property
     def title(self) -> str:
         """As in "worse by the labels"."""
-        return f"the judge {self.name}" if self.kind == "judge" else f"the {self.name}"
+        titles = {"labels": "the labels", "judge": f"the judge {self.name}", "check": "the checks"}
+        return titles[self.kind]
 
 
 class InputScore(NamedTuple):
@@ -107,10 +107,6 @@ def scores_by_variant(
 def pass_rate(scores: Scores) -> Estimate:
     """The mean over the inputs. What was not measured has not passed."""
     return bounded_mean([score.least for score in scores.values()], 0, 1)
-
-
-def least_difference(scores: Scores, other: Scores) -> float:
-    return fmean(scores[name].least - other[name].most for name in scores)
 
 
 def difference(scores: Scores, other: Scores, tail: float = TAIL) -> Estimate:

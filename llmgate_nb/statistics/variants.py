@@ -59,8 +59,11 @@ class Variants:
         """Those for the shared inputs."""
         return [case for name in self.shared for case in self.cases[variant].get(name, ())]
 
+    def all_of(self, variant: str) -> list[Case]:
+        return [case for cases in self.cases[variant].values() for case in cases]
+
     def all_cases(self) -> list[Case]:
-        return [c for inputs in self.cases.values() for cases in inputs.values() for c in cases]
+        return [case for variant in self.cases for case in self.all_of(variant)]
 
     def remarks(self) -> list[str]:
         remarks = []

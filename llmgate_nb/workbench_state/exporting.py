@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ..checks.base import Check, check_keys
 from ..common.errors import LlmgateError
 from ..gate.tally import Tally
@@ -34,10 +32,7 @@ def failing(
 ) -> list[Failing]:
     """The checks that do not hold today. A floor or baseline is as it would be beside the others."""
     outcomes = {
-        check.id: [
-            Outcome(state.cases[n], found.misses.get(n))
-            for n in np.flatnonzero(found.applies).tolist()
-        ]
+        check.id: found.outcomes(state.cases)
         for check, found in zip(checks, results, strict=True)
         if found.fails.any()
     }

@@ -15,13 +15,17 @@ from ..common import progress
 from ..common.jsontext import fingerprint
 from ..gate.engine import Engine
 from ..statistics.intervals import Rate, clustered
-from ..statistics.outcomes import ready
+from ..statistics.outcomes import Outcome, ready
+from ..statistics.prices import Prices
 from ..statistics.scores import Mask, ScoreTable
 from ..statistics.target import clusters
+from ..statistics.variants import variants_in
+from ..study.backtest.warnings import has_several_models
 from ..study.export.case_file import reads_own_file
 from ..study.storage.appending import file_state
 from ..study.storage.folder import StudyFolder
 from . import choices
+from .comparing import columns_to_compare
 
 
 class CheckResults(NamedTuple):
@@ -31,6 +35,11 @@ class CheckResults(NamedTuple):
     fails: Mask
     errors: Mask
     misses: dict[int, Miss]
+
+    def outcomes(self, cases: Sequence[Case]) -> list[Outcome]:
+        return [
+            Outcome(cases[n], self.misses.get(n)) for n in np.flatnonzero(self.applies).tolist()
+        ]
 
 
 class CheckRunner:
@@ -76,6 +85,7 @@ class WorkbenchState:
         self.runner = self._uncorrected_runner = CheckRunner(folder.loaded)
         self._file = folder.path / "workbench.json"
         self.given: Sequence[Check] = ()
+        self.prices: Prices = {}
         self._stored = choices.Choices()  # With the picks of other notebooks.
         self._seen: dict[str, Any] = {}
         self.refresh()
@@ -160,6 +170,14 @@ class WorkbenchState:
     def clustered(self, hits: Mask, among: Mask) -> Rate:
         """As `evaluate` gives it: cases that answer one input count once towards the interval."""
         return clustered(hits[among].tolist(), self._clusters[among].tolist())
+
+    @cached_property
+    def variant_columns(self) -> list[str]:
+        return columns_to_compare(self.cases)
+
+    @cached_property
+    def has_several_models(self) -> bool:
+        return has_several_models(variants_in(self.cases))
 
     @cached_property
     def _clusters(self) -> NDArray[np.intp]:

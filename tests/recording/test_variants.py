@@ -35,7 +35,9 @@ def project(endpoint):
 
 def prompt_recipe(endpoint, variants=""):
     keys = f"prompt: prompts/long.txt\nmodel: usual\nbase_url: {endpoint.url}\n"
-    return write(RECIPE, f"{HEAD}{keys}options: {{seed: 1, top_p: 1}}\nsources: [prompts]\n{variants}")
+    return write(
+        RECIPE, f"{HEAD}{keys}options: {{seed: 1, top_p: 1}}\nsources: [prompts]\n{variants}"
+    )
 
 
 def gate_status():
@@ -112,7 +114,9 @@ def test_a_run_that_stops_is_resumed_and_only_an_edited_variant_is_paid_for_agai
     assert outputs("first") == [("a", "first", "from m1"), ("b", "first", "from m1")]
 
 
-@pytest.mark.parametrize("way", ["function: mine:answer", f"command: ['{sys.executable}', mine.py]"])
+@pytest.mark.parametrize(
+    "way", ["function: mine:answer", f"command: ['{sys.executable}', mine.py]"]
+)
 def test_an_app_reads_each_variants_variables_even_in_an_installed_module(way, capsys, monkeypatch):
     write("site-packages/settings.py", "import os\nMODEL = os.environ.get('APP_MODEL', 'usual')\n")
     write("mine.py", "from settings import MODEL\nanswer = lambda case: MODEL\nprint(MODEL)\n")
@@ -127,10 +131,14 @@ def test_an_app_reads_each_variants_variables_even_in_an_installed_module(way, c
     assert outputs("x")[0] == ("a", "x", "2")
 
 
-def test_with_replay_a_variant_has_its_own_calls_and_no_key_is_stored(endpoint, capsys, monkeypatch):
+def test_with_replay_a_variant_has_its_own_calls_and_no_key_is_stored(
+    endpoint, capsys, monkeypatch
+):
     monkeypatch.setenv("OPENAI_API_KEY", "real-key-0123456789")
     write("caller.py", CALLER)
-    replay = f"replay:\n  services: {{OPENAI_BASE_URL: {endpoint.url}}}\n  env: {{APP_MODEL: set}}\n"
+    replay = (
+        f"replay:\n  services: {{OPENAI_BASE_URL: {endpoint.url}}}\n  env: {{APP_MODEL: set}}\n"
+    )
     run(capsys, "record", write(RECIPE, f"{HEAD}function: caller:answer\n{replay}"))
     before = own_files()
     write(RECIPE, f"{Path(RECIPE).read_text()}variants: {{big: {{env: {{APP_MODEL: big}}}}}}\n")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import permutations
+from statistics import fmean
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from ...common import progress
 from ...common.errors import LlmgateError, count, nearest
 from ...common.jsontext import Row
 from ...common.table import Rows, Table
-from ...statistics.measures import Measure, Scores, difference, least_difference, scores_by_variant
+from ...statistics.measures import Measure, Scores, difference, scores_by_variant
 from ...statistics.variants import Variants
 from ..export.on_failures import OnFailures, require_valid
 from .gates import SwapGates
@@ -166,11 +167,11 @@ def _among(scores: Scores, inputs: Iterable[str]) -> Scores:
 def _quality(before: Scores, after: Scores) -> tuple[Quality, float | None]:
     if not before:
         return "unclear", None
-    change = difference(after, before)
-    if change.high < 0:
-        return "worse", change.value
-    is_no_worse = least_difference(after, before) > -_ROUNDING
-    return "no worse" if is_no_worse else "unclear", change.value
+    change = fmean(after[name].least - before[name].least for name in before)
+    # What was not measured counts against the claim: as a fail after the swap, and a pass before it.
+    if fmean(after[name].least - before[name].most for name in before) > -_ROUNDING:
+        return "no worse", change
+    return "worse" if difference(after, before).high < 0 else "unclear", change
 
 
 def _record(answers: Sequence[tuple[Quality, bool | None]]) -> Record:

@@ -7,14 +7,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ...cases.case import Case, RowNumber, to_row, with_ids
-from ...cases.loaded import Cases, Source
+from ...cases.loaded import Cases, Source, VariantCases
 from ...cases.read import find_files, read_cases
+from ...cases.variants import recorded_id
 from ...common.errors import LlmgateError, count
 from ...common.files import StrPath, read_text, relative, write_atomically
 from ...common.jsontext import as_text, fingerprint
 from ...gate.file import stem
 from ...recording.recipe import read_recipe
-from ...recording.stamp import require_fresh
+from ...recording.stamp import record_command, require_fresh
 
 
 class CaseFile(NamedTuple):
@@ -31,6 +32,9 @@ def choose_case_file(
 ) -> CaseFile:
     """The file that the user names, or the study's own if a gate can use it, or else a new copy."""
     source = loaded.source
+    if named is None and isinstance(loaded, VariantCases) and (own := _own_recording(loaded)):
+        note = f"The study holds several variants. The gate reads the recipe's own recording, {relative(own)}."
+        return _existing(gate, Source(Path(), [own], {}), Cases([]))._replace(notes=[note])
     if named is not None and (
         Path(named).exists() or Path(named).suffix != ".jsonl" or "*" in str(named)
     ):
@@ -47,7 +51,27 @@ def choose_case_file(
         return case_file
     target = gate.with_name(f"{stem(gate)}.cases.jsonl") if named is None else Path(named)
     note = f"The gate reads a copy of the cases, {relative(target)}. Commit it, and write new outputs there."
-    return CaseFile(with_ids(corrected), [relative(target, gate.parent)], {}, target, [note], set())
+    notes = [note]
+    if any(recorded_id(case) != case.id for case in loaded):
+        notes.append(
+            "Warning: the copy holds every variant. Name the one to gate on with cases=FILE."
+        )
+    return CaseFile(with_ids(corrected), [relative(target, gate.parent)], {}, target, notes, set())
+
+
+def _own_recording(loaded: VariantCases) -> Path | None:
+    """That of the recipe whose variants these are."""
+    for path in sorted(loaded.files[0].parent.glob("*.record.yaml")):
+        recipe = read_recipe(path)
+        if recipe.files_of_others().isdisjoint(loaded.files):
+            continue
+        if not recipe.cases.exists():
+            raise LlmgateError(
+                f"a gate reads the recipe's own recording, {relative(recipe.cases)}, and no variant's. "
+                f"Put the settings that you chose in the recipe, and run: {record_command(recipe)}"
+            )
+        return recipe.cases
+    return None
 
 
 def reads_own_file(loaded: Cases) -> bool:

@@ -36,6 +36,7 @@ from ..advisory import (
     freeze,
     prices_beside,
 )
+from ..backtest.warnings import swap_warnings
 from ..storage.folder import StudyFolder
 from ..strength import DamageTrial, try_damage
 from . import repeatability
@@ -56,6 +57,7 @@ class ExportPlan:
     damage: DamageTrial
     remarks: list[str]
     baseline: str | None  # The text of its file, if a check has one.
+    warnings: list[str]  # About checks that may block a harmless change of model.
 
     @property
     def baseline_path(self) -> Path:
@@ -146,8 +148,22 @@ def plan_export(
         _with_files(demoted, given, path),
     )
     text = gate_file.gate_text(header, _with_files(final, given, path))
+    if isinstance(on_failures, Mapping):
+        on_failures = {name: how for name, how in on_failures.items() if name not in flipped}
+    warnings = swap_warnings(corrected, kept, folder.opinion(None), on_failures)
+    remarks = [*source.notes]
     return ExportPlan(
-        path, text, old_text, source, decisions, advice, verdict, damage, [*source.notes], baseline
+        path,
+        text,
+        old_text,
+        source,
+        decisions,
+        advice,
+        verdict,
+        damage,
+        remarks,
+        baseline,
+        warnings,
     )
 
 

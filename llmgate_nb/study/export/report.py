@@ -57,7 +57,7 @@ def summary(plan: ExportPlan) -> str:
             if isinstance(judge, External)
         ),
     ]
-    for section in (_examples, _floors_and_baselines, _strength, _changes):
+    for section in (_examples, _floors_and_baselines, _strength, _changes, _warnings):
         if part := list(section(plan)):
             lines += ["", *part]
     lines.append("")
@@ -106,6 +106,10 @@ def _strength(plan: ExportPlan) -> Iterator[str]:
     for result in plan.damage.results:
         caught = f"{result.caught.count:,} of {result.caught.total:,} caught"
         yield f"  {result.ruling:13}  {result.kind} ({caught})"
+
+
+def _warnings(plan: ExportPlan) -> Iterator[str]:
+    yield from plan.warnings
 
 
 def _changes(plan: ExportPlan) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Cross-validate the whole procedure, mining included, and suggest only what held up."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 
 import numpy as np
@@ -9,21 +9,24 @@ from scipy.stats import fisher_exact
 
 from ...cases.case import Case
 from ...checks.base import Check
-from ...common import progress
 from ...common.errors import LlmgateError, count
-from ...common.jsontext import fingerprint
 from ...gate.false_alarms import risk_each
 from ...statistics import floors
-from ...statistics.evidence import Trial, rates, require_budget, trials
+from ...statistics.evidence import Trial, rates, require_budget
 from ...statistics.intervals import independent
+from ...statistics.measures import LABELS, Measure
 from ...statistics.outcomes import outcomes
 from ...statistics.scores import Mask
-from ...statistics.target import Marked, Target
+from ...statistics.target import Target
+from ...statistics.variants import variants_in
+from ..backtest.warnings import swap_warnings
 from ..export.on_failures import samples
+from . import held_out
 from .candidates import candidates, columns, unproven
 from .choose import Training, choose
-from .measurements import Candidate, Measurements, among
-from .report import FOLDS, Suggestions
+from .held_out import FOLDS
+from .measurements import Candidate, Measurements
+from .report import Suggestions
 
 CHANCE = 0.001
 MOST_CHECKS = 8
@@ -60,7 +63,7 @@ def suggest(
         offered = candidates(measured, have, good, train & bad)
         return choose(offered, Training(good, train & bad, clusters), budget, most)
 
-    made = _held_out(fit, marked, seed)
+    made = held_out.by_input(fit, marked, seed)
     chance = _chance(made)
     picks = fit(np.ones_like(bad)) if chance < CHANCE else []
     chosen = _with_room_for_floors(picks, answered, most)
@@ -79,6 +82,9 @@ def suggest(
         if check.id not in taken
     ]
     refusal = None if chosen else _refusal(made, chance)
+    variants = variants_in(cases) if chosen else None
+    across = held_out.by_input_and_variant(fit, marked, variants, seed) if variants else []
+    marks = Measure(LABELS, "labels", {m.case.id: float(not m.bad) for m in marked})
     return Suggestions(
         chosen,
         made,
@@ -88,26 +94,9 @@ def suggest(
         purposes=purposes,
         refusal=refusal,
         p_value=chance,
+        across_variants=across,
+        warnings=swap_warnings(cases, chosen, marks),
     )
-
-
-def _held_out(
-    fit: Callable[[Mask], list[Candidate]], marked: Sequence[Marked], seed: int
-) -> list[Trial]:
-    """Each case, put by the real engine to the checks that were chosen without its cluster."""
-    with_bad = {m.cluster for m in marked if m.bad}
-    order = sorted(
-        {m.cluster for m in marked}, key=lambda c: (c in with_bad, fingerprint([str(seed), c]))
-    )
-    fold_of = {cluster: number % FOLDS for number, cluster in enumerate(order)}
-    folds = np.array([fold_of[m.cluster] for m in marked])
-    made: dict[str, Trial] = {}
-    for fold in range(FOLDS):
-        progress.report((1 + fold) / (2 + FOLDS))
-        tested = among(marked, folds == fold)
-        results = outcomes([c.check for c in fit(folds != fold)], [m.case for m in tested])
-        made |= {trial.marked.case.id: trial for trial in trials(results, tested)}
-    return [made[m.case.id] for m in marked]
 
 
 def _chance(made: Sequence[Trial]) -> float:
