@@ -88,6 +88,7 @@ bench: $(READY)
 	.venv-agentevals/bin/python -m pip install --quiet agentevals
 	$(BIN)/python benchmarks/agents.py "$(DATA)" .venv-agentevals/bin/python
 	$(BIN)/python benchmarks/advice.py "$(DATA)"
+	$(BIN)/python benchmarks/experiments.py "$(DATA)"
 	$(BIN)/python benchmarks/nightly_alerts.py
 	$(BIN)/python -m pip install --quiet vcrpy
 	PYTHONPATH=tests $(BIN)/python benchmarks/replay.py
