@@ -160,8 +160,8 @@ class Leaderboard(EstimateTable):
             )
         if unpriced := _unpriced(self._usage):
             notes.append(
-                f"No price is known for {some(unpriced)}. Give dollars for a million tokens in and "
-                f"out: prices={{{unpriced[0]!r}: (0.4, 1.6)}}."
+                f"No price is known for {some(unpriced, 3)}. Give dollars for a million tokens in and "
+                f"out: prices={{{unpriced[0]!r}: (IN, OUT)}}."
             )
         return notes + _twins(self._variants) + self._variants.remarks()
 
@@ -169,7 +169,7 @@ class Leaderboard(EstimateTable):
         if self[self.best].ruling == "incomplete":
             return f"{self.best} leads, but too many of its outputs are not measured."
         if others := self.contenders[1:]:
-            return f"These cannot be told from {self.best}: {some(others, 8)}."
+            return f"These cannot be told from {self.best}: {some(others, 4)}."
         if any(row.ruling == "incomplete" for row in self):
             return f"{self.best} leads, but others are incomplete."
         return f"{self.best} is better than each of the others."
@@ -197,7 +197,7 @@ def shown_rows(board: Leaderboard) -> list[Row]:
             ("tokens out", "output_tokens", "{:,.0f}".format),
             ("cost of 1,000", "cost", dollars_for_thousand),
             ("median ms", "median_ms", "{:,.0f}".format),
-            ("95th pct. ms", "p95_ms", "{:,.0f}".format),
+            ("p95 ms", "p95_ms", "{:,.0f}".format),
         ):
             if (value := getattr(row, figure)) is not None:
                 shown[title] = words(value)

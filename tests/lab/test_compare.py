@@ -1,5 +1,5 @@
-from test_workbench import User
 from variants import rows_of, without
+from workbench_user import User
 
 import llmgate_nb as lg
 

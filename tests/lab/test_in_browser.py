@@ -8,6 +8,7 @@ import pytest
 import yaml
 from agents import call, runs
 from playwright.sync_api import expect
+from variants import rows_of
 
 import llmgate_nb as lg
 
@@ -114,20 +115,23 @@ def test_text_shows_as_typed_and_views_in_two_cells_keep_in_step(lab):
     write_cases([{"id": "a", "input": "שלום עולם!", "output": typed}])
     talk = runs(call("look", at="the map"), "think", call("wipe_all", why=typed))
     write_cases([{"id": "a", "output": talk}], "talks.jsonl")
+    variants = [row for n in range(30) for row in rows_of(f"v{n}", range(n), good=typed)]
+    write_cases(variants, "variants.jsonl")
     code = [
         'import llmgate_nb as lg\nstudy = lg.Study("s", "cases.jsonl")',
         'lg.workbench(study, view="cases")',
         'lg.workbench(study, view="label")',
         'check = lg.checks.ToolSequence(id="safe", forbidden=["wipe_*"])\n'
         'lg.workbench(lg.Study("t", "talks.jsonl"), checks=[check], view="cases")',
+        'lg.workbench(lg.Study("v", "variants.jsonl"), view="compare")',
     ]
     notebook = nbformat.read("notebooks/export.ipynb", as_version=4)
     notebook.cells = list(map(nbformat.v4.new_code_cell, code))
     nbformat.write(notebook, "mine.ipynb")
     lab.open("mine.ipynb")
     lab.run_all()
-    expect(lab.page.locator(".lg")).to_have_count(3)
-    cases, label, agent = lab.page.locator(".lg").all()
+    expect(lab.page.locator(".lg")).to_have_count(4)
+    cases, label, agent, compare = lab.page.locator(".lg").all()
     assert cases.locator(".output").text_content() == typed
     expect(cases.locator("article").get_by_text("שלום")).to_have_css("direction", "rtl")
     label.get_by_role("button", name="Fail").click()
@@ -139,3 +143,11 @@ def test_text_shows_as_typed_and_views_in_two_cells_keep_in_step(lab):
     expect(folded).to_be_hidden()
     agent.locator(".call > summary").first.click()
     expect(folded).to_be_visible()
+
+    compare.get_by_label("v29", exact=True).check()
+    expect(compare.locator(".outputs th")).to_have_text(["Input", "v0", "v1", "v2", "v3", "v29"])
+    assert compare.locator(".outputs .text").nth(1).text_content() == typed
+    compare.get_by_label("Only where").check()
+    expect(compare.get_by_text("of 29 inputs")).to_be_visible()
+    compare.get_by_title("Case v29/q0", exact=True).click()
+    expect(compare.locator("article h3")).to_have_text("v29/q0")

@@ -1,18 +1,17 @@
 import json
 import re
 import threading
-from html import unescape
 from pathlib import Path
 from tempfile import mkdtemp
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from workbench_user import User
 
 import llmgate_nb as lg
 from llmgate_nb.checks.base import check_keys, check_types
 from llmgate_nb.common import progress
-from llmgate_nb.lab.tab import Event
 from llmgate_nb.workbench_state import check_form
 from llmgate_nb.workbench_state.jobs import Jobs
 
@@ -21,32 +20,6 @@ from support import read_lines, write_cases
 
 BRIEF = lg.checks.WordCount(id="brief", path="$.reply", max=3)
 POLITE = lg.checks.Contains(id="polite", value="stupid", negate=True)
-
-
-class User:
-    """Sends the events that a browser would, and reads the page."""
-
-    def __init__(self, study, **options):
-        self.bench = lg.workbench(study, **options)
-        self.screen = self.bench._screen
-        self.screen.jobs.patience = None
-        self.do("look")
-
-    def do(self, name, arg="", value=None, **fields):
-        self.html = self.screen.answer(Event(name, arg, value, fields))
-        self.text = " ".join(unescape(re.sub(r"<[^>]*>", " ", self.html)).split())
-        return self
-
-    def find(self, pattern):
-        return [unescape(found) for found in re.findall(pattern, self.html)]
-
-    def listed(self):
-        return self.find(r'<div class="row tight"><b>(.*?)</b>')
-
-    def label(self, side, **fields):
-        [case], [arg] = self.find('data-case="(.*?)"'), self.find(f'data-arg="({side} \\d+)"')
-        self.do("label", arg, **fields)
-        return case
 
 
 def rows():

@@ -1,11 +1,14 @@
+import re
 from itertools import permutations
+from pathlib import Path
 
 import pytest
 from variants import rows_of, without
 
 import llmgate_nb as lg
+from llmgate_nb.runner.kernel import run_on_kernel
 
-from support import run, write, write_cases
+from support import ROOT, run, write, write_cases
 
 AGREES = lg.checks.Regex(id="agrees", value="^Yes")
 BRIEF = lg.checks.WordCount(id="brief", max=2)
@@ -107,3 +110,14 @@ def test_suggest_holds_out_by_model_and_so_finds_a_check_that_only_fits_one():
     both = lg.Study("study", answers("a", short, long) + answers("b", short, short)).suggest()
     assert (both.caught.count, both.across_variants.caught.count) == (30, 0)
     assert "Held out by model or variant too, they caught 0 of 60" in repr(both)
+
+
+def test_the_example_notebook_ranks_four_variants_and_finds_the_check_on_style():
+    notebook = run_on_kernel(
+        ROOT / "examples/choose_a_model.ipynb", Path("out.ipynb"), folder=Path()
+    )
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
+    said = "\n".join(output.get("text") or output.data["text/plain"] for output in outputs)
+    assert re.search(r"^tiny +worse", said, re.MULTILINE)
+    assert "Warning: few-new-words would have blocked" in said
+    assert "Warning: no-new-numbers" not in said
