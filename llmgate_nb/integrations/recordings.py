@@ -10,6 +10,7 @@ from ..cases.columns import Columns
 from ..cases.read import all_names, find_files
 from ..cases.rows import json_lines
 from ..cases.variants import named_after_file, variant_of, with_variant_in_id
+from ..common.errors import LlmgateError, some
 from ..common.files import naming
 
 # `record` keeps these beside its recordings, where a glob such as app.*.jsonl finds them too.
@@ -26,7 +27,11 @@ def files_of_cases(patterns: Sequence[Path], mapped: Mapping[str, str]) -> dict[
         with naming(name):
             return not columns.names_output(all_names(json_lines, path))
 
-    return {name: path for name, path in files.items() if not is_stray(name, path)} or files
+    if kept := {name: path for name, path in files.items() if not is_stray(name, path)}:
+        return kept
+    raise LlmgateError(
+        f"{some(files)}: no `output` column, and no other file matches; run `llmgate-nb record` first"
+    )
 
 
 def repeats_an_id(cases: Sequence[Case]) -> bool:

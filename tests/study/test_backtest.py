@@ -101,7 +101,7 @@ def test_suggest_holds_out_by_model_and_so_finds_a_check_that_only_fits_one():
         rows = rows_of(model, range(30), inputs=range(100), good=good)
         return [row | {"output": bad} if row["label"] == "fail" else row for row in rows]
 
-    short, long = "word " * 5, "word " * 50
+    short, long = "It is on its way.", "It left the shop today, and it is on its way to you."
     one = lg.Study("study", answers("a", short, long)).suggest()
     assert (one.caught.value, one.across_variants) == (1, None)
     assert "Untested across models" in repr(one)

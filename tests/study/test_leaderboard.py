@@ -107,7 +107,8 @@ def test_cost_and_latency_are_shown_and_an_unknown_price_stays_unknown():
     timed = [row | {"latency_ms": n + 1} for n, row in enumerate(rows_of("a", model="m1", **usage))]
     parts = timed, rows_of("b", model="m2", **usage), rows_of("c", model="not-listed", **usage)
     board = board_of(*parts, prices={"m1": (2, 10), "m2": (0.02, 0.1)})
-    assert (board["a"].cost, board["a"].median_ms, board["a"].p95_ms) == (0.003, 20.5, 38)
+    assert board["a"].cost == pytest.approx(0.003)
+    assert (board["a"].median_ms, board["a"].p95_ms) == (20.5, 38)
     assert (board["c"].cost, board["c"].input_tokens, board["c"].p95_ms) == (None, 1000, None)
     assert "No price is known for not-listed" in repr(board)
     assert "the very same outputs: a, b, c" in repr(board)
