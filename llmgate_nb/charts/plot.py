@@ -68,7 +68,7 @@ def plot(result: object) -> alt.VConcatChart:
         raise LlmgateError("there is nothing to plot yet; call study.judge(…, repeats=5) first")
     chart = Chart(vconcat=_CHARTS[type(result)](result), spacing=28, padding=12, background="white")
     styled: alt.VConcatChart = (
-        chart.resolve_scale(color="independent")
+        chart.resolve_scale(color="independent", shape="independent")
         .configure_view(stroke=None)
         .configure_title(
             anchor="start", fontSize=14, subtitleColor="#555", subtitleFontSize=12, offset=10

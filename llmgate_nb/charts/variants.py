@@ -66,7 +66,7 @@ def _against_cost(board: Leaderboard, priced: Sequence[Standing]) -> Any:
     if unknown := len(board) - len(priced):
         subtitle.append(f"Not shown, as their cost is unknown: {unknown}.")
     names = chart(named).mark_text(align="left", dx=9, dy=-7, fontSize=12)
-    layers = points + lines + names.encode(x=x, y=y, text="name:N")
+    layers = lines + points + names.encode(x=x, y=y, text="name:N")
     heading = alt.Title("Quality against cost", subtitle=subtitle)
     return layers.properties(title=heading, width=WIDTH, height=280)
 

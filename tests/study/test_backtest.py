@@ -88,6 +88,8 @@ def test_export_warns_of_a_harmless_swap_and_gates_the_recipes_own_recording(stu
     assert "agrees would" not in said
     assert "Untested" not in said
     assert export.verdict.cases == 40
+    study.export("app.gate.yaml", [BRIEF], cases="app.terse.jsonl")
+    assert "the gate reads a variant of app.record.yaml" in capsys.readouterr().out
 
 
 def test_with_one_model_a_check_on_wording_is_marked_as_untested(capsys):

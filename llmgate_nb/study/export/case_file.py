@@ -1,6 +1,7 @@
 """Which file of cases an exported gate reads."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from ...common.errors import LlmgateError, count
 from ...common.files import StrPath, read_text, relative, write_atomically
 from ...common.jsontext import as_text, fingerprint
 from ...gate.file import stem
-from ...recording.recipe import read_recipe
+from ...recording.recipe import Recipe, read_recipe
 from ...recording.stamp import record_command, require_fresh
 
 
@@ -61,16 +62,20 @@ def choose_case_file(
 
 def _own_recording(loaded: VariantCases) -> Path | None:
     """That of the recipe whose variants these are."""
-    for path in sorted(loaded.files[0].parent.glob("*.record.yaml")):
-        recipe = read_recipe(path)
-        if recipe.files_of_others().isdisjoint(loaded.files):
-            continue
-        if not recipe.cases.exists():
-            raise LlmgateError(
-                f"a gate reads the recipe's own recording, {relative(recipe.cases)}, and no variant's. "
-                f"Put the settings that you chose in the recipe, and run: {record_command(recipe)}"
-            )
-        return recipe.cases
+    recipe = _recipe_of_variants(loaded.files)
+    if recipe and not recipe.cases.exists():
+        raise LlmgateError(
+            f"a gate reads the recipe's own recording, {relative(recipe.cases)}, and no variant's. "
+            f"Put the settings that you chose in the recipe, and run: {record_command(recipe)}"
+        )
+    return recipe.cases if recipe else None
+
+
+def _recipe_of_variants(files: Sequence[Path]) -> Recipe | None:
+    for path in sorted(min(files).parent.glob("*.record.yaml")):
+        with suppress(LlmgateError):  # A broken recipe may have nothing to do with these files.
+            if (recipe := read_recipe(path)).files_of_others().intersection(files):
+                return recipe
     return None
 
 
@@ -111,6 +116,11 @@ def _existing(gate: Path, source: Source, corrected: Cases) -> CaseFile:
     if outdated := sum(twin is not None and twin.expected != case.expected for case, twin in pairs):
         notes.append(
             f"Warning: the gate reads `expected` from its file, where it differs for {count(outdated, 'case')}."
+        )
+    if recipe := _recipe_of_variants(list(_files(source))):
+        notes.append(
+            f"Warning: the gate reads a variant of {recipe.path.name}, and so will not notice a change "
+            f"to your app. Put that variant's settings in the recipe, and gate on {recipe.keys.cases}."
         )
     patterns = [relative(source.folder / pattern, gate.parent) for pattern in source.patterns]
     return CaseFile(cases, patterns, source.columns, None, notes, _files(source))
