@@ -238,7 +238,7 @@ def test_a_label_on_an_output_that_has_changed_is_stale():
 def test_ticks_move_the_figures_and_survive_a_restart(study):
     user = User(study, view="checks", checks=[BRIEF, POLITE])
     assert "Caught not held-out 3 of 4 bad" in user.text
-    assert "from the notebook 2 1 1 not held-out" in user.text
+    assert "from the notebook untested across models 2 1 1 not held-out" in user.text
     user.do("tick", "polite", False)
     assert "Caught not held-out 2 of 4 bad" in user.text
     assert "from the notebook 2 1 2 not held-out" in user.text
