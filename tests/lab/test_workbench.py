@@ -241,7 +241,7 @@ def test_ticks_move_the_figures_and_survive_a_restart(study):
     assert "from the notebook untested across models 2 1 1 not held-out" in user.text
     user.do("tick", "polite", False)
     assert "Caught not held-out 2 of 4 bad" in user.text
-    assert "from the notebook 2 1 2 not held-out" in user.text
+    assert "from the notebook untested across models 2 1 2 not held-out" in user.text
     assert user.do("show", "Bad cases that no ticked check catches").listed() == ["c0", "c3"]
     assert lg.workbench(lg.Study("study", rows()), checks=[BRIEF, POLITE]).chosen == [BRIEF]
 
