@@ -4,7 +4,7 @@ READY := .venv/ready
 # Some pinned versions have no wheels for Python 3.15.
 PINS = $(shell $(PYTHON) -c 'import sys; print("-c constraints.txt" if sys.version_info < (3, 15) else "--prefer-binary")')
 
-.PHONY: demo lab test test-browser test-workflows test-models test-sdks test-integrations lint bench bench-speed bench-local fuzz generated constraints
+.PHONY: demo lab test test-browser test-workflows test-models test-sdks test-integrations lint bench bench-speed bench-local bench-model fuzz generated constraints
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -78,6 +78,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/false_alarms.py
 	$(BIN)/python benchmarks/baselines.py "$(DATA)"
 	$(BIN)/python benchmarks/published_judges.py "$(DATA)"
+	$(BIN)/python benchmarks/calibration.py "$(DATA)"
 	$(BIN)/python benchmarks/interval_coverage.py
 	$(BIN)/python benchmarks/reliability.py "$(DATA)"
 	$(BIN)/python benchmarks/judging_speed.py
@@ -107,6 +108,12 @@ fuzz: $(READY)
 bench-local: .venv/models
 	$(if $(DATA),,$(error Name the data folder: make bench-local DATA=FOLDER))
 	$(BIN)/python benchmarks/local_faithfulness.py "$(DATA)"
+
+# MODEL is a chat model's name at OPENAI_BASE_URL.
+bench-model: $(READY)
+	$(if $(and $(DATA),$(MODEL)),,$(error Name the data folder and the model: make bench-model DATA=FOLDER MODEL=NAME))
+	$(BIN)/python benchmarks/proposals.py "$(DATA)" "$(MODEL)"
+	$(BIN)/python benchmarks/improvement.py "$(DATA)" "$(MODEL)"
 
 # Files that are made from the code. Tests fail when one is out of date.
 generated: demo

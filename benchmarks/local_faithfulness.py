@@ -1,6 +1,8 @@
 """The local faithfulness judge on RAGTruth's answers, beside a count of words that the passages lack.
 
-python benchmarks/local_faithfulness.py DATA_FOLDER
+python benchmarks/local_faithfulness.py DATA_FOLDER [ANSWERS]
+
+It also calibrates the judge. With ANSWERS, it takes only that many, from the start of the file.
 """
 
 import re
@@ -8,21 +10,28 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+import msgspec
 import numpy as np
+from calibration import gains_on_shuffled_labels, report
 from sklearn.metrics import roc_auc_score
 
 import llmgate_nb as lg
+from llmgate_nb.cases.case import to_row
+from llmgate_nb.judges.faithfulness import Claim
+from llmgate_nb.judges.local import score_by_count
+from llmgate_nb.statistics.intervals import share
 
 RESAMPLES = 2000
+STUDY = Path(".llmgate/ragtruth")
 
 
 def words(text: str) -> list[str]:
     return re.findall(r"\w+", text.casefold())
 
 
-def main(data: Path) -> None:
+def main(data: Path, answers: int | None) -> None:
     # The study is kept, so that a run which was interrupted goes on.
-    study = lg.Study(".llmgate/ragtruth", lg.load(data / "ragtruth_qa.jsonl"))
+    study = lg.Study(STUDY, list(lg.load(data / "ragtruth_qa.jsonl"))[:answers])
     run = study.judge(lg.judges.LocalFaithfulness("faithful"))["faithful"]
     if run.failed or run.skipped_cases:
         sys.exit(f"Not every case was judged: {run}")
@@ -60,6 +69,19 @@ def main(data: Path) -> None:
     print(f"  At the default threshold, bad answers failed: {agreement.true_negative_rate}")
     print(f"  Good answers passed: {agreement.true_positive_rate}")
 
+    # The two ways of scoring share their claims, so the model need not run twice.
+    claims = [msgspec.convert(row["details"]["claims"], list[Claim]) for row in judged]
+    by_count = [
+        {"id": case.id, "judge": "by-count", "repeat": 0, "score": score_by_count(found)}
+        for case, found in zip(cases, claims, strict=True)
+    ]
+    study.add_judgements(by_count, threshold=1)
+    print("Calibration: held-out balanced accuracy, before and after")
+    report('scoring="share"', study, "faithful")
+    report('scoring="count"', study, "by-count")
+    claimed = gains_on_shuffled_labels(STUDY, [to_row(case) for case in cases], "by-count")
+    print(f"  Gains claimed on shuffled labels: {share(claimed)}")
+
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else None)

@@ -12,7 +12,7 @@ from llmgate_nb.checks.base import Check, summary
 from llmgate_nb.common.spec import fields
 from llmgate_nb.judges.adapted.adapter import Adapted
 
-from endpoint import completion
+from endpoint import completion, verdict
 
 
 def exported(module):
@@ -44,7 +44,29 @@ FIXTURES = {
         for name in ("Correctness", "Faithfulness", "Pairwise", "Relevance", "Rubric")
     },
     "lg.judges.mlflow": ["served"],
+    "Study.improve": ["teachable_model"],
+    "Study.propose": ["proposing_model"],
 }
+
+
+@pytest.fixture
+def teachable_model(endpoint, monkeypatch):
+    pytest.importorskip("gepa", reason="it has no release for Python 3.15")
+
+    def answer(request):
+        system, user = (message["content"] for message in request["messages"])
+        if "Old criteria" in user:
+            return completion({"criteria": "It answers the question in complete JSON."})
+        return verdict("fail" if "complete JSON" in system and "}" not in user else "pass")
+
+    endpoint.answer = answer
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+
+
+@pytest.fixture
+def proposing_model(endpoint, monkeypatch):
+    endpoint.script(completion({"checks": [{"quote": "with JSON only", "type": "is-json"}]}))
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
 
 
 @pytest.fixture

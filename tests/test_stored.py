@@ -9,6 +9,7 @@ import pytest
 
 import llmgate_nb as lg
 from llmgate_nb.judges.chat_model import chat_model
+from llmgate_nb.study.storage import origins
 from llmgate_nb.study.storage.replies import Question, ReplyStore
 
 from public_surface import surface
@@ -117,3 +118,8 @@ def test_a_stored_reply_still_answers_its_question():
     question = Question("colour", "Reply in JSON.", "Name a colour.")
     answer = ReplyStore(Path("replies-1")).ask(chat_model("m", temperature=0), question)
     assert answer == {"colour": "red"}
+
+
+def test_a_check_from_notes_still_knows_whose_notes_they_were():
+    check = lg.checks.WordCount(id="any-name", max=12)
+    assert origins.cases_behind(Path("from-notes-1"), check) == {"t-1", "t-2"}

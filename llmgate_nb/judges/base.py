@@ -4,9 +4,10 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from ..cases.case import Case
 from ..cases.conversation import transcript, transcript_has_changed
@@ -77,6 +78,14 @@ class Judge(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
         """All that the judge sees of a case. One that reads more than it needs overrides this."""
         return [case.get(column) for column in self._needs()]
 
+    def _is_example(self, case: Case) -> bool:
+        """Whether its prompt gives away the right answer for this case."""
+        return False
+
+    def _warnings(self) -> list[str]:
+        """What whoever runs it with these settings should know."""
+        return []
+
     @abstractmethod
     def _open(self, may_retry: Callable[[], bool]) -> AbstractContextManager[Asker]:
         """Gets ready to judge. Not called when every judgement is stored, so those need no key."""
@@ -87,6 +96,8 @@ class NamedJudge(Judge, frozen=True):
 
     id: Word
 
+
+J = TypeVar("J", bound=Judge)
 
 # A judge's methods are private, since its class is public. The other layers call these instead.
 
@@ -122,6 +133,22 @@ def lacks_columns(judge: Judge, case: Case) -> bool:
     return case.output is None or any(
         case.get(column) in (None, "", []) for column in judge._needs() if column != "output"
     )
+
+
+def serves_as_example(judge: Judge, case: Case) -> bool:
+    return judge._is_example(case)
+
+
+def warnings_of(judge: Judge) -> list[str]:
+    return judge._warnings()
+
+
+def edited(judge: J, **changes: Any) -> J:
+    """A copy with other settings. That of a function keeps the function."""
+    copy = replace(judge, **changes)
+    if hasattr(judge, "__dict__"):
+        vars(copy).update(vars(judge))
+    return copy
 
 
 def variants_of(judge: Judge) -> tuple[str, ...]:

@@ -131,7 +131,11 @@ def chosen(answer: dict[str, Any], key: str, choices: Collection[str]) -> str:
 
 
 def fenced(title: str, cell: Any) -> str:
+    return f"{title}:\n{in_fence(cell)}"
+
+
+def in_fence(cell: Any) -> str:
     """A case's text inside a fence longer than any that it holds, so that it cannot break out."""
     text = transcript(cell)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{title}:\n{fence}\n{text}\n{fence}"
+    return f"{fence}\n{text}\n{fence}"

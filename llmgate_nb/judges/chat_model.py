@@ -74,7 +74,7 @@ class ChatModel(Spec, frozen=True, kw_only=True):
         return {key: value for key, value in options.items() if value is not None} | self.options
 
 
-def chat_model(model: object, **settings: Any) -> ChatModel:
+def chat_model(model: object, /, **settings: Any) -> ChatModel:
     """From what a user gives: a model's name, or a chat judge whose model and settings to borrow."""
     known = fields(ChatModel)
     for name in sorted(settings.keys() - known.keys()):

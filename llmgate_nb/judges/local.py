@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -68,7 +68,10 @@ class LocalFaithfulness(LocalJudge, frozen=True, kw_only=True, tag="local-faithf
         model: A name on Hugging Face, or a folder.
         path: A JSONPath that picks the text out of a JSON output.
         entailment: The probability from which a sentence counts as supported.
-        threshold: The lowest share of supported sentences that passes.
+        scoring: "share" of the sentences that are supported, or by the "count" of those that are
+            not: 1 / (1 + count). The count tells good answers from bad ones better.
+        threshold: The lowest score that passes. Find it with `study.calibrate`: the default
+            fails most good answers.
         why: The reason that it exists.
 
     Example:
@@ -79,8 +82,17 @@ class LocalFaithfulness(LocalJudge, frozen=True, kw_only=True, tag="local-faithf
 
     model: Word = "cross-encoder/nli-deberta-v3-xsmall"
     entailment: Share = 0.5
+    scoring: Literal["share", "count"] = "share"
     threshold: Share = 1.0
     _requires = ("contexts",)
+
+    def _warnings(self) -> list[str]:
+        if self.threshold < 1:
+            return []
+        return [
+            "it is not calibrated, and at the threshold of 1 it fails most good answers. "
+            'Label some cases and call study.calibrate; scoring="count" calibrates best.'
+        ]
 
     def _scorer(self, library: Any) -> Scorer:
         model = library.CrossEncoder(self.model)
@@ -94,7 +106,13 @@ class LocalFaithfulness(LocalJudge, frozen=True, kw_only=True, tag="local-faithf
             chances = model.predict(pairs, apply_softmax=True, show_progress_bar=False)
             return [float(row[labels["entailment"]]) for row in chances]
 
-        return lambda text, case: from_claims(self._claims(text, case.contexts, entailed))
+        def score(text: str, case: Case) -> Judgement:
+            claims = self._claims(text, case.contexts, entailed)
+            if self.scoring == "count":
+                return replace(from_claims(claims), score=score_by_count(claims))
+            return from_claims(claims)
+
+        return score
 
     def _claims(
         self, text: str, passages: list[str], entailed: Callable[..., list[float]]
@@ -159,6 +177,11 @@ class LocalRelevance(LocalJudge, frozen=True, kw_only=True, tag="local-relevance
             return Judgement(score=similarity, reason=f"Cosine similarity {similarity:.2f}.")
 
         return score
+
+
+def score_by_count(claims: list[Claim]) -> float:
+    """Unlike a share, it does not let many true sentences hide a few invented ones."""
+    return 1 / (1 + sum(claim.passage is None for claim in claims))
 
 
 def _pieces(passage: str) -> list[str]:

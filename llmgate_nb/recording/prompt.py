@@ -1,6 +1,5 @@
 """The app as a prompt file and a model."""
 
-import re
 import sys
 from collections.abc import Sequence
 
@@ -9,18 +8,17 @@ from ..cases.conversation import as_chat_list, chat_message, chat_reply
 from ..common.errors import one_line
 from ..common.files import read_text
 from ..common.jsontext import Row, as_text
+from ..common.slots import filled, slots_in
 from ..endpoint.client import CUT_PROMPT_ADVICE, Client, EndpointUnusable, prompt_was_cut
 from .apps import App, Unusable
 from .recipe import Recipe
 from .rows import REPLY_COLUMNS
 
-_SLOT = re.compile(r"\{\{\s*(\w+(?:[ .-]\w+)*)\s*\}\}")
-
 
 def prompted(recipe: Recipe, inputs: Sequence[Case]) -> App:
     keys = recipe.keys
     template = read_text(recipe.folder / str(keys.prompt), str(keys.prompt)).rstrip("\n")
-    slots = {name.casefold() for name in _SLOT.findall(template)}
+    slots = slots_in(template)
     for name in sorted(slots):
         if all(case.get(name) in (None, []) for case in inputs):
             raise Unusable(
@@ -40,12 +38,11 @@ def prompted(recipe: Recipe, inputs: Sequence[Case]) -> App:
     )
 
     def ask(case: Case) -> Row:
-        # One pass, so that braces in a case's text are never taken for a slot.
-        filled = _SLOT.sub(lambda slot: _text(case, slot[1]), template)
-        messages = [chat_message("user", filled)]
+        prompt = filled(template, lambda slot: _text(case, slot))
+        messages = [chat_message("user", prompt)]
         if "input" not in slots and case.input is not None:
             asked = as_chat_list(case.input) or [chat_message("user", as_text(case.input))]
-            messages = [chat_message("system", filled), *asked]
+            messages = [chat_message("system", prompt), *asked]
         try:
             reply = client.chat(
                 messages, ({"tools": case.tools} if case.tools else {}) | keys.options

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from statistics import fmean
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from scipy import stats
 
 from ..cases.case import Case
 from ..cases.conversation import transcript
-from ..common.errors import LlmgateError
+from ..common.errors import LlmgateError, count
 from ..common.jsontext import Row, as_text, show
 from ..common.table import Rows
 from .intervals import Rate, share
@@ -56,6 +57,7 @@ class JudgeAgreement(Struct, frozen=True, kw_only=True):
     length_bias_p: float | None
     by_order: dict[str, Rate]  # For a pairwise judge: right choices in each order, and in "both".
     unjudged: int  # Labelled cases with no answer.
+    examples: int  # Cases that serve as its worked examples, and are left out.
     failed: int
     disputes: Rows
 
@@ -84,7 +86,12 @@ class Agreement(ByJudge[JudgeAgreement]):
             if r.length_bias and r.length_bias_p is not None and r.length_bias_p < 0.01
         ]
         key = "True positives are good outputs that the judge passes; true negatives are bad ones that it fails."
-        return [key, *biased, *super()._notes()]
+        left_out = [
+            f"Left out for {r.judge}, whose prompt shows them as examples: {count(r.examples, 'case')}."
+            for r in self
+            if r.examples
+        ]
+        return [key, *left_out, *biased, *super()._notes()]
 
 
 def agreement(
@@ -119,18 +126,19 @@ def column_ratings(cases: Sequence[Case], column: str) -> dict[str, float]:
 
 
 def confusion(opinions: Opinions, good: Mask, bad: Mask) -> Confusion:
-    """`good` and `bad` are the cases that are labelled so."""
-    passes, fails = opinions.passes, opinions.fails
+    """`good` and `bad` are the cases that are labelled so. The judge's examples are left out."""
+    passes, fails = opinions.passes & ~opinions.examples, opinions.fails & ~opinions.examples
     return Confusion(good & passes, good & fails, bad & passes, bad & fails)
 
 
 def _agreement(scores: ScoreTable, ratings: Mapping[str, float]) -> JudgeAgreement:
-    labelled = [judged for judged in scores.rows if judged.case.label]
+    rows = list(compress(scores.rows, ~scores.examples))
+    labelled = [judged for judged in rows if judged.case.label]
     answered = [judged for judged in labelled if judged.scores]
     labels = np.array([case.label or "" for case in scores.cases])
     sides = confusion(scores.opinions, labels == "pass", labels == "fail")
     tp, fn, fp, tn = (int(cases.sum()) for cases in sides)
-    rated = [judged for judged in scores.rows if judged.scores and judged.case.id in ratings]
+    rated = [judged for judged in rows if judged.scores and judged.case.id in ratings]
     given, means = [ratings[j.case.id] for j in rated], [fmean(j.scores) for j in rated]
     comparable = len(rated) > 2 and len(set(given)) > 1 and len(set(means)) > 1
     if len(rated) >= min(len(answered), _FEWEST_FOR_BIAS):
@@ -151,7 +159,8 @@ def _agreement(scores: ScoreTable, ratings: Mapping[str, float]) -> JudgeAgreeme
         length_bias=bias[0],
         length_bias_p=bias[1],
         by_order=_by_order(labelled, scores.variants),
-        unjudged=sum(not j.scores for j in scores.rows if j.case.label or j.case.id in ratings),
+        unjudged=sum(not j.scores for j in rows if j.case.label or j.case.id in ratings),
+        examples=int(scores.examples.sum()),
         failed=scores.total_failed,
         disputes=Rows(
             _dispute(scores, j) for j in labelled if j.verdict == (j.case.label == "fail")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cases.case import Case
-from ..judges.base import Judgement, NamedJudge, content_key
+from ..judges.base import Judgement, NamedJudge, content_key, serves_as_example
 
 Mask = NDArray[np.bool_]  # True or false for each case.
 Floats = NDArray[np.float64]
@@ -31,6 +31,7 @@ class Opinions(NamedTuple):
     fails: Mask
     flips: Mask  # The very same question got a pass and a fail.
     share: Floats  # Of its judgements that pass.
+    examples: Mask  # The judge's prompt gives the answer, so these say nothing of its agreement.
 
 
 class JudgedCase(NamedTuple):
@@ -91,6 +92,7 @@ class ScoreTable:
         self.lows = np.fmin.reduce(self.scores, axis=(1, 2))
         self.highs = np.fmax.reduce(self.scores, axis=(1, 2))
         self.repeated: Mask = np.any(self.answers > 1, axis=1)
+        self.examples: Mask = np.array([serves_as_example(judge, c) for c in cases], dtype=bool)
         self.opinions = self.at(judge.threshold)
 
         # The first case with each content stands for all of them. The others have a weight of 0.
@@ -106,7 +108,7 @@ class ScoreTable:
         for tied in np.flatnonzero(share == 0.5):
             passes[tied] = fmean(self.scores[tied][~np.isnan(self.scores[tied])]) >= threshold
         flips = np.any(above.any(axis=2) & below.any(axis=2), axis=1)
-        return Opinions(passes, (self.counts > 0) & ~passes, flips, share)
+        return Opinions(passes, (self.counts > 0) & ~passes, flips, share, self.examples)
 
     def row(self, index: int) -> JudgedCase:
         return JudgedCase(

@@ -9,14 +9,16 @@ from ..cases.loaded import Cases
 from ..checks.base import Check
 from ..checks.matches import Matches
 from ..common.errors import one_line
-from ..common.files import StrPath
+from ..common.files import StrPath, read_text
 from ..common.table import Rows
 from ..integrations.load import load
 from ..integrations.tables import plain
 from ..judges.base import Judge
+from ..judges.chat_model import chat_model
 from ..statistics import compare
 from ..statistics.accuracy import Accuracy
 from ..statistics.agreement import Agreement, agreement, column_ratings
+from ..statistics.calibration import calibrate
 from ..statistics.compare import Comparison
 from ..statistics.evidence import Evidence, evaluate
 from ..statistics.failure_rate import FailureRate, failure_rate
@@ -28,18 +30,23 @@ from ..statistics.prices import Prices
 from ..statistics.queue_risk import QueueRisk
 from ..statistics.reliability import Reliability
 from ..statistics.stability import Stability, stability
+from ..statistics.tuning import Tuning
 from ..statistics.variants import Variants
 from .backtest.swaps import Backtest, backtest
 from .export.on_failures import OnFailures
 from .export.plan import plan_export
 from .export.report import Export, summary
+from .improve.improve import improve
 from .judging.importing import add_judgements
 from .judging.run import Judging, judge_cases, only_judges
 from .judging.to_phoenix import annotate
 from .promote import promote
+from .propose.propose import propose
+from .propose.report import Proposals
 from .storage import labels
 from .storage.folder import StudyFolder
 from .strength import Strength, try_damage
+from .suggest.given import given_checks
 from .suggest.report import Suggestions
 from .suggest.suggest import MOST_CHECKS, suggest
 
@@ -229,11 +236,12 @@ class Study:
         """
         return QueueRisk(self._folder.scores(judge), threshold)
 
-    def agreement(self, *, score_column: str | None = None) -> Agreement:
+    def agreement(self, *, score_column: str | None = None, versions: bool = False) -> Agreement:
         """How far each judge agrees with the labels. `.disputes` lists where they differ.
 
         Args:
             score_column: A column of people's scores, to correlate with each judge's.
+            versions: A row for every version of each judge, named "NAME v1" and so on.
 
         >>> print(study.agreement()["complete"].true_negative_rate)
         20 of 20, 100.0% (83.2% to 100.0%)
@@ -241,7 +249,70 @@ class Study:
         cases, made = self.cases, self._folder.labels()
         ratings = column_ratings(cases, score_column) if score_column else {}
         ratings |= {name: x.score for name, x in made.current.items() if x.score is not None}
-        return agreement(self._folder.all_scores(), cases, ratings, made.remarks())
+        scores = self._folder.scores_by_version() if versions else self._folder.all_scores()
+        return agreement(scores, cases, ratings, made.remarks())
+
+    def versions(self, judge: Judge | str) -> list[Judge]:
+        """Each definition that a judge has run with, oldest first. Run one to go back to it.
+
+        Args:
+            judge: A judge, or its id.
+
+        >>> [version.threshold for version in study.versions("complete")]
+        [0.5]
+        """
+        return list(self._folder.versions(judge))
+
+    def calibrate(self, judge: Judge | str, *, seed: int = 0) -> Tuning:
+        """Find the threshold that agrees best with the labels. It makes no call.
+
+        `.before` and `.after` are held-out balanced accuracy. `.judge` has the new threshold if
+        that is better beyond noise; pass it to `study.judge` to use it.
+
+        Args:
+            judge: A judge that has run, or its id.
+            seed: Decides which cases are held out together.
+
+        >>> length = lg.judges.function(lambda case: len(case.output), id="length")
+        >>> _ = study.judge(length)
+        length: ...
+        >>> found = study.calibrate(length)
+        >>> found.before.value, found.after.value, found.judge.threshold
+        (0.5, 1.0, 16.0)
+        """
+        return calibrate(self._folder.scores(judge), self._folder.target(None), seed)
+
+    def improve(
+        self,
+        judge: Judge | str,
+        *,
+        max_calls: int = 1000,
+        concurrency: int | None = None,
+        seed: int = 0,
+        rewriter: Judge | str | Mapping[str, Any] | None = None,
+    ) -> Tuning:
+        """Rewrite a Rubric's criteria and pick worked examples, from your labels and notes.
+
+        `.before` and `.after` are balanced accuracy on cases that the search never saw. `.judge` is
+        the new judge if that is better beyond noise; pass it to `study.judge` to use it. Every
+        answer is stored, so the same call again goes on where it stopped, or needs no key.
+
+        Args:
+            judge: A Rubric, or its id.
+            max_calls: The most requests to make, for rewriting and retries too.
+            concurrency: Calls at a time. By default 8.
+            seed: Decides which cases are held out, and the order of the search.
+            rewriter: The model that rewrites the criteria. By default the judge's own. Give another's
+                name at the same endpoint, a dict of the settings that differ, or a chat judge.
+
+        >>> rubric = lg.judges.Rubric("good", "It answers the question.", model="gpt-4.1-mini")
+        >>> found = study.improve(rubric, max_calls=300)
+        good: ...
+        >>> found.better, found.before.value, found.after.value, found.judge.criteria
+        (True, 0.5, 1.0, 'It answers the question in complete JSON.')
+        """
+        named = self._folder.judge(judge)
+        return improve(self._folder, named, max_calls, concurrency, seed, rewriter)
 
     def failure_rate(self, *, assume_random: bool = False) -> FailureRate:
         """The share of bad outputs: each judge's count, corrected by labels that were drawn at random.
@@ -384,6 +455,7 @@ class Study:
         self,
         *,
         target: Judge | str | None = None,
+        candidates: Iterable[Check] = (),
         max_false_fail_rate: float = 0.05,
         max_checks: int = MOST_CHECKS,
         seed: int = 0,
@@ -392,6 +464,7 @@ class Study:
 
         Args:
             target: A judge, or its id, whose majority says which cases are bad. By default the labels do.
+            candidates: Checks to try before the mined ones: your own, or what `propose` returned.
             max_false_fail_rate: The share of good outputs that the checks may fail.
             max_checks: The most checks to suggest.
             seed: Decides which cases are held out together.
@@ -401,7 +474,26 @@ class Study:
         (['shape'], 1.0)
         """
         bad = self._folder.target(target)
-        return suggest(self.cases, bad, max_false_fail_rate, max_checks, seed)
+        given = given_checks(self._folder.path, candidates)
+        return suggest(self.cases, bad, max_false_fail_rate, max_checks, seed, given)
+
+    def propose(self, prompt: str | Path, *, model: Judge | str, **settings: Any) -> Proposals:
+        """Have a model turn the app's prompt, and your notes on bad cases, into checks.
+
+        The list shows the sentence that each came from, and what it would fail. The model's
+        replies are stored, so the same call again needs no key.
+
+        Args:
+            prompt: The text of the app's prompt, or the Path of its file.
+            model: A model's name, or a chat judge whose model and settings to use.
+            settings: As for a chat judge, such as `base_url`, `max_tokens` or `structured`.
+
+        >>> proposed = study.propose("Be kind. Reply with JSON only.", model="gpt-4.1-mini")
+        >>> [(check.id, check.why) for check in proposed], len(proposed.failures)
+        ([('is-json', 'From the prompt: Reply with JSON only.')], 20)
+        """
+        text = read_text(prompt, prompt) if isinstance(prompt, Path) else prompt
+        return propose(self._folder, text, chat_model(model, **settings))
 
     def evaluate(
         self,

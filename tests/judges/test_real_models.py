@@ -81,6 +81,8 @@ def test_the_nli_judge_finds_the_passage_and_the_invented_sentence():
     first, second = study.judgements()
     assert [claim["passage"] for claim in first["details"]["claims"]] == [2, 3, None]
     assert second["status"] == "unreadable"
+    study.judge(lg.judges.LocalFaithfulness("faithful", path="$.reply", scoring="count"))
+    assert (first["score"], study.judgements()[0]["score"]) == (pytest.approx(2 / 3), 0.5)
 
 
 def test_the_embedding_judge_loads_from_a_folder_and_tells_on_topic_from_off():

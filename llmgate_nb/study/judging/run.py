@@ -20,6 +20,7 @@ from ...judges.base import (
     open_judge,
     usual_concurrency,
     variants_of,
+    warnings_of,
 )
 from ...statistics.prices import Price, Prices, given_prices
 from ...statistics.result import ByJudge
@@ -84,11 +85,8 @@ def judge_cases(
         ("concurrency", concurrency),
         ("max_calls", max_calls),
     ):
-        least = 0 if name == "max_calls" else 1
-        if number is not None and (not isinstance(number, Integral) or number < least):
-            raise LlmgateError(
-                f"`{name}` must be a whole number of {least} or more, not {number!r}"
-            )
+        if number is not None:
+            require_whole(name, number, 0 if name == "max_calls" else 1)
     _require_prices(prices, judges)
     plans = [(judge, _wanted(judge, cases, repeats)) for judge in judges]
     for judge, wanted in plans:
@@ -107,6 +105,22 @@ def judge_cases(
         skipped = sum(lacks_columns(judge, case) for case in cases)
         runs.append(_total(judge, stored, made, len(wanted) - stored - len(made), skipped, prices))
     return Judging(runs)
+
+
+def judge_once(
+    store: JudgementStore,
+    judge: NamedJudge,
+    cases: Sequence[Case],
+    concurrency: int | None,
+    budget: Budget,
+) -> None:
+    """One answer for each case, from a trial version that does not replace the study's judge."""
+    _run(store, judge, _wanted(judge, cases, 1), concurrency, budget, None)
+
+
+def require_whole(name: str, number: object, least: int) -> None:
+    if not isinstance(number, Integral) or int(number) < least:
+        raise LlmgateError(f"`{name}` must be a whole number of {least} or more, not {number!r}")
 
 
 def _run(
@@ -185,7 +199,7 @@ def _total(
         isinstance(j.details, dict) and j.details.get("weighted") is False for j in made
     )
     cut = sum(prompt_was_cut(j.prompt, j.input_tokens) for j in made if j.prompt)
-    notes = []
+    notes = warnings_of(judge)
     if cut:
         read = f"the server read only part of {count(cut, 'prompt')}"
         notes.append(f"the token counts show that {read}; {CUT_PROMPT_ADVICE}.")

@@ -12,7 +12,7 @@ from ...cases.variants import as_recorded, recorded_id
 from ...common.errors import LlmgateError, count, nearest
 from ...common.files import StrPath, naming
 from ...common.jsontext import Row
-from ...judges.base import Judge, NamedJudge, content_key
+from ...judges.base import Judge, NamedJudge, content_key, edited, judge_key, serves_as_example
 from ...judges.python import External
 from ...statistics.measures import Measure, best_covered, of_judge, of_labels
 from ...statistics.scores import ScoreTable
@@ -70,6 +70,13 @@ class StudyFolder:
             raise LlmgateError(f"no judge `{judge}` in this study; {advice}")
         return judges[str(judge)]
 
+    def versions(self, judge: Judge | str) -> list[NamedJudge]:
+        """Oldest first. A change that can alter no verdict, such as a new `why`, makes no version."""
+        name = self.judge(judge).id
+        present = self.judges().get(name) or self.judge(judge)
+        history = [*self.store.history(name), present]
+        return list({(judge_key(each), each.threshold): each for each in history}.values())
+
     def scores(self, judge: Judge | str, cases: Sequence[Case] | None = None) -> ScoreTable:
         named = self.judge(judge)
         cases = self.cases() if cases is None else cases
@@ -78,6 +85,16 @@ class StudyFolder:
     def all_scores(self) -> list[ScoreTable]:
         cases = self.cases()
         return [self.scores(judge, cases) for judge in self.judges().values()]
+
+    def scores_by_version(self) -> list[ScoreTable]:
+        """Each version as "NAME v1" and so on, on the cases that are an example for none of them."""
+        tables, everything = [], self.cases()
+        for name in self.judges():
+            versions = self.versions(name)
+            cases = [c for c in everything if not any(serves_as_example(v, c) for v in versions)]
+            for number, version in enumerate(versions, 1):
+                tables.append(self.scores(edited(version, id=f"{name} v{number}"), cases))
+        return tables
 
     def judgement_rows(self, judge: NamedJudge, cases: Sequence[Case]) -> list[Row]:
         current, duplicates = self._judgements(judge, cases)

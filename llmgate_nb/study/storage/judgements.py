@@ -70,10 +70,16 @@ class JudgementStore:
 
     def judges(self) -> dict[str, NamedJudge]:
         """The latest definition under each id."""
-        definitions = old_sqlite.definitions(self._study_folder)
-        definitions += [first.defines for first in self._files().values() if first.defines]
-        latest = {str(keys.get("id")): keys for keys in definitions}
+        latest = {str(keys.get("id")): keys for keys in self._definitions()}
         return {name: from_keys(latest[name]) for name in sorted(latest)}
+
+    def history(self, name: str) -> list[NamedJudge]:
+        """Every definition that the id has had, oldest first."""
+        return [from_keys(keys) for keys in self._definitions() if keys.get("id") == name]
+
+    def _definitions(self) -> list[dict[str, Any]]:
+        in_text = [first.defines for first in self._files().values() if first.defines]
+        return [*old_sqlite.definitions(self._study_folder), *in_text]
 
     def define(self, judge: NamedJudge) -> None:
         keys, known = judge_keys(judge), self.judges().get(judge.id)

@@ -4,7 +4,7 @@ Each reply is a new file in `replies/` that is never changed, so two branches ne
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Final, NamedTuple
@@ -29,6 +29,7 @@ class Question(NamedTuple):
     system: str
     user: str
     schema: dict[str, Any] | None = None  # Of the reply. It is sent if the model is `structured`.
+    examples: Sequence[tuple[str, str]] = ()  # Earlier turns: a user's message, and its reply.
 
 
 class OutOfCalls(LlmgateError):
@@ -58,7 +59,10 @@ class ReplyStore:
         `may_call` is asked before each request, retries too. A reply that holds no such object is
         stored like any other, and raises BadReply each time.
         """
-        messages = [chat_message("system", question.system), chat_message("user", question.user)]
+        messages = [chat_message("system", question.system)]
+        for asked, reply in question.examples:
+            messages += [chat_message("user", asked), chat_message("assistant", reply)]
+        messages.append(chat_message("user", question.user))
         options = model.request_options(question.purpose, question.schema)
         name = f"{question.purpose}-{fingerprint([model.model, model.base_url, options, messages])}"
         # If two branches asked the same question, the file that sorts first counts.

@@ -26,38 +26,55 @@ class Training(NamedTuple):
     clusters: NDArray[np.intp]
 
 
+class _Limits(NamedTuple):
+    """How many good cases the picks may fail in all, for a candidate to join them."""
+
+    mined: int
+    given: int
+
+    def of(self, candidate: Candidate) -> int:
+        return self.given if candidate.given else self.mined
+
+
 def choose(
     offered: Sequence[Candidate], cases: Training, budget: float, most: int
 ) -> list[Candidate]:
     # What is picked for looking good here does a little worse on new cases, so some room is kept.
     share = budget * cases.good.sum()
     allowed = max(0, math.floor(share - math.sqrt(share)))
+    # A given check was not shaped to these cases, so it may use the whole budget.
+    limits = _Limits(mined=allowed, given=math.floor(share))
     useful = [
         c
         for c in offered
-        if (c.fails & cases.bad).any() and (c.fails & cases.good).sum() <= allowed
+        if (c.fails & cases.bad).any() and (c.fails & cases.good).sum() <= limits.of(c)
     ]
 
     def merit(picks: list[Candidate]) -> tuple[float, int]:
         fails = _union(picks, cases)
         return (fails & cases.bad).sum() - _PRICES[-1] * (fails & cases.good).sum(), -len(picks)
 
-    return max((_greedy(useful, cases, allowed, most, price) for price in _PRICES), key=merit)
+    return max((_greedy(useful, cases, limits, most, price) for price in _PRICES), key=merit)
 
 
 def _greedy(
-    offered: Sequence[Candidate], cases: Training, allowed: int, most: int, price: float
+    offered: Sequence[Candidate], cases: Training, limits: _Limits, most: int, price: float
 ) -> list[Candidate]:
-    """Leaks go first, lest a check with a floor hide them; then structure, as broken JSON fails all."""
+    """Leaks go first, lest a check with a floor hide them; then structure, as broken JSON fails all.
+
+    Given checks come next, so that a mined one cannot displace a stated rule by luck.
+    """
     picks: dict[str, Candidate] = {}
     leaks = [c for c in offered if c.check.leak]
-    for stage in (leaks, [c for c in offered if c.structural], offered):
+    given = [c for c in offered if c.given]
+    for stage in (leaks, [c for c in offered if c.structural], given, offered):
+        allowed = np.array([limits.of(c) for c in stage])
         table = np.array([c.fails for c in stage]).reshape(len(stage), len(cases.bad))
         while True:
             done = _union(list(picks.values()), cases)
             good, bad = cases.good & ~done, cases.bad & ~done
             caught, failed = table[:, bad].sum(axis=1), table[:, good].sum(axis=1)
-            affordable = failed <= allowed - (cases.good & done).sum()
+            affordable = failed <= np.maximum(0, allowed - (cases.good & done).sum())
             gains = np.where(affordable, caught - price * failed, 0)
             better = (
                 joined

@@ -44,6 +44,7 @@ class Candidate(NamedTuple):
     fails: Mask
     rivals: int = 1  # Among how many it was found, any of which might have looked good by chance.
     structural: bool = False
+    given: bool = False  # By the user or a model, and not mined from these cases.
 
     def explained(self, *more: str) -> Check:
         """The check, with what it says as its `why`."""

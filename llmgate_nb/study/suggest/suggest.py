@@ -24,6 +24,7 @@ from ..export.on_failures import samples
 from . import held_out
 from .candidates import candidates, columns, unproven
 from .choose import Training, choose
+from .given import Given, GivenChecks, remarks_on
 from .held_out import FOLDS
 from .measurements import Candidate, Measurements
 from .report import Suggestions
@@ -33,7 +34,12 @@ MOST_CHECKS = 8
 
 
 def suggest(
-    cases: Sequence[Case], target: Target, budget: float, most: int = MOST_CHECKS, seed: int = 0
+    cases: Sequence[Case],
+    target: Target,
+    budget: float,
+    most: int = MOST_CHECKS,
+    seed: int = 0,
+    given: Sequence[Given] = (),
 ) -> Suggestions:
     require_budget(budget)
     if not isinstance(most, Integral) or most < 1:
@@ -42,13 +48,14 @@ def suggest(
     if not answered:
         raise LlmgateError("no case has an output to learn from")
     have, marked = columns(answered), target.marked
-    target = target._replace(remarks=target.remarks + have.remarks)
+    target = target._replace(remarks=target.remarks + have.remarks + remarks_on(given))
     bad = np.array([m.bad for m in marked], dtype=bool)
+    offers = GivenChecks(given, marked)
     if not bad.any():
         shared, per_class = unproven(
             Measurements(answered), have, np.ones(len(answered), dtype=bool), marked=False
         )
-        return Suggestions(shared, [], target, budget, others=per_class)
+        return Suggestions(shared, [], target, budget, others=offers.beside(shared, per_class))
     if bad.all():
         why = f"every case is bad by {target.name}, so there are no good ones to tell them from"
         return Suggestions([], [], target, budget, refusal=why)
@@ -60,10 +67,10 @@ def suggest(
         good = train & ~bad
         if not (good.any() and (train & bad).any()):
             return []
-        offered = candidates(measured, have, good, train & bad)
+        offered = offers.before(candidates(measured, have, good, train & bad))
         return choose(offered, Training(good, train & bad, clusters), budget, most)
 
-    made = held_out.by_input(fit, marked, seed)
+    made = offers.without_seen(held_out.by_input(fit, marked, seed))
     chance = _chance(made)
     picks = fit(np.ones_like(bad)) if chance < CHANCE else []
     chosen = _with_room_for_floors(picks, answered, most)
@@ -90,11 +97,11 @@ def suggest(
         made,
         target,
         budget,
-        others=others,
+        others=offers.beside(chosen, others),
         purposes=purposes,
         refusal=refusal,
         p_value=chance,
-        across_variants=across,
+        across_variants=offers.without_seen(across),
         warnings=swap_warnings(cases, chosen, marks),
     )
 

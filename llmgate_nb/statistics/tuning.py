@@ -1,0 +1,129 @@
+"""Whether a changed judge agrees better with the labels, on cases that had no part in the change."""
+
+import math
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from ..common.errors import LlmgateError, count
+from ..common.jsontext import Row, fingerprint
+from ..judges.base import NamedJudge
+from .estimate import TAIL, Estimate
+from .intervals import Rate, clustered
+from .result import EstimateTable
+from .scores import Floats, Mask
+from .target import Marked
+
+FEWEST_INPUTS = 5
+_SHUFFLES = 4000
+
+
+class Tuning(EstimateTable):
+    """A judge before and after a change, on held-out cases.
+
+    `before` and `after` are balanced accuracy: the mean of the share of good outputs passed and the
+    share of bad ones failed, so 50% is chance. `better` says whether the gain is beyond noise, by
+    `p_value`. `candidate` is the changed judge. `judge` is that too if it is better, and otherwise
+    the judge as it was.
+    """
+
+    def __init__(
+        self,
+        judges: tuple[NamedJudge, NamedJudge],
+        held_out: Sequence[Marked],
+        right: tuple[Mask, Mask],
+        remarks: Sequence[str],
+        level: float = TAIL,
+    ) -> None:
+        """`judges` and `right` are pairs of before and after. `right` is by held-out case.
+
+        A gain counts if `p_value` is below `level`.
+        """
+        original, self.candidate = judges
+        self._rates = [_rates(held_out, each) for each in right]
+        self.before, self.after = (_balanced(*rates) for rates in self._rates)
+        self.p_value = _chance_of_gain(held_out, *right)
+        self.better = self.p_value < level and self.candidate != original
+        self.judge = self.candidate if self.better else original
+        self._remarks, self._level = remarks, level
+
+    def _entries(self) -> list[Row]:
+        return [
+            {"judge": name, "balanced_accuracy": mean, "good_passed": good, "bad_failed": bad}
+            for name, mean, (good, bad) in zip(
+                ("before", "after"), (self.before, self.after), self._rates, strict=True
+            )
+        ]
+
+    def _notes(self) -> list[str]:
+        if not self.better:
+            ruling = (
+                f"No better: there is no gain beyond noise (p = {self.p_value:.2g}; it takes "
+                f"{self._level}), so `.judge` is unchanged. `.candidate` is the best that was found."
+            )
+            return [ruling, *self._remarks]
+        notes = [f"Better (p = {self.p_value:.2g}). To use it, pass `.judge` to study.judge(…)."]
+        if self.after.low <= 0.5:
+            notes.append("Even so, it does not clearly beat chance, which is 50%.")
+        return [*notes, *self._remarks]
+
+
+def weights(marked: Sequence[Marked]) -> Floats:
+    """The sum of these over the cases that a judge gets right is its balanced accuracy."""
+    bad = np.array([m.bad for m in marked], dtype=bool)
+    return np.where(bad, 0.5 / max(1, bad.sum()), 0.5 / max(1, (~bad).sum()))
+
+
+def shuffled_clusters(marked: Sequence[Marked], seed: int) -> list[list[str]]:
+    """Those with only good cases, those with both kinds, and those with only bad ones.
+
+    Each list is in the order of a hash, which new labels do not upset.
+    """
+    good, bad = ({m.cluster for m in marked if m.bad == side} for side in (False, True))
+    if min(len(good), len(bad)) < FEWEST_INPUTS:
+        raise LlmgateError(
+            f"this takes good cases for {FEWEST_INPUTS} different inputs or groups, and bad ones for "
+            f"{FEWEST_INPUTS}, but there are good ones for {len(good)} and bad ones for {len(bad)}; "
+            "label more cases"
+        )
+    return [
+        sorted(kind, key=lambda cluster: fingerprint([str(seed), cluster]))
+        for kind in (good - bad, good & bad, bad - good)
+    ]
+
+
+def left_out(number: int, why: str) -> list[str]:
+    return [f"Left out, {why}: {count(number, 'labelled case')}."] if number else []
+
+
+def _rates(marked: Sequence[Marked], right: Mask) -> tuple[Rate, Rate]:
+    bad = np.array([m.bad for m in marked], dtype=bool)
+    good_passed, bad_failed = (
+        clustered(right[side].tolist(), [m.cluster for m in compress(marked, side)])
+        for side in (~bad, bad)
+    )
+    return good_passed, bad_failed
+
+
+def _balanced(first: Rate, second: Rate) -> Estimate:
+    """The two exact intervals are joined by Zou and Donner's MOVER method."""
+    assert first.value is not None and second.value is not None
+    value = (first.value + second.value) / 2
+    return Estimate(
+        value=value,
+        low=value - math.hypot(first.value - first.low, second.value - second.low) / 2,
+        high=value + math.hypot(first.high - first.value, second.high - second.value) / 2,
+        total=first.total + second.total,
+    )
+
+
+def _chance_of_gain(marked: Sequence[Marked], before: Mask, after: Mask) -> float:
+    """One-sided: how often the gain is this large when each cluster's before and after may swap."""
+    clusters = np.unique([m.cluster for m in marked], return_inverse=True)[1]
+    gains = np.bincount(clusters, weights(marked) * (after.astype(int) - before))
+    gains = gains[gains != 0]
+    random = np.random.default_rng(0)
+    least = gains.sum() - 1e-12
+    as_large = sum(random.choice((-1, 1), len(gains)) @ gains >= least for _ in range(_SHUFFLES))
+    return float(as_large + 1) / (_SHUFFLES + 1)

@@ -1,0 +1,1 @@
+"""A rubric that learns from labels and notes."""

@@ -1,0 +1,101 @@
+"""Search for a better rubric on some labelled cases, and test it once on the others."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from ...common.errors import LlmgateError, count, one_line
+from ...judges.base import NamedJudge, lacks_columns, serves_as_example
+from ...judges.chat_model import ChatModel, chat_model
+from ...judges.rubric import Rubric
+from ...statistics.tuning import Tuning, left_out
+from ..judging.calls import Budget
+from ..judging.run import require_whole
+from ..storage.folder import StudyFolder
+from .answers import Answers
+from .search import Search, round_cost
+from .split import Split, split
+
+_KEPT_FOR_RETRIES = 0.05
+
+
+def improve(
+    folder: StudyFolder,
+    judge: NamedJudge,
+    max_calls: int,
+    concurrency: int | None,
+    seed: int,
+    rewriter: object,
+) -> Tuning:
+    if not isinstance(judge, Rubric):
+        raise LlmgateError(
+            f"judge {judge.id} is no Rubric, so it has no criteria to rewrite; try study.calibrate"
+        )
+    require_whole("max_calls", max_calls, 1)
+    if concurrency is not None:
+        require_whole("concurrency", concurrency, 1)
+    model, labelled = _rewriter(judge, rewriter), folder.target(None)
+    marked = [m for m in labelled.marked if not lacks_columns(judge, m.case)]
+    parts = split(marked, {m.cluster for m in marked if serves_as_example(judge, m.case)}, seed)
+    search_calls = _calls_for_search(parts, max_calls)
+    sizes = f"{len(parts.teach):,} cases to learn from, {len(parts.choose):,} to choose by"
+    print(one_line(f"{judge.id}: {sizes}, {len(parts.test):,} to test on"), flush=True)
+
+    budget = Budget(max_calls)
+    answers = Answers(folder.store, budget, concurrency)
+    notes = {name: label.note.strip() for name, label in folder.labels().current.items()}
+    ask = partial(folder.replies.ask, model, may_call=budget.take)
+    search = Search(judge, parts.teach, parts.choose, notes, answers, ask)
+    best = search.best(search_calls, seed)
+
+    # Where the judge sees only part of a case, a test case can look just like an example.
+    test = [m for m in parts.test if not serves_as_example(best, m.case)]
+    if len({m.bad for m in test}) < 2:
+        raise LlmgateError(
+            f"to {judge.id}, the held-out cases of one label all look like its examples; "
+            "label more varied cases"
+        )
+    before, after = (np.array([a.right for a in answers.of(j, test)]) for j in (judge, best))
+    remarks = [
+        f"Held-out: the search never saw these {count(len(test), 'case')}, nor any of their groups.",
+        *_account(search, changed=best != judge),
+        *left_out(len(labelled.marked) - len(marked), "for lack of a column"),
+        *left_out(len(parts.test) - len(test), "as copies of an example"),
+        *labelled.remarks,
+    ]
+    return Tuning((judge, best), test, (before, after), remarks)
+
+
+def _rewriter(judge: Rubric, given: object) -> ChatModel:
+    if isinstance(given, str):
+        given = {"model": given}
+    if given is None or isinstance(given, Mapping):
+        # A limit that suits a verdict would cut criteria off.
+        return chat_model(judge, **{"max_tokens": None, **(given or {})})
+    return chat_model(given)
+
+
+def _calls_for_search(parts: Split, max_calls: int) -> int:
+    for_test = 2 * len(parts.test)
+    needed = for_test + len(parts.choose) + round_cost(parts.teach, parts.choose)
+    usable = 1 - _KEPT_FOR_RETRIES
+    if needed > int(max_calls * usable):
+        raise LlmgateError(
+            f"`max_calls` is {max_calls:,}, and one round of the search with its test takes "
+            f"{int(needed / usable) + 1:,}; raise it"
+        )
+    return int(max_calls * usable) - for_test
+
+
+def _account(search: Search, *, changed: bool) -> list[str]:
+    notes = [f"The search compared {count(search.versions, 'new version')} with the judge."]
+    if not changed:
+        notes.append("None did better. Notes that say why a case fails help most.")
+    if search.unusable:
+        first = next(iter(search.unusable.values()))
+        notes.append(
+            f"{len(search.unusable)} of {count(len(search.rewrites), 'rewrite')} could not be used. "
+            f"The first: {first}"
+        )
+    return notes
