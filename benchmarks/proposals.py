@@ -81,7 +81,7 @@ def main(data: Path, model: str, develop: bool) -> None:
         except BadReply:
             return None
 
-    with ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(6) as pool:
         replies = list(pool.map(ask, cases))
     best, kinds, prompts, useful = [], [], [], []
     for case, proposed in zip(cases, replies, strict=True):

@@ -41,7 +41,7 @@ phrase-count: how often a word, letter or mark occurs: value, min, max
 contains-all: required words: value
 contains-any: one of these words, or with negate true none of them: value, negate
 one-of: the whole output is one of value
-starts-with, ends-with: value
+starts-with, ends-with: only if the prompt says how the output must start or finish: value
 letter-case: value is lower or upper
 script: value is the language's alphabet, such as Cyrillic
 is-json: the whole output is JSON
@@ -81,7 +81,8 @@ _EXAMPLES = (
         ("in double braces", "regex", {"value": r"\{\{.+\}\}", "negate": False}),
     ),
     _example(
-        "Write only in capitals. Who built the first railway, and why did it matter?",
+        "I like trains. Who built the first railway? Write at least 300 words, only in capitals.",
+        ("at least 300 words", "word-count", {"min": 300, "max": None}),
         ("only in capitals", "letter-case", {"value": "upper"}),
     ),
 )
