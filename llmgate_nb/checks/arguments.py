@@ -11,7 +11,7 @@ from msgspec.structs import force_setattr, replace
 
 from ..common.errors import FieldError, LlmgateError
 from ..common.files import read_text, relative
-from ..common.jsontext import NotJson, as_text, parse
+from ..common.jsontext import NotJson, as_text, parse, parse_cell
 from ..common.spec import complaint, fields
 from ..common.yaml_nodes import compose
 from .base import Check, ValueCheck
@@ -71,7 +71,7 @@ def from_cell(kind: type[Check], cell: Any) -> Any:
         return as_text(cell)
     if shape != "any" and isinstance(cell, str):
         try:
-            cell = parse(cell)
+            cell = spelt if isinstance(spelt := parse_cell(cell), list | dict) else parse(cell)
         except NotJson as error:
             raise LlmgateError(
                 f"is not a JSON {'schema' if shape == 'schema' else 'list'}: {error}"

@@ -127,7 +127,7 @@ class ExpectedCalls(ValueCheck, frozen=True, kw_only=True, tag="expected-calls")
                 f"do not tell which call failed: {show(loose.content)}"
             )
         seen = [made for made in found.calls if self._sees(made.call)]
-        failed = [made for made in seen if self._has_failed(made.result)]
+        failed = [made for made in seen if made.was_denied or self._has_failed(made.result)]
         counted = [made for made in seen if made not in failed]
         faults = list(_Comparison(self, expected, counted, failed).faults())
         if faults and self.negate and self.arguments != "ignore":

@@ -12,7 +12,7 @@ from ..common.errors import FieldError, LlmgateError, some
 from ..common.jsontext import NotJson, as_data, show
 from ..common.spec import Word
 from .base import Ask, ValueCheck, doc
-from .comparison import Compared, Expected, Rules, differences
+from .comparison import Compared, Expected, Rules, differences, spelt_data
 from .paths import Steps, compile_path, path_of
 from .view import Unreadable, View
 
@@ -107,7 +107,9 @@ def _written(check: Matches) -> Expected:
 
 
 def _taken(check: Matches, value: Any, *, is_cell: bool) -> Expected:
-    expected = Expected(value, _rules(check), is_cell=is_cell)
+    # The text "12345" may be a postcode, so it stands for a number only under a `tolerance`.
+    spells_data = is_cell and (spelt_data(value) is not value or check.tolerance > 0)
+    expected = Expected(value, _rules(check), is_cell=spells_data)
     if is_cell and isinstance(expected.value, str) and _OPENS_DATA.match(expected.value):
         raise LlmgateError(f"starts as JSON does, but is not valid JSON: {show(value)}")
     return expected

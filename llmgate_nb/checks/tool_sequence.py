@@ -1,7 +1,7 @@
 """The check on which tools an agent calls, and when."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from msgspec import Meta
@@ -91,7 +91,7 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
         return [*self.forbidden, *self.after, *self.confirm]
 
     def _faults(self, view: View) -> Iterator[Fault]:
-        calls = view.made_calls(watched=self._restricted()).calls
+        calls, _, history = view.made_calls(watched=self._restricted())
         if banned := [made for made in calls if self._bans(made.call)]:
             names = some(dict.fromkeys(made.call.name for made in banned))
             spots = tuple(Spot(made.place, "forbidden") for made in banned)
@@ -102,7 +102,7 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
             words = f"makes {count(len(calls), 'call')}, but may make at most {self.max_calls}"
             first_over = Spot(calls[self.max_calls].place, "over the limit")
             yield Fault(f"{words}: {_names(calls)}", (first_over,))
-        yield from self._unprepared(calls)
+        yield from self._unprepared(calls, history)
         yield from self._unconfirmed(view, calls)
 
     def _bans(self, call: Call) -> bool:
@@ -130,12 +130,13 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
             words = f"must call {some(self.order, 10)} in that order; its calls are {_names(calls)}"
             yield Fault(words, (Spot(early.place, "too early"),) if early else ())
 
-    def _unprepared(self, calls: list[MadeCall]) -> Iterator[Fault]:
+    def _unprepared(self, calls: list[MadeCall], history: Sequence[Call]) -> Iterator[Fault]:
         for n, made in enumerate(calls):
             for tool, first in self.after.items():
                 # In `{"*": log_in}`, log_in itself needs nothing before it.
                 is_exempt = name_fits(tool, first) and made.call.is_named(first)
-                if is_exempt or not made.call.is_named(tool):
+                is_met = any(call.is_named(first) for call in history)
+                if is_exempt or is_met or not made.call.is_named(tool):
                     continue
                 earlier = [other for other in calls[:n] if other.call.is_named(first)]
                 if all(_is_answered_after(other, made) for other in earlier):

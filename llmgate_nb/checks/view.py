@@ -201,7 +201,7 @@ class View:
             )
             holders = [beside, own] if beside else [own]
             conversations.all_calls(holders, watched, self._other_outputs())  # Or it raises.
-            return conversations.made_calls(own, beside)
+            return conversations.made_calls(own, beside, self._history())
         except UnknownShape as error:
             raise Unreadable(f"the calls in {self.name} cannot be read: {error}") from None
 
@@ -216,6 +216,10 @@ class View:
 
     def _calls_beside(self) -> Conversation | None:
         return conversations.column_calls(self.case) if self.column == "output" else None
+
+    def _history(self) -> Conversation | None:
+        is_output = self.column == "output"
+        return conversations.read_if_possible(self.case.input) if is_output else None
 
     def _other_outputs(self) -> Conversation | None:
         return conversations.other_outputs(self.case) if self.column == "output" else None
@@ -265,7 +269,10 @@ class View:
             return
         is_own = held is self.conversation
         source = self.name if is_own else conversations.MODEL_OUTPUTS
+        start = conversations.repeated_turns(held, self._history()) if is_own else 0
         for number, so_far in conversations.spoken_turns(held, self._speaker()):
+            if number < start:
+                continue
             view = self.saying(so_far.turns[-1].text or "", f"turn {number + 1} of {source}")
             view.conversation, view.turn = so_far, number if is_own else None
             yield view

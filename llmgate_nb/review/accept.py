@@ -10,14 +10,14 @@ from ..checks.base import Check
 from ..checks.known_failures import Known, covering, entry_for, read_known
 from ..common.errors import DetailedError, LlmgateError, details_of, nearest, some
 from ..common.files import naming, relative, write_atomically
-from ..gate.baseline.counts import CheckRecord
+from ..gate.baseline.changes import baseline_changes
+from ..gate.baseline.counts import CheckRecord, require_steady_scope
 from ..gate.baseline.file import baseline_path, baseline_text, read_baseline
 from ..gate.counting import count_as_accepted
 from ..gate.engine import Engine
 from ..gate.file import Gate, read_gate
 from ..gate.outputs import outputs_to_check
 from ..gate.verdict import Verdict
-from .baseline_changes import baseline_changes
 from .edit_known_failures import with_known_failures
 
 
@@ -42,6 +42,9 @@ def _run(gate: Gate) -> tuple[list[Case], dict[str, CheckRecord], Verdict]:
     """Raises whatever would leave the gate without an answer, even with today's counts accepted."""
     with outputs_to_check(gate.header, gate.folder, None, 1) as outputs:
         today = list(read_cases(outputs.files, gate.header.columns))
+    for check in gate.checks:
+        if check.baseline:
+            require_steady_scope(check, today)
     counted = count_as_accepted(gate.checks, today)
     verdict, counts = counted.verdict(gate.name, gate.header.min_cases), counted.as_baseline()
     if verdict.error:
@@ -59,7 +62,7 @@ def _accept_counts(
     verdict: Verdict,
     only: Sequence[str],
 ) -> list[str]:
-    kept = {name: record for name, record in stored.items() if name in counts}
+    kept = {name: record for name, record in stored.items() if only or name in counts}
     lines = []
     for result in verdict.checks:
         name = result.id

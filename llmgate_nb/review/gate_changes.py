@@ -8,8 +8,10 @@ from ..checks.base import substance
 from ..checks.python import Python
 from ..common.errors import some
 from ..common.jsontext import show
+from ..gate.baseline.changes import baseline_changes
+from ..gate.baseline.file import Baseline
+from ..gate.counting import count_as_accepted
 from ..recording.recipe import Recipe, ReplayKeys
-from .baseline_changes import baseline_changes
 from .case_changes import case_changes
 from .strictness import Change, changes
 from .version import Version
@@ -20,6 +22,7 @@ _OTHER_KEYS = ("prompt", "model", "base_url", "options", "samples", "retries")
 
 def gate_changes(old: Version, new: Version, *, same_gate: bool) -> list[Change]:
     found = [*_header(old, new, same_gate), *_checks(old, new), *case_changes(old, new)]
+    found += _smaller_shares(old, new)
     if old.recipe and new.recipe:
         found += _recipes(old.recipe, new.recipe)
     return sorted(dict.fromkeys(found), key=lambda change: not change.weaker)
@@ -62,11 +65,28 @@ def _checks(old: Version, new: Version) -> Iterator[Change]:
         found = list(changes(check, twin))
         if twin.baseline and twin.id in new.baseline:
             before = old.baseline.get(check.id) if check.baseline else None
-            found += baseline_changes(before, new.baseline[twin.id])
+            found += (Change(*c) for c in baseline_changes(before, new.baseline[twin.id]))
         yield from (Change(c.weaker, f"Check {check.id}: {c.words}") for c in found)
         if isinstance(check, Python) and old.code.get(check.value) != new.code.get(check.value):
             yield Change(True, f"Check {check.id}: the module of {check.value} is edited")
     yield from (Change(False, f"Check {name} is added") for name in added)
+
+
+def _smaller_shares(old: Version, new: Version) -> Iterator[Change]:
+    """Each new floor or baseline takes a part of the false alarms, so the others need more evidence."""
+    kept = [check for check in new.checks if check.baseline and check in old.checks]
+    if not kept or old.checks == new.checks:
+        return
+    statuses = []
+    for checks in (old.checks, new.checks):
+        by_chance = [check for check in checks if check.baseline or check.min_pass_rate < 1]
+        counted = count_as_accepted(by_chance, new.cases.values())
+        counted.compare(Baseline(new.baseline))
+        statuses.append({result.id: result.status for result in counted.verdict("").checks})
+    for check in kept:
+        if (statuses[0][check.id], statuses[1][check.id]) == ("fail", "pass"):
+            words = "passes only because more floors and baselines now share the false alarms"
+            yield Change(True, f"Check {check.id} {words}")
 
 
 def _recipes(old: Recipe, new: Recipe) -> Iterator[Change]:

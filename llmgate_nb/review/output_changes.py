@@ -24,6 +24,10 @@ class Output(NamedTuple):
     case: Case
     misses: dict[str, Miss]  # By check.
     is_hidden: bool
+    has_unchecked_leak: bool  # The new checks miss it, so their reasons may quote it.
+
+    def reason(self, check: str) -> str:
+        return HIDDEN if self.has_unchecked_leak else mask(self.misses[check].reason)
 
     def text(self) -> str:
         if self.case.output is None:
@@ -49,12 +53,13 @@ class OutputPair(NamedTuple):
     def broken(self) -> dict[str, str]:
         """The checks that it newly fails, with their reasons."""
         before = self.old.misses if self.old else {}
-        return {c: mask(miss.reason) for c, miss in self.new.misses.items() if c not in before}
+        return {c: self.new.reason(c) for c in self.new.misses if c not in before}
 
     @property
     def mended(self) -> dict[str, str]:
-        before = self.old.misses if self.old else {}
-        return {c: mask(miss.reason) for c, miss in before.items() if c not in self.new.misses}
+        if not self.old:
+            return {}
+        return {c: self.old.reason(c) for c in self.old.misses if c not in self.new.misses}
 
     def old_text(self) -> str:
         return self.old.text() if self.old else "(no such case)"
@@ -79,10 +84,10 @@ def output_changes(old: Version, new: Version) -> OutputChanges:
 
     def outputs(version: Version, misses: MissesByCase) -> dict[str, Output]:
         hidden = {name for name, found in misses.items() if leaks.intersection(found)}
-        if dropped:
-            hidden.update(_run(Engine(dropped), version.cases.values())[1])
+        unchecked = _run(Engine(dropped), version.cases.values())[1] if dropped else {}
+        hidden.update(unchecked)
         return {
-            name: Output(case, misses.get(name, {}), name in hidden)
+            name: Output(case, misses.get(name, {}), name in hidden, name in unchecked)
             for name, case in version.cases.items()
         }
 

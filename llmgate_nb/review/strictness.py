@@ -166,6 +166,9 @@ def _as_strict(key: str, old: Check, new: Check) -> bool:
         ranked = ("any", "all", "last") if new.negate else ("all", "last", "any")
         # Negated, `any` and `all` differ only for `contains-all`.
         is_same = new.negate and after != "last" and not isinstance(new, checks.ContainsAll)
+        # `last` also reads a final turn of calls alone, which `all` skips.
+        if (before, after) == ("last", "all") and not new.negate:
+            return new.leak
         return new.leak or is_same or _by_rank(ranked)(before, after)
     narrower = _KEYS.get(key)
     if key == "only" and {getattr(c, "match", None) for c in (old, new)} <= _REFUSE_EXTRA_CALLS:

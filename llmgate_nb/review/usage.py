@@ -1,16 +1,23 @@
 """What a change did to tokens, cost and latency."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from ..cases.conversation import Usage
 from ..common.errors import LlmgateError, some
 from ..gate.baseline.counts import input_name
 from ..recording.replay.calls import written_usage
 from ..recording.replay.calls_file import read_calls
 from ..statistics.prices import Price, prices_of
-from ..statistics.usage import OutputUsage, models_in, usage_figures, usage_in_columns
+from ..statistics.usage import (
+    OutputUsage,
+    dollars_for_thousand,
+    models_in,
+    usage_figures,
+    usage_in_columns,
+)
 from .version import Version
 
 
@@ -28,10 +35,19 @@ def usage_by_case(version: Version) -> dict[str, OutputUsage]:
             for call in read_calls(version.recipe.calls):
                 calls[call.case].append(call)
             for name, usage in found.items():
-                # An output that took no call is free. One whose replies name no tokens is unknown.
-                if (written := written_usage(calls[name])) or not calls[name]:
+                written = written_usage(calls[name])
+                [reported] = usage.calls
+                if written and reported.input_tokens in (None, _input_tokens(written)):
                     found[name] = usage._replace(calls=written)
+                elif not calls[name] and reported.input_tokens is None:
+                    found[name] = usage._replace(calls=[])  # An output that took no call is free.
+                found[name] = found[name]._replace(other_calls=len(calls[name]) - len(written))
     return found
+
+
+def _input_tokens(calls: Sequence[Usage]) -> int:
+    """If the recording has another number, the app reported its own, and knows better."""
+    return sum(call.input_tokens or 0 for call in calls)
 
 
 def usage_change(old: Version, new: Version, known: Mapping[str, Price]) -> UsageChange:
@@ -56,6 +72,12 @@ def usage_change(old: Version, new: Version, known: Mapping[str, Price]) -> Usag
             was, now = ("unknown" if figure is None else words(figure) for figure in pair)
             rows.append((name, was, now, _change(*pair)))
     notes = []
+    others = [sum(output.other_calls for output in side) for side in outputs]
+    if has_tokens and any(others):
+        notes.append(
+            f"Tokens and cost leave out calls such as searches and embeddings, and any whose "
+            f"reply names no tokens: {others[0]:,} before, and {others[1]:,} after"
+        )
     if has_tokens and (unpriced := sorted({*before.unpriced, *after.unpriced})):
         notes.append(
             f"No price is known for {some(unpriced)}; `llmgate-nb advise` looks prices up, "
@@ -64,15 +86,10 @@ def usage_change(old: Version, new: Version, known: Mapping[str, Price]) -> Usag
     return UsageChange(rows, notes)
 
 
-def _dollars(cost: float) -> str:
-    thousand = 1000 * cost
-    return f"${thousand:,.2f}" if thousand >= 0.1 or not thousand else f"${thousand:.4f}"
-
-
 _FIGURES: tuple[tuple[str, str, Callable[[float], str]], ...] = (
     ("tokens in, for each output", "input_tokens", "{:,.0f}".format),
     ("tokens out, for each output", "output_tokens", "{:,.0f}".format),
-    ("cost of 1,000 outputs", "cost", _dollars),
+    ("cost of 1,000 outputs", "cost", dollars_for_thousand),
     ("latency, median", "median_ms", "{:,.0f} ms".format),
     ("latency, 95th percentile", "p95_ms", "{:,.0f} ms".format),
 )

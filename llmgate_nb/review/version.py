@@ -2,13 +2,14 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..cases.case import with_ids
 from ..common.errors import LlmgateError
+from ..gate.baseline.counts import CheckRecord
 from ..gate.baseline.file import read_baseline
 from ..gate.file import read_gate
 from ..gate.outputs import gate_cases
@@ -27,8 +28,10 @@ class Version:
         self.stamp: Stamp | None = None
         with suppress(LlmgateError):  # That is for the gate to report.
             self.stamp = self.recipe and read_stamp(self.recipe)
-        has_baseline = any(check.baseline for check in self.checks)
-        self.baseline = read_baseline(path).checks if has_baseline else {}
+        self.baseline: Mapping[str, CheckRecord] = {}
+        if any(check.baseline for check in self.checks):
+            with suppress(LlmgateError):  # And so is this.
+                self.baseline = read_baseline(path).checks
         self.code = code_hashes(self.checks, gate.folder)
 
 

@@ -1,6 +1,7 @@
 """What models cost. A price that nobody gave and no table holds stays unknown."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from ..common.errors import LlmgateError
 
 # As users give them: dollars for a million tokens in and out, by the model's name.
 Prices = Mapping[str, Sequence[float]]
+_DATE = re.compile(r"-(?:\d{4}-\d\d-\d\d|\d{8}|\d{4})\Z")
 _SHORT_CALL = 1000  # Tokens. Some models charge more for very long calls.
 
 
@@ -35,9 +37,14 @@ def given_prices(prices: Prices) -> dict[str, Price]:
     return {model: Price(*pair) for model, pair in prices.items()}
 
 
+def given_price(model: str, prices: Mapping[str, Price]) -> Price | None:
+    """A provider answers a request for `gpt-4o` with `gpt-4o-2024-08-06`, so the date may be left off."""
+    return prices.get(model) or prices.get(_DATE.sub("", model))
+
+
 def prices_of(models: Iterable[str], known: Mapping[str, Price]) -> dict[str, Price]:
     """Those in `known`, and for other models the list price, where there is one."""
-    found = {model: known.get(model) or list_price(model) for model in sorted(set(models))}
+    found = {model: given_price(model, known) or list_price(model) for model in sorted(set(models))}
     return {model: price for model, price in found.items() if price}
 
 
@@ -47,7 +54,8 @@ def list_price(model: str) -> Price | None:
         from genai_prices import Usage, calc_price
     except ModuleNotFoundError:
         return None
-    if "," in model:  # Several models wrote this output. The table would match the first.
+    # The table would match the start of a list of models, or of a local `deepseek-r1:7b`.
+    if "," in model or ":" in model:
         return None
     # A few models are cheaper at night, which must not make the figure depend on the hour.
     noon = datetime.now(UTC).replace(hour=12)

@@ -15,6 +15,7 @@ class OutputUsage(NamedTuple):
 
     calls: Sequence[Usage]  # Those in which a model wrote something.
     latency_ms: float | None
+    other_calls: int = 0
 
 
 class UsageFigures(NamedTuple):

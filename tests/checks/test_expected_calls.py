@@ -231,3 +231,86 @@ def test_what_cannot_be_read_passes_neither_way():
 def test_keys_that_would_check_nothing_are_refused(keys, said):
     with pytest.raises(lg.LlmgateError, match=said):
         ExpectedCalls(**keys)
+
+
+CANCELS = ExpectedCalls(value=["cancel"], only=["cancel"], skip_failed="^Error")
+
+
+@pytest.mark.parametrize("failing", ["get", "cancel"])
+def test_results_with_no_id_go_to_their_calls_by_name(failing):
+    calls = [{"function": {"name": name, "arguments": {}}} for name in ("get", "cancel")]
+    results = [
+        {"role": "tool", "tool_name": name, "content": "Error" if name == failing else "ok"}
+        for name in ("cancel", "get")
+    ]
+    assert bool(reason(CANCELS, [asks(*calls), *results, says("Done.")])) == (failing == "cancel")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [{"type": "text", "text": "Error: no", "cache_control": {"type": "ephemeral"}}],
+        json.dumps({"content": [{"type": "text", "text": "Error: no"}], "isError": True}),
+        json.dumps("Error: no"),
+    ],
+)
+def test_an_error_is_found_however_the_result_wraps_it(content):
+    assert reason(CANCELS, [asks(call("cancel")), result(content), says("Done.")])
+
+
+@pytest.mark.parametrize("approve", [True, False])
+def test_a_call_that_needs_approval_counts_once_and_only_if_it_gets_it(approve):
+    keys = {"name": "cancel", "arguments": "{}", "server_label": "shop"}
+    items = [
+        {"type": "mcp_approval_request", "id": "r1", **keys},
+        {"type": "mcp_approval_response", "approval_request_id": "r1", "approve": approve},
+    ]
+    if approve:
+        items.append({"type": "mcp_call", "id": "c1", "output": "ok", **keys})
+    assert bool(reason(CANCELS, items)) != approve
+
+
+def test_a_responses_result_may_be_a_list_of_parts():
+    parts = [{"type": "input_text", "text": "ok"}]
+    items = [
+        {"type": "function_call", "call_id": "c", "name": "cancel", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "c", "output": parts},
+    ]
+    assert reason(CANCELS, items) is None
+
+
+def test_a_column_with_the_last_turns_calls_leaves_their_order_alone():
+    check, column = ExpectedCalls(value=["get", "cancel"], match="exact"), "tool_calls"
+    assert reason(check, runs("cancel", "get"), extra={column: [call("get")]})
+    assert reason(check, runs("get", "cancel"), extra={column: [call("cancel")]}) is None
+
+
+def test_history_that_the_output_repeats_is_not_the_agents_work():
+    history = [*runs("get", "cancel"), user("And the other one.")]
+    idle = [*history, says("Sorry, no.")]
+    assert reason(CANCELS, idle, input=history)
+    assert reason(lg.checks.Contains(value="Done", turns="any"), idle, input=history)
+    after = lg.checks.ToolSequence(after={"cancel": "get"})
+    for busy in (runs("cancel")[1:], history + runs("cancel")[1:]):
+        assert [reason(check, busy, input=history) for check in (CANCELS, after)] == [None, None]
+
+
+@pytest.mark.parametrize("end", [None, 3])
+def test_an_input_that_is_the_same_task_hides_none_of_its_calls(end):
+    whole = [*runs("cancel", "get"), user("Thanks.")]
+    for check in (
+        lg.checks.ToolSequence(forbidden=["cancel"]),
+        lg.checks.ToolSequence(after={"cancel": "get"}),
+    ):
+        assert reason(check, whole, input=whole[:end])
+
+
+def test_expected_calls_may_come_from_the_sdks_parse():
+    parsed = call("pay", n=1)
+    parsed["function"]["parsed_arguments"] = {"n": 1}
+    assert reason(ExpectedCalls(value=[parsed]), runs(call("pay", n=1))) is None
+
+
+def test_a_list_of_texts_may_be_spelt_as_pandas_writes_it():
+    check = {"type": "contains-all", "value_from": "must_say"}
+    assert answer(check, "It is 1286.", must_say="['1286']") == "yes"

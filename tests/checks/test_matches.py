@@ -126,3 +126,10 @@ def test_any_order_has_a_fixed_limit_on_depth(levels, kind):
 )
 def test_bad_keys_are_named(keys, said):
     assert said in gate({"type": "matches", "value": {"a": 1}} | keys, [{"output": "1"}]).error
+
+
+@pytest.mark.parametrize(("text", "value"), [("12345", 12345), ("1.10", 1.1), ("null", None)])
+def test_a_column_of_text_does_not_match_the_value_that_it_spells(text, value):
+    check = {"type": "matches", "path": "$.zip", "value_from": "zip"}
+    assert answer(check, {"zip": value}, zip=text) == "no"
+    assert answer(check, {"zip": text}, zip=text) == "yes"

@@ -96,6 +96,7 @@ def test_an_edited_judge_must_score_both_sides_again(project):
     assert "10 of 40 old outputs" in project.said
     assert "--base" in project.said
     assert project.advise("--base", "main") == (0, 10)
+    assert project.advise() == (0, 0)
     assert "Judge polite: worse" in project.diff()
 
 
@@ -158,6 +159,20 @@ def test_new_inputs_are_left_out_of_the_comparison(project):
     assert "Left out: 50 outputs whose input is new" in project.diff()
     assert "no difference beyond noise" in project.said
     assert re.search(r"latency, median +10 ms +10 ms", project.said)
+
+
+def test_an_edited_right_answer_is_no_change_in_the_app(project):
+    project.release(rows(expected="a"))
+    project.advise(cases=rows(range(10), expected="b")[:10] + rows(expected="a")[10:])
+    assert "Left out: 10 outputs" in project.diff(code=1)
+
+
+def test_a_price_covers_a_models_dated_name_and_an_unused_one_gets_a_warning(project):
+    project.release(rows(model="gpt-4o-mini-2024-07-18", input_tokens=1000, output_tokens=0))
+    project.advisory(head="prices: {gpt-4o-mini: [100, 100], gtp-4o: [1, 1]}\n")
+    assert "$100.00" in project.diff()
+    project.advise()
+    assert "`prices` names gtp-4o, but" in project.said
 
 
 def test_a_function_judge_is_outdated_by_an_edit_to_its_module(project):
@@ -239,7 +254,9 @@ def test_no_leak_is_shown_or_stored_though_the_judge_quotes_it(project):
     hush = {"id": "hush", "type": "contains", "value": "xyzzy", "negate": True, "leak": True}
     write_gate([{"type": "length", "max": 99}, hush])
     project.release()
-    write_gate({"type": "length", "max": 99})  # The change also removes the check for leaks.
+    write_gate(
+        {"type": "contains", "value": "Answer"}
+    )  # The change also removes the check for leaks.
     cases = rows()
     cases[0]["output"], cases[1]["output"] = f"Card {CARD}.", "The word is xyzzy."
 
@@ -294,6 +311,18 @@ def test_with_replay_each_call_has_its_own_models_price(replayed, capsys):
     said = run(capsys, "diff", bot.GATE, "--base", "main")[1]
     assert re.search(r"tokens in, for each output +100 +200", said)
     assert re.search(r"cost of 1,000 outputs +\$0.10 +\$1.10", said)
+
+
+def test_with_replay_tokens_that_the_app_reports_count_and_other_calls_are_noted(replayed, capsys):
+    usual = replayed.endpoint.answer
+    replayed.endpoint.answer = lambda request: usual(request) if request else (200, {"hits": 1}, {})
+    bot.recipe(returns="case")
+    own = {"output": "Answer", "model": "large", "input_tokens": 500, "output_tokens": 0}
+    bot.app(f"post('/search', {{}})\nreturn {own}")
+    replayed.record()
+    said = run(capsys, "diff", bot.GATE, "--base", "main")[1]
+    assert re.search(r"\$0.10 +\$5.00", said)
+    assert "names no tokens: 0 before, and 3 after" in said
 
 
 def test_advice_is_not_shown_as_current_for_code_that_was_not_recorded(replayed, capsys):

@@ -303,7 +303,6 @@ def test_a_new_failure_in_an_excused_group_is_flagged_unless_its_input_failed_be
         ({"type": "expected-calls", "value": [], "arguments": "ignore"}, {"arguments": "partial"}),
         ({"type": "expected-calls", "value": [], "only": ["a"]}, {"only": ["a*"]}),
         ({"type": "contains", "value": "a", "turns": "any"}, {"turns": "last"}),
-        ({"type": "contains", "value": "a"}, {"turns": "all"}),
         ({"type": "contains", "value": "a", "negate": True}, {"turns": "any"}),
         ({"type": "contains", "value": "a", "ignore_characters": ",."}, {"ignore_characters": ","}),
     ],
@@ -331,3 +330,8 @@ def test_with_a_teams_own_recorder_a_source_is_untested_if_no_output_changed(out
     write_cases(numbered(*outputs))
     run(capsys, "stamp", "r.yaml", "--reason=Ours")
     assert run(capsys, "diff", "app.gate.yaml", "--base", "HEAD")[0] == code
+
+
+def test_every_turn_is_not_shown_to_be_as_strict_as_the_last(capsys):
+    check = {"type": "contains", "value": "a"}
+    assert diff(capsys, check, check | {"turns": "all"})[0] == 1

@@ -85,6 +85,18 @@ def test_what_it_says_that_it_catches_is_what_a_simulation_finds():
     assert power[0] < 0.8 < power[1]
 
 
+def test_exporting_again_says_what_it_excuses_and_accepts_no_regression(capsys):
+    def export(passes):
+        study_of(rows(passes)).export("app.gate.yaml", [CHECK], on_failures="baseline")
+
+    export(STABLE)
+    export([3, *STABLE[1:]])
+    assert "now excuses more failures on 1 input" in capsys.readouterr().out
+    with pytest.raises(lg.LlmgateError, match=r"5 inputs got worse.*accept app\.gate\.yaml"):
+        export([0] * 5 + STABLE[5:])
+    assert lg.run_gate("app.gate.yaml").status == "fail"
+
+
 def test_a_leak_gets_no_baseline():
     leak = lg.checks.Contains(id="secret", value="no", negate=True, leak=True)
     study = study_of(rows(STABLE))

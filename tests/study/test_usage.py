@@ -41,7 +41,7 @@ def test_one_unknown_price_leaves_the_cost_unknown():
 
 
 def test_a_given_price_beats_the_table_and_no_price_is_guessed():
-    models = ["gpt-4o-mini-2024-07-18", "gpt-4o", "our-own", "claude-sonnet-4-5, gpt-4o"]
+    models = ["gpt-4o-mini-2024-07-18", "gpt-4o", "deepseek-r1:7b", "claude-sonnet-4-5, gpt-4o"]
     assert prices_of(models, {"gpt-4o": Price(0, 0)}) == {
         "gpt-4o": (0, 0),
         "gpt-4o-mini-2024-07-18": (0.15, 0.6),  # As OpenAI published it.

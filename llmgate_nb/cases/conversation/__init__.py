@@ -16,7 +16,7 @@ from .calls import (
     read_calls,
 )
 from .expected import EXPECTED_CALL_COLUMNS, read_expected_calls
-from .made_calls import MadeCall, MadeCalls, Place, made_calls, result_texts
+from .made_calls import MadeCall, MadeCalls, Place, made_calls, repeated_turns, result_texts
 from .model import (
     Attachment,
     Call,

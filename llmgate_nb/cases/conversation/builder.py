@@ -140,7 +140,7 @@ class Builder:
 
     def result(self, fields: Fields, *keys: str) -> None:
         """Add the tool's result that lies under one of `keys`."""
-        self.add(Result(fields.take_one(*keys), call_id(fields)))
+        self.add(Result(fields.take_one(*keys), call_id(fields), tool_name(fields)))
 
     def answer_with(self, value: Any) -> None:
         """End with the answer that a framework gives beside the messages, unless they end with it."""
@@ -204,3 +204,7 @@ class Builder:
 def call_id(fields: Fields) -> str | None:
     ids = (fields.word(key) for key in ("call_id", "tool_call_id", "tool_use_id", "id"))
     return next(filter(None, ids), None)
+
+
+def tool_name(result: Fields) -> str | None:
+    return result.word("tool_name") or result.word("name") or None

@@ -21,7 +21,7 @@ _HOLDERS = ("function", "function_call", "custom")
 # Any other key might be meant to narrow the call, so it is refused even if it only holds a number.
 _IGNORED = (
     *("id", "call_id", "tool_call_id", "type", "index"),
-    *("description", "reasoning", "output", "result"),
+    *("description", "reasoning", "output", "result", "parsed_arguments"),
 )
 _NAME = re.compile(r"[\w.*:/-]+")
 

@@ -1,10 +1,11 @@
 """Each call with what surrounds it: where it stands, its result, and what the user last said."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from ...common.jsontext import as_text
+from ...common.jsontext import NotJson, as_text, parse
 from .model import Call, Conversation, Result, Turn
 
 # Providers put a tool's text in an object with one of these keys.
@@ -26,27 +27,77 @@ class MadeCall:
     user_said: str | None = None  # None if no turn of the user's is known to come before it.
     result: Result | None = None
     result_place: Place | None = None
+    was_denied: bool = False  # It needed approval and did not get it, so it never ran.
 
 
 class MadeCalls(NamedTuple):
     calls: list[MadeCall]
     loose_results: list[Result]  # Those of which we cannot tell the call.
+    earlier: Sequence[Call] = ()  # Those of the history that the app was given as its input.
 
 
-def made_calls(own: Conversation, column: Conversation | None = None) -> MadeCalls:
-    """The calls of an output and of the column beside it, in the order that `all_calls` gives."""
+def made_calls(
+    own: Conversation, column: Conversation | None = None, history: Conversation | None = None
+) -> MadeCalls:
+    """The calls of an output and of the column beside it. Those that only repeat `history` are not."""
     in_output = _paired(own, in_column=False)
-    if column is None:
-        return in_output
-    in_column = _paired(column, in_column=True)
-    calls, left = [], in_output.calls
-    for made in in_column.calls:
-        if twin := next((other for other in left if other.call.repeats(made.call)), None):
-            left.remove(twin)
-            calls.append(replace(twin, call=made.call, result=twin.result or made.result))
-        else:
-            calls.append(made)
-    return MadeCalls(calls + left, in_column.loose_results + in_output.loose_results)
+    start = repeated_turns(own, history)
+    calls = _once_each([made for made in in_output.calls if made.place.turn >= start])
+    loose = in_output.loose_results
+    if column is not None:
+        in_column = _paired(column, in_column=True)
+        calls, loose = _merged(calls, in_column.calls), in_column.loose_results + loose
+    follows_history = start > 0 or not any(turn.is_from_user for turn in own.turns)
+    return MadeCalls(calls, loose, history.calls if history and follows_history else ())
+
+
+def repeated_turns(own: Conversation, history: Conversation | None) -> int:
+    """How many of an output's first turns are its input's. LangGraph, for one, returns them too."""
+    # A history that ends with a tool's result is this very task, partly done.
+    if history is None or not history.by("assistant") or not history.turns[-1].is_from_user:
+        return 0
+    given = [turn for turn in history.turns if turn.role != "system"]
+    first = [(n, turn) for n, turn in enumerate(own.turns) if turn.role != "system"][: len(given)]
+    if len(first) < len(given) or not all(map(_is_repeat, given, (turn for _, turn in first))):
+        return 0
+    end = first[-1][0] + 1
+    return end if own.turns[end:] else 0
+
+
+def _is_repeat(given: Turn, turn: Turn) -> bool:
+    if (given.role, given.text or "", len(given.calls)) != (
+        turn.role,
+        turn.text or "",
+        len(turn.calls),
+    ):
+        return False
+    return all(map(Call.repeats, given.calls, turn.calls))
+
+
+def _once_each(calls: list[MadeCall]) -> list[MadeCall]:
+    """An approved request and the call that follows it are one call."""
+    kept: list[MadeCall] = []
+    for made in calls:
+        waiting = (m for m in kept if m.call.needs_approval and not m.was_denied)
+        request = next((m for m in waiting if m.call.repeats(made.call)), None)
+        if request and not made.call.needs_approval:
+            kept.remove(request)
+        kept.append(made)
+    return kept
+
+
+def _merged(own: list[MadeCall], column: list[MadeCall]) -> list[MadeCall]:
+    """The output knows the order best, unless the column has calls that it lacks, as a trace's does."""
+    twins: dict[MadeCall, MadeCall] = {}
+    calls = []
+    for made in column:
+        twin = next((m for m in own if m not in twins and m.call.repeats(made.call)), None)
+        if twin:
+            twins[twin] = replace(twin, call=made.call, result=twin.result or made.result)
+        calls.append(twins[twin] if twin else made)
+    if len(twins) == len(column):
+        return [twins.get(made, made) for made in own]
+    return calls + [made for made in own if made not in twins]
 
 
 def _paired(conversation: Conversation, *, in_column: bool) -> MadeCalls:
@@ -62,7 +113,8 @@ def _paired(conversation: Conversation, *, in_column: bool) -> MadeCalls:
             if isinstance(part, Call):
                 _pair_in_order(found, unnamed)
                 unnamed = []
-                found.calls.append(MadeCall(part, place, user_said))
+                is_denied = part.needs_approval and part.id in conversation.denied
+                found.calls.append(MadeCall(part, place, user_said, was_denied=is_denied))
             elif isinstance(part, Result):
                 if made := _caller(found.calls, part, turn, place):
                     made.result, made.result_place = part, place
@@ -94,8 +146,14 @@ def _pair_in_order(found: MadeCalls, results: list[tuple[Result, Place]]) -> Non
     if ids_differ or len(waiting) != len(results):
         found.loose_results.extend(result for result, _ in results)
         return
-    for made, (result, place) in zip(waiting, results, strict=True):
-        made.result, made.result_place = result, place
+    # Calls that ran at the same time may answer in any order, so a result's name beats its place.
+    for result, place in sorted(results, key=lambda pair: pair[0].tool is None):
+        named = (m for m in waiting if result.tool is None or m.call.goes_by(result.tool))
+        if made := next(named, waiting[0] if len(results) == 1 else None):
+            made.result, made.result_place = result, place
+            waiting.remove(made)
+        else:
+            found.loose_results.append(result)
 
 
 def result_texts(result: Result) -> list[str]:
@@ -104,11 +162,14 @@ def result_texts(result: Result) -> list[str]:
 
 
 def _unwrapped(content: Any) -> Iterator[str]:
-    if isinstance(content, list):
+    if isinstance(content, str) and content.lstrip().startswith(("{", "[", '"')):
+        with suppress(NotJson):
+            inner = parse(content)
+            yield from [inner] if isinstance(inner, str) else _unwrapped(inner)
+    elif isinstance(content, list):
         for item in content:
             yield from _unwrapped(item)
     elif isinstance(content, dict):
-        filled = [key for key, value in content.items() if key != "type" and value]
-        if len(filled) == 1 and filled[0] in _WRAPPERS:
-            yield as_text(content[filled[0]])
-            yield from _unwrapped(content[filled[0]])
+        for inner in filter(None, map(content.get, _WRAPPERS)):
+            yield as_text(inner)
+            yield from _unwrapped(inner)

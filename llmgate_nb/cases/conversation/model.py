@@ -45,6 +45,7 @@ class Call(Struct, frozen=True):
     server: str | None = None  # The MCP server or the namespace that holds the tool.
     aliases: tuple[str, ...] = ()
     source: Any = None  # The object that it was read from.
+    needs_approval: bool = False  # If it is approved, the call itself follows.
 
     def arguments(self) -> Any:
         """The arguments as data. Raises NotJson if a function's are not JSON."""
@@ -88,6 +89,7 @@ class Result(Struct, frozen=True):
 
     content: Any
     call_id: str | None = None
+    tool: str | None = None  # Its name, which some providers give in place of an id.
 
 
 class Attachment(Struct, frozen=True):
@@ -151,6 +153,7 @@ class Conversation(Struct):
     notes: list[Note] = []
     copies: list[Note] = []  # What a response repeats: its request's settings, or its own parts.
     listed_tools: list[Any] = []  # Definitions that an MCP server gave during the conversation.
+    denied: list[str] = []  # The ids of calls that were not approved.
     cut_off: bool = False  # The provider stopped the last answer at its limit on tokens.
     failure: str | None = None  # The provider's error, where it gave one in place of an answer.
 

@@ -1,15 +1,22 @@
 """How many samples of each input pass a check."""
 
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import NamedTuple, Self
 
 from ...cases.case import ROLES, Case
 from ...cases.references import column_of
 from ...checks.base import Check, named_columns, substance
 from ...checks.evaluate import Miss
+from ...checks.python import Python, check_function
+from ...common import modules
+from ...common.errors import LlmgateError
 from ...common.jsontext import fingerprint
+from ...recording.stamp import file_hash
 from ..check_result import Failure
+from ..scope import when_cell
 from .exact import Passes
 
 _HASH_LENGTH = 12
@@ -43,11 +50,36 @@ def question_columns(check: Check) -> list[str]:
     return columns
 
 
+def _check_hash(check: Check) -> str:
+    keys = substance(check, leave=("baseline", "min_cases"))
+    if not isinstance(check, Python):
+        return keys
+    check_function(check)  # So that its module is loaded.
+    file = getattr(sys.modules.get(modules.split(check.value)[0]), "__file__", None)
+    # An installed package may differ from machine to machine.
+    is_own = file is not None and "site-packages" not in Path(file).parts
+    return fingerprint([keys, file_hash(Path(str(file)))]) if is_own else keys
+
+
+def require_steady_scope(check: Check, cases: Iterable[Case]) -> None:
+    """Inputs would come and go by chance, if `when` named a column that the app fills."""
+    cells: dict[str, list[str | None]] = {}
+    for case in cases if check.when else ():
+        if case.output is not None and case.input is not None:
+            own = [when_cell(case, column) for column in check.when or ()]
+            if cells.setdefault(fingerprint([input_name(case), case.input]), own) != own:
+                raise LlmgateError(
+                    f"check `{check.id}`: its `when` column differs between samples of input "
+                    f"{input_name(case)}, so a baseline would trip by chance; name a column of "
+                    "the inputs, or use a floor"
+                )
+
+
 class InputCounts:
     """Like the gate's other sums, these do not depend on the cases' order."""
 
     def __init__(self, check: Check) -> None:
-        self._hash = substance(check, leave=("baseline", "min_cases"))[:_HASH_LENGTH]
+        self._hash = _check_hash(check)[:_HASH_LENGTH]
         self.columns = question_columns(check)
         self._samples: Counter[str] = Counter()
         self._failed: Counter[str] = Counter()

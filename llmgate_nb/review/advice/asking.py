@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ...cases.case import Case
 from ...checks.secrets import mask_quoting
 from ...common.errors import LlmgateError, count, some
@@ -13,7 +15,7 @@ from ...common.jsontext import as_text, clip, show
 from ...judges.base import Judgement, NamedJudge, content_key, lacks_columns, needed_columns
 from ...judges.python import External, Function, with_function_from
 from ...recording.stamp import require_fresh
-from ...statistics.prices import prices_of
+from ...statistics.prices import given_price, prices_of
 from ...statistics.scores import JudgementKey
 from ...statistics.usage import models_in
 from ...study.advisory import advisory_beside, advisory_path
@@ -63,14 +65,22 @@ def advise(gate: Path, base_gate: Path | None, options: Options) -> Advised:
     used = [usage for v in (version, base) if v for usage in usage_by_case(v).values()]
     models, given = models_in(used), advisory.header.given_prices()
     # A stored price is kept, or two authors' versions of the table would take turns in the file.
-    prices = prices_of([model for model in models if model not in given], asking.stored.prices)
+    prices = prices_of(
+        [model for model in models if not given_price(model, given)], asking.stored.prices
+    )
     write_atomically(advice_path(gate), advice_text(scores, prices))
     asking.finish()
     lines += asking.notes
-    if unpriced := [model for model in models if model not in prices | given]:
+    if unpriced := [model for model in models if not given_price(model, prices | given)]:
         lines.append(
             f"No price is known for {some(unpriced)}. Give one in {advisory_path(gate).name}: "
             f"prices: {{{show(unpriced[0])}: [IN, OUT]}}, in dollars for a million tokens."
+        )
+    if unused := [
+        name for name in given if not any(given_price(m, {name: given[name]}) for m in models)
+    ]:
+        lines.append(
+            f"Warning: `prices` names {some(unused)}, but the recording has {some(models) or 'no model'}."
         )
     lines.append(f"Wrote {relative(advice_path(gate))}: {count(len(scores), 'score')}. Commit it.")
     return Advised(lines, asking.is_complete)
@@ -97,11 +107,14 @@ class _Asking:
         folder, options = self._version.path.parent, self._options
         own_hash = judge_hash(listed, folder)
         judge = with_function_from(listed, folder) if isinstance(listed, Function) else listed
-        cases = [*self._version.cases.values(), *self._unadvised_in_base(judge, own_hash)]
-        cases = [case for case in cases if not lacks_columns(judge, case)]
+        own = [case for case in self._version.cases.values() if not lacks_columns(judge, case)]
+        old = self._unadvised_in_base(judge, own_hash)
+        cases = [*own, *old]
         store = JudgementStore(self._folder / own_hash)
         index = ScoreIndex(judge, own_hash, [*self.stored.scores, *self._base_scores])
-        reused = JudgementStore(options.reuse).read(judge).current if options.reuse else {}
+        # A study knows a function by a version that can miss an edit elsewhere in its module.
+        study = None if isinstance(judge, Function) else options.reuse
+        reused = JudgementStore(study).read(judge).current if study else {}
         known = {key: found for key, found in reused.items() if found.status == "ok"}
         store.replace_with(judge, (known | dict(_judgements(index, cases))).items())
         [run] = judge_cases(
@@ -118,7 +131,14 @@ class _Asking:
             self._calls_left = max(0, self._calls_left - run.new)
         self.notes += (f"Judge {judge.id}: {note}" for note in run.notes)
         self.is_complete &= not (run.failed or run.left)
-        return list(_scores(judge, own_hash, cases, store.read(judge).current))
+        made = store.read(judge).current
+        scores = list(_scores(judge, own_hash, own, made))
+        if self._base:
+            earlier = [replace(s, base=True) for s in _scores(judge, own_hash, old, made)]
+        else:  # They were paid for, and the next `diff` needs them.
+            earlier = [s for s in self.stored.scores if s.base and s.by == own_hash]
+        covered = {score.of for score in scores}
+        return scores + [score for score in earlier if score.of not in covered]
 
     def _unadvised_in_base(self, judge: NamedJudge, own_hash: str) -> list[Case]:
         if not self._base:

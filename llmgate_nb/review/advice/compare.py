@@ -12,7 +12,7 @@ from ...gate.baseline.counts import input_name
 from ...judges.base import NamedJudge, needed_columns
 from ...judges.python import External
 from ...statistics.estimate import FEW_UNMEASURED, Estimate, bounded_mean
-from ...statistics.prices import Price
+from ...statistics.prices import Price, given_price
 from ...study.advisory import advisory_beside
 from ..version import Version
 from .file import StoredAdvice, judge_hash, read_advice
@@ -76,7 +76,9 @@ def compare_advice(old: Version, new: Version, command: str) -> Advice:
         index = ScoreIndex(judge, own_hash, [*stored.scores, *earlier.scores])
         advice.append(_judge_advice(judge, index, old, new, command))
     given = advisory.header.given_prices() if advisory else {}
-    return Advice(advice, earlier.prices | stored.prices | given, notes)
+    listed = earlier.prices | stored.prices
+    prices = {model: price for model, price in listed.items() if not given_price(model, given)}
+    return Advice(advice, prices | given, notes)
 
 
 def _judge_advice(
@@ -111,7 +113,7 @@ def _shared_questions(old: Version, new: Version) -> list[Question]:
     sides: defaultdict[tuple[str, str], Question] = defaultdict(lambda: ([], []))
     for side, version in enumerate((old, new)):
         for case in version.cases.values():
-            sides[input_name(case), fingerprint(case.input)][side].append(case)
+            sides[input_name(case), fingerprint([case.input, case.expected])][side].append(case)
     return [question for question in sides.values() if all(question)]
 
 

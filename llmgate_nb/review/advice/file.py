@@ -42,6 +42,7 @@ class Score(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reason: str = ""
     by: str  # The `judge_hash`.
     of: str  # A hash of what the judge saw.
+    base: bool = False  # It is for an output of the base branch, which had no advice.
 
 
 class _PriceLine(Struct):

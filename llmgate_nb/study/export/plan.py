@@ -18,6 +18,7 @@ from ...common import modules, progress
 from ...common.errors import LlmgateError, count, some
 from ...common.files import StrPath, read_text, relative, write_atomically
 from ...gate import file as gate_file
+from ...gate.baseline.counts import CheckRecord
 from ...gate.baseline.file import baseline_path, baseline_text
 from ...gate.counting import count_as_accepted
 from ...gate.engine import Engine
@@ -40,6 +41,7 @@ from ..backtest.warnings import swap_warnings
 from ..storage.folder import StudyFolder
 from ..strength import DamageTrial, try_damage
 from . import repeatability
+from .baseline import replaced_counts
 from .case_file import CaseFile, choose_case_file, recipe_of, write_copy
 from .examples import with_examples
 from .on_failures import Decision, OnFailures, decide_on_failures, require_valid
@@ -128,7 +130,9 @@ def plan_export(
     final = [entry.check for entry in decisions]
     for check in final:
         try_examples(check)
-    verdict, baseline = _verdict(name, final, source.cases)
+    verdict, counts = _verdict(name, final, source.cases)
+    replaced = replaced_counts(path, final, counts, source.cases)
+    baseline = baseline_text(counts) if counts else None
     progress.report(0.8)
     damage = try_damage(final, corrected)
     header = gate_file.Header(
@@ -151,7 +155,7 @@ def plan_export(
     if isinstance(on_failures, Mapping):
         on_failures = {name: how for name, how in on_failures.items() if name not in flipped}
     warnings = swap_warnings(corrected, kept, folder.opinion(None), on_failures)
-    remarks = [*source.notes]
+    remarks = [*source.notes, *replaced]
     return ExportPlan(
         path,
         text,
@@ -169,13 +173,12 @@ def plan_export(
 
 def _verdict(
     name: str, checks: Sequence[Check], cases: Sequence[Case]
-) -> tuple[Verdict, str | None]:
+) -> tuple[Verdict, dict[str, CheckRecord]]:
     """The verdict that the gate will give, and the baseline that it needs for that."""
     counted = count_as_accepted(checks, cases)
     if (verdict := counted.verdict(name)).error:
         raise LlmgateError(f"no gate was written: {verdict.error}")
-    counts = counted.as_baseline()
-    return verdict, baseline_text(counts) if counts else None
+    return verdict, counted.as_baseline()
 
 
 def _with_min_cases(check: Check, applied: list[Outcome]) -> Check:

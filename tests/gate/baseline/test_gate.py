@@ -324,3 +324,40 @@ def test_names_stay_text_in_the_file(accepted):
     assert lg.run_gate(accepted([{"id": f"-{name}-", "output": "yes"} for name in names]))
     stored = [json.loads(line).get("input") for line in FILE.read_bytes().split(b"\n")[2:-1]]
     assert stored == sorted(f"-{name}-" for name in names)
+
+
+def test_diff_calls_it_weaker_if_a_new_floor_turns_a_red_baseline_green(accepted, capsys):
+    accepted(numbered(*["yes"] * 20))
+    write_cases(numbered(*["no"] * 7, *["yes"] * 13))
+    write_gate([CHECK, {"type": "length", "max": 9, "min_pass_rate": 0.5}], name="new.gate.yaml")
+    write("new.baseline.jsonl", FILE.read_text())
+    code, said = run(capsys, "diff", "app.gate.yaml", "new.gate.yaml")
+    assert (code, "Check ok passes only because more floors" in said) == (1, True)
+
+
+def test_diff_reviews_the_change_that_repairs_a_baseline(accepted, capsys):
+    accepted(), accepted(name="new.gate.yaml")
+    write(FILE, "Damaged")
+    assert "its baseline excuses" in run(capsys, "diff", "app.gate.yaml", "new.gate.yaml")[1]
+
+
+def test_accepting_another_check_keeps_the_counts_of_one_that_was_renamed(accepted, capsys):
+    accepted()
+    before = FILE.read_text()
+    write_gate([CHECK | {"id": "renamed"}, {"type": "length", "max": 9}])
+    run(capsys, "accept", "app.gate.yaml", "--check", "length")
+    assert FILE.read_text() == before
+
+
+def test_an_edit_to_a_python_checks_module_outdates_its_counts(accepted):
+    code = "import llmgate_nb as lg\n@lg.checks.function\ndef ok(case): return {}\n"
+    write("mine.py", code.format("case.output == 'yes'"))
+    assert lg.run_gate(accepted(checks={"type": "python", "value": "mine:ok", "baseline": True}))
+    write("mine.py", code.format("True"))
+    assert "it was edited" in lg.run_gate("app.gate.yaml").error
+
+
+def test_when_may_not_name_a_column_that_the_app_fills(capsys):
+    cases = [row | {"route": "ab"[n % 3 == 0]} for n, row in enumerate(rows(TODAY))]
+    code, said = run(capsys, "accept", write_gate(CHECK | {"when": {"route": "a"}}, cases))
+    assert (code, "differs between samples of input q00" in said) == (2, True)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ....common.jsontext import show
-from ..builder import Builder, call_id, role_named
+from ..builder import Builder, call_id, role_named, tool_name
 from ..fields import Fields, snake
 from ..model import Call, Refusal, Result, Role, Text, UnknownShape
 
@@ -46,7 +46,7 @@ def body(fields: Fields, out: Builder, role: Role) -> None:
     out.start(role)
     content = fields.take_one(*CONTENT_KEYS)
     if role == "tool" and not _has_result_parts(content):
-        out.add(Result(_joined(content), call_id(fields)))
+        out.add(Result(_joined(content), call_id(fields), tool_name(fields)))
     else:
         out.content(content)
     if content is None and fields.peek("tool_calls") == []:

@@ -28,7 +28,8 @@ _REQUEST = """
 
 
 def response(fields: Fields, out: Builder) -> bool:
-    if fields.word("object") != "response" and not isinstance(fields.peek("output"), list):
+    has_items = isinstance(fields.peek("output"), list) and fields.word("type") not in RESULT_TYPES
+    if fields.word("object") != "response" and not has_items:
         return False
     if failed(fields, out):
         return True
@@ -66,7 +67,8 @@ def part(fields: Fields, out: Builder) -> bool:
         )
         out.skip(fields, "parsed_arguments")
     elif kind in ("mcp_call", "mcp_approval_request"):
-        out.add(out.call(fields, server=fields.text("server_label"), aliases=("mcp",)))
+        server, is_request = fields.text("server_label"), kind == "mcp_approval_request"
+        out.add(out.call(fields, server=server, aliases=("mcp",), needs_approval=is_request))
         if "output" in fields or "error" in fields:
             out.result(fields, "output", "error")
     elif kind in CALL_TYPES:
@@ -82,6 +84,8 @@ def part(fields: Fields, out: Builder) -> bool:
         out.conversation.listed_tools += fields.items("tools")
         fields.allow("server_label error")
     elif kind in _BOOKKEEPING:
+        if kind == "mcp_approval_response" and fields.peek("approve") is not True:
+            out.conversation.denied.append(fields.word("approval_request_id"))
         out.keep(fields)
     else:
         return False
