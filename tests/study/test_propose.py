@@ -122,6 +122,11 @@ def test_a_reply_with_no_list_is_an_error_and_not_an_empty_result(model):
         lg.Study("study", [{"output": "Hi."}]).propose(PROMPT, model="m")
 
 
+def test_a_file_name_is_not_taken_for_a_prompt():
+    with pytest.raises(lg.LlmgateError, match="or its Path"):
+        lg.Study("study", [{"output": "Hi."}]).propose("prompt.txt", model="m")
+
+
 @pytest.mark.parametrize("good_with_rival", [0, 1])
 def test_a_given_rule_that_separates_12_bad_from_48_good_is_picked(good_with_rival):
     study = lg.Study("study", tickets(good_with_rival))

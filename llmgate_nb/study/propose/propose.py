@@ -28,7 +28,8 @@ _MOST_FIELDS = 30
 
 def propose(folder: StudyFolder, prompt: str, model: ChatModel) -> Proposals:
     """The prompt and the notes are asked about apart, so that the prompt's checks saw no label."""
-    if not isinstance(prompt, str) or not prompt.strip():
+    # One word is more likely a file's name than a prompt.
+    if not isinstance(prompt, str) or (prompt.isascii() and len(prompt.split()) < 2):
         raise LlmgateError(f"`prompt` is the text of the app's prompt, or its Path, not {prompt!r}")
     cases = [case for case in folder.cases() if case.output is not None]
     if not cases:
