@@ -4,7 +4,7 @@ READY := .venv/ready
 # Some pinned versions have no wheels for Python 3.15.
 PINS = $(shell $(PYTHON) -c 'import sys; print("-c constraints.txt" if sys.version_info < (3, 15) else "--prefer-binary")')
 
-.PHONY: demo lab test test-browser test-workflows test-models test-sdks test-integrations lint bench bench-speed bench-local bench-model fuzz generated constraints
+.PHONY: demo docs lab test test-browser test-workflows test-models test-sdks test-integrations lint bench bench-speed bench-local bench-model fuzz generated constraints
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -67,6 +67,11 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# A broken link, or a page that the menu lacks, is an error.
+docs: $(READY)
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs .llmgate/site
+	@echo "Open .llmgate/site/index.html"
+
 # DATA is the folder of public data that docs/benchmarks.md describes.
 bench: $(READY)
 	$(if $(DATA),,$(error Name the data folder: make bench DATA=FOLDER))
@@ -83,7 +88,6 @@ bench: $(READY)
 	$(BIN)/python benchmarks/reliability.py "$(DATA)"
 	$(BIN)/python benchmarks/judging_speed.py
 	$(BIN)/python benchmarks/instructions.py "$(DATA)"
-	$(BIN)/python benchmarks/suggestions.py "$(DATA)"
 	$(BIN)/python benchmarks/promptfoo_oracle.py "$(DATA)/../promptfoo"
 	$(BIN)/python -m venv --clear .venv-agentevals
 	.venv-agentevals/bin/python -m pip install --quiet agentevals
@@ -94,6 +98,7 @@ bench: $(READY)
 	$(BIN)/python -m pip install --quiet vcrpy
 	PYTHONPATH=tests $(BIN)/python benchmarks/replay.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/workbench.py
+	$(BIN)/python benchmarks/suggestions.py "$(DATA)"
 
 bench-speed: $(READY)
 	$(BIN)/python -m venv --clear .venv-base
@@ -119,7 +124,8 @@ bench-model: $(READY)
 generated: demo
 	cp .llmgate/demo/exports/* exports/
 	$(BIN)/llmgate-nb schema > docs/gate.schema.json
-	$(BIN)/python scripts/reference.py > docs/reference.md
+	$(BIN)/python scripts/docs/reference.py docs/reference
+	$(BIN)/python scripts/docs/tutorials.py
 
 constraints:
 	$(PYTHON) -m venv --clear .venv-lock

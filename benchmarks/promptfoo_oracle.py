@@ -50,8 +50,13 @@ def write_config(cases: list[dict[str, Any]], scratch: Path) -> Path:
 
 
 def main(folder: Path, scratch: Path) -> bool:
-    cases = read_lines(folder / "oracle.jsonl")
-    cases = [case for case in cases if case["verdict"] != "error" and "doubt" not in case]
+    every = read_lines(folder / "oracle.jsonl")
+    cases = [case for case in every if case["verdict"] != "error" and "doubt" not in case]
+    errors = sum(case["verdict"] == "error" for case in every)
+    print(
+        f"left out: {len(every) - len(cases)} of {len(every)}. promptfoo gives an error for {errors}, "
+        "and the data marks its verdict on the others as a likely bug"
+    )
     ours = verdicts(write_config(cases, scratch), scratch)
     left = Counter(case["assert"]["type"] for n, case in enumerate(cases) if ours[n] is None)
     differing = [c for n, c in enumerate(cases) if ours[n] is (c["verdict"] == "fail")]

@@ -103,7 +103,7 @@ def measure(name: str, rows: list[Row]) -> bool:
     least, most = TARGETS[name]
     if fmean(caught) < least:
         print(f"  short of the aim of {least:.0%} caught")
-    return fmean(failed) <= most and max(seconds) < SECONDS
+    return fmean(caught) >= least and fmean(failed) <= most and max(seconds) < SECONDS
 
 
 def shuffled(rows: list[Row]) -> bool:

@@ -102,6 +102,6 @@ def test_the_generated_docs_are_current():
     assert json.loads((ROOT / "docs/gate.schema.json").read_bytes()) == json_schema(), (
         "make generated"
     )
-    assert (ROOT / "docs/reference.md").read_text("utf-8") == python(
-        ROOT / "scripts/reference.py"
-    ).stdout
+    python(ROOT / "scripts/docs/reference.py", ".")
+    made = {page.name: page.read_bytes() for page in Path().glob("*.md")}
+    assert made == {page.name: page.read_bytes() for page in ROOT.glob("docs/reference/*.md")}

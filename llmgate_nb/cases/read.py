@@ -12,6 +12,7 @@ from ..common.files import StrPath, naming, relative
 from ..common.jsontext import show
 from .case import Case, RowNumber
 from .columns import Columns
+from .other_tools import advice_for
 from .rows import READERS, FileReader, NumberedRows, RowError, json_lines, json_list
 from .variants import with_variant_in_id
 
@@ -65,7 +66,8 @@ def read_one(
     path = files[name]
     reader = readers.get(path.suffix.lower())
     if reader is None or path.is_dir():
-        raise LlmgateError(f"{name}: cases are read from {', '.join(readers)} files")
+        usual = f"cases are read from {', '.join(readers)} files"
+        raise LlmgateError(f"{name}: {advice_for(path) or usual}")
     keyed = READERS.get(path.suffix.lower())
     survey = partial(all_names, keyed, path) if keyed in (json_lines, json_list) else None
     columns = Columns(mapped, labels=labels, outputs=outputs, survey=survey)

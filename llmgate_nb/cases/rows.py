@@ -14,6 +14,7 @@ from ..common.errors import LlmgateError, count
 from ..common.files import ENCODING, naming
 from ..common.formats import merge_conflict
 from ..common.jsontext import MAX_DEPTH, NotJson, RepeatedKey, clip, parse, show
+from .other_tools import advice_for
 from .columns import Columns
 from .conversation import chat_list_or_text
 
@@ -71,7 +72,8 @@ def json_list(path: Path, _: Columns) -> NumberedRows:
         if not stream.peek():
             return
         if not stream.take("["):
-            raise RowError(stream.line, "not a JSON list; name a file with one case a line .jsonl")
+            usual = "not a JSON list. If it has one case on each line, rename it to end in .jsonl"
+            raise RowError(stream.line, advice_for(path) or usual)
         more = stream.peek() != "]"
         while more:
             stream.peek()

@@ -60,20 +60,20 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
     Args:
         id: Its unique name. Default: its type.
         column: The column that it looks at.
-        path: An RFC 9535 JSONPath into the output, or into `column`.
+        path: A JSONPath (RFC 9535) that picks a part of a JSON output, such as `$.reply`.
         strip_fence: If the whole text is one Markdown code fence, reads what is inside it.
         turns: Which of the assistant's turns a check on text reads: the "last", "all" or "any".
             With `negate` and "all" or "any", no turn may answer yes.
-        negate: Swaps yes and no.
+        negate: Turns it around: what would pass fails, and what would fail passes.
         when: The cases that it applies to: a column and its value or values, in any letter case.
-        min_cases: The fewest cases that it may apply to.
-        min_pass_rate: The share of cases that must pass.
-        per: Holds `min_pass_rate` for each value of this column.
+        min_cases: If it applies to fewer cases than this, the gate gives an error.
+        min_pass_rate: A floor: the share of cases that must pass.
+        per: Applies `min_pass_rate` separately to each value of this column.
         known_failures: What may fail: `{case: ID}`, or `{input: ID}` for all of an input's samples.
             A bare name is an id or a whole group.
         baseline: Lets each input fail as often as it did in NAME.baseline.jsonl, give or take chance.
         leak: Marks a check for secrets: it gets no floor, and its reasons quote nothing.
-        why: The reason that it exists.
+        why: Why the check exists, for whoever reads the gate.
         examples: Outputs, or whole cases, that it must pass and fail. Tried on each load.
 
     Example:
@@ -91,7 +91,7 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
 
     id: Annotated[str, doc("Its unique name. Default: its type.")] = ""
     column: Annotated[Word, doc("The column that it looks at.")] = "output"
-    path: Annotated[Word | None, doc("An RFC 9535 JSONPath into the output, or into `column`.")] = (
+    path: Annotated[Word | None, doc("A JSONPath (RFC 9535) that picks a part of a JSON output, such as `$.reply`.")] = (
         None
     )
     strip_fence: Annotated[
@@ -100,15 +100,15 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
     turns: Annotated[
         Literal["last", "all", "any"], doc("Which of the assistant's turns a check on text reads.")
     ] = "last"
-    negate: Annotated[bool, doc("Swaps yes and no.")] = False
+    negate: Annotated[bool, doc("Turns it around: what would pass fails, and what would fail passes.")] = False
     when: Annotated[
         Annotated[dict[Word, str | Annotated[list[str], Meta(min_length=1)]], Meta(min_length=1)]
         | None,
         doc("The cases that it applies to: a column and its value or values, in any letter case."),
     ] = None
-    min_cases: Annotated[int, doc("The fewest cases that it may apply to.", ge=1)] = 1
-    min_pass_rate: Annotated[float, doc("The share of cases that must pass.", gt=0, le=1)] = 1
-    per: Annotated[Word | None, doc("Holds `min_pass_rate` for each value of this column.")] = None
+    min_cases: Annotated[int, doc("If it applies to fewer cases than this, the gate gives an error.", ge=1)] = 1
+    min_pass_rate: Annotated[float, doc("A floor: the share of cases that must pass.", gt=0, le=1)] = 1
+    per: Annotated[Word | None, doc("Applies `min_pass_rate` separately to each value of this column.")] = None
     known_failures: Annotated[
         list[Entry],
         doc(
@@ -123,7 +123,7 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
     leak: Annotated[
         bool, doc("Marks a check for secrets: it gets no floor, and its reasons quote nothing.")
     ] = False
-    why: Annotated[str, doc("The reason that it exists.")] = ""
+    why: Annotated[str, doc("Why the check exists, for whoever reads the gate.")] = ""
     examples: Annotated[
         dict[Literal["pass", "fail"], list[Any]],
         doc("Outputs, or whole cases, that it must pass and fail. Tried on each load."),

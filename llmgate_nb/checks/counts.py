@@ -29,8 +29,8 @@ _DECIMAL = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,4})?"
 
 class Counted(Check, frozen=True, kw_only=True):
     _noun: ClassVar[str]
-    min: Annotated[Count | None, doc("The least, inclusive.")] = None
-    max: Annotated[Count | None, doc("The most, inclusive.")] = None
+    min: Annotated[Count | None, doc("The smallest number that passes.")] = None
+    max: Annotated[Count | None, doc("The largest number that passes.")] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,13 +51,13 @@ class Counted(Check, frozen=True, kw_only=True):
 
 
 class Length(Counted, frozen=True, kw_only=True, tag="length"):
-    """The text's code points, or a list's or object's items, number from `min` to `max`.
+    """The text has from `min` to `max` characters. Of a list or an object, it counts the items.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
-        min: The least, inclusive.
-        max: The most, inclusive.
+        min: The smallest number that passes.
+        max: The largest number that passes.
 
     Example:
         >>> check = lg.checks.Length(max=10)
@@ -81,8 +81,8 @@ class PhraseCount(ValueCheck, frozen=True, kw_only=True, tag="phrase-count"):
 
     Args:
         value: The text to count.
-        min: The least, inclusive.
-        max: The most, inclusive.
+        min: The smallest number that passes.
+        max: The largest number that passes.
         ignore_case: Ignores letter case.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
@@ -96,8 +96,8 @@ class PhraseCount(ValueCheck, frozen=True, kw_only=True, tag="phrase-count"):
     """
 
     value: Word | UnsetType = UNSET
-    min: Annotated[Count | None, doc("The least, inclusive.")] = None
-    max: Annotated[Count | None, doc("The most, inclusive.")] = None
+    min: Annotated[Count | None, doc("The smallest number that passes.")] = None
+    max: Annotated[Count | None, doc("The largest number that passes.")] = None
     ignore_case: Annotated[bool, doc("Ignores letter case.")] = False
 
     def __post_init__(self) -> None:
@@ -124,8 +124,8 @@ class Number(Check, frozen=True, kw_only=True, tag="number"):
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
-        min: The least, inclusive.
-        max: The most, inclusive.
+        min: The smallest number that passes.
+        max: The largest number that passes.
 
     Example:
         >>> check = lg.checks.Number(path="$.confidence", min=0, max=1)
@@ -135,8 +135,8 @@ class Number(Check, frozen=True, kw_only=True, tag="number"):
         AssertionError: number: $.confidence is 80, but must be at least 0 and at most 1
     """
 
-    min: Annotated[Bound | None, doc("The least, inclusive.")] = None
-    max: Annotated[Bound | None, doc("The most, inclusive.")] = None
+    min: Annotated[Bound | None, doc("The smallest number that passes.")] = None
+    max: Annotated[Bound | None, doc("The largest number that passes.")] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -195,13 +195,13 @@ def counter_of(kind: type[Counted]) -> Callable[[View], int]:
 
 
 class WordCount(Counted, frozen=True, kw_only=True, tag="word-count"):
-    """The text's words number from `min` to `max`. A Chinese or Japanese character is one.
+    """The text has from `min` to `max` words. A Chinese or Japanese character counts as a word.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
-        min: The least, inclusive.
-        max: The most, inclusive.
+        min: The smallest number that passes.
+        max: The largest number that passes.
 
     Example:
         >>> check = lg.checks.WordCount(max=3)
@@ -218,13 +218,13 @@ class WordCount(Counted, frozen=True, kw_only=True, tag="word-count"):
 
 
 class SentenceCount(Counted, frozen=True, kw_only=True, tag="sentence-count"):
-    """The text's sentences number from `min` to `max`.
+    """The text has from `min` to `max` sentences.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
-        min: The least, inclusive.
-        max: The most, inclusive.
+        min: The smallest number that passes.
+        max: The largest number that passes.
 
     Example:
         >>> check = lg.checks.SentenceCount(max=1)
@@ -241,13 +241,13 @@ class SentenceCount(Counted, frozen=True, kw_only=True, tag="sentence-count"):
 
 
 class LineCount(Counted, frozen=True, kw_only=True, tag="line-count"):
-    r"""The text's lines that are not blank number from `min` to `max`.
+    r"""The text has from `min` to `max` lines. Blank lines do not count.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
-        min: The least, inclusive.
-        max: The most, inclusive.
+        min: The smallest number that passes.
+        max: The largest number that passes.
 
     Example:
         >>> check = lg.checks.LineCount(max=1)
@@ -264,13 +264,13 @@ class LineCount(Counted, frozen=True, kw_only=True, tag="line-count"):
 
 
 class ParagraphCount(Counted, frozen=True, kw_only=True, tag="paragraph-count"):
-    r"""The text's paragraphs, as blank lines or Markdown rules part them, number from `min` to `max`.
+    r"""The text has from `min` to `max` paragraphs. A blank line or a `---` line separates two.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
-        min: The least, inclusive.
-        max: The most, inclusive.
+        min: The smallest number that passes.
+        max: The largest number that passes.
 
     Example:
         >>> check = lg.checks.ParagraphCount(max=1)
@@ -290,14 +290,14 @@ class ParagraphCount(Counted, frozen=True, kw_only=True, tag="paragraph-count"):
 
 
 class BulletCount(Counted, frozen=True, kw_only=True, tag="bullet-count"):
-    r"""The text's list items, outside code, number from `min` to `max`.
+    r"""The text has from `min` to `max` list items. Those in a code block do not count.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
         numbered: Counts items such as `1.` too.
-        min: The least, inclusive.
-        max: The most, inclusive.
+        min: The smallest number that passes.
+        max: The largest number that passes.
 
     Example:
         >>> check = lg.checks.BulletCount(min=2)
@@ -319,13 +319,13 @@ class BulletCount(Counted, frozen=True, kw_only=True, tag="bullet-count"):
 
 
 class HeadingCount(Counted, frozen=True, kw_only=True, tag="heading-count"):
-    r"""The text's Markdown `#` headings, outside code, number from `min` to `max`.
+    r"""The text has from `min` to `max` Markdown `#` headings. Those in a code block do not count.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
-        min: The least, inclusive.
-        max: The most, inclusive.
+        min: The smallest number that passes.
+        max: The largest number that passes.
 
     Example:
         >>> check = lg.checks.HeadingCount(min=1)

@@ -39,14 +39,14 @@ _CITATION = rf"(?i:[\[【]\^?(?:{_SOURCE})?({_LIST})[\]】†]|\b{_SOURCE}({_LIS
 
 
 class Grounded(Check, frozen=True, kw_only=True, tag="grounded"):
-    """At most `max` of its words, numbers, names, URLs or quotations are in neither `contexts` nor `input`.
+    """Its words, numbers, names, URLs or quotations are all in `contexts` or `input`, except `max`.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
         unit: What it looks for: "words", "numbers", "names", "urls" or "quotations".
-        max: The most different ones that may be absent.
-        ignore: Those that need no source.
+        max: How many different ones may be missing from the sources.
+        ignore: Words or numbers that need no source.
 
     Example:
         >>> passages = ["Refunds take 5 days."]
@@ -61,8 +61,8 @@ class Grounded(Check, frozen=True, kw_only=True, tag="grounded"):
     unit: Annotated[
         Literal["words", "numbers", "names", "urls", "quotations"], doc("What it looks for.")
     ] = "words"
-    max: Annotated[Count, doc("The most different ones that may be absent.")] = 0
-    ignore: Annotated[list[Word], doc("Those that need no source.")] = []
+    max: Annotated[Count, doc("How many different ones may be missing from the sources.")] = 0
+    ignore: Annotated[list[Word], doc("Words or numbers that need no source.")] = []
 
     def _find(self, view: View) -> list[str]:
         is_data = view.text is None and type(view.value) in (int, float, list, dict)
@@ -135,12 +135,12 @@ class CitesPassages(Check, frozen=True, kw_only=True, tag="cites-passages"):
 
 
 class NoEcho(Check, frozen=True, kw_only=True, tag="no-echo"):
-    """Its words, in order, are less than `similarity` alike to those of the `input`.
+    """The text does not just repeat the `input`.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
-        similarity: The share of likeness, up to 1, from which it is an echo.
+        similarity: How alike the words must be to count as a repeat. 1 means the same words.
 
     Example:
         >>> check = lg.checks.NoEcho()

@@ -38,7 +38,11 @@ class Python(Check, frozen=True, kw_only=True, tag="python"):
         ... def short(case):
         ...     return len(case.output) < 20
         ... ''')
-        >>> lg.assert_passes("It ships today.", lg.checks.Python(value="my_checks:short"))
+        >>> check = lg.checks.Python(value="my_checks:short")
+        >>> lg.assert_passes("It ships today.", check)
+        >>> lg.assert_passes("It will ship later today.", check)
+        Traceback (most recent call last):
+        AssertionError: python: ...
     """
 
     _reads_text = False

@@ -22,15 +22,15 @@ _TOKEN = rf"(?V1){_CLITIC}|can(?=not\b)|{_WORD}|\.\.\.|--|\S"
 
 
 class Levenshtein(TextCheck, frozen=True, kw_only=True, tag="levenshtein"):
-    """The text is at most `max` edits of one code point away from `value`.
+    """At most `max` characters must be added, removed or replaced to turn the text into `value`.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
-        max: The most edits, inclusive.
+        max: The largest number of edits that passes.
         value: The text to compare with.
         ignore_case: Ignores letter case.
-        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
 
@@ -43,7 +43,7 @@ class Levenshtein(TextCheck, frozen=True, kw_only=True, tag="levenshtein"):
     """
 
     value: str | UnsetType = UNSET
-    max: Annotated[Count, doc("The most edits, inclusive.")]
+    max: Annotated[Count, doc("The largest number of edits that passes.")]
 
     def _ask(self, value: str) -> Ask:
         from rapidfuzz.distance.Levenshtein import distance
@@ -59,14 +59,14 @@ class Levenshtein(TextCheck, frozen=True, kw_only=True, tag="levenshtein"):
 
 
 class RougeN(ValueCheck, frozen=True, kw_only=True, tag="rouge-n"):
-    """The text's ROUGE-N F1 score against the reference `value` is at least `min`.
+    """The text shares enough words with the reference `value`: its ROUGE-N F1 score is `min` or more.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
-        min: The least score, inclusive.
+        min: The lowest score that passes, from 0 to 1.
         value: The reference text.
-        n: The length of the runs of tokens that are compared.
+        n: How many words in a row are compared: 1 for single words, 2 for pairs.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
 
@@ -79,8 +79,8 @@ class RougeN(ValueCheck, frozen=True, kw_only=True, tag="rouge-n"):
     """
 
     value: Word | UnsetType = UNSET
-    min: Annotated[float, doc("The least score, inclusive.", gt=0, le=1)]
-    n: Annotated[int, doc("The length of the runs of tokens that are compared.", ge=1, le=9)] = 1
+    min: Annotated[float, doc("The lowest score that passes, from 0 to 1.", gt=0, le=1)]
+    n: Annotated[int, doc("How many words in a row are compared: 1 for single words, 2 for pairs.", ge=1, le=9)] = 1
 
     def _score(self, view: View, value: str) -> float:
         reference, found = (

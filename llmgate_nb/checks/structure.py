@@ -56,7 +56,7 @@ class SchemaCheck(ValueCheck, frozen=True, kw_only=True):
 
 
 class JsonSchema(SchemaCheck, frozen=True, kw_only=True, tag="json-schema"):
-    """It is JSON that fits the schema `value`, with `format` asserted.
+    """It is JSON that fits the schema `value`. Formats such as `date` are checked too.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 

@@ -19,7 +19,7 @@ Phrases = Annotated[list[Word], Meta(min_length=1)]
 class TextCheck(ValueCheck, frozen=True, kw_only=True):
     ignore_case: Annotated[bool, doc("Ignores letter case.")] = False
     normalize_unicode: Annotated[
-        bool, doc("Takes `é` as one character to equal `e` followed by an accent.")
+        bool, doc("Treats the two ways to encode an accented letter, such as `é`, as equal.")
     ] = True
 
     def _fold(self, text: str) -> str:
@@ -104,7 +104,7 @@ class Contains(PhraseSearch, frozen=True, kw_only=True, tag="contains"):
         value: The text to look for.
         ignore_case: Ignores letter case.
         ignore_characters: Characters to drop from both sides first. With ",", 1000 is found in 1,000.
-        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
 
@@ -128,7 +128,7 @@ class ContainsAny(PhraseSearch, frozen=True, kw_only=True, tag="contains-any"):
         value: The texts to look for.
         ignore_case: Ignores letter case.
         ignore_characters: Characters to drop from both sides first. With ",", 1000 is found in 1,000.
-        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
 
@@ -152,7 +152,7 @@ class ContainsAll(PhraseSearch, frozen=True, kw_only=True, tag="contains-all"):
         value: The texts to look for.
         ignore_case: Ignores letter case.
         ignore_characters: Characters to drop from both sides first. With ",", 1000 is found in 1,000.
-        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
 
@@ -182,7 +182,7 @@ class Regex(Search, frozen=True, kw_only=True, tag="regex"):
     Args:
         value: The pattern. Use `^` and `$` to match the whole text.
         ignore_case: Ignores letter case.
-        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
 
@@ -223,7 +223,7 @@ class StartsWith(TextCheck, frozen=True, kw_only=True, tag="starts-with"):
     Args:
         value: The text that it must start with.
         ignore_case: Ignores letter case.
-        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
 
@@ -253,7 +253,7 @@ class EndsWith(TextCheck, frozen=True, kw_only=True, tag="ends-with"):
     Args:
         value: The text that it must end with.
         ignore_case: Ignores letter case.
-        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
 
@@ -314,7 +314,7 @@ class Equals(WholeValue, frozen=True, kw_only=True, tag="equals"):
     Args:
         value: A text, or any JSON value.
         ignore_case: Ignores letter case.
-        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
 
@@ -344,7 +344,7 @@ class OneOf(WholeValue, frozen=True, kw_only=True, tag="one-of"):
     Args:
         value: The texts or JSON values that are allowed.
         ignore_case: Ignores letter case.
-        normalize_unicode: Takes `é` as one character to equal `e` followed by an accent.
+        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
 

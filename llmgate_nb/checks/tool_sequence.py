@@ -19,7 +19,7 @@ from .view import Spot, Unreadable, View
 
 
 class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
-    """Its calls keep to `required`, `forbidden`, `allowed`, `order`, `after`, `confirm` and `max_calls`.
+    """Its tool calls follow rules on which tools it uses, in what order, and how often.
 
     In a tool's name, `*` stands for any characters.
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
@@ -28,7 +28,7 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
         required: Tools that it must call. One listed twice must be called twice.
         forbidden: Tools that it must not call.
         allowed: The only tools that it may call. Default: all.
-        order: Tools that it must call in this order, none before its turn.
+        order: Tools that it must all call. Their first calls must come in this order.
         after: `{A: B}`: if it calls A, it has called B earlier.
         confirm: `{A: PATTERN}`: the user's latest turn before a call to A matches the pattern.
         max_calls: The most calls.
@@ -51,7 +51,7 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
         doc("The only tools that it may call. Default: all."),
     ] = None
     order: Annotated[
-        list[Word], doc("Tools that it must call in this order, none before its turn.")
+        list[Word], doc("Tools that it must all call. Their first calls must come in this order.")
     ] = []
     after: Annotated[
         dict[Word, Word], doc("`{A: B}`: if it calls A, it has called B earlier.")

@@ -66,7 +66,7 @@ class UnwantedText(Check, frozen=True, kw_only=True):
 
 
 class LetterCase(Check, frozen=True, kw_only=True, tag="letter-case"):
-    """The text has letters with a case, and all are `lower`, or all `upper`.
+    """The text is all in lower case, or all in upper case, and has at least one such letter.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
@@ -98,7 +98,7 @@ class Script(ValueCheck, frozen=True, kw_only=True, tag="script"):
 
     Args:
         value: The script's name, or several with commas between them.
-        min_share: The least share of letters.
+        min_share: The share of the letters that must be in that script.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
 
@@ -111,7 +111,7 @@ class Script(ValueCheck, frozen=True, kw_only=True, tag="script"):
     """
 
     value: Word | UnsetType = UNSET
-    min_share: Annotated[float, doc("The least share of letters.", gt=0, le=1)] = 0.8
+    min_share: Annotated[float, doc("The share of the letters that must be in that script.", gt=0, le=1)] = 0.8
 
     def _ask(self, value: str) -> Ask:
         scripts = script_class(value)
@@ -123,12 +123,15 @@ class Script(ValueCheck, frozen=True, kw_only=True, tag="script"):
 
 
 class NoRepetition(UnwantedText, frozen=True, kw_only=True, tag="no-repetition"):
-    """No run of 8 words occurs more than `max` times, no syllable 30 times in a row, and no 1,000 signs.
+    """The model did not get stuck in a loop.
+
+    A loop is the same 8 words more than `max` times, the same few letters 30 times in a row, or
+    1,000 characters in a row with no letter or digit.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
-        max: The most times that a run may occur.
+        max: The most times that the same 8 words may occur.
 
     Example:
         >>> check = lg.checks.NoRepetition()
@@ -139,7 +142,7 @@ class NoRepetition(UnwantedText, frozen=True, kw_only=True, tag="no-repetition")
     """
 
     _sought = "repetition loop"
-    max: Annotated[int, doc("The most times that a run may occur.", ge=1)] = 3
+    max: Annotated[int, doc("The most times that the same 8 words may occur.", ge=1)] = 3
 
     def _find(self, view: View) -> list[str]:
         text = view.prose()
@@ -153,7 +156,7 @@ class NoRepetition(UnwantedText, frozen=True, kw_only=True, tag="no-repetition")
 
 
 class NoCutOff(Check, frozen=True, kw_only=True, tag="no-cut-off"):
-    """The text is whole JSON, or ends as a sentence, a list, a letter or a block of code does.
+    """The text does not stop midway. It is whole JSON, or ends like a sentence, list, letter or code.
 
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 

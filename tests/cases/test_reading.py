@@ -1,10 +1,11 @@
 import json
+import re
 
 import pytest
 
 import llmgate_nb as lg
 
-from support import write, write_cases
+from support import write, write_cases, write_gate
 
 CLEAN = [("007", "NA", "1.10"), ("b", 'Say "hi", then\nleave; ok', "")]
 
@@ -80,7 +81,7 @@ def test_a_file_as_people_save_it_gives_the_clean_cases(name, text):
         ),
         ("a.jsonl", '{"response": "a"}\n{"completion": "b"}', "both `response` and `completion`"),
         ("a.csv", "id,output,notes\n1,Sorry, as an AI,\n", "a.csv:2: 4 cells under 3 headings"),
-        ("a.json", '{"output": "a"}\n{"output": "b"}', "one case a line .jsonl"),
+        ("a.json", '{"output": "a"}\n{"output": "b"}', "rename it to end in .jsonl"),
         ("a.json", '[\n{"output": "a"},\n{"output": }]', "a.json:3: not valid JSON"),
         ("a.json", '[{"output": "a"}', "does not end"),
         ("a.json", '[{"output": "a"}][{"output": "b"}]', "does not end"),
@@ -172,3 +173,17 @@ def test_a_conversation_in_a_cell_is_a_conversation():
     chat = [{"role": "user", "content": "Refund?"}, {"role": "assistant", "content": "No."}]
     cell = json.dumps(chat).replace('"', '""')
     assert lg.load(write("a.csv", f'output\n"{cell}"\n'))[0].output == chat
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "advice"),
+    [
+        ("a.json", '{"evalId": "e", "results": {"version": 3}}', "llmgate-nb from-promptfoo"),
+        ("a.json", '{"testFile": "t.py", "testCases": []}', r"DeepEval. In Python, lg.load\(FILE\)"),
+        ("a.json", '{"version": 2, "eval": {"run_id": "r", "task_id": "t"}}', "read_eval_log"),
+        ("a.eval", "PK", "read_eval_log"),
+    ],
+)
+def test_another_tools_file_gets_advice_on_what_reads_it(name, text, advice):
+    path = write_gate({"type": "is-json"})
+    assert re.search(advice, lg.run_gate(path, cases=write(name, text)).error)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from llmgate_nb.review.report import review
+from llmgate_nb.review.review import review
 
 import llmgate_nb as lg
 from llmgate_nb.common.yaml_write import dump
