@@ -14,9 +14,9 @@ from ..common.errors import LlmgateError, count
 from ..common.files import ENCODING, naming
 from ..common.formats import merge_conflict
 from ..common.jsontext import MAX_DEPTH, NotJson, RepeatedKey, clip, parse, show
-from .other_tools import advice_for
 from .columns import Columns
 from .conversation import chat_list_or_text
+from .other_tools import advice_for
 
 NumberedRows = Iterator[tuple[int, dict[str, Any]]]
 FileReader = Callable[[Path, Columns], NumberedRows]

@@ -91,24 +91,33 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
 
     id: Annotated[str, doc("Its unique name. Default: its type.")] = ""
     column: Annotated[Word, doc("The column that it looks at.")] = "output"
-    path: Annotated[Word | None, doc("A JSONPath (RFC 9535) that picks a part of a JSON output, such as `$.reply`.")] = (
-        None
-    )
+    path: Annotated[
+        Word | None,
+        doc("A JSONPath (RFC 9535) that picks a part of a JSON output, such as `$.reply`."),
+    ] = None
     strip_fence: Annotated[
         bool, doc("If the whole text is one Markdown code fence, reads what is inside it.")
     ] = False
     turns: Annotated[
         Literal["last", "all", "any"], doc("Which of the assistant's turns a check on text reads.")
     ] = "last"
-    negate: Annotated[bool, doc("Turns it around: what would pass fails, and what would fail passes.")] = False
+    negate: Annotated[
+        bool, doc("Turns it around: what would pass fails, and what would fail passes.")
+    ] = False
     when: Annotated[
         Annotated[dict[Word, str | Annotated[list[str], Meta(min_length=1)]], Meta(min_length=1)]
         | None,
         doc("The cases that it applies to: a column and its value or values, in any letter case."),
     ] = None
-    min_cases: Annotated[int, doc("If it applies to fewer cases than this, the gate gives an error.", ge=1)] = 1
-    min_pass_rate: Annotated[float, doc("A floor: the share of cases that must pass.", gt=0, le=1)] = 1
-    per: Annotated[Word | None, doc("Applies `min_pass_rate` separately to each value of this column.")] = None
+    min_cases: Annotated[
+        int, doc("If it applies to fewer cases than this, the gate gives an error.", ge=1)
+    ] = 1
+    min_pass_rate: Annotated[
+        float, doc("A floor: the share of cases that must pass.", gt=0, le=1)
+    ] = 1
+    per: Annotated[
+        Word | None, doc("Applies `min_pass_rate` separately to each value of this column.")
+    ] = None
     known_failures: Annotated[
         list[Entry],
         doc(

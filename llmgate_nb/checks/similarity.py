@@ -80,7 +80,10 @@ class RougeN(ValueCheck, frozen=True, kw_only=True, tag="rouge-n"):
 
     value: Word | UnsetType = UNSET
     min: Annotated[float, doc("The lowest score that passes, from 0 to 1.", gt=0, le=1)]
-    n: Annotated[int, doc("How many words in a row are compared: 1 for single words, 2 for pairs.", ge=1, le=9)] = 1
+    n: Annotated[
+        int,
+        doc("How many words in a row are compared: 1 for single words, 2 for pairs.", ge=1, le=9),
+    ] = 1
 
     def _score(self, view: View, value: str) -> float:
         reference, found = (

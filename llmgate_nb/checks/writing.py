@@ -111,7 +111,9 @@ class Script(ValueCheck, frozen=True, kw_only=True, tag="script"):
     """
 
     value: Word | UnsetType = UNSET
-    min_share: Annotated[float, doc("The share of the letters that must be in that script.", gt=0, le=1)] = 0.8
+    min_share: Annotated[
+        float, doc("The share of the letters that must be in that script.", gt=0, le=1)
+    ] = 0.8
 
     def _ask(self, value: str) -> Ask:
         scripts = script_class(value)

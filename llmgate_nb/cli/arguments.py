@@ -40,7 +40,7 @@ _path = partial(_value, type=Path)
 
 
 def _init(command: ArgumentParser) -> None:
-    """Lay out a project: a notebook, a recipe and GitHub workflows. No file is overwritten."""
+    """Set up a project, with a notebook, a recipe and GitHub workflows. No file is overwritten."""
     _path(
         command,
         "folder",
@@ -53,12 +53,12 @@ def _init(command: ArgumentParser) -> None:
         command,
         "--install",
         "SPEC",
-        "what CI has pip install, such as git+https://…@COMMIT (default: a wheel that is written to .github/)",
+        "where CI gets llmgate-nb, such as git+https://…@COMMIT (default: a wheel that init puts in .github/)",
     )
 
 
 def _record(command: ArgumentParser) -> None:
-    """Run the app on a recipe's inputs, and write the recording and its stamp."""
+    """Run your app on a recipe's inputs, and store its outputs. This needs your keys."""
     _path(command, "recipe", "RECIPE", "a NAME.record.yaml")
     _value(command, "--concurrency", "N", "cases at a time (default: 4)", type=int, default=4)
     which = command.add_mutually_exclusive_group()
@@ -84,7 +84,7 @@ def _record(command: ArgumentParser) -> None:
 def _stamp(command: ArgumentParser) -> None:
     """Mark a recording as fresh without running the app. The reviewer sees your reason."""
     _path(command, "recipe", "RECIPE", "a NAME.record.yaml")
-    _value(command, "--reason", "TEXT", "why these outputs hold for these sources", required=True)
+    _value(command, "--reason", "TEXT", "why the outputs are still right", required=True)
 
 
 def _gate(command: ArgumentParser) -> None:
@@ -105,7 +105,7 @@ def _gate(command: ArgumentParser) -> None:
         where,
         "--jobs",
         "N",
-        "processes to use; worth it from some 100,000 cases",
+        "processes to use; it helps with 100,000 cases, or to replay a slow app",
         type=int,
         default=1,
     )
@@ -121,7 +121,7 @@ def _gate(command: ArgumentParser) -> None:
 
 
 def _accept(command: ArgumentParser) -> None:
-    """Accept today's failures into a gate's known_failures and baseline. Exit 1 if it is still red."""
+    """Allow today's failures, by updating a gate's known_failures and baseline. Exit 1 if it is still red."""
     _path(command, "gate", "GATE", "a gate file")
     _value(
         command, "--check", "ID", "only this check; may be repeated", action="append", default=[]
@@ -129,17 +129,22 @@ def _accept(command: ArgumentParser) -> None:
 
 
 def _advise(command: ArgumentParser) -> None:
-    """Have the judges score a gate's changed outputs, for `diff`. Exit 2 if some got no score."""
+    """Ask the judges to score the outputs that changed, so that `diff` can show it. Exit 2 if some got no score."""
     _path(command, "gate", "GATE", "a gate file, with its advisory file beside it")
     _value(command, "--base", "GIT_REF", "also score the outputs at this commit that lack advice")
-    _path(command, "--reuse", "DIR", "a study, whose judgements are not asked for again")
+    _path(
+        command,
+        "--reuse",
+        "DIR",
+        "a study's folder; its stored judgements are used instead of new calls",
+    )
     _value(command, "--repeats", "N", "answers for each output (default: 1)", type=int, default=1)
     _value(command, "--concurrency", "N", "calls at a time (default: 8 for a chat model)", type=int)
     _value(command, "--max-calls", "N", "the most requests to make", type=int)
 
 
 def _diff(command: ArgumentParser) -> None:
-    """Tell what a change did to a gate, its outputs, their scores and their cost. Exit 1 if the gate may be weaker."""
+    """Show what a change did to a gate, its outputs, their scores and their cost. Exit 1 if the gate may be weaker."""
     _path(
         command,
         "gates",
@@ -153,7 +158,7 @@ def _diff(command: ArgumentParser) -> None:
 
 
 def _nightly(command: ArgumentParser) -> None:
-    """Run the nightly notebook on an advisory file. Exit 0 whatever the scores; 2 if the job is broken."""
+    """Have the judges read fresh outputs, and report any change. Exit 0 whatever the scores; 2 if the job is broken."""
     _value(command, "advisory", "ADVISORY", "a NAME.advisory.yaml")
     outputs = command.add_mutually_exclusive_group()
     _value(outputs, "--cases", "FILE", "fresh outputs, such as a day's logs or traces")
@@ -214,7 +219,7 @@ def _suggest(command: ArgumentParser) -> None:
 
 
 def _from_promptfoo(command: ArgumentParser) -> None:
-    """Turn a promptfoo config into a gate. Exit 1 if something is left behind, 2 if it cannot be read."""
+    """Turn a promptfoo config into a gate. Exit 1 if part of it cannot be converted, 2 if it cannot be read."""
     _path(command, "config", "CONFIG", "promptfooconfig.yaml")
     _path(
         command,

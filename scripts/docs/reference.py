@@ -57,7 +57,9 @@ def table(head: str, meanings: Mapping[str, str]) -> Iterator[str]:
 
 
 def described(properties: Mapping[str, Any]) -> dict[str, str]:
-    return {key: about["description"] for key, about in properties.items() if "description" in about}
+    return {
+        key: about["description"] for key, about in properties.items() if "description" in about
+    }
 
 
 def fenced(language: str, text: str) -> str:
@@ -81,7 +83,9 @@ def tried_in(kind: type[Check]) -> list[tuple[Check, Any, str | None]]:
         for example in doctest.DocTestParser().get_examples(kind.__doc__ or ""):
             exec(example.source, names)
     if {reason is None for _, _, reason in tried} != {True, False}:
-        raise SystemExit(f"The example of {kind.__name__} needs an output that passes and one that fails.")
+        raise SystemExit(
+            f"The example of {kind.__name__} needs an output that passes and one that fails."
+        )
     return tried
 
 
@@ -176,7 +180,9 @@ def python_page() -> Iterator[str]:
     yield from python_entries("Cases and gates", top)
     yield from python_entries("Studies", study)
     yield from python_entries("Judges", exported(lg.judges))
-    yield from python_entries("The nightly", exported(lg.nightly) | methods("report", lg.nightly.Report))
+    yield from python_entries(
+        "The nightly", exported(lg.nightly) | methods("report", lg.nightly.Report)
+    )
 
 
 def files_page() -> Iterator[str]:
@@ -208,7 +214,9 @@ def commands_page() -> Iterator[str]:
         for action in (action for action in arguments(command) if action.dest != "help"):
             values = action.metavar if isinstance(action.metavar, tuple) else [action.metavar]
             choices = f". One of: {', '.join(action.choices)}" if action.choices else ""
-            meanings[" ".join(filter(None, [*action.option_strings, *values]))] = action.help + choices
+            meanings[" ".join(filter(None, [*action.option_strings, *values]))] = (
+                action.help + choices
+            )
         yield from table("Argument", meanings)
 
 

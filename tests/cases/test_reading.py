@@ -179,7 +179,11 @@ def test_a_conversation_in_a_cell_is_a_conversation():
     ("name", "text", "advice"),
     [
         ("a.json", '{"evalId": "e", "results": {"version": 3}}', "llmgate-nb from-promptfoo"),
-        ("a.json", '{"testFile": "t.py", "testCases": []}', r"DeepEval. In Python, lg.load\(FILE\)"),
+        (
+            "a.json",
+            '{"testFile": "t.py", "testCases": []}',
+            r"DeepEval. In Python, lg.load\(FILE\)",
+        ),
         ("a.json", '{"version": 2, "eval": {"run_id": "r", "task_id": "t"}}', "read_eval_log"),
         ("a.eval", "PK", "read_eval_log"),
     ],

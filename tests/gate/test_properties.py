@@ -3,10 +3,10 @@ from pathlib import Path
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from llmgate_nb.review.review import review
 
 import llmgate_nb as lg
 from llmgate_nb.common.yaml_write import dump
+from llmgate_nb.review.review import review
 
 from support import answer, write, write_cases
 
