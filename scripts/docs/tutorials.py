@@ -23,7 +23,8 @@ def page_of(name: str) -> Path:
 def source_block(cell: Any) -> str:
     if cell.cell_type == "code":
         return f"```python\n{cell.source}\n```"
-    return re.sub(r"`docs/([\w/-]+\.md)`", r"[\1](../\1)", cell.source)
+    linked = cell.source.replace("](../docs/", "](../")
+    return re.sub(r"`docs/([\w/-]+\.md)`", r"[\1](../\1)", linked)
 
 
 def blocks(name: str, notebook: Any) -> Iterator[str]:
