@@ -140,7 +140,7 @@ def _records(
     except csv.Error as error:
         raise RowError(
             line,
-            f"a quote in this row is not closed where its cell ends ({error}); double quotes inside a cell",
+            f"a quote in this row is not closed where its cell ends ({error}); write a quote inside a cell twice",
         ) from None
 
 

@@ -50,7 +50,7 @@ def with_file_read(check: Check, folder: Path | None = None) -> Check:
             value = text.rstrip("\n")
             if check.negate and shape == "text" and "\n" in value and not value.startswith("(?x"):
                 raise LlmgateError(
-                    f"{name} has several lines, which would be sought as one; use contains-any"
+                    f"{name} has several lines, which would be looked for as one text; use contains-any"
                 )
         return replace(check, value=value, value_file=None)
     except FieldError as error:

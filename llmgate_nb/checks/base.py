@@ -149,14 +149,14 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
                 raise FieldError(key, "names `label`, which a gate never reads")
         if self.min_pass_rate < 1 and self.known_failures:
             raise FieldError(
-                "known_failures", "stands instead of `min_pass_rate`; keep one of them"
+                "known_failures", "cannot be used with `min_pass_rate`; keep one of them"
             )
         if self.min_pass_rate < 1 and self.leak:
             raise FieldError("min_pass_rate", "would let leaks through; a leak gets no floor")
         if self.baseline and (self.min_pass_rate < 1 or self.known_failures or self.per):
             raise FieldError(
                 "baseline",
-                "stands instead of `min_pass_rate`, `per` and `known_failures`; keep one",
+                "cannot be used with `min_pass_rate`, `per` or `known_failures`; keep one",
             )
         if self.baseline and self.leak:
             raise FieldError("baseline", "would let leaks through; a leak gets no baseline")
@@ -168,7 +168,9 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
         if self.turns != "last" and self.path:
             raise FieldError("turns", "does not go with `path`, which selects values and not turns")
         if self.turns == "any" and self.leak:
-            raise FieldError("turns", "cannot be `any` for a leak, which is sought in every turn")
+            raise FieldError(
+                "turns", "cannot be `any` for a leak, which must be absent from every turn"
+            )
 
     def _warnings(self, value: Any) -> list[str]:
         """What is wrong with an argument that the check can still run with."""

@@ -37,7 +37,7 @@ def _record_variants(recipe: Recipe, options: Namespace) -> int:
             failed.append(str(variant.variant))
     if failed:
         raise LlmgateError(
-            f"recording failed for {some(failed)}; fix that and run this again, which pays for no reply twice"
+            f"recording failed for {some(failed)}; fix that and run this again, and the replies so far are reused"
         )
     files = [relative(variant.cases) for variant in variants]
     print(one_line(f"Compare them in a notebook: lg.Study(FOLDER, {files!r}).leaderboard()"))

@@ -17,7 +17,7 @@ from ..review.version import checked_out
 
 def accept(options: Namespace) -> int:
     lines = accept_failures(options.gate, options.check) or [
-        "There is nothing to accept or take off."
+        "There is nothing to accept or remove."
     ]
     verdict = run_gate(options.gate)
     print("\n".join(map(one_line, lines)))

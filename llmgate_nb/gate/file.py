@@ -71,7 +71,7 @@ def read_header(path: Path) -> tuple[Node, Header]:
     keys = yaml_read.mapping(root, "a gate")
     if "judges" in keys:
         raise keys["judges"].error(
-            "judges never gate; run the NAME.gate.yaml beside an advisory file"
+            "this is an advisory file, and judges never block; run the NAME.gate.yaml beside it"
         )
     return root, yaml_read.build(root, Header, "a gate", skip=("checks",))
 

@@ -42,7 +42,7 @@ class Graded(ChatJudge, frozen=True, kw_only=True):
         if not low < self.threshold <= high:
             raise FieldError(
                 "threshold",
-                f"must be above {low} and at most {high}, or every case gets one verdict",
+                f"must be above {low} and at most {high}, or all cases get the same verdict",
             )
         if self.logprobs and not 0 <= low < high <= 9:
             raise FieldError(

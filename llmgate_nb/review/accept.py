@@ -111,7 +111,7 @@ def _accept_known(
         if new:
             lines.append(f"Check {check.id}: accepted {some(map(str, new), 20)}.")
         if mended := [known for known in old if known not in needed]:
-            lines.append(f"Check {check.id}: took off {some(map(str, mended), 20)}.")
+            lines.append(f"Check {check.id}: removed {some(map(str, mended), 20)}.")
         if new or mended:
             lists[number] = kept + new
     if lists:

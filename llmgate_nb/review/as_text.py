@@ -35,7 +35,7 @@ def terminal(review: Review) -> str:
     if review.outputs:
         lines += [
             "",
-            f"Outputs: {review.outputs.changed:,} changed. Both sides go by the new checks.",
+            f"Outputs: {review.outputs.changed:,} changed. The new checks were run on both versions.",
         ]
     for number, rows in enumerate(_tables(review)):
         if number:
@@ -55,7 +55,7 @@ def markdown(review: Review) -> Iterator[str]:
         yield f"- {'**Weaker:** ' if change.weaker else ''}{github.text(change.words)}"
     if review.outputs:
         changed = count(review.outputs.changed, "output")
-        yield f"\n{changed} changed. Both sides go by the new checks.\n"
+        yield f"\n{changed} changed. The new checks were run on both versions.\n"
     for rows in _tables(review):
         yield from github.table(rows)
     for title, head, cases in _sections(review):
@@ -99,7 +99,7 @@ def _sections(review: Review) -> Iterator[tuple[str, Cells, list[_ShownCase]]]:
     pairs = review.outputs.pairs if review.outputs else []
     for title, found in (
         ("Newly failing", [(pair, pair.broken) for pair in pairs if pair.broken]),
-        ("Mended", [(pair, pair.mended) for pair in pairs if pair.mended]),
+        ("Now passing", [(pair, pair.mended) for pair in pairs if pair.mended]),
     ):
         if found:
             more = f", the first {_SHOWN_CASES}" if len(found) > _SHOWN_CASES else ""

@@ -144,7 +144,7 @@ class Evidence(EstimateTable):
 def require_budget(budget: object) -> None:
     if isinstance(budget, bool) or not isinstance(budget, int | float) or not 0 <= budget < 1:
         raise LlmgateError(
-            f"`max_false_fail_rate` is a share from 0 to below 1, such as 0.05, not {budget!r}"
+            f"`max_false_fail_rate` must be at least 0 and below 1, such as 0.05, not {budget!r}"
         )
 
 

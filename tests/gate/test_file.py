@@ -102,7 +102,7 @@ def test_a_bad_check_is_an_error_with_its_line(check, message):
         ("format: 1\ncases: cases.jsonl", "there are no `checks`"),
         ("format: 1\ncases: cases.jsonl\nchecks: []", "there are no `checks`"),
         ("format: 1\ncheks: []", "did you mean `checks`?"),
-        ("format: 1\njudges: []", "judges never gate"),
+        ("format: 1\njudges: []", "judges never block"),
         ("format: 1\ncolumns: {ouput: a}", ":2: `columns` has no role `ouput`"),
         ("format: 1\nchecks: [{type: is-json}]", "names no `cases`"),
         ("format: 1\ncases: gone.jsonl\nchecks: [{type: is-json}]", "gone.jsonl: no such file"),

@@ -110,7 +110,12 @@ def test_outputs_show_before_and_after_without_their_leaks(capsys, monkeypatch):
     ]
     code, printed = diff(capsys, checks, checks, rows)
     assert code == 0
-    for part in ("2 of 3 (66.6%)", "1 of 3 (33.3%)", "old: one\n    new: first", "Mended: 1 case"):
+    for part in (
+        "2 of 3 (66.6%)",
+        "1 of 3 (33.3%)",
+        "old: one\n    new: first",
+        "Now passing: 1 case",
+    ):
         assert part in printed
     assert "| one | first |" in (summary := Path("summary.md").read_text("utf-8"))
     assert "hush" not in printed + summary

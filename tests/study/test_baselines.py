@@ -120,7 +120,7 @@ def test_cases_with_no_ids_are_copied_and_accept_agrees_with_the_export(capsys):
     study_of(cases).export("app.gate.yaml", [CHECK], on_failures="baseline")
     assert run(capsys, "accept", "app.gate.yaml") == (
         0,
-        "There is nothing to accept or take off.\nThe gate is green.\n",
+        "There is nothing to accept or remove.\nThe gate is green.\n",
     )
 
 

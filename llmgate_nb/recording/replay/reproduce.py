@@ -141,7 +141,7 @@ class Reproduction:
             for text in dict.fromkeys(leaves(value)):
                 if folder and folder in text and folder not in given:
                     raise safe_error(
-                        f"{problem} the path {folder}, which is another in CI. {_KEPT}",
+                        f"{problem} the path {folder}, which is different in CI. {_KEPT}",
                         ["Use a path that is relative to the project."],
                     )
                 for spelling, pattern in todays_dates(text) if self._recipe.keys.command else ():

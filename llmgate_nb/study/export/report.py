@@ -97,7 +97,7 @@ def _floors_and_baselines(plan: ExportPlan) -> Iterator[str]:
             if decision.detection:
                 yield f'    Its inputs are stable, so "baseline" suits it better: that {decision.detection}'
     if others := [d.check.id for d in plan.decisions if d.how not in BY_CHANCE]:
-        yield f"Strict and other checks lie outside this promise: {some(others)}."
+        yield f"This promise does not cover the other checks: {some(others)}."
 
 
 def _strength(plan: ExportPlan) -> Iterator[str]:

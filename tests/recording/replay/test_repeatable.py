@@ -144,7 +144,7 @@ def test_a_cache_on_disk_is_refused_and_one_that_was_warm_gets_a_warning(bot):
 def test_the_projects_own_path_in_a_request_is_refused(bot):
     app("return chat(os.path.abspath('docs/a.md'))")
     assert bot.record()[0] == 2
-    assert "which is another in CI" in bot.said
+    assert "which is different in CI" in bot.said
 
 
 def test_a_setting_under_env_holds_when_recording_too(bot, monkeypatch):
