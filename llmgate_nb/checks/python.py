@@ -154,3 +154,9 @@ def check_function(check: Python) -> Callable[[Case], Any]:
     if check.value not in _FUNCTIONS:
         load_function(check, Path())
     return _FUNCTIONS[check.value]
+
+
+def forget_function(check: Python) -> None:
+    """Have its next use import it afresh, if it comes from a module of the project."""
+    if modules.forget(check.value, Path()):
+        _FUNCTIONS.pop(check.value, None)

@@ -54,6 +54,16 @@ def expanded(pattern: StrPath, folder: Path = Path()) -> list[Path]:
     return [folder / name for name in sorted(found)] or [folder / pattern]
 
 
+def with_home(path: StrPath) -> Path:
+    """With a `~` at its start read as the home folder, as a shell would."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise LlmgateError(
+            f"{path}: there is no such home folder; write the path in full"
+        ) from None
+
+
 def relative(path: StrPath, folder: StrPath = ".") -> str:
     """`path` as seen from `folder`, spelt alike on every system."""
     try:

@@ -37,6 +37,15 @@ def find(spec: str, folder: Path) -> tuple[Path, Path] | None:
     return None
 
 
+def forget(spec: str, folder: Path) -> bool:
+    """Have the next `load` read the file again. Returns False if the project has no such file."""
+    with suppress(LlmgateError):
+        if find(spec, folder):
+            sys.modules.pop(split(spec)[0], None)
+            return True
+    return False
+
+
 def load(spec: str, folder: Path) -> Any:
     """From the project, or else from what is installed."""
     module, name = split(spec)

@@ -9,7 +9,8 @@ from ..checks.secrets import mask
 from ..common.errors import count
 from ..common.table import Rows
 from ..statistics.claims import unsupported
-from ..statistics.scores import Mask
+from ..statistics.scores import Mask, ScoreTable
+from ..study.storage.labels import Label
 from ..workbench_state import labelling
 from ..workbench_state.browse import Browser, matching, options, ordered
 from ..workbench_state.objections import Objection, calls_apart, of_check
@@ -26,19 +27,27 @@ class CasesTab(Tab):
         self.narrow("", None)
         self.sort, self.descending = "", False
         self._rows: list[int] = []
+        self._is_held = False  # A new label must not move a case out from under the pointer.
+        self._labelled: list[tuple[int, Label]] = []
 
     def narrow(self, title: str, cases: Mask | None) -> None:
         self.title, self._among = title, cases
+        self.moved: dict[str, ScoreTable] = {}  # As the number that led here counted them.
         self.search = ""
         self.filters: dict[str, str] = {}
         self.open: int | None = None
+
+    @property
+    def tables(self) -> dict[str, ScoreTable]:
+        return {name: self.moved.get(name, table) for name, table in self.state.tables.items()}
 
     def context(self) -> dict[str, Any]:
         checked, browser = self.checked(self.state.runner), self._browser
         self.jobs.need("index", None, "Indexing", browser.prepare)
         fields = browser.fields([] if checked.job else list(checked.results))
         cells = {
-            f: browser.cells(f, checked.results) for f in {*self.filters, self.sort} & {*fields}
+            f: browser.cells(f, checked.results, self.tables)
+            for f in {*self.filters, self.sort} & {*fields}
         }
         kept = ~self.state.mask(()) if self._among is None else self._among
         for field, wanted in self.filters.items():
@@ -46,8 +55,7 @@ class CasesTab(Tab):
         rows = np.flatnonzero(kept & browser.search(self.search) if self.search else kept).tolist()
         if self.sort in cells:
             rows = ordered(rows, cells[self.sort], descending=self.descending)
-        self._rows = rows
-        self.open = self.open if self.open in rows else next(iter(rows), None)
+        rows = self._keep_place(rows)
         start = 0 if self.open is None else rows.index(self.open) // PAGE * PAGE
         ticked = [p.id for p in self.state.choices.picks if p.ticked and p.id in checked.results]
         return {
@@ -62,12 +70,28 @@ class CasesTab(Tab):
                 n: [name for name in ticked if checked.results[name].fails[n]]
                 for n in rows[start : start + PAGE]
             },
+            "undoable": self._undoable(),
             "detail": None if self.open is None else self._detail(self.open, checked),
         }
 
+    def _keep_place(self, matching_now: list[int]) -> list[int]:
+        """The rows to list. No case is open after a new search, filter or order."""
+        if self.open is None:
+            self._rows, self._is_held = matching_now, False
+            self.open = next(iter(matching_now), None)
+        elif not self._is_held:
+            place, self._rows = self._rows.index(self.open), matching_now
+            if self.open not in matching_now:  # As after a label in another cell.
+                self.open = next(reversed(matching_now[: place + 1]), None)
+        return self._rows
+
+    def _undoable(self) -> Label | None:
+        """The last label that was given here to the open case."""
+        return next((label for n, label in reversed(self._labelled) if n == self.open), None)
+
     def _detail(self, index: int, checked: Checked) -> dict[str, Any]:
-        state, case = self.state, self.state.cases[index]
-        judged = {name: state.tables[name].row(index) for name in state.tables}
+        case = self.state.cases[index]
+        judged = {name: table.row(index) for name, table in self.tables.items()}
         claims = {name: unsupported(found) for name, found in judged.items()}
         applied = {
             name: r.misses.get(index) for name, r in checked.results.items() if r.applies[index]
@@ -110,6 +134,7 @@ class CasesTab(Tab):
 
     def on_drop_filter(self, event: Event) -> None:
         self.filters.pop(event.arg, None)
+        self._is_held = False
 
     def on_all(self, event: Event) -> None:
         self.narrow("", None)
@@ -121,7 +146,8 @@ class CasesTab(Tab):
         self.descending, self.open = not self.descending, None
 
     def on_open(self, event: Event) -> None:
-        self.open = int(event.arg)
+        if int(event.arg) in self._rows:
+            self.open = int(event.arg)
 
     def on_step(self, event: Event) -> None:
         if self.open is not None:
@@ -132,5 +158,15 @@ class CasesTab(Tab):
     def on_relabel(self, event: Event) -> None:
         label, index = event.arg.split()
         before = self.state.labels.get(self.state.cases[int(index)].id)
-        note = before.note if before and before.source == "person" else ""
-        labelling.record(self.state, int(index), label, drawn="chosen", note=note)
+        own = before if before and before.source == "person" else None
+        if own and own.label == label:
+            return
+        note = own.note if own else ""
+        stored = labelling.record(self.state, int(index), label, drawn="chosen", note=note)
+        self._labelled.append((int(index), stored))
+        self._is_held = True
+
+    def on_undo(self, event: Event) -> None:
+        if label := self._undoable():
+            labelling.undo(self.state, label)
+            self._labelled = [step for step in self._labelled if step[1] != label]

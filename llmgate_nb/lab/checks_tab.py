@@ -37,6 +37,7 @@ class ChecksTab(Tab):
         return {
             "good": good,
             "bad": bad,
+            "unmarked": ~(good | bad),
             "fewest": FEWEST_BAD,
             "searching": searching,
             "current": current,
@@ -104,6 +105,10 @@ class ChecksTab(Tab):
     def on_suggest(self, event: Event) -> None:
         self.jobs.drop("suggest")
         self._wanted = True
+
+    def on_suggest_removed(self, event: Event) -> None:
+        self.state.choose(removed=[])
+        self.on_suggest(event)
 
     def on_edit(self, event: Event) -> None:
         self.form = Form(self.state, self._pick(event.arg) if event.arg else None)

@@ -1,12 +1,13 @@
 """The Export tab: choose what to do about today's failures, read the gate, and write it."""
 
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..checks.base import Check
+from ..common.errors import LlmgateError
+from ..common.files import with_home
 from ..common.table import Rows
 from ..study.export.plan import ExportPlan, plan_export
 from ..study.storage.appending import file_state
@@ -19,6 +20,7 @@ class ExportTab(Tab):
     name = "export"
     _given: str | None = None  # The gate file that the notebook named.
     _ready: tuple[object, Callable[[], ExportPlan]] | None = None
+    _previewed: bool = False
 
     @property
     def gate(self) -> str:
@@ -28,13 +30,9 @@ class ExportTab(Tab):
     def context(self) -> dict[str, Any]:
         state, gate = self.state, self.gate
         checked = self.checked(state.export_runner)
-        checks, self._ready = state.ticked(), None
+        checks, self._ready, self._previewed = state.ticked(), None, False
         shown: dict[str, Any] = dict.fromkeys(["failing", "trial", "written", "python"])
-        shown |= {
-            "checks": checks,
-            "checked": checked,
-            "command": f"llmgate-nb gate {shlex.quote(gate)}",
-        }
+        shown |= {"checks": checks, "checked": checked, "can_export": False}
         if not checks or any(check.id not in checked.results for check in checks):
             return shown
         red = failing(state, checks, [checked.results[check.id] for check in checks])
@@ -49,9 +47,10 @@ class ExportTab(Tab):
         key = gate, checks, chosen, state.runner
         written = self.jobs.get("write")
         title = "Running the gate twice, and trying its strength"
-        trial = self.jobs.need("trial", (key, file_state(Path(gate))), title, prepare)
-        self._ready = (key, prepare) if trial.result else None
+        trial = self.jobs.need("trial", (key, file_state(with_home(gate))), title, prepare)
+        self._ready, self._previewed = (key, prepare), trial.result is not None
         return shown | {
+            "can_export": not trial.error,
             "trial": trial,
             "written": written if written and written.key == key else None,
             "python": python(gate, checks, chosen),
@@ -69,7 +68,8 @@ class ExportTab(Tab):
         return rows, f"These go into {Path(self.gate).name}." if rows else "No check is ticked."
 
     def on_gate(self, event: Event) -> None:
-        self.state.choose(gates=self.state.choices.gates | {self._given or "": event.value.strip()})
+        with_home(typed := event.value.strip())  # A path that it refuses is not kept.
+        self.state.choose(gates=self.state.choices.gates | {self._given or "": typed})
 
     def on_choose(self, event: Event) -> None:
         """With no check named, the choice is for all."""
@@ -79,7 +79,14 @@ class ExportTab(Tab):
 
     def on_write(self, event: Event) -> None:
         """The steps run afresh, as files may have changed since the trial."""
-        if self._ready and event.arg == self.gate:  # Only what was on show.
-            key, prepare = self._ready
-            self.jobs.drop("write")
-            self.jobs.need("write", key, "Exporting", lambda: prepare().write())
+        if not self._ready:
+            raise LlmgateError("Nothing was written: the gate below is not ready yet.")
+        was_on_show = self._previewed and event.arg == self.gate
+        if with_home(self.gate).exists() and not was_on_show:
+            raise LlmgateError(
+                f"Nothing was written, as {self.gate} exists. "
+                "Read the changes below, then click Export again."
+            )
+        key, prepare = self._ready
+        self.jobs.drop("write")
+        self.jobs.need("write", key, "Exporting", lambda: prepare().write())

@@ -46,6 +46,12 @@ class JudgesTab(Tab):
             "by_model": state.labelled_by("model"),
         }
 
+    def moved_tables(self) -> dict[str, ScoreTable]:
+        table, threshold = self.state.tables.get(self._judge), self._thresholds.get(self._judge)
+        if table is None or threshold is None or threshold == table.threshold:
+            return {}
+        return {self._judge: table.moved_to(threshold)}
+
     def _risk(self, table: ScoreTable) -> QueueRisk | str:
         try:
             return QueueRisk(table, table.judge.threshold)

@@ -124,6 +124,7 @@ class Screen:
 
     def on_show(self, event: Event) -> None:
         self._cases.narrow(event.arg, self.links[event.arg])
+        self._cases.moved = self.views[self.tab].moved_tables()
         self.back = self.back if self.tab == "cases" else self.tab
         self.tab = "cases"
 
@@ -132,4 +133,9 @@ class Screen:
             self.jobs[event.arg].stopped = True
 
     def on_retry(self, event: Event) -> None:
+        if event.arg in self.jobs and self.jobs[event.arg].error:
+            self.state.reload_checks()
         self.jobs.drop(event.arg)
+
+    def on_reload(self, event: Event) -> None:
+        self.state.reload_checks()

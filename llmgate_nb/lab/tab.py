@@ -7,10 +7,12 @@ from markupsafe import Markup
 from msgspec import Struct
 
 from ..checks.base import Check, substance
+from ..common.errors import LlmgateError
 from ..common.table import Rows
-from ..statistics.scores import Mask
+from ..statistics.scores import Mask, ScoreTable
+from ..workbench_state.check_runner import CheckResults, CheckRunner
 from ..workbench_state.jobs import Job, Jobs
-from ..workbench_state.state import CheckResults, CheckRunner, WorkbenchState
+from ..workbench_state.state import WorkbenchState
 
 
 class Event(Struct, frozen=True):
@@ -39,7 +41,8 @@ class Links(dict[str, Mask]):
 class Checked(NamedTuple):
     checks: dict[str, Check]
     results: dict[str, CheckResults]  # Of those that have run.
-    job: Job[Any] | None  # Unless all have.
+    faults: dict[str, LlmgateError]  # Of those that cannot run.
+    job: Job[Any] | None  # Unless all have been tried.
 
 
 @dataclass
@@ -63,14 +66,19 @@ class Tab:
     def keep(self, fields: dict[str, str]) -> None:
         """Takes what has been typed but not sent, before any event."""
 
+    def moved_tables(self) -> dict[str, ScoreTable]:
+        """The judges whose figures it shows at another threshold than their own."""
+        return {}
+
     def checked(self, runner: CheckRunner) -> Checked:
         checks, job = {pick.id: pick.check() for pick in self.state.choices.picks}, None
         listed = list(checks.values())
-        if not all(map(runner.known, listed)):
+        if not all(runner.known(check) or runner.fault(check) for check in listed):
             key = runner, list(map(substance, listed))
             job = self.jobs.need("run", key, "Running the checks", lambda: runner.run(listed))
         results = {name: found for name in checks if (found := runner.known(checks[name]))}
-        if len(results) == len(checks):
+        faults = {name: error for name in checks if (error := runner.fault(checks[name]))}
+        if len(results | faults) == len(checks):
             self.jobs.drop("run")
             job = None
-        return Checked(checks, results, job)
+        return Checked(checks, results, faults, job)

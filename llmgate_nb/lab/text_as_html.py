@@ -1,16 +1,16 @@
 """A case's cell as HTML, folded when long, or as one line of text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from markupsafe import Markup
 
 from ..cases.conversation import read_if_possible, transcript
 from ..checks.secrets import mask
-from ..common.jsontext import as_text, leaves
+from ..common.jsontext import as_text
 from ..workbench_state.objections import Objection
 from .conversation_as_html import MOST_TURNS, turns
-from .value_as_html import as_parsed, laid_out
+from .value_as_html import as_parsed, laid_out, spelt
 
 _FOLDED = 700, 12  # Characters, lines.
 
@@ -43,6 +43,14 @@ def gist(value: Any, width: int = 110) -> str:
         last = conversation.last_text
         value = last("assistant") or last("user") or transcript(value)
     value = as_parsed(value)
-    said = " · ".join(leaves(value)) if isinstance(value, dict | list) else ""
+    said = " · ".join(_values(value)) if isinstance(value, dict | list) else ""
     text = " ".join((said or ("" if value is None else as_text(value)))[: 4 * width].split())
     return text if len(text) <= width else f"{text[:width]}…"
+
+
+def _values(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _values(item)
+    else:
+        yield spelt(value)

@@ -1,5 +1,6 @@
 """A text or a JSON value as HTML: escaped, laid out, and marked where it drew an objection."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -13,6 +14,8 @@ from ..workbench_state.objections import Objection, Steps
 
 MOST = 50_000  # Characters of one cell.
 _JOIN = Markup("").join
+_TYPE_NAMES = {str: "text", int: "number", float: "number", bool: "boolean"}
+_NUMBER = re.compile(r"\s*[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*")
 
 
 def as_parsed(value: Any) -> Any:
@@ -38,9 +41,7 @@ def laid_out(value: Any, objections: Sequence[Objection], most: int = MOST) -> M
 
 def _json(value: Any, steps: Steps, objections: Sequence[Objection]) -> Markup:
     if not (value and isinstance(value, dict | list)):
-        is_text = isinstance(value, str) and value != ""
-        kind = "text" if is_text else "text literal"
-        return marked('""' if value == "" else as_text(value), steps, objections, kind)
+        return _scalar(value, steps, objections)
     items = value.items() if isinstance(value, dict) else enumerate(value)
     rows = (
         Markup('<dt dir="auto">{}</dt><dd>{}</dd>').format(
@@ -50,6 +51,28 @@ def _json(value: Any, steps: Steps, objections: Sequence[Objection]) -> Markup:
     )
     faulted = any(o.steps == steps != () and not o.pattern for o in objections)
     return Markup('<dl class="json{}">{}</dl>').format(" faulted" if faulted else "", _JOIN(rows))
+
+
+def _scalar(value: Any, steps: Steps, objections: Sequence[Objection]) -> Markup:
+    """Where a value could be taken for one of another type, its type is named."""
+    if isinstance(value, str) and not _looks_like_another_type(value):
+        return marked(value, steps, objections)
+    shown = marked(spelt(value), steps, objections, "text literal")
+    name = _TYPE_NAMES.get(type(value))
+    return shown + Markup(' <span class="type">{}</span>').format(name) if name else shown
+
+
+def spelt(value: Any) -> str:
+    """A value within JSON. Text gets its quotes if it could be taken for something else."""
+    if isinstance(value, str) and _looks_like_another_type(value):
+        return f'"{value}"'
+    return as_text(value)
+
+
+def _looks_like_another_type(text: str) -> bool:
+    if text.strip().casefold() in ("", "true", "false", "null", "none"):
+        return True
+    return bool(_NUMBER.fullmatch(text)) or as_parsed(text) is not text
 
 
 def marked(text: str, steps: Steps, objections: Sequence[Objection], kind: str = "text") -> Markup:

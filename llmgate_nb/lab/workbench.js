@@ -29,6 +29,11 @@ function mendElement(node, wanted, settled) {
   else if (node.matches("select") || (node.matches("input, textarea") && node !== document.activeElement)) node.value = value;
 }
 
+function focusAtEnd(field) {
+  field.focus();
+  field.setSelectionRange?.(field.value.length, field.value.length);
+}
+
 function render({ model, el }) {
   const root = Object.assign(document.createElement("div"), { className: "lg tex2jax_ignore mathjax_ignore", tabIndex: 0 });
   el.append(root);
@@ -46,7 +51,7 @@ function render({ model, el }) {
     const field = hadFocus && !typing.isConnected && root.querySelector(`[data-field="${typing.dataset.field}"]`);
     if (field) {
       if (field.matches("input")) field.value += typing.value.slice(answering?.fields?.[typing.dataset.field]?.length);
-      field.focus();
+      focusAtEnd(field);
     }
     // Else the next key would go to the notebook.
     if (hadFocus && (!root.contains(document.activeElement) || document.activeElement.disabled)) root.focus({ preventScroll: true });
@@ -95,8 +100,10 @@ function render({ model, el }) {
     next();
   }
 
-  root.addEventListener("click", ({ target }) => {
+  root.addEventListener("click", ({ target, detail }) => {
     const from = target.closest("[data-do]");
+    // The second click of a double click would land on whatever the first one brought up.
+    if (detail > 1 && from?.dataset.do !== "step") return;
     if (from && !from.matches("input, select, textarea")) send(from);
     // A chart's mark is known by its description.
     const chart = target.closest("[data-marks-do]");
@@ -123,7 +130,7 @@ function render({ model, el }) {
     const bound = root.querySelector(`[data-keys~="${CSS.escape(key.length === 1 ? key.toLowerCase() : key)}"]`);
     if (!bound) return;
     event.preventDefault();
-    if (bound.dataset.field) bound.focus();
+    if (bound.dataset.field) focusAtEnd(bound);
     else if (!event.repeat || (bound.dataset.do === "step" && !sent)) send(bound);
   });
 

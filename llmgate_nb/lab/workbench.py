@@ -14,6 +14,7 @@ from ..common.errors import LlmgateError, nearest
 from ..common.files import StrPath
 from ..statistics.outcomes import only_checks
 from ..statistics.prices import Prices, given_prices
+from ..study.export.on_failures import OnFailures
 from ..study.study import Study, folder_of
 from ..workbench_state.state import WorkbenchState
 from .screen import VIEWS, Screen
@@ -33,6 +34,13 @@ class Workbench:
         with self._screen.turn():
             self._screen.state.refresh()
             return self._screen.state.ticked()
+
+    @property
+    def on_failures(self) -> dict[str, OnFailures]:
+        """What was chosen under Export for the ticked checks, as `Study.export` takes it."""
+        ticked = {check.id for check in self.chosen}
+        chosen = self._screen.state.choices.on_failures
+        return {name: how for name, how in chosen.items() if name in ticked}
 
     def __repr__(self) -> str:
         return f"Workbench of {self._screen.state.folder}"
@@ -60,7 +68,8 @@ def workbench(
         view: Show this tab alone.
         prices: For the Compare tab, as for `Study.leaderboard`.
 
-    `.chosen` on the result gives the checks that are ticked now:
+    `.chosen` on the result gives the checks that are ticked now, and `.on_failures` what was chosen
+    under Export for those that fail today:
 
     >>> study = lg.Study("study", [{"id": "t-1", "output": "{}"}])
     >>> lg.workbench(study, checks=[lg.checks.IsJson()], gate="exports/app.gate.yaml").chosen

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
@@ -93,6 +94,7 @@ class ScoreTable:
         self.highs = np.fmax.reduce(self.scores, axis=(1, 2))
         self.repeated: Mask = np.any(self.answers > 1, axis=1)
         self.examples: Mask = np.array([serves_as_example(judge, c) for c in cases], dtype=bool)
+        self.threshold = judge.threshold
         self.opinions = self.at(judge.threshold)
 
         # The first case with each content stands for all of them. The others have a weight of 0.
@@ -110,11 +112,18 @@ class ScoreTable:
         flips = np.any(above.any(axis=2) & below.any(axis=2), axis=1)
         return Opinions(passes, (self.counts > 0) & ~passes, flips, share, self.examples)
 
+    def moved_to(self, threshold: float) -> "ScoreTable":
+        """The same scores, with `opinions` and rows at another threshold than the judge's own."""
+        moved = copy(self)
+        moved.threshold, moved.opinions = threshold, self.at(threshold)
+        vars(moved).pop("rows", None)
+        return moved
+
     def row(self, index: int) -> JudgedCase:
         return JudgedCase(
             self.cases[index],
             self._judgements[index],
-            self.judge.threshold,
+            self.threshold,
             verdict=bool(self.opinions.passes[index]) if self.counts[index] else None,
             flips=bool(self.opinions.flips[index]),
         )

@@ -21,7 +21,7 @@ _Ruling = Literal["flips", "no flip seen", "not tested"]
 class Variation(NamedTuple):
     """Within groups of outputs for one input: how much of the scores' variance is whose."""
 
-    groups: int
+    groups: list[list[int]]  # The rows that it rests on: those with repeats, two or more a group.
     app: float
     judge: float
 
@@ -186,4 +186,4 @@ def variation(table: ScoreTable, groups: Sequence[Sequence[int]]) -> Variation |
     between = squares / (len(rows) - len(judged))
     app = max(0.0, float(between - np.mean(noise / table.counts[rows])))
     total = app + float(noise.mean()) or 1
-    return Variation(len(judged), app / total, float(noise.mean()) / total)
+    return Variation(judged, app / total, float(noise.mean()) / total)

@@ -14,8 +14,9 @@ from ..cases.case import ROLES, to_row
 from ..cases.conversation import transcript
 from ..common.errors import LlmgateError
 from ..common.jsontext import as_text, parse, strings
-from ..statistics.scores import Mask
-from .state import CheckResults, WorkbenchState
+from ..statistics.scores import Mask, ScoreTable
+from .check_runner import CheckResults
+from .state import WorkbenchState
 
 NONE = "(none)"
 _FEW = 30
@@ -50,7 +51,9 @@ class Browser:
         fields |= {"checks:": "ticked checks"} if checks else {}
         return fields | {f"check:{name}": f"check {name}" for name in checks}
 
-    def cells(self, field: str, results: Mapping[str, CheckResults]) -> list[Any]:
+    def cells(
+        self, field: str, results: Mapping[str, CheckResults], tables: Mapping[str, ScoreTable]
+    ) -> list[Any]:
         """Text or a number for each case; None where it has none."""
         state = self._state
         kind, _, name = field.partition(":")
@@ -61,16 +64,15 @@ class Browser:
         if kind == "column":
             return [_cell(case.get(name)) for case in state.cases]
         if kind == "score":
-            means = state.tables[name].means.round(6).tolist()
+            means = tables[name].means.round(6).tolist()
             return [None if math.isnan(mean) else mean for mean in means]
         if kind == "judge":
-            opinions = state.tables[name].opinions
+            opinions = tables[name].opinions
             return _named(
                 {"flips": opinions.flips, "pass": opinions.passes, "fail": opinions.fails}
             )
-        found = (
-            [results[name]] if name else [results[p.id] for p in state.choices.picks if p.ticked]
-        )
+        names = [name] if name else [pick.id for pick in state.choices.picks if pick.ticked]
+        found = [results[name] for name in names if name in results]
         fails, applies = state.union(r.fails for r in found), state.union(r.applies for r in found)
         return _named({"fail": fails, "pass": applies})
 

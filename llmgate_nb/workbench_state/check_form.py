@@ -171,7 +171,7 @@ class Form:
             check = self._check()
             state.runner.forget([check, *(pick.check() for pick in state.choices.picks)])
             key = state.runner, substance(check)
-            job = jobs.need("draft", key, "Trying it", lambda: state.runner.run([check])[0])
+            job = jobs.need("draft", key, "Trying it", lambda: state.runner.run_one(check))
         except LlmgateError as error:
             fault = str(error)
         return {
@@ -190,10 +190,18 @@ class Form:
             return
         check = self._check()
         is_offer = was and was.origin != "own" and not was.given
-        if was and is_offer and check_keys(check) | {"why": was.keys.get("why")} == was.keys:
+        if (
+            was
+            and is_offer
+            and check_keys(check) | {"why": check.why or was.check().why} == was.keys
+        ):
             return
         given = was.given if was else None
+        asks_the_same = was and substance(was.check()) == substance(check)
         new = Pick(
-            keys=check_keys(check), origin="notebook" if given else "own", ticked=True, given=given
+            keys=check_keys(check),
+            origin="notebook" if given else "own",
+            ticked=was.ticked if was and asks_the_same else True,
+            given=given,
         )
         self._state.put(new, was.id if was else None)

@@ -12,12 +12,13 @@ from ..checks.base import Check, check_keys, check_types
 from ..common.errors import LlmgateError
 from ..common.files import read_text, write_atomically
 from ..common.formats import read_stored
-from ..common.jsontext import encode, fingerprint
+from ..common.jsontext import as_text, clip, encode, fingerprint
 from ..statistics.evidence import Trial
 from ..study.export.on_failures import OnFailures
 from ..study.suggest.report import Suggestions, details_of
 
 FORMAT: Final = 1
+_IF_TAKEN = "-suggested"
 
 
 class HeldOut(Struct, frozen=True):
@@ -41,6 +42,17 @@ class Pick(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def id(self) -> str:
         return str(self.keys["id"])
 
+    @property
+    def suggested_as(self) -> str | None:
+        """The id that suggest gave it, if it is still as suggest made it."""
+        return self.id.removesuffix(_IF_TAKEN) if self.origin in ("suggested", "offered") else None
+
+    @property
+    def settings(self) -> str:
+        """What it asks, in short, such as `path: $.reply, max: 30`."""
+        shown = (key for key in self.keys if key not in ("id", "type", "why", "examples"))
+        return ", ".join(f"{key}: {clip(as_text(self.keys[key]), 70)}" for key in shown)
+
     def check(self) -> Check:
         return make_check(self.keys)
 
@@ -62,6 +74,9 @@ class Choices(Struct, frozen=True, kw_only=True):
     budget: float = 0.05
     gates: dict[str, str] = {}  # The path that was typed, by the one that the notebook gave.
     on_failures: dict[str, OnFailures] = {}
+    # By the id that suggest gives them. Suggesting again must not undo what the user did.
+    unticked: list[str] = []
+    removed: list[str] = []  # An edit, too, removes the check as it was suggested.
 
 
 def make_check(keys: dict[str, Any]) -> Check:
@@ -98,6 +113,18 @@ def with_given(choices: Choices, given: Sequence[Check]) -> Choices:
     return replace(choices, picks=picks + others)
 
 
+def with_pick(choices: Choices, pick: Pick | None, instead_of: str | None) -> Choices:
+    """Add, replace or remove one check."""
+    picks = [pick if p.id == instead_of else p for p in choices.picks]
+    if pick not in picks:
+        picks.append(pick)
+    removed = choices.removed
+    was = next((p.suggested_as for p in choices.picks if p.id == instead_of), None)
+    if was and not (pick and pick.suggested_as):
+        removed = sorted({*removed, was})
+    return replace(choices, picks=[p for p in picks if p], removed=removed)
+
+
 def with_suggested(choices: Choices, found: Suggestions, marks: str) -> Choices:
     """Earlier suggestions give way. The user's own checks, and offered ones that they ticked, stay."""
     kept = [
@@ -106,12 +133,12 @@ def with_suggested(choices: Choices, found: Suggestions, marks: str) -> Choices:
         if p.origin in ("notebook", "own") or (p.origin == "offered" and p.ticked)
     ]
     taken = {pick.id for pick in kept}
-    unticked = {p.id for p in choices.picks if p.origin == "suggested" and not p.ticked}
+    unticked = _unticked(choices)
     trials, purposes, notes = details_of(found)
     suggested = [
         Pick(
             keys=check_keys(check)
-            | {"id": f"{check.id}-suggested" if check.id in taken else check.id},
+            | {"id": check.id + _IF_TAKEN if check.id in taken else check.id},
             origin="suggested",
             ticked=check.id not in unticked,
             held_out=_held_out(trials, check.id),
@@ -123,12 +150,25 @@ def with_suggested(choices: Choices, found: Suggestions, marks: str) -> Choices:
     offered = [
         Pick(keys=check_keys(c), origin="offered", ticked=False)
         for c in found.others
-        if c.id not in taken
+        if c.id not in taken and c.id not in choices.removed
     ]
     ids, together = [pick.id for pick in suggested], _held_out(trials, None) if found else None
     search = LastSuggestion(marks=marks, ids=ids, held_out=together, notes=notes)
-    picks = [*(pick for pick in kept if pick.id not in ids), *suggested, *offered]
-    return replace(choices, picks=picks, search=search)
+    wanted = [pick for pick in suggested if pick.suggested_as not in choices.removed]
+    replaced = {pick.id for pick in wanted}
+    picks = [*(pick for pick in kept if pick.id not in replaced), *wanted, *offered]
+    return replace(choices, picks=picks, search=search, unticked=sorted(unticked))
+
+
+def _unticked(choices: Choices) -> set[str]:
+    """Also those that the last suggestion did not hold."""
+    names = set(choices.unticked)
+    for pick in choices.picks:
+        if pick.suggested_as and pick.ticked:
+            names.discard(pick.suggested_as)
+        elif pick.suggested_as and pick.origin == "suggested":
+            names.add(pick.suggested_as)
+    return names
 
 
 def _held_out(trials: Sequence[Trial], check: str | None) -> HeldOut | None:

@@ -9,7 +9,8 @@ from ..gate.tally import Tally
 from ..statistics.outcomes import Outcome
 from ..statistics.scores import Mask
 from ..study.export.on_failures import BY_CHANCE, Decision, OnFailures, decide_on_failures
-from .state import CheckResults, WorkbenchState
+from .check_runner import CheckResults
+from .state import WorkbenchState
 
 
 class Failing(NamedTuple):

@@ -34,12 +34,13 @@ class JudgeFigures(NamedTuple):
     scale: tuple[float, float]  # The lowest and highest threshold worth trying.
     columns: list[ScoreColumn]
     variation: Variation | None
-    grouped: Mask  # The cases that share their group.
+    grouped: Mask  # The cases that `variation` rests on.
     split: Mask  # Those in a group where one output passes and another fails.
 
 
 def judge_figures(state: WorkbenchState, table: ScoreTable, threshold: float) -> JudgeFigures:
-    opinions, groups = table.at(threshold), _groups(state.cases)
+    opinions, varies = table.at(threshold), variation(table, _groups(state.cases))
+    groups = varies.groups if varies else []
     passes, fails = opinions.passes.tolist(), opinions.fails.tolist()
     split = [g for g in groups if any(passes[n] for n in g) and any(fails[n] for n in g)]
     return JudgeFigures(
@@ -48,7 +49,7 @@ def judge_figures(state: WorkbenchState, table: ScoreTable, threshold: float) ->
         confusion=confusion(opinions, state.labelled("pass"), state.labelled("fail")),
         scale=_scale(table),
         columns=_columns(table, opinions),
-        variation=variation(table, groups),
+        variation=varies,
         grouped=state.mask(state.cases[n].id for group in groups for n in group),
         split=state.mask(state.cases[n].id for group in split for n in group),
     )

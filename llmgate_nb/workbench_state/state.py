@@ -2,20 +2,17 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ..cases.case import Case
-from ..checks.base import Check, substance
-from ..checks.evaluate import Miss
-from ..common import progress
+from ..checks.base import Check
+from ..checks.python import forget_function
 from ..common.jsontext import fingerprint
-from ..gate.engine import Engine
 from ..statistics.intervals import Rate, clustered
-from ..statistics.outcomes import Outcome, ready
 from ..statistics.prices import Prices
 from ..statistics.scores import Mask, ScoreTable
 from ..statistics.target import clusters
@@ -25,53 +22,8 @@ from ..study.export.case_file import reads_own_file
 from ..study.storage.appending import file_state
 from ..study.storage.folder import StudyFolder
 from . import choices
+from .check_runner import CheckResults, CheckRunner
 from .comparing import columns_to_compare
-
-
-class CheckResults(NamedTuple):
-    """One check on every case."""
-
-    applies: Mask
-    fails: Mask
-    errors: Mask
-    misses: dict[int, Miss]
-
-    def outcomes(self, cases: Sequence[Case]) -> list[Outcome]:
-        return [
-            Outcome(cases[n], self.misses.get(n)) for n in np.flatnonzero(self.applies).tolist()
-        ]
-
-
-class CheckRunner:
-    """Runs checks on one list of cases, and remembers the results."""
-
-    def __init__(self, cases: Sequence[Case]) -> None:
-        self._cases = cases
-        self._results: dict[str, CheckResults] = {}
-
-    def known(self, check: Check) -> CheckResults | None:
-        return self._results.get(substance(check))
-
-    def run(self, checks: Sequence[Check]) -> list[CheckResults]:
-        """Each check alone, so that what it says does not depend on the others."""
-        return [self.known(c) or self._run(c, n, len(checks)) for n, c in enumerate(checks)]
-
-    def _run(self, check: Check, done: int, total: int) -> CheckResults:
-        engine = Engine(ready([check]))
-        applies, fails, errors = np.zeros((3, len(self._cases)), dtype=bool)
-        misses: dict[int, Miss] = {}
-        for n, (_, (applied, missed)) in enumerate(engine.results_for(self._cases)):
-            progress.report((done + n / len(self._cases)) / total)
-            applies[n], fails[n] = bool(applied), bool(missed)
-            if missed:
-                [misses[n]] = missed.values()
-                errors[n] = misses[n].kind == "error"
-        found = self._results[substance(check)] = CheckResults(applies, fails, errors, misses)
-        return found
-
-    def forget(self, keep: Sequence[Check]) -> None:
-        """Each keystroke in a form leaves results behind."""
-        self._results = {substance(c): found for c in keep if (found := self.known(c))}
 
 
 class WorkbenchState:
@@ -136,9 +88,14 @@ class WorkbenchState:
 
     def put(self, pick: choices.Pick | None, instead_of: str | None) -> None:
         """Add, replace or remove one check."""
-        picks = self.choices.picks
-        changed = [pick if p.id == instead_of else p for p in picks]
-        self.choose(picks=[p for p in (changed if pick in changed else [*changed, pick]) if p])
+        self.choose(choices.with_pick(self.choices, pick, instead_of))
+
+    def reload_checks(self) -> None:
+        """Run the checks afresh, with their modules and files as they are on disk now."""
+        for check in (self.runner.functions | self._uncorrected_runner.functions).values():
+            forget_function(check)
+        self.runner = CheckRunner(self.cases)
+        self._uncorrected_runner = CheckRunner(self.folder.loaded)
 
     def mask(self, ids: Iterable[str]) -> Mask:
         found = np.zeros(len(self.index), dtype=bool)

@@ -238,10 +238,16 @@ def test_a_label_on_an_output_that_has_changed_is_stale():
 def test_ticks_move_the_figures_and_survive_a_restart(study):
     user = User(study, view="checks", checks=[BRIEF, POLITE])
     assert "Caught not held-out 3 of 4 bad" in user.text
-    assert "from the notebook untested across models 2 1 1 not held-out" in user.text
+    assert (
+        "from the notebook untested across models path: $.reply, max: 3 2 1 1 not held-out"
+        in user.text
+    )
     user.do("tick", "polite", False)
     assert "Caught not held-out 2 of 4 bad" in user.text
-    assert "from the notebook untested across models 2 1 2 not held-out" in user.text
+    assert (
+        "from the notebook untested across models path: $.reply, max: 3 2 1 2 not held-out"
+        in user.text
+    )
     assert user.do("show", "Bad cases that no ticked check catches").listed() == ["c0", "c3"]
     assert lg.workbench(lg.Study("study", rows()), checks=[BRIEF, POLITE]).chosen == [BRIEF]
 
@@ -263,7 +269,7 @@ def test_held_out_figures_go_when_a_check_is_edited_or_the_labels_change():
     assert "25 of 25 caught" not in user.do("look").text
     assert "25 of 26 caught" in user.do("suggest").text
     user.do("edit", "shape").do("type", "value", "type: object").do("close", "save")
-    assert re.search("your own 25 0 25 not held-out", user.text)
+    assert 'your own value: {"type":"object"} 25 0 25 not held-out' in user.text
     assert "the suggested checks together" in user.text
 
 
@@ -408,10 +414,8 @@ def test_export_counts_on_the_cases_that_the_gate_will_read(study):
     assert "Fails today" not in user.text
 
 
-def test_export_writes_only_the_file_that_was_on_show(study):
+def test_export_does_not_write_over_a_file_that_is_no_gate(study):
     user = User(study, view="export", checks=[lg.checks.IsJson()], gate="app.gate.yaml")
-    user.do("gate", value="other.gate.yaml").do("write", "app.gate.yaml")
-    assert not list(Path().glob("*.yaml"))
     Path("ci.yaml").write_text("jobs: {}")
     assert "is no gate" in user.do("gate", value="ci.yaml").do("write", "ci.yaml").text
 

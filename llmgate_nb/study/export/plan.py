@@ -1,5 +1,6 @@
 """The steps of an export, in order. Nothing is written until the plan is."""
 
+import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from ...checks.examples import try_examples
 from ...checks.python import Python, check_function
 from ...common import modules, progress
 from ...common.errors import LlmgateError, count, some
-from ...common.files import StrPath, read_text, relative, write_atomically
+from ...common.files import StrPath, read_text, relative, with_home, write_atomically
 from ...gate import file as gate_file
 from ...gate.baseline.counts import CheckRecord
 from ...gate.baseline.file import baseline_path, baseline_text
@@ -69,6 +70,19 @@ class ExportPlan:
     def advisory_path(self) -> Path:
         return advisory_path(self.path)
 
+    @property
+    def top(self) -> Path:
+        """Where CI starts: the top of the repository, or else the folder that holds notebook and gate."""
+        folders = self.path.resolve().parents
+        repositories = [folder for folder in folders if (folder / ".git").exists()]
+        shared = [folder for folder in folders if Path.cwd().is_relative_to(folder)]
+        return [*repositories, *shared, folders[0]][0]
+
+    @property
+    def command(self) -> str:
+        """It runs the gate from `top`."""
+        return f"llmgate-nb gate {shlex.quote(relative(self.path, self.top))}"
+
     def diff(self) -> list[str]:
         before, after = (self.old_text or "").splitlines(), self.text.splitlines()
         return list(unified_diff(before, after, lineterm="", n=2))[2:]
@@ -93,6 +107,7 @@ def plan_export(
     cases: StrPath | None = None,
     recipe: StrPath | None = None,
 ) -> ExportPlan:
+    path = with_home(path)
     if path.suffix not in (".yaml", ".yml") or path.stem.endswith(".advisory"):
         raise LlmgateError(f"{path}: name the gate file NAME.gate.yaml")
     old_text = read_text(path, path) if path.exists() else None

@@ -1,7 +1,7 @@
 """What an export decided, for the person who commits it."""
 
-import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 from ...common.errors import count, one_line, some
 from ...common.files import relative
@@ -63,7 +63,8 @@ def summary(plan: ExportPlan) -> str:
     lines.append("")
     if red := [check.id for check in plan.verdict.checks if check.status != "pass"]:
         lines.append(f"The gate is red until the app passes {some(red)}.")
-    lines.append(f"Next: llmgate-nb gate {shlex.quote(relative(plan.path))}")
+    where = "" if plan.top == Path.cwd() else f", in the folder {relative(plan.top)}"
+    lines.append(f"Next{where}: {plan.command}")
     return "\n".join(map(one_line, lines))
 
 

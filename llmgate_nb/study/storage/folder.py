@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from msgspec.structs import asdict
 
@@ -10,7 +9,7 @@ from ...cases.case import Case
 from ...cases.loaded import Cases
 from ...cases.variants import as_recorded, recorded_id
 from ...common.errors import LlmgateError, count, nearest
-from ...common.files import StrPath, naming
+from ...common.files import StrPath, naming, with_home
 from ...common.jsontext import Row
 from ...judges.base import Judge, NamedJudge, content_key, edited, judge_key, serves_as_example
 from ...judges.python import External
@@ -26,7 +25,7 @@ class StudyFolder:
     def __init__(self, path: StrPath, loaded: Cases) -> None:
         if not loaded:
             raise LlmgateError("a study needs at least one case")
-        self.path, self.loaded = Path(path).absolute(), loaded
+        self.path, self.loaded = with_home(path).absolute(), loaded
         self.by_id = {case.id: case for case in loaded}
         with naming(path):
             self.path.mkdir(parents=True, exist_ok=True)
