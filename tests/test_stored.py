@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from workbench_user import User
 
 import llmgate_nb as lg
 from llmgate_nb.judges.chat_model import chat_model
@@ -123,3 +124,9 @@ def test_a_stored_reply_still_answers_its_question():
 def test_a_check_from_notes_still_knows_whose_notes_they_were():
     check = lg.checks.WordCount(id="any-name", max=12)
     assert origins.cases_behind(Path("from-notes-1"), check) == {"t-1", "t-2"}
+
+
+def test_a_removed_judge_stays_removed_and_a_removed_suggestion_stays_out():
+    study = lg.Study("removed-3", "app.jsonl")
+    assert str(study).endswith("judges: kept")
+    assert "do not come back: shape." in User(study, view="checks").text

@@ -21,6 +21,15 @@ class User:
         self.text = " ".join(unescape(re.sub(r"<[^>]*>", " ", self.html)).split())
         return self
 
+    def wait_for_the_judge(self):
+        self.screen.state.judging.collect(None)
+        return self.do("look")
+
+    def fill(self, **typed):
+        for name, value in typed.items():
+            self.do("type", name, value)
+        return self
+
     def find(self, pattern):
         return [unescape(found) for found in re.findall(pattern, self.html)]
 

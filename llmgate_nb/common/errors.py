@@ -1,6 +1,7 @@
 """The one exception family, and the wording that its messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -40,6 +41,21 @@ class DetailedError(LlmgateError):
     def __init__(self, message: str, details: Iterable[str]) -> None:
         super().__init__(message)
         self.details = list(details)
+
+
+class Stopped(KeyboardInterrupt):
+    """The user interrupted long work. A notebook shows the message, and not where it happened."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
+
+
+@contextmanager
+def stoppable(message: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise Stopped(message) from None
 
 
 def describe_crash(error: BaseException) -> str:

@@ -9,3 +9,9 @@ listener: ContextVar[Callable[[float | None], None] | None] = ContextVar("listen
 def report(share_done: float | None = None) -> None:
     if listen := listener.get():
         listen(share_done)
+
+
+def announce(line: str) -> None:
+    """Print what is about to happen. A listener has its own screen, and the cell is not ours."""
+    if listener.get() is None:
+        print(line, flush=True)

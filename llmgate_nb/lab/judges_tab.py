@@ -12,45 +12,51 @@ from ..statistics.queue_risk import QueueRisk
 from ..statistics.scores import ScoreTable
 from ..statistics.stability import flip_rate
 from ..workbench_state.judge_figures import judge_figures
-from .tab import Event, Tab
+from .judge_controls import JudgeControls
+from .tab import Event
 
 
-class JudgesTab(Tab):
+class JudgesTab(JudgeControls):
     name = "judges"
 
     def __post_init__(self) -> None:
-        self._judge = ""
+        super().__post_init__()
         self._thresholds: dict[str, float] = {}
 
     def context(self) -> dict[str, Any]:
         state = self.state
         if not state.tables:
-            return {"table": None}
-        if self._judge not in state.tables:
-            self._judge = next(iter(state.tables))
-        name, table = self._judge, state.tables[self._judge]
+            return {"table": None} | self.controls(None)
+        if self.selected not in state.tables:
+            self.selected = next(iter(state.tables))
+        name, table = self.selected, state.tables[self.selected]
+        shown = {"table": table, "name": name} | self.controls(table)
+        if not table.counts.any():
+            return shown
         threshold = self._thresholds.get(name, table.judge.threshold)
         figures = judge_figures(state, table, threshold)
         job = self.jobs.need(f"risk {name}", table, "Replaying its runs", lambda: self._risk(table))
         for column in figures.columns:
             self.links.to(column.title, column.cases)
         marks = [column._asdict() | {"cases": None} for column in figures.columns]
-        return figures._asdict() | {
-            "table": table,
-            "name": name,
-            "threshold": threshold,
-            "slider_step": 10.0 ** np.floor(np.log10(np.ptp(figures.scale) / 20)) / 2,
-            "chart": Markup(spread_of_scores(marks, figures.scale, threshold)),
-            "job": job,
-            "risk": job.result.at(threshold) if isinstance(job.result, QueueRisk) else None,
-            "by_model": state.labelled_by("model"),
-        }
+        return (
+            shown
+            | figures._asdict()
+            | {
+                "threshold": threshold,
+                "slider_step": 10.0 ** np.floor(np.log10(np.ptp(figures.scale) / 20)) / 2,
+                "chart": Markup(spread_of_scores(marks, figures.scale, threshold)),
+                "job": job,
+                "risk": job.result.at(threshold) if isinstance(job.result, QueueRisk) else None,
+                "by_model": state.labelled_by("model"),
+            }
+        )
 
     def moved_tables(self) -> dict[str, ScoreTable]:
-        table, threshold = self.state.tables.get(self._judge), self._thresholds.get(self._judge)
+        table, threshold = self.state.tables.get(self.selected), self._thresholds.get(self.selected)
         if table is None or threshold is None or threshold == table.threshold:
             return {}
-        return {self._judge: table.moved_to(threshold)}
+        return {self.selected: table.moved_to(threshold)}
 
     def _risk(self, table: ScoreTable) -> QueueRisk | str:
         try:
@@ -73,10 +79,10 @@ class JudgesTab(Tab):
         return rows, "" if rows else "No judge has run yet; call study.judge(…, repeats=5)."
 
     def on_judge(self, event: Event) -> None:
-        self._judge = event.arg
+        self.selected = event.arg
 
     def on_threshold(self, event: Event) -> None:
-        self._thresholds[self._judge] = float(event.value)
+        self._thresholds[self.selected] = float(event.value)
 
     def on_own_threshold(self, event: Event) -> None:
-        self._thresholds.pop(self._judge, None)
+        self._thresholds.pop(self.selected, None)

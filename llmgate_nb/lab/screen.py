@@ -132,6 +132,10 @@ class Screen:
         if event.arg in self.jobs:
             self.jobs[event.arg].stopped = True
 
+    def on_stop_judging(self, event: Event) -> None:
+        if self.state.judging:
+            self.state.judging.stopped = True
+
     def on_retry(self, event: Event) -> None:
         if event.arg in self.jobs and self.jobs[event.arg].error:
             self.state.reload_checks()

@@ -63,7 +63,8 @@ function render({ model, el }) {
     selected = item?.dataset.arg;
     if (root.querySelector(".form") !== form) root.querySelector(".form")?.scrollIntoView({ block: "nearest" });
     clearTimeout(poll);
-    if (root.querySelector("[data-busy]")) poll = setTimeout(look, POLL);
+    const waits = [...root.querySelectorAll("[data-busy]")].map((busy) => busy.dataset.busy || POLL);
+    if (waits.length) poll = setTimeout(look, Math.min(...waits));
   }
 
   function next() {

@@ -32,6 +32,11 @@ class Job(Generic[T]):
     def running(self) -> bool:
         return not (self._ended or self.stopped)
 
+    @property
+    def stopping(self) -> bool:
+        """It was told to stop, and has not yet."""
+        return self.stopped and not self._ended
+
     def collect(self, seconds: float | None = 0) -> None:
         if wait([self._future], seconds).done:
             self._ended, error = True, self._future.exception()

@@ -19,11 +19,13 @@ from ..statistics.target import clusters
 from ..statistics.variants import variants_in
 from ..study.backtest.warnings import has_several_models
 from ..study.export.case_file import reads_own_file
+from ..study.judging.run import JudgeRun
 from ..study.storage.appending import file_state
 from ..study.storage.folder import StudyFolder
 from . import choices
 from .check_runner import CheckResults, CheckRunner
 from .comparing import columns_to_compare
+from .jobs import Job
 
 
 class WorkbenchState:
@@ -38,6 +40,8 @@ class WorkbenchState:
         self._file = folder.path / "workbench.json"
         self.given: Sequence[Check] = ()
         self.prices: Prices = {}
+        # The last run of a judge. It is the study's, so it goes on when its cell is run again.
+        self.judging: Job[JudgeRun] | None = None
         self._stored = choices.Choices()  # With the picks of other notebooks.
         self._seen: dict[str, Any] = {}
         self.refresh()
@@ -46,10 +50,16 @@ class WorkbenchState:
         """Take in what other cells and notebooks have stored since."""
         folder = self.folder
         self._when("labels", file_state(folder.labels_file), self._read_labels)
-        self._when(
-            "scores", (folder.store.state(), folder.judges(), self.runner), self._read_scores
-        )
+        if self.judging:
+            self.judging.collect()
+        # Each answer of a run would otherwise start all the work on the scores afresh.
+        stored = None if self.is_judging else folder.store.state()
+        self._when("scores", (stored, folder.judges(), self.runner), self._read_scores)
         self._when("choices", file_state(self._file), self._read_choices)
+
+    @property
+    def is_judging(self) -> bool:
+        return bool(self.judging and (self.judging.running or self.judging.stopping))
 
     def _when(self, name: str, now: object, read: Callable[[], None]) -> None:
         """Its state is kept only after the reading, so a file that is at fault is read again."""

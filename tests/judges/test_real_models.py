@@ -1,7 +1,10 @@
 """Against real small models. The chat model is at chance as a judge, so only its plumbing is tested."""
 
+import time
+
 import pytest
 from serve import serve
+from workbench_user import User
 
 import llmgate_nb as lg
 
@@ -67,6 +70,25 @@ def test_each_chat_judge_gets_an_answer_from_llama_cpp(settings):
     assert 1 < weighted["score"] < 5
     assert weighted["score"] != round(weighted["score"])
     assert sum(run.new for run in study.judge(*judges)) == 0
+
+
+def test_a_run_on_llama_cpp_is_stopped_in_the_workbench_and_resumed_in_a_cell(settings):
+    study = lg.Study("study", [ROW | {"id": str(n), "input": f"Ticket {n}"} for n in range(12)])
+    judge = lg.judges.Rubric("rubric", "The reply answers the question.", **settings)
+    study.judge(judge, max_calls=0)
+    user = User(study, view="judges").do("repeats", value="1").do("run")
+    while not study.judgements():
+        assert "Running rubric" in user.do("look").text
+        time.sleep(0.05)
+    assert "Stopped." in user.do("stop_judging").wait_for_the_judge().text
+    kept = [row for row in study.judgements() if row["status"] == "ok"]
+    assert 0 < len(kept) < 12
+    resumed = study.judge(judge)["rubric"]
+    assert resumed.stored >= len(kept)
+    assert resumed.stored + resumed.new == 12
+    rows = study.judgements()
+    assert all(row in rows for row in kept)
+    assert [row["status"] for row in rows if not row.get("duplicate")] == ["ok"] * 12
 
 
 def test_the_nli_judge_finds_the_passage_and_the_invented_sentence():

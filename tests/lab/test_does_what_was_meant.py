@@ -65,12 +65,16 @@ def test_a_value_shows_its_type(value, shown):
     assert User(study).find('class="line muted" dir="auto">(.*?)<') == [shown.split()[0]]
 
 
+def partly_json():
+    outputs = [f'{{"n": {n}}}' if n % 4 else "Oops" for n in range(100)]
+    rows = [{"input": f"Q{n}", "output": o, "label": o != "Oops"} for n, o in enumerate(outputs)]
+    return lg.Study("study", rows)
+
+
 @pytest.fixture
 def suggested():
     """A user to whom the check `shape` was suggested."""
-    outputs = [f'{{"n": {n}}}' if n % 4 else "Oops" for n in range(100)]
-    rows = [{"input": f"Q{n}", "output": o, "label": o != "Oops"} for n, o in enumerate(outputs)]
-    user = User(lg.Study("study", rows), view="checks")
+    user = User(partly_json(), view="checks")
     assert [check.id for check in user.bench.chosen] == ["shape"]
     return user
 
@@ -91,9 +95,9 @@ def test_a_removed_suggestion_comes_back_only_when_asked_for(suggested):
 
 
 def test_an_unticked_suggestion_stays_so_when_its_id_is_taken():
-    rows = [{"output": f'{{"n": {n}}}' if n % 4 else "No", "label": n % 4 > 0} for n in range(100)]
     mine = lg.checks.WordCount(id="shape", max=9)
-    user = User(lg.Study("study", rows), view="checks", checks=[mine])
+    user = User(partly_json(), view="checks", checks=[mine])
+    assert len(user.bench.chosen) == 2
     assert user.do("tick", "shape-suggested", False).do("suggest").bench.chosen == [mine]
     assert len(user.do("tick", "shape-suggested", True).do("suggest").bench.chosen) == 2
 

@@ -12,7 +12,7 @@ from workbench_user import User
 import llmgate_nb as lg
 from llmgate_nb.checks.base import check_keys, check_types
 from llmgate_nb.common import progress
-from llmgate_nb.workbench_state import check_form
+from llmgate_nb.workbench_state import check_form, form_fields
 from llmgate_nb.workbench_state.jobs import Jobs
 
 from endpoint import completion
@@ -310,7 +310,7 @@ def test_every_type_has_a_form(study, kind):
 def test_a_check_typed_into_the_form_is_that_check(check):
     keys = check_keys(check)
     typed = {
-        field.name: check_form.typed_in(field, keys) for field in check_form.form(keys["type"])
+        field.name: form_fields.typed_in(field, keys) for field in check_form.form(keys["type"])
     }
     assert check_form.build(keys["type"], typed, {}) == check
 

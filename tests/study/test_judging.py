@@ -143,6 +143,33 @@ def test_a_stopped_run_loses_no_answer_and_resumes(endpoint, stop):
     assert len(lg.Study("study", ROWS).judgements()) == 20
 
 
+def test_after_a_stop_no_call_is_retried_and_none_is_stored_as_failed(endpoint):
+    in_flight, stopped = threading.Barrier(5, timeout=60), threading.Event()
+
+    def answer(request):
+        if len(endpoint.requests) == 1:
+            return verdict("pass")
+        if not stopped.is_set():
+            in_flight.wait()
+            stopped.wait(60)
+        return failure(503, "Busy")
+
+    endpoint.answer = answer
+    program = (
+        "import signal, llmgate_nb as lg; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        f"judge = lg.judges.Rubric('j', 'It helps.', model='m', base_url='{endpoint.url}');"
+        f"lg.Study('study', '{write_cases(ROWS)}').judge(judge, concurrency=4)"
+    )
+    with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE) as process:
+        in_flight.wait()
+        process.send_signal(signal.SIGINT)
+        for line in process.stderr:
+            if b"in flight" in line:
+                stopped.set()
+    assert len(endpoint.requests) == 5
+    assert [row["status"] for row in lg.Study("study", ROWS).judgements()] == ["ok"]
+
+
 def test_two_notebooks_share_a_study_and_no_call_is_made_twice(endpoint):
     with ThreadPoolExecutor(2) as pool:
         results = list(pool.map(lambda _: run(endpoint, repeats=2), range(2)))

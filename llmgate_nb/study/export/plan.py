@@ -16,7 +16,7 @@ from ...checks.base import Check
 from ...checks.examples import try_examples
 from ...checks.python import Python, check_function
 from ...common import modules, progress
-from ...common.errors import LlmgateError, count, some
+from ...common.errors import LlmgateError, count, some, stoppable
 from ...common.files import StrPath, read_text, relative, with_home, write_atomically
 from ...gate import file as gate_file
 from ...gate.baseline.counts import CheckRecord
@@ -99,6 +99,7 @@ class ExportPlan:
         return self
 
 
+@stoppable("Stopped. No gate was written.")
 def plan_export(
     folder: StudyFolder,
     path: Path,

@@ -5,11 +5,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import closing
 from itertools import chain
-
-from tqdm.auto import tqdm
 
 from ...cases.case import Case
 from ...common.errors import LlmgateError
@@ -17,11 +15,14 @@ from ...common.event_loop import CallersLoop
 from ...judges.base import Asker, Judgement, NamedJudge, Rejection
 from ...statistics.scores import JudgementKey
 from ..storage.judgements import Batch, JudgementStore, RunWriter
+from .progress_bar import progress_bar
 
 # Answers that took less than this in all are cheaper to make again than to save one by one.
 _WORTH_SAVING = 0.001
 # A filter that refuses two outputs in five seldom refuses this many in a row.
 _MOST_PROBES, _FEWEST_PROBES = 8, 3
+# Calls in flight are paid for, so a stop waits for them. But the endpoint may hang.
+_GRACE_SECONDS = 5
 
 
 class Budget:
@@ -52,38 +53,52 @@ def call_all(
     calls: dict[JudgementKey, Case],
     workers: int,
     budget: Budget,
+    stop: threading.Event,
     *,
     probe: bool,
 ) -> list[Judgement]:
     """The judgements made. With `probe` the first call goes alone, so a wrong key costs one call.
 
+    It sets `stop` when the run ends early. From then on `ask` must not retry.
     Threads, unlike asyncio, work the same inside Jupyter's event loop and outside it.
     """
-    bar = tqdm(total=len(calls), desc=judge.id, unit="call", leave=False, mininterval=0.5)
-    caller = CallersLoop()
-    pool = ThreadPoolExecutor(workers, initializer=caller.adopt)
-    with bar, pool, closing(caller):
-        run = _Run(RunWriter(store, judge).write, ask, calls, budget)
+    run = _Run(RunWriter(store, judge).write, ask, calls, budget, stop)
+    probes = _probes(run, judge, len(calls)) if probe else ()
+    with progress_bar(judge.id, len(calls)) as show_done, closing(CallersLoop()) as caller:
         tasks: list[Future[None]] = []
         try:
-            for limits in chain(
-                _probes(run, judge, len(calls)) if probe else (), [[len(calls)] * workers]
-            ):
-                tasks = [pool.submit(run.work, limit) for limit in limits]
+            for limits in chain(probes, [[len(calls)] * workers]):
+                tasks = []
+                tasks.extend(_start(caller, run, limit) for limit in limits)
                 while not caller.wait(tasks, 0.1):
-                    if more := len(run.made) - bar.n:
-                        bar.update(more)
+                    show_done(len(run.made))
                 for task in tasks:
                     task.result()
-        except KeyboardInterrupt:
-            run.stop.set()
-            print("\nStopping once the calls in flight are stored.", file=sys.stderr, flush=True)
-            while not caller.wait(tasks, 0.1):  # They are paid for.
-                pass
+        except BaseException as error:
+            stop.set()
+            if isinstance(error, KeyboardInterrupt):
+                waiting = f"Waiting up to {_GRACE_SECONDS} seconds for the calls in flight."
+                print(f"\nStopping. {waiting}", file=sys.stderr, flush=True)
+            caller.wait(tasks, _GRACE_SECONDS)
             raise
-        finally:
-            run.stop.set()
     return run.made
+
+
+def _start(caller: CallersLoop, run: "_Run", limit: int) -> Future[None]:
+    """On a daemon thread, so that a call that hangs keeps neither a cell nor Python from ending."""
+    task: Future[None] = Future()
+
+    def work() -> None:
+        caller.adopt()
+        try:
+            run.work(limit)
+        except BaseException as error:
+            task.set_exception(error)
+        else:
+            task.set_result(None)
+
+    threading.Thread(target=work, daemon=True).start()
+    return task
 
 
 def _probes(run: "_Run", judge: NamedJudge, calls: int) -> Iterator[list[int]]:
@@ -107,6 +122,7 @@ class _Run:
         ask: Asker,
         calls: dict[JudgementKey, Case],
         budget: Budget,
+        stop: threading.Event,
     ) -> None:
         self._write = write
         self._ask = ask
@@ -115,7 +131,7 @@ class _Run:
         self._unsaved: deque[tuple[JudgementKey, Judgement]] = deque()
         self._taking = threading.Lock()
         self._saving = threading.Lock()
-        self.stop = threading.Event()
+        self.stop = stop
         self.made: list[Judgement] = []
 
     def work(self, limit: int) -> None:
@@ -126,7 +142,10 @@ class _Run:
                     if self.stop.is_set() or not self._waiting or not self._budget.take():
                         return
                     key, case = self._waiting.popleft()
-                self._unsaved.append((key, self._ask(case, key.repeat, key.variant)))
+                judgement = self._ask(case, key.repeat, key.variant)
+                if self.stop.is_set() and judgement.status == "error":
+                    return  # The stop cut it short, so it says nothing of the judge.
+                self._unsaved.append((key, judgement))
                 if time.monotonic() - saved_at > _WORTH_SAVING:
                     self._save(wait=False)
                     saved_at = time.monotonic()

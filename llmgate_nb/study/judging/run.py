@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
+from threading import Event
 
 from msgspec import Struct
 
 from ...cases.case import Case
-from ...common.errors import LlmgateError, count, one_line, some
+from ...common import progress
+from ...common.errors import LlmgateError, count, one_line, some, stoppable
 from ...common.jsontext import Row
 from ...endpoint.client import CUT_PROMPT_ADVICE, prompt_was_cut
 from ...judges.base import (
@@ -28,6 +30,8 @@ from ...statistics.scores import JudgementKey
 from ..storage.judgements import JudgementStore
 from .calls import Budget, call_all
 from .dask import remote
+
+_STOPPED = "Stopped. The judgements so far are stored; run this again to go on from there."
 
 
 class JudgeRun(Struct, frozen=True, kw_only=True):
@@ -92,10 +96,12 @@ def judge_cases(
     for judge, wanted in plans:
         new = len(_missing(store, judge, wanted))
         plan = f"{judge.id}: {count(new, 'new call')}, {len(wanted) - new:,} stored"
-        print(one_line(plan), flush=True)
+        progress.announce(one_line(plan))
     budget = Budget(max_calls)
     runs = []
     for judge, wanted in plans:
+        if judge.id not in store.judges():
+            store.define(judge)
         try:
             stored, made = _run(store, judge, wanted, concurrency, budget, scheduler)
         finally:
@@ -118,6 +124,13 @@ def judge_once(
     _run(store, judge, _wanted(judge, cases, 1), concurrency, budget, None)
 
 
+def calls_needed(
+    store: JudgementStore, judge: NamedJudge, cases: Sequence[Case], repeats: int
+) -> int:
+    """How many calls a run would make, retries apart."""
+    return len(_missing(store, judge, _wanted(judge, cases, repeats)))
+
+
 def require_whole(name: str, number: object, least: int) -> None:
     if not isinstance(number, Integral) or int(number) < least:
         raise LlmgateError(f"`{name}` must be a whole number of {least} or more, not {number!r}")
@@ -132,30 +145,28 @@ def _run(
     scheduler: str | None,
 ) -> tuple[int, list[Judgement]]:
     """How many of the wanted judgements were stored already, and those made now."""
-    if judge.id not in store.judges():
-        store.define(judge)
-    calls = _missing(store, judge, wanted)
+    calls, stop = _missing(store, judge, wanted), Event()
     made = []
     if calls and not budget.spent:
-        with store.turn(judge):
+        with stoppable(_STOPPED), store.turn(judge):
             # Another notebook may have made some while this one waited.
             if calls := _missing(store, judge, wanted):
-                with _asker(judge, budget, scheduler) as (ask, usual):
-                    workers = concurrency or usual
-                    made = call_all(
-                        store, judge, ask, calls, workers, budget, probe=len(calls) == len(wanted)
-                    )
+                with _asker(judge, budget, stop, scheduler) as (ask, usual):
+                    workers, is_new = concurrency or usual, len(calls) == len(wanted)
+                    made = call_all(store, judge, ask, calls, workers, budget, stop, probe=is_new)
     return len(wanted) - len(calls), made
 
 
 @contextmanager
-def _asker(judge: NamedJudge, budget: Budget, scheduler: str | None) -> Iterator[tuple[Asker, int]]:
+def _asker(
+    judge: NamedJudge, budget: Budget, stop: Event, scheduler: str | None
+) -> Iterator[tuple[Asker, int]]:
     """With the number of calls at a time that suits it."""
     if scheduler:
         with remote(judge, scheduler, capped=budget.capped) as opened:
             yield opened
     else:
-        with open_judge(judge, budget.take) as ask:
+        with open_judge(judge, lambda: not stop.is_set() and budget.take()) as ask:
             yield ask, usual_concurrency(judge)
 
 

@@ -60,6 +60,14 @@ class StudyFolder:
         """From now on, their ids mean these definitions."""
         self._own_judges |= {judge.id: judge for judge in judges}
 
+    def add_judge(self, judge: NamedJudge) -> None:
+        self.store.define(judge)
+        self.use([judge])
+
+    def remove_judge(self, judge: NamedJudge) -> None:
+        self.store.remove(judge)
+        self._own_judges.pop(judge.id, None)
+
     def judge(self, judge: Judge | str) -> NamedJudge:
         if isinstance(judge, NamedJudge):
             return judge

@@ -9,15 +9,16 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
 import msgspec
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from ...common import progress
 from ...common.errors import LlmgateError, one_line
 from ...common.files import naming, write_atomically
 from ...common.formats import read_stored
@@ -29,6 +30,8 @@ from . import old_sqlite
 from .appending import append_lines, file_state
 
 FORMAT: Final = 2
+# Only a file that removes a judge has this, so older releases still read any other study.
+_REMOVAL_FORMAT: Final = 3
 _FOLDER = "judgements"
 Batch = Iterable[tuple[JudgementKey, Judgement]]
 
@@ -36,6 +39,7 @@ Batch = Iterable[tuple[JudgementKey, Judgement]]
 class _FirstLine(Struct, kw_only=True, omit_defaults=True):
     format: int
     defines: dict[str, Any] | None = None  # A judge, as the advisory file has it.
+    removes: str | None = None  # A judge's id.
     judgements_of: str | None = None  # A judge's key.
     # For an import: the files that were there before it, whose answers to its questions it replaces.
     replaces: list[str] = []
@@ -78,13 +82,22 @@ class JudgementStore:
         return [from_keys(keys) for keys in self._definitions() if keys.get("id") == name]
 
     def _definitions(self) -> list[dict[str, Any]]:
-        in_text = [first.defines for first in self._files().values() if first.defines]
-        return [*old_sqlite.definitions(self._study_folder), *in_text]
+        found = list(old_sqlite.definitions(self._study_folder))
+        for first in self._files().values():
+            if first.defines:
+                found.append(first.defines)
+            elif first.removes:
+                found = [keys for keys in found if keys.get("id") != first.removes]
+        return found
 
     def define(self, judge: NamedJudge) -> None:
         keys, known = judge_keys(judge), self.judges().get(judge.id)
         if known is None or judge_keys(known) != keys:
             self.new_file(judge, _FirstLine(format=FORMAT, defines=keys))
+
+    def remove(self, judge: NamedJudge) -> None:
+        """Its judgements stay, and count again for a judge with the same settings."""
+        self.new_file(judge, _FirstLine(format=_REMOVAL_FORMAT, removes=judge.id))
 
     def read(self, judge: NamedJudge) -> StoredJudgements:
         """An answer beats a failure. Of two answers the first counts."""
@@ -120,8 +133,8 @@ class JudgementStore:
                 lock.acquire(blocking=False)
             except Timeout:
                 waiting = f"{judge.id}: waiting for another notebook that is running it"
-                print(one_line(waiting), flush=True)
-                lock.acquire()
+                progress.announce(one_line(waiting))
+                _wait_for(lock)
         try:
             yield
         finally:
@@ -149,7 +162,7 @@ class JudgementStore:
             if path not in self._first_lines:
                 with naming(path), path.open(encoding="utf-8-sig") as file:
                     self._first_lines[path] = read_stored(
-                        file.readline(), _FirstLine, FORMAT, path, "a file of judgements"
+                        file.readline(), _FirstLine, _REMOVAL_FORMAT, path, "a file of judgements"
                     )
         return {path: self._first_lines[path] for path in paths}
 
@@ -179,6 +192,13 @@ class RunWriter:
             first = _FirstLine(format=FORMAT, judgements_of=judge_key(self._judge))
             path = self._store.new_file(self._judge, first, _as_lines(judgements, self._prompts))
         self._path = path
+
+
+def _wait_for(lock: BaseFileLock) -> None:
+    while not lock.is_locked:
+        progress.report()  # The workbench may stop it here.
+        with suppress(Timeout):
+            lock.acquire(timeout=0.2)
 
 
 def stored_files(study_folder: Path) -> list[Path]:

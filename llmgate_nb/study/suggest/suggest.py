@@ -9,7 +9,7 @@ from scipy.stats import fisher_exact
 
 from ...cases.case import Case
 from ...checks.base import Check
-from ...common.errors import LlmgateError, count
+from ...common.errors import LlmgateError, count, stoppable
 from ...gate.false_alarms import risk_each
 from ...statistics import floors
 from ...statistics.evidence import Trial, rates, require_budget
@@ -33,6 +33,7 @@ CHANCE = 0.001
 MOST_CHECKS = 8
 
 
+@stoppable("Stopped before any check was suggested.")
 def suggest(
     cases: Sequence[Case],
     target: Target,

@@ -1,0 +1,120 @@
+"""The part of the Judges tab that adds, edits, tries, runs and removes a judge."""
+
+from typing import Any
+
+from ..common.errors import LlmgateError
+from ..judges.base import NamedJudge, judge_key
+from ..judges.python import External
+from ..statistics.scores import ScoreTable
+from ..study.judging.run import calls_needed
+from ..workbench_state import judge_form, judge_runs
+from ..workbench_state.jobs import Job
+from .tab import Event, Tab
+
+_MOST_REPEATS = 100
+
+
+class JudgeControls(Tab):
+    def __post_init__(self) -> None:
+        self.selected = ""
+        self.repeats = 5
+        self.form: judge_form.JudgeForm | None = None
+        self.removed: NamedJudge | None = None
+        self._counted: tuple[object, int | str] = None, 0
+
+    @property
+    def _judge(self) -> NamedJudge:
+        return self.state.folder.judge(self.selected)
+
+    def controls(self, table: ScoreTable | None) -> dict[str, Any]:
+        """What the template needs for the selected judge's buttons, and for the form."""
+        can_run = table and not isinstance(table.judge, External)
+        return {
+            "draft": self.form and self._draft(self.form),
+            "can_edit": table and judge_form.can_edit(table.judge),
+            "calls": self._calls(table) if table and can_run else None,
+        }
+
+    def _calls(self, table: ScoreTable) -> int | str:
+        """Or why it can make none. Counting reads every case, so the slider must not repeat it."""
+        if self._counted[0] != (key := (table, self.repeats)):
+            try:
+                store = self.state.folder.store
+                self._counted = key, calls_needed(store, table.judge, table.cases, self.repeats)
+            except LlmgateError as error:
+                self._counted = key, str(error)
+        return self._counted[1]
+
+    def _draft(self, form: judge_form.JudgeForm) -> dict[str, Any]:
+        shown = {"kinds": list(judge_form.KINDS), "few": judge_runs.FEW, "fault": None}
+        try:
+            judge = form.judge()
+        except LlmgateError as error:
+            return shown | {"fault": str(error), "trial": self.jobs.get("try"), "is_stale": True}
+        trial = self.jobs.get("try")
+        return shown | {
+            "trial": trial,
+            "is_stale": trial and trial.key != judge,
+            "python": judge_form.python(judge),
+            "asks_afresh": form.original and judge_key(form.original) != judge_key(judge),
+        }
+
+    def _require_no_run(self) -> None:
+        if self.state.is_judging:
+            raise LlmgateError("A judge is running. Wait for it, or stop it first.")
+
+    def on_edit(self, event: Event) -> None:
+        self.jobs.drop("try")
+        self.form = judge_form.JudgeForm(self.state.folder, self._judge if event.arg else None)
+
+    def on_type(self, event: Event) -> None:
+        if self.form:
+            self.form.take(event.arg, event.value)
+
+    def on_try(self, event: Event) -> None:
+        if self.form:
+            folder, judge, cases = self.state.folder, self.form.judge(), self.state.cases
+            self.jobs.drop("try")
+            self.jobs.need(
+                "try", judge, "Trying it", lambda: judge_runs.try_on_a_few(folder, judge, cases)
+            )
+
+    def on_close(self, event: Event) -> None:
+        if self.form and event.arg == "save":
+            if self.form.original:
+                self._require_no_run()  # At its end, a run stores the settings that it ran with.
+                self.state.judging = None
+            self.selected, self.removed = self.form.store().id, None
+            self.state.refresh()
+        self.form = None
+        self.jobs.drop("try")
+
+    def on_repeats(self, event: Event) -> None:
+        typed = event.value.strip()
+        if not (typed.isdecimal() and 1 <= int(typed) <= _MOST_REPEATS):
+            raise LlmgateError(f"Repeats is a whole number from 1 to {_MOST_REPEATS}, such as 5.")
+        self.repeats = int(typed)
+
+    def on_run(self, event: Event) -> None:
+        self._require_no_run()
+        folder, cases, repeats = self.state.folder, self.state.cases, self.repeats
+        judge = self._judge
+        self.state.judging = Job(
+            "judging",
+            judge.id,
+            f"Running {judge.id}",
+            lambda: judge_runs.run(folder, judge, cases, repeats),
+        )
+
+    def on_remove(self, event: Event) -> None:
+        self._require_no_run()
+        judge = self.state.folder.judge(event.arg)
+        self.state.folder.remove_judge(judge)
+        self.removed, self.form, self.state.judging = judge, None, None
+        self.state.refresh()
+
+    def on_restore(self, event: Event) -> None:
+        if self.removed:
+            self.state.folder.add_judge(self.removed)
+            self.selected, self.removed = self.removed.id, None
+            self.state.refresh()

@@ -1,0 +1,40 @@
+"""Asking a judge from the workbench: about a few cases, or about all."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from ..cases.case import Case
+from ..judges.base import NamedJudge, lacks_columns
+from ..statistics.scores import JudgedCase
+from ..study.judging.calls import Budget
+from ..study.judging.run import JudgeRun, judge_cases, judge_once
+from ..study.storage.folder import StudyFolder
+
+FEW = 4
+
+
+def try_on_a_few(folder: StudyFolder, judge: NamedJudge, cases: Sequence[Case]) -> list[JudgedCase]:
+    """The judge does not join the study. Its answers are stored, so a later run has them."""
+    usable = [case for case in cases if not lacks_columns(judge, case)]
+    few = _of_each_label(usable)[:FEW]
+    judge_once(folder.store, judge, few, None, Budget(None))
+    return folder.scores(judge, few).rows
+
+
+def _of_each_label(cases: Sequence[Case]) -> list[Case]:
+    """Good and bad cases by turns, and then those with no label."""
+    good, bad, others = ([c for c in cases if c.label == side] for side in ("pass", "fail", None))
+    return [case for pair in zip_longest(good, bad) for case in pair if case] + others
+
+
+def run(folder: StudyFolder, judge: NamedJudge, cases: Sequence[Case], repeats: int) -> JudgeRun:
+    return judge_cases(
+        folder.store,
+        [judge],
+        cases,
+        repeats=repeats,
+        concurrency=None,
+        max_calls=None,
+        prices={},
+        scheduler=None,
+    )[judge.id]
