@@ -23,6 +23,7 @@ from ..study.export.report import Export
 from ..study.strength import Strength
 from ..study.suggest.report import Suggestions
 from . import app, checks, judges, variants
+from .style import IN_THE_DARK
 
 _CHARTS: dict[type, Callable[[Any], list[Any]]] = {
     Stability: judges.stability,
@@ -46,10 +47,8 @@ class Chart(alt.VConcatChart):
     """Shows as a picture, since altair's own display loads its scripts from the internet."""
 
     def _repr_mimebundle_(self, *args: Any, **options: Any) -> dict[str, str]:
-        return {
-            "image/svg+xml": vl_convert.vegalite_to_svg(self.to_dict()),
-            "text/plain": "<chart>",
-        }
+        svg = vl_convert.vegalite_to_svg(self.to_dict()).removesuffix("</svg>")
+        return {"image/svg+xml": f"{svg}{IN_THE_DARK}</svg>", "text/plain": "<chart>"}
 
 
 def plot(result: object) -> alt.VConcatChart:

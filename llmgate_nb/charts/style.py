@@ -13,6 +13,16 @@ GOOD = "#2c6fad"
 BAD = "#c8481f"
 UNSURE = "#d99a00"
 NEUTRAL = "#555555"
+# A picture cannot see Lab's colours, but the browser tells it whether the page around it is dark.
+IN_THE_DARK = f"""<style>@media (prefers-color-scheme: dark) {{
+svg > rect {{ fill: #111 }}
+[stroke="white"] {{ stroke: #111 }}
+[stroke="#eee"] {{ stroke: #333 }}
+[fill="#000"], [fill="black"] {{ fill: #eee }}
+[fill="#555"], [fill="{NEUTRAL}"] {{ fill: #bbb }}
+[stroke="{NEUTRAL}"], [stroke="black"] {{ stroke: #bbb }}
+[fill="{GOOD}"] {{ fill: #4f95d6 }}
+}}</style>"""
 
 
 def chart(rows: list[Row]) -> alt.Chart:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..cases.conversation import read_if_possible, transcript
 from ..checks.secrets import mask
-from ..common.errors import count
+from ..common.errors import LlmgateError, count
 from ..common.table import Rows
 from ..statistics.claims import unsupported
 from ..statistics.scores import Mask, ScoreTable
@@ -14,6 +14,7 @@ from ..study.storage.labels import Label
 from ..workbench_state import labelling
 from ..workbench_state.browse import Browser, matching, options, ordered
 from ..workbench_state.objections import Objection, calls_apart, of_check
+from ..workbench_state.search import Query, Search
 from .tab import Checked, Event, Tab
 
 PAGE = 20
@@ -23,7 +24,7 @@ class CasesTab(Tab):
     name = "cases"
 
     def __post_init__(self) -> None:
-        self._browser = Browser(self.state)
+        self._browser, self._search = Browser(self.state), Search(self.state)
         self.narrow("", None)
         self.sort, self.descending = "", False
         self._rows: list[int] = []
@@ -43,16 +44,23 @@ class CasesTab(Tab):
 
     def context(self) -> dict[str, Any]:
         checked, browser = self.checked(self.state.runner), self._browser
-        self.jobs.need("index", None, "Indexing", browser.prepare)
+        self.jobs.need("index", None, "Indexing", self._search.prepare)
         fields = browser.fields([] if checked.job else list(checked.results))
         cells = {
             f: browser.cells(f, checked.results, self.tables)
             for f in {*self.filters, self.sort} & {*fields}
         }
         kept = ~self.state.mask(()) if self._among is None else self._among
+        unused = {}
         for field, wanted in self.filters.items():
-            kept = kept & matching(cells[field], wanted) if wanted and field in cells else kept
-        rows = np.flatnonzero(kept & browser.search(self.search) if self.search else kept).tolist()
+            try:
+                if wanted.strip() and field in cells:
+                    kept = kept & matching(cells[field], wanted)
+            except LlmgateError as error:
+                unused[field] = str(error)
+        if query := Query(self.search):
+            kept = kept & self._search.matching(query, checked.results)
+        rows = np.flatnonzero(kept).tolist()
         if self.sort in cells:
             rows = ordered(rows, cells[self.sort], descending=self.descending)
         rows = self._keep_place(rows)
@@ -69,6 +77,13 @@ class CasesTab(Tab):
             "page": {
                 n: [name for name in ticked if checked.results[name].fails[n]]
                 for n in rows[start : start + PAGE]
+            },
+            "unused_filters": unused,
+            "query": query,
+            "hits": {
+                n: self._search.first_hit(n, query, checked.results)
+                for n in rows[start : start + PAGE]
+                if query
             },
             "undoable": self._undoable(),
             "detail": None if self.open is None else self._detail(self.open, checked),

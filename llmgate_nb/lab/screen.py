@@ -21,6 +21,7 @@ from .compare_tab import CompareTab
 from .export_tab import ExportTab
 from .judges_tab import JudgesTab
 from .label_tab import LabelTab
+from .matches_as_html import with_matches
 from .tab import Event, Links, Tab
 
 VIEWS = {
@@ -53,6 +54,7 @@ _TEMPLATES.filters |= {
     "excerpt": text_as_html.excerpt,
     "n": "{:,}".format,
     "html_table": html_table,
+    "with_matches": with_matches,
 }
 # JupyterLab may deliver events on another thread than the one that runs cells.
 _TURN = RLock()

@@ -35,7 +35,7 @@ def laid_out(value: Any, objections: Sequence[Objection], most: int = MOST) -> M
     tree = _json(parsed, (), objections)
     if parsed is value:
         return tree
-    typed = '<details class="typed"><summary>JSON, as written</summary>{}</details>'
+    typed = '<details class="typed" data-copy><summary>JSON, as written</summary>{}</details>'
     return tree + Markup(typed).format(marked(value, (), ()))
 
 

@@ -34,6 +34,13 @@ function focusAtEnd(field) {
   field.setSelectionRange?.(field.value.length, field.value.length);
 }
 
+function showFirstMatch(article) {
+  const match = article?.querySelector("mark.found");
+  if (!match) return;
+  const below = match.getBoundingClientRect().top - article.getBoundingClientRect().top;
+  if (below > article.clientHeight - 40) article.scrollTop = below - article.clientHeight / 2;
+}
+
 function render({ model, el }) {
   const root = Object.assign(document.createElement("div"), { className: "lg tex2jax_ignore mathjax_ignore", tabIndex: 0 });
   el.append(root);
@@ -44,6 +51,7 @@ function render({ model, el }) {
     const typing = document.activeElement;
     const hadFocus = root.contains(document.activeElement);
     const form = root.querySelector(".form");
+    const article = root.querySelector("article");
     const page = document.createElement("template");
     page.innerHTML = model.get("html");
     mend(root, page.content, !sent && !queue.length);
@@ -60,6 +68,7 @@ function render({ model, el }) {
       const list = item.parentNode;
       list.scrollTop = Math.min(item.offsetTop, Math.max(list.scrollTop, item.offsetTop + item.offsetHeight - list.clientHeight));
     }
+    if (root.querySelector("article") !== article) showFirstMatch(root.querySelector("article"));
     selected = item?.dataset.arg;
     if (root.querySelector(".form") !== form) root.querySelector(".form")?.scrollIntoView({ block: "nearest" });
     clearTimeout(poll);

@@ -46,9 +46,16 @@ class Workbench:
         return f"Workbench of {self._screen.state.folder}"
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        live = _has_a_user()
-        shown = {"text/plain": repr(self), "text/html": self._screen.static(wait=not live)}
-        return shown | Widget(self._screen).reference() if live else shown
+        return {"text/plain": repr(self), "text/html": self._screen.static(wait=not _has_a_user())}
+
+    def _ipython_display_(self) -> None:
+        """Two outputs, as Lab never falls back from a widget whose kernel is gone to its tables."""
+        from IPython.display import display
+
+        outputs = [self._repr_mimebundle_()]
+        if _has_a_user():
+            outputs.insert(0, {"text/plain": ""} | Widget(self._screen).reference())
+        display(*outputs, raw=True)  # type: ignore[no-untyped-call]
 
 
 def workbench(

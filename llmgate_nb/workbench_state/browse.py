@@ -1,4 +1,4 @@
-"""Filter, search and sort cases by any column, score, label or check result."""
+"""Filter and sort cases by any column, score, label or check result."""
 
 import math
 import operator
@@ -10,23 +10,24 @@ from typing import Any
 
 import numpy as np
 
-from ..cases.case import ROLES, to_row
+from ..cases.case import ROLES
 from ..cases.conversation import transcript
 from ..common.errors import LlmgateError
-from ..common.jsontext import as_text, parse, strings
 from ..statistics.scores import Mask, ScoreTable
 from .check_runner import CheckResults
 from .state import WorkbenchState
 
 NONE = "(none)"
 _FEW = 30
-_COMPARISON = re.compile(r"\s*(<=|>=|<|>|=)\s*(\S+)\s*")
+_SIGN = re.compile(r"^\s*(<=|>=|!=|==|<|>|=)")
 _OPERATORS = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
     "=": operator.eq,
+    "==": operator.eq,
+    "!=": operator.ne,
 }
 
 
@@ -76,25 +77,6 @@ class Browser:
         fails, applies = state.union(r.fails for r in found), state.union(r.applies for r in found)
         return _named({"fail": fails, "pass": applies})
 
-    @cached_property
-    def _texts(self) -> list[str]:
-        return [
-            "\n".join(
-                _searchable(cell)
-                for role, cell in to_row(case).items()
-                if role != "label" and cell is not None
-            ).casefold()
-            for case in self._state.cases
-        ]
-
-    def prepare(self) -> None:
-        """So that the first search need not wait."""
-        self._texts  # noqa: B018
-
-    def search(self, text: str) -> Mask:
-        needle = text.casefold()
-        return np.array([needle in haystack for haystack in self._texts])
-
 
 def options(cells: Sequence[Any]) -> dict[str, int] | None:
     """Each value with its count, if there are few enough to pick from."""
@@ -109,15 +91,23 @@ def options(cells: Sequence[Any]) -> dict[str, int] | None:
 
 def matching(cells: Sequence[Any], wanted: str) -> Mask:
     """One of the options; or a comparison such as `< 0.5`; or else a part of the text."""
-    if options(cells):
+    if options(cells) or wanted == NONE:
         return np.array([_spelt(cell) == wanted for cell in cells])
-    if _number(wanted) is not None and all(c is None or _number(c) is not None for c in cells):
-        wanted = f"= {wanted}"
-    if (found := _COMPARISON.fullmatch(wanted)) and (limit := _number(found[2])) is not None:
-        holds = _OPERATORS[found[1]]
-        return np.array([n is not None and holds(n, limit) for n in map(_number, cells)])
-    needle = wanted.casefold()
-    return np.array([needle in _spelt(cell).casefold() for cell in cells])
+    numbers = [_number(cell) for cell in cells]
+    has_numbers = any(number is not None for number in numbers)
+    has_text = any(n is None and c not in (None, "") for c, n in zip(cells, numbers, strict=True))
+    sign, rest = _SIGN.match(wanted), _SIGN.sub("", wanted)
+    limit = _number(rest)
+    if has_numbers and limit is not None and (sign or not has_text):
+        holds = _OPERATORS[sign[1] if sign else "="]
+        return np.array([n is not None and holds(n, limit) for n in numbers])
+    if has_numbers and not has_text:
+        raise LlmgateError("it holds numbers. Type one number, or one comparison such as < 0.5")
+    needle = wanted.strip().casefold()
+    found = np.array([needle in _spelt(cell).casefold() for cell in cells])
+    if sign and limit is not None and not found.any():
+        raise LlmgateError("it holds no numbers to compare. Type a part of its text")
+    return found
 
 
 def ordered(rows: Sequence[int], cells: Sequence[Any], *, descending: bool) -> list[int]:
@@ -151,12 +141,3 @@ def _number(cell: Any) -> float | None:
         return number if math.isfinite(number := float(cell)) else None
     except (TypeError, ValueError, OverflowError):
         return None
-
-
-def _searchable(cell: Any) -> str:
-    """JSON's escapes must not hide a word."""
-    text = as_text(cell)
-    try:
-        return "\n".join([text, *strings(parse(text))]) if "\\" in text else text
-    except LlmgateError:
-        return text

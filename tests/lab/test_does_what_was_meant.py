@@ -4,12 +4,13 @@ import json
 import re
 from pathlib import Path
 
+import nbformat
 import pytest
 from workbench_user import User
 
 import llmgate_nb as lg
 
-from support import read_lines, write, write_cases
+from support import ROOT, read_lines, write, write_cases
 
 CHECKS = "import llmgate_nb as lg\n@lg.checks.function\ndef {name}(case):\n    return {answer}\n"
 
@@ -167,3 +168,20 @@ def test_the_command_for_ci_runs_from_the_top_of_the_repository(study, monkeypat
     assert command in user.do("write", "app.gate.yaml").text
     study.export("app.gate.yaml", user.bench.chosen)
     assert f"Next, in the folder ..: {command}" in capsys.readouterr().out
+
+
+def test_run_all_in_the_export_notebook_keeps_what_its_workbench_exported(study):
+    checks = [lg.checks.WordCount(id="brief", max=9), lg.checks.IsJson()]
+    user = User(study, checks=checks, gate="app.gate.yaml").do("tab", "checks")
+    user.do("tick", "is-json", False).do("edit", "brief").fill(max="5").do("close", "save")
+    user.do("edit").fill(value="0", negate=True).do("close", "save")
+    user.do("tab", "export").do("choose", "known contains").do("write", "app.gate.yaml")
+    exported = Path("app.gate.yaml").read_text()
+    assert "max: 5" in exported and "known_failures" in exported
+
+    reopened = lg.Study("study", "cases.jsonl")
+    names = {"lg": lg, "study": reopened, "checks": checks, "gate": "app.gate.yaml"}
+    for cell in nbformat.read(ROOT / "notebooks/export.ipynb", as_version=4).cells:
+        if cell.cell_type == "code" and re.search(r"workbench\(|study\.export\(", cell.source):
+            exec(cell.source, names)
+    assert names["export"].path.read_text() == exported

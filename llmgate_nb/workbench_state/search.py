@@ -1,0 +1,113 @@
+"""Search all the text of the cases, with what people, judges and checks have said of them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import regex
+
+from ..cases.case import to_row
+from ..common.errors import LlmgateError
+from ..common.jsontext import as_text, parse, strings
+from ..statistics.scores import Mask
+from .check_runner import CheckResults
+from .state import WorkbenchState
+
+_BEFORE, _AFTER = 25, 90  # Characters around a match.
+
+
+class Query:
+    """Words, all of which a case must have, in any order. Quotes keep a phrase together."""
+
+    def __init__(self, typed: str) -> None:
+        terms = (phrase or word for phrase, word in re.findall(r'"([^"]+)"(?!\S)|(\S+)', typed))
+        self.terms = [_folded(term) for term in terms if term.strip()]
+        longest_first = sorted(self.terms, key=len, reverse=True)
+        patterns = (r"\s+".join(map(regex.escape, term.split())) for term in longest_first)
+        self._pattern = regex.compile("|".join(patterns), regex.IGNORECASE | regex.FULLCASE)
+
+    def __bool__(self) -> bool:
+        return bool(self.terms)
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        return [found.span() for found in self._pattern.finditer(text)] if self else []
+
+
+class Hit(NamedTuple):
+    """Where a case matches, with the text around the match."""
+
+    place: str
+    text: str
+
+
+class Search:
+    def __init__(self, state: WorkbenchState) -> None:
+        self._state = state
+        self._said: tuple[object, list[str]] = None, []
+
+    @cached_property
+    def _own_texts(self) -> list[str]:
+        return [_joined(self._own(n)) for n in range(len(self._state.cases))]
+
+    def prepare(self) -> None:
+        """So that the first search need not wait."""
+        self._own_texts  # noqa: B018
+
+    def matching(self, query: Query, results: Mapping[str, CheckResults]) -> Mask:
+        state = self._state
+        key = state.labels, state.tables, state.runner, [id(found) for found in results.values()]
+        if self._said[0] != key:
+            self._said = key, [_joined(self._said_of(n, results)) for n in range(len(state.cases))]
+        return np.array(
+            [
+                all(term in own or term in said for term in query.terms)
+                for own, said in zip(self._own_texts, self._said[1], strict=True)
+            ]
+        )
+
+    def first_hit(
+        self, index: int, query: Query, results: Mapping[str, CheckResults]
+    ) -> Hit | None:
+        for place, text in (*self._own(index), *self._said_of(index, results)):
+            for start, end in query.spans(text)[:1]:
+                cut = "…" if start > _BEFORE else ""
+                return Hit(place, cut + text[max(start - _BEFORE, 0) : end + _AFTER])
+        return None
+
+    def _own(self, index: int) -> Iterator[Hit]:
+        for column, cell in to_row(self._state.folder.loaded[index]).items():
+            if column != "label" and cell is not None:
+                yield Hit(column, _searchable(cell))
+
+    def _said_of(self, index: int, results: Mapping[str, CheckResults]) -> Iterator[Hit]:
+        state = self._state
+        case = state.cases[index]
+        if state.corrected[index]:
+            yield Hit("corrected answer", _searchable(case.expected))
+        if label := state.labels.get(case.id):
+            yield Hit("note", label.note)
+        for name, table in state.tables.items():
+            for judgement in table.row(index).judgements.values():
+                yield Hit(f"judge {name}", judgement.reason)
+        for name, found in results.items():
+            if miss := found.misses.get(index):
+                yield Hit(f"check {name}", miss.reason)
+
+
+def _joined(texts: Iterator[Hit]) -> str:
+    return "\n".join(_folded(text) for _, text in texts)
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _searchable(cell: Any) -> str:
+    """JSON's escapes must not hide a word."""
+    text = as_text(cell)
+    try:
+        return "\n".join([*strings(parse(text)), text]) if "\\" in text else text
+    except LlmgateError:
+        return text
