@@ -2,10 +2,12 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import nbformat
 
+from llmgate_nb import LlmgateError
 from llmgate_nb.runner.kernel import run_on_kernel
 
 from endpoint import failure
@@ -42,8 +44,10 @@ def test_expected_errors_are_a_few_lines_and_no_progress_bar_is_left(endpoint):
     for cell in notebook.cells:
         cell.metadata["tags"] = ["raises-exception"]
     nbformat.write(notebook, "mine.ipynb")
-    notebook = run_on_kernel(Path("mine.ipynb"), Path("out.ipynb"))
-    outputs = dict(zip(sources, (cell.outputs for cell in notebook.cells), strict=True))
+    with suppress(LlmgateError):
+        run_on_kernel(Path("mine.ipynb"), Path("out.ipynb"))
+    ran = [c for c in nbformat.read("out.ipynb", as_version=4).cells if c.cell_type == "code"]
+    outputs = dict(zip(sources, (cell.outputs for cell in ran), strict=True))
 
     for name in ("judged", "stop", "key"):
         assert not re.search("<progress|widget-view", json.dumps(outputs[name]))
@@ -51,10 +55,9 @@ def test_expected_errors_are_a_few_lines_and_no_progress_bar_is_left(endpoint):
         "stop": "Stopped. The judgements so far are stored",
         "key": "the key in OPENAI_API_KEY was refused",
         "choice": "equals fails 4 of 5 cases",
-        "gate": "gate",
-        "nightly": "advisory",
+        "gate": "name the gate file to run",
+        "nightly": "`advisory` is missing",
     }.items():
         [shown] = ("\n".join(o.traceback) for o in outputs[name] if o.output_type == "error")
         assert said in shown
         assert len(shown.splitlines()) < 12, shown
-    print(outputs["gate"], outputs["nightly"], outputs["stop"])
