@@ -103,8 +103,11 @@ def _splits(result: JudgeStability) -> Any:
     marks = base.mark_bar().encode(color=alt.Color("kind:N", scale=colours)) + base.mark_text(
         dy=-7
     ).encode(text="cases:Q")
+    subtitle = [str(result)]
+    if result.identical:
+        subtitle.append("The bars count every case, identical ones too.")
     return marks.properties(
-        title=alt.Title(f"How {result.judge} splits on each case", subtitle=str(result)),
+        title=alt.Title(f"How {result.judge} splits on each case", subtitle=subtitle),
         width=WIDTH,
         height=150,
     )

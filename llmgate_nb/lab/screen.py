@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ..common.errors import LlmgateError, count
+from ..common.jsontext import clip
 from ..common.table import html_table
 from ..workbench_state.jobs import PATIENCE, Jobs
 from ..workbench_state.state import WorkbenchState
@@ -48,6 +49,7 @@ _TEMPLATES.globals |= {
 }
 _TEMPLATES.filters |= {
     "trace": _trace,
+    "clip": clip,
     "cell": text_as_html.cell,
     "turns": conversation_as_html.turns,
     "gist": text_as_html.gist,

@@ -70,7 +70,9 @@ class Search:
     def first_hit(
         self, index: int, query: Query, results: Mapping[str, CheckResults]
     ) -> Hit | None:
-        for place, text in (*self._own(index), *self._said_of(index, results)):
+        """The list shows the id anyway, so it comes last."""
+        places = [*self._own(index), *self._said_of(index, results)]
+        for place, text in sorted(places, key=lambda hit: hit.place == "id"):
             for start, end in query.spans(text)[:1]:
                 cut = "…" if start > _BEFORE else ""
                 return Hit(place, cut + text[max(start - _BEFORE, 0) : end + _AFTER])

@@ -51,6 +51,7 @@ def test_the_demo_runs_its_notebooks_and_exports_the_committed_gate(capsys):
         outputs = [output for cell in cells for output in cell.get("outputs", ())]
         assert any("image/svg+xml" in output.get("data", ()) for output in outputs)
         assert "<script" not in str(outputs)
+        assert "to use the workbench" in str(outputs)
         assert not [output.text for output in outputs if output.get("name") == "stderr"]
     assert Path(edited).read_bytes() == before
     assert contents(Path("tour/notebooks/data")) == contents(ROOT / "notebooks/data")

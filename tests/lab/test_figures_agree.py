@@ -47,3 +47,17 @@ def test_after_a_stopped_run_outputs_and_groups_are_counted_among_the_same_cases
     text = User(study, view="judges").text
     assert "Among 2 outputs in 1 group," in text
     assert "The app: 2 outputs are in a group" in text
+
+
+def test_the_charts_axis_names_its_middle_and_its_legend_says_that_identical_cases_count():
+    cases = [{"id": name, "output": output} for name, output in zip("abc", "225", strict=True)]
+    study = lg.Study("study", cases)
+    study.judge(lg.judges.function(lambda case: int(case.output), id="j", threshold=3), repeats=2)
+    user = User(study, view="judges")
+    assert user.find("<text .*?>(.*?)</text>") == ["2", "3.5", "5"]
+    assert "Here every case counts, identical ones too. 2 ✕ fail" in user.text
+
+
+def test_long_ids_that_start_alike_can_be_told_apart():
+    cases = [{"id": f"{'long-' * 20}{n}", "output": "Hi"} for n in range(3)]
+    assert len(set(User(lg.Study("study", cases)).listed())) == 3

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from base64 import b64encode
 from pathlib import Path
 
 import nbformat
@@ -37,6 +38,18 @@ def press(bench, *keys):
         settle(bench)
 
 
+def corner_of(picture):
+    """How much red its top left corner has on screen, from 0 to 255."""
+    script = """async (png) => {
+        const image = Object.assign(new Image(), {src: "data:image/png;base64," + png});
+        await image.decode();
+        const canvas = new OffscreenCanvas(9, 9).getContext("2d");
+        canvas.drawImage(image, 0, 0);
+        return canvas.getImageData(4, 4, 1, 1).data[0];
+    }"""
+    return picture.page.evaluate(script, b64encode(picture.screenshot()).decode())
+
+
 def test_from_labels_by_keyboard_to_a_gate_that_runs(lab):
     lab.open("notebooks/export.ipynb")
     cells, bench = lab.sources(), lab.run_all()
@@ -50,6 +63,7 @@ def test_from_labels_by_keyboard_to_a_gate_that_runs(lab):
     second = showing()
     press(bench, "f", "u")
     assert showing() == second
+    press(bench, "u", "n", "!", "Enter", "f")
     # In the notebook these would delete the cell, make it Markdown, and add one.
     press(bench, "p", "s", "d", "d", "m", "b")
     assert lab.sources()[: len(cells)] == cells
@@ -68,9 +82,12 @@ def test_from_labels_by_keyboard_to_a_gate_that_runs(lab):
     expect(bench.locator(".item b")).to_have_text(sorted([first, second]))
     study = lg.Study("notebooks/data/study", "notebooks/data/support.jsonl")
     mine = {r["id"]: (r["label"], r["note"]) for r in study.labels() if r["source"] == "person"}
-    assert mine == {first: ("fail", "bad dd"), second: ("pass", "")}
+    assert mine == {first: ("fail", "bad dd!"), second: ("pass", "")}
 
+    lab.page.set_viewport_size({"width": 800, "height": 900})
     go(bench, "Judges")
+    for pair in bench.locator(".legend .pair").all():
+        assert pair.bounding_box()["height"] < 25
     for threshold in (0.85, 0.88):
         bench.get_by_role("slider").fill(str(threshold))
         risk = study.queue_risk("helpful", threshold).risk.value
@@ -81,6 +98,7 @@ def test_from_labels_by_keyboard_to_a_gate_that_runs(lab):
     expect(bench.locator(".item b")).to_have_text([lowest])
 
     go(bench, "Checks")
+    assert bench.get_by_role("columnheader", name="Check").first.bounding_box()["width"] > 80
     before = bench.locator("[data-caught]").inner_text()
     bench.get_by_role("button", name="Add a check").click()
     bench.get_by_label("value", exact=True).press_sequentially("Unfortunately")
@@ -92,9 +110,9 @@ def test_from_labels_by_keyboard_to_a_gate_that_runs(lab):
     bench.get_by_label("right-queue", exact=True).uncheck()
 
     go(bench, "Export")
-    bench.get_by_label("Gate file").fill("../exports/mine.gate.yaml")
     bench.get_by_label("All floor").click()
-    settle(bench)
+    expect(bench.get_by_role("button", name="Export 5 checks")).to_be_enabled()
+    bench.get_by_label("Gate file").fill("../exports/mine.gate.yaml")
     bench.get_by_role("button", name="Export 5 checks").click()
     expect(bench.locator(".note.good")).to_contain_text("Wrote ../exports/mine.gate.yaml")
     written = yaml.safe_load(Path("exports/mine.gate.yaml").read_text())["checks"]
@@ -112,7 +130,7 @@ def test_from_labels_by_keyboard_to_a_gate_that_runs(lab):
 
 def test_text_shows_as_typed_and_views_in_two_cells_keep_in_step(lab):
     typed = '<script>alert(1)</script> <img src="/x.png"> **bold** $x$ and $y$ మీ ఆర్డర్'
-    write_cases([{"id": "a", "input": "שלום עולם!", "output": typed}])
+    write_cases([{"id": name, "input": "שלום עולם!", "output": typed} for name in "ab"])
     talk = runs(call("look", at="the map"), "think", call("wipe_all", why=typed))
     write_cases([{"id": "a", "output": talk}], "talks.jsonl")
     variants = [row for n in range(30) for row in rows_of(f"v{n}", range(n), good=typed)]
@@ -124,6 +142,7 @@ def test_text_shows_as_typed_and_views_in_two_cells_keep_in_step(lab):
         'check = lg.checks.ToolSequence(id="safe", forbidden=["wipe_*"])\n'
         'lg.workbench(lg.Study("t", "talks.jsonl"), checks=[check], view="cases")',
         'lg.workbench(lg.Study("v", "variants.jsonl"), view="compare")',
+        'lg.plot(lg.Study("p", [{"output": "a", "expected": "a"}]).accuracy())',
     ]
     notebook = nbformat.read("notebooks/export.ipynb", as_version=4)
     notebook.cells = list(map(nbformat.v4.new_code_cell, code))
@@ -134,7 +153,11 @@ def test_text_shows_as_typed_and_views_in_two_cells_keep_in_step(lab):
     cases, label, agent, compare = lab.page.locator(".lg").all()
     assert cases.locator(".output").text_content() == typed
     expect(cases.locator("article").get_by_text("שלום")).to_have_css("direction", "rtl")
-    label.get_by_role("button", name="Fail").click()
+    # The two clicks of a double click, with the next case on show in between.
+    for clicks in (1, 2):
+        label.get_by_role("button", name="Fail").dispatch_event("click", {"detail": clicks})
+        settle(label)
+    expect(label.get_by_title("Labelled by a person", exact=True)).to_have_text("1")
     expect(cases.locator(".item .chip")).to_have_text("✕ label")
 
     expect(agent.locator(".offending .chip")).to_have_text("✕ safe: forbidden")
@@ -151,3 +174,22 @@ def test_text_shows_as_typed_and_views_in_two_cells_keep_in_step(lab):
     expect(compare.get_by_text("of 29 inputs")).to_be_visible()
     compare.get_by_title("Case v29/q0", exact=True).click()
     expect(compare.locator("article h3")).to_have_text("v29/q0")
+
+    chart = lab.page.locator(".jp-RenderedSVG img")
+    chart.scroll_into_view_if_needed()
+    assert corner_of(chart) == 255
+    lab.command("apputils:change-theme", theme="JupyterLab Dark")
+    expect(lab.page.locator("body")).to_have_css("color-scheme", "dark")
+    expect(lab.page.locator("#jupyterlab-splash")).to_have_count(0)
+    assert corner_of(chart) < 50
+
+    tables = lab.page.locator(".lg-tables").first
+    expect(tables).to_be_hidden()
+    lab.command("docmanager:save")
+    lab.restart()
+    assert lab.errors == []
+    lab.open("mine.ipynb")
+    expect(lab.page.get_by_text("model not found").first).to_be_attached()
+    expect(lab.page.get_by_text("model not found").first).to_be_hidden()
+    expect(tables).to_be_visible()
+    lab.errors[:] = [error for error in lab.errors if "model not found" not in error]

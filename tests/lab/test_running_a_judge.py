@@ -28,7 +28,7 @@ def test_a_judge_is_added_tried_and_run_and_no_call_is_paid_for_twice(study, end
     assert "Fill in: id, criteria, model." in User(study, view="judges").do("edit").text
     user = filled(study, endpoint)
     assert endpoint.requests == []
-    assert "c0 ✓ label ✓ judge: 1 It should pass. Reply 0 c8 ✕ label" in user.do("try").text
+    assert "c0 ✓ label ✓ judge: 1 It should pass. Output: Reply 0 c8 ✕ label" in user.do("try").text
     assert "judges: none yet" in str(study)
     assert "Run: 16 new calls" in user.do("close", "save").do("repeats", value="2").text
     user.do("run").wait_for_the_judge()
