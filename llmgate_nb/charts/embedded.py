@@ -29,7 +29,7 @@ def spread_of_scores(columns: list[Row], scale: tuple[float, float], threshold: 
 def _spread_layout(scale: tuple[float, float], step: float) -> dict[str, Any]:
     """Without its data, so that moving the threshold's slider does not build it again."""
     base = alt.Chart({"name": "columns"}).encode(x=alt.X("x:Q", scale=None, axis=None))
-    axis = alt.Axis(values=[scale[0], sum(scale) / 2, scale[1]], format="~g")
+    axis = alt.Axis(values=[scale[0], sum(scale) / 2, scale[1]], format=".4~g")
     ends = alt.Scale(domain=list(scale), nice=False, zero=False)
     y = alt.Y("mean:Q", title=None, scale=ends, axis=axis)
     colours = alt.Scale(domain=["pass", "fail", "flips"], range=[_GOOD, _BAD, _UNSURE])
