@@ -73,8 +73,11 @@ def test_each_chat_judge_gets_an_answer_from_llama_cpp(settings):
 
 
 def test_a_run_on_llama_cpp_is_stopped_in_the_workbench_and_resumed_in_a_cell(settings):
-    study = lg.Study("study", [ROW | {"id": str(n), "input": f"Ticket {n}"} for n in range(12)])
-    judge = lg.judges.Rubric("rubric", "The reply answers the question.", **settings)
+    """A grammar leaves the model only the verdict to choose, as its reasons take minutes."""
+    grammar = r'root ::= "{\"reason\":\"\",\"verdict\":\"" ("pass" | "fail") "\"}"'
+    brief = settings | {"structured": False, "options": {"grammar": grammar}}
+    study = lg.Study("study", [{"output": f"Reply {n}"} for n in range(500)])
+    judge = lg.judges.Rubric("rubric", "It is polite.", **brief)
     study.judge(judge, max_calls=0)
     user = User(study, view="judges").do("repeats", value="1").do("run")
     while not study.judgements():
@@ -82,13 +85,13 @@ def test_a_run_on_llama_cpp_is_stopped_in_the_workbench_and_resumed_in_a_cell(se
         time.sleep(0.05)
     assert "Stopped." in user.do("stop_judging").wait_for_the_judge().text
     kept = [row for row in study.judgements() if row["status"] == "ok"]
-    assert 0 < len(kept) < 12
-    resumed = study.judge(judge)["rubric"]
+    assert 0 < len(kept) < 500
+    resumed = study.judge(judge, max_calls=2)["rubric"]
     assert resumed.stored >= len(kept)
-    assert resumed.stored + resumed.new == 12
+    assert (resumed.new, resumed.failed) == (2, 0)
     rows = study.judgements()
     assert all(row in rows for row in kept)
-    assert [row["status"] for row in rows if not row.get("duplicate")] == ["ok"] * 12
+    assert {row["status"] for row in rows} == {"ok"}
 
 
 def test_the_nli_judge_finds_the_passage_and_the_invented_sentence():
