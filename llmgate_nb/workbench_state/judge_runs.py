@@ -6,8 +6,7 @@ from itertools import zip_longest
 from ..cases.case import Case
 from ..judges.base import NamedJudge, lacks_columns
 from ..statistics.scores import JudgedCase
-from ..study.judging.calls import Budget
-from ..study.judging.run import JudgeRun, judge_cases, judge_once
+from ..study.judging.run import JudgeRun, judge_cases, try_judge
 from ..study.storage.folder import StudyFolder
 
 FEW = 4
@@ -17,7 +16,7 @@ def try_on_a_few(folder: StudyFolder, judge: NamedJudge, cases: Sequence[Case]) 
     """The judge does not join the study. Its answers are stored, so a later run has them."""
     usable = [case for case in cases if not lacks_columns(judge, case)]
     few = _of_each_label(usable)[:FEW]
-    judge_once(folder.store, judge, few, None, Budget(None))
+    try_judge(folder.store, judge, few)
     return folder.scores(judge, few).rows
 
 

@@ -100,8 +100,7 @@ def judge_cases(
     budget = Budget(max_calls)
     runs = []
     for judge, wanted in plans:
-        if judge.id not in store.judges():
-            store.define(judge)
+        _define_if_new(store, judge)
         try:
             stored, made = _run(store, judge, wanted, concurrency, budget, scheduler)
         finally:
@@ -121,7 +120,18 @@ def judge_once(
     budget: Budget,
 ) -> None:
     """One answer for each case, from a trial version that does not replace the study's judge."""
+    _define_if_new(store, judge)
     _run(store, judge, _wanted(judge, cases, 1), concurrency, budget, None)
+
+
+def try_judge(store: JudgementStore, judge: NamedJudge, cases: Sequence[Case]) -> None:
+    """One stored answer for each case, from a judge that does not join the study."""
+    _run(store, judge, _wanted(judge, cases, 1), None, Budget(None), None)
+
+
+def _define_if_new(store: JudgementStore, judge: NamedJudge) -> None:
+    if judge.id not in store.judges():
+        store.define(judge)
 
 
 def calls_needed(
