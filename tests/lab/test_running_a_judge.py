@@ -73,7 +73,9 @@ def test_a_judge_whose_key_was_refused_says_so_and_can_be_removed(study, endpoin
     user = User(study).do("tab", "judges").do("run").wait_for_the_judge()
     assert "the key in OPENAI_API_KEY was refused" in user.text
     assert "The run of kind ended in an error" in user.do("tab", "cases").text
-    assert "No judge yet" in user.do("tab", "judges").do("remove", "kind").text
+    study.judge(lg.judges.function(lambda case: 1, id="other"))
+    assert "was refused" in user.do("tab", "judges").do("judge", "other").text
+    assert "No judge yet" in user.do("remove", "kind").do("remove", "other").text
     assert all(str(each).endswith("none yet") for each in (study, lg.Study("study", ROWS)))
 
 
