@@ -62,8 +62,13 @@ class Study:
 
     >>> outputs = ['{"answer": "yes"}'] * 4 + ['{"answer": "ye']
     >>> rows = [
-    ...     {"id": f"t-{n}", "input": f"Question {n}", "output": outputs[n % 5], "expected": "yes",
-    ...      "label": "fail" if n % 5 == 4 else "pass"}
+    ...     {
+    ...         "id": f"t-{n}",
+    ...         "input": f"Question {n}",
+    ...         "output": outputs[n % 5],
+    ...         "expected": "yes",
+    ...         "label": "fail" if n % 5 == 4 else "pass",
+    ...     }
     ...     for n in range(100)
     ... ]
     >>> study = lg.Study("studies/support", rows)
