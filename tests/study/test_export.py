@@ -99,7 +99,7 @@ def test_todays_failures_are_settled_check_by_check(capsys):
     printed = capsys.readouterr().out
     for text in (
         "4 times in 5",
-        "outside this promise: known, strict, clean",
+        "cover the other checks: known, strict, clean",
         "red until the app passes strict",
     ):
         assert text in printed
