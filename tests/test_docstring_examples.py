@@ -11,6 +11,7 @@ import llmgate_nb as lg
 from llmgate_nb.checks.base import Check, summary
 from llmgate_nb.common.spec import fields
 from llmgate_nb.judges.adapted.adapter import Adapted
+from llmgate_nb.statistics.failure_modes import FailureMode
 
 from endpoint import completion, verdict
 
@@ -35,6 +36,7 @@ PUBLIC = {
     **exported(lg.nightly),
     **methods(Adapted),
     **methods(lg.Study),
+    "FailureMode.draft_judge": FailureMode.draft_judge,
 }
 NEED_A_TOOL = ("deepeval", "futureagi", "mlflow", "phoenix", "ragas", "as_check")
 # The fixtures that a name's example needs.
@@ -46,6 +48,7 @@ FIXTURES = {
     "lg.judges.mlflow": ["served"],
     "Study.improve": ["teachable_model"],
     "Study.propose": ["proposing_model"],
+    "Study.propose_tags": ["tagging_model"],
 }
 
 
@@ -66,6 +69,12 @@ def teachable_model(endpoint, monkeypatch):
 @pytest.fixture
 def proposing_model(endpoint, monkeypatch):
     endpoint.script(completion({"checks": [{"quote": "with JSON only", "type": "is-json"}]}))
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+
+
+@pytest.fixture
+def tagging_model(endpoint, monkeypatch):
+    endpoint.script(completion({"1": "cut off"}))
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
 
 

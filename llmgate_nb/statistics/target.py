@@ -1,6 +1,6 @@
 """Which cases count as bad: by their labels, or by a judge's majority."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from scipy.cluster.hierarchy import DisjointSet
@@ -28,6 +28,17 @@ class Target(NamedTuple):
 def by_labels(cases: Sequence[Case], remarks: list[str]) -> Target:
     passes = [None if case.label is None else case.label == "pass" for case in cases]
     return _target("the labels", cases, passes, remarks)
+
+
+def by_tag(
+    cases: Sequence[Case], tag: str, tagged: Collection[str], remarks: list[str]
+) -> Target:
+    """One kind of failure against the good cases. To fail another kind is neither right nor wrong."""
+    passes: dict[str, bool] = {case.id: True for case in cases if case.label == "pass"}
+    passes |= dict.fromkeys(tagged, False)
+    if others := sum(case.label == "fail" and case.id not in tagged for case in cases):
+        remarks = [*remarks, f"Left out, as they lack this tag: {count(others, 'bad case')}."]
+    return _target(f'the tag "{tag}"', cases, [passes.get(case.id) for case in cases], remarks)
 
 
 def by_judge(scores: ScoreTable) -> Target:

@@ -21,6 +21,7 @@ from ..statistics.agreement import Agreement, agreement, column_ratings
 from ..statistics.calibration import calibrate
 from ..statistics.compare import Comparison
 from ..statistics.evidence import Evidence, evaluate
+from ..statistics.failure_modes import FailureModes, of_check, of_judge
 from ..statistics.failure_rate import FailureRate, failure_rate
 from ..statistics.fields import Fields
 from ..statistics.leaderboard import Leaderboard, measures_for
@@ -43,12 +44,13 @@ from .judging.to_phoenix import annotate
 from .promote import promote
 from .propose.propose import propose
 from .propose.report import Proposals
-from .storage import labels
 from .storage.folder import StudyFolder
 from .strength import Strength, try_damage
 from .suggest.given import given_checks
 from .suggest.report import Suggestions
 from .suggest.suggest import MOST_CHECKS, suggest
+from .tagging.propose import ProposedTags, propose_tags
+from .tagging.store import accept_tags, label_case
 
 
 class Study:
@@ -187,10 +189,11 @@ class Study:
         choice: str | None = None,
         expected: Any = None,
         note: str = "",
+        tags: Iterable[str] | None = None,
         source: Literal["person", "model", "import"] = "person",
         drawn: Literal["random", "informative", "chosen"] = "chosen",
     ) -> None:
-        """Label a case, correct its `expected`, or both.
+        """Label a case, tag it, or correct its `expected`.
 
         Args:
             case: The case's id.
@@ -199,16 +202,17 @@ class Study:
             choice: A word to keep with the label, such as the better output of a pair.
             expected: The right answer, if the case has a wrong one.
             note: Why you labelled it so.
-            source: Who made the label.
+            tags: The kinds of failure that a bad case shows. They replace its earlier tags.
+            source: Who made the label and the tags.
             drawn: How the case was picked. `failure_rate` only uses "random" ones.
 
-        >>> study.label("t-0", "fail", note="It should have said no.")
+        >>> study.label("t-0", "fail", note="It should have said no.", tags=["wrong answer"])
         >>> study.cases[0].label
         'fail'
         """
         fields = plain({"score": score, "choice": choice, "expected": expected, "note": note})
         fields |= {"label": read_label(plain(label)), "source": source, "drawn": drawn}
-        labels.append(self._folder.labels_file, labels.new_label(self._folder.case(case), **fields))
+        label_case(self._folder, self._folder.case(case), fields, tags)
 
     def labels(self) -> Rows:
         """A row for each case labelled in this study. It is `stale` if the case has changed since.
@@ -217,7 +221,72 @@ class Study:
         >>> [(row["id"], row["label"], row["stale"]) for row in study.labels()]
         [('t-0', 'pass', False)]
         """
-        return Rows(self._folder.labels().rows())
+        tags = self._folder.tags.of(self.cases)
+        rows = self._folder.labels().rows()
+        return Rows(row | {"tags": list(tags.get(row["id"], ()))} for row in rows)
+
+    def propose_tags(self, *, model: Judge | str, **settings: Any) -> ProposedTags:
+        """Have a model group your notes on bad cases that have no tag yet. It stores no tag.
+
+        The result is a dict from each tag to the ids of its cases, for `accept_tags`. The model's
+        replies are stored, so the same call again needs no key.
+
+        Args:
+            model: A model's name, or a chat judge whose model and settings to use.
+            settings: As for a chat judge, such as `base_url`, `max_tokens` or `structured`.
+
+        >>> study.label("t-4", "fail", note="It stops in the middle of a word.")
+        >>> dict(study.propose_tags(model="gpt-4.1-mini"))
+        {'cut off': ['t-4']}
+        """
+        return propose_tags(self._folder, chat_model(model, **settings))
+
+    def accept_tags(self, proposed: Mapping[str, Iterable[str]]) -> None:
+        """Store tags that a model proposed. They are marked as a model's.
+
+        Args:
+            proposed: What `propose_tags` returned, edited or not: each tag with its cases' ids.
+
+        >>> study.accept_tags({"cut off": ["t-4", "t-9"]})
+        >>> study.failure_modes()["cut off"].tagged_by_model
+        ['t-4', 't-9']
+        """
+        accept_tags(self._folder, proposed)
+
+    def rename_tag(self, old: str, new: str) -> None:
+        """Rename a tag on every case. If the new name is in use, the two tags are merged.
+
+        Args:
+            old: A tag.
+            new: Its new name.
+
+        >>> study.label("t-4", tags=["cut off"])
+        >>> study.label("t-9", tags=["truncated"])
+        >>> study.rename_tag("truncated", "cut off")
+        >>> [(mode.tag, mode.cases) for mode in study.failure_modes()]
+        [('cut off', ['t-4', 't-9'])]
+        """
+        self._folder.tags.rename(old, new)
+
+    def failure_modes(self, checks: Iterable[Check] = ()) -> FailureModes:
+        """The kinds of failure by their tags, the commonest first, and what catches each.
+
+        For checks on one kind, call `suggest(target=TAG)`. For a judge, call `.draft_judge` on it.
+
+        Args:
+            checks: The checks that you have. The study's judges count too.
+
+        >>> study.label("t-4", tags=["cut off"])
+        >>> study.failure_modes()["cut off"].caught_by
+        'a judge'
+        >>> study.failure_modes([lg.checks.IsJson()])["cut off"].caught_by
+        'a check'
+        """
+        folder, cases = self._folder, self.cases
+        results = outcomes(ready(checks), [case for case in cases if case.label])
+        detectors = [of_check(name, found) for name, found in results.items()]
+        detectors += map(of_judge, folder.all_scores())
+        return FailureModes(cases, folder.tags.of(cases), detectors, folder.labels().remarks())
 
     def stability(self) -> Stability:
         """For each judge, whether it flips: gives one case both a pass and a fail.
@@ -268,7 +337,7 @@ class Study:
         """
         return list(self._folder.versions(judge))
 
-    def calibrate(self, judge: Judge | str, *, seed: int = 0) -> Tuning:
+    def calibrate(self, judge: Judge | str, *, tag: str | None = None, seed: int = 0) -> Tuning:
         """Find the threshold that agrees best with the labels. It makes no call.
 
         `.before` and `.after` are held-out balanced accuracy. `.judge` has the new threshold if
@@ -276,6 +345,7 @@ class Study:
 
         Args:
             judge: A judge that has run, or its id.
+            tag: Only bad cases with this tag count, for a judge of one kind of failure.
             seed: Decides which cases are held out together.
 
         >>> length = lg.judges.function(lambda case: len(case.output), id="length")
@@ -285,12 +355,13 @@ class Study:
         >>> found.before.value, found.after.value, found.judge.threshold
         (0.5, 1.0, 16.0)
         """
-        return calibrate(self._folder.scores(judge), self._folder.target(None), seed)
+        return calibrate(self._folder.scores(judge), self._folder.labelled(tag), seed)
 
     def improve(
         self,
         judge: Judge | str,
         *,
+        tag: str | None = None,
         max_calls: int = 1000,
         concurrency: int | None = None,
         seed: int = 0,
@@ -304,6 +375,7 @@ class Study:
 
         Args:
             judge: A Rubric, or its id.
+            tag: Only bad cases with this tag count, for a judge of one kind of failure.
             max_calls: The most requests to make, for rewriting and retries too.
             concurrency: Calls at a time. By default 8.
             seed: Decides which cases are held out, and the order of the search.
@@ -317,7 +389,7 @@ class Study:
         (True, 0.5, 1.0, 'It answers the question in complete JSON.')
         """
         named = self._folder.judge(judge)
-        return improve(self._folder, named, max_calls, concurrency, seed, rewriter)
+        return improve(self._folder, named, max_calls, concurrency, seed, rewriter, tag)
 
     def failure_rate(self, *, assume_random: bool = False) -> FailureRate:
         """The share of bad outputs: each judge's count, corrected by labels that were drawn at random.
@@ -468,7 +540,8 @@ class Study:
         """Find checks that catch the bad cases. The list shows as their results on held-out cases.
 
         Args:
-            target: A judge, or its id, whose majority says which cases are bad. By default the labels do.
+            target: What says which cases are bad: a tag, or a judge or its id, by its majority.
+                By default the labels do.
             candidates: Checks to try before the mined ones: your own, or what `propose` returned.
             max_false_fail_rate: The share of good outputs that the checks may fail.
             max_checks: The most checks to suggest.
@@ -511,7 +584,8 @@ class Study:
 
         Args:
             checks: From `lg.checks`.
-            target: A judge, or its id, whose majority says which cases are bad. By default the labels do.
+            target: What says which cases are bad: a tag, or a judge or its id, by its majority.
+                By default the labels do.
             max_false_fail_rate: The share of good outputs that you would let the checks fail.
 
         >>> evidence = study.evaluate([lg.checks.IsJson()])

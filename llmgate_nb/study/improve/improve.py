@@ -27,6 +27,7 @@ def improve(
     concurrency: int | None,
     seed: int,
     rewriter: object,
+    tag: str | None,
 ) -> Tuning:
     if not isinstance(judge, Rubric):
         raise LlmgateError(
@@ -35,7 +36,7 @@ def improve(
     require_whole("max_calls", max_calls, 1)
     if concurrency is not None:
         require_whole("concurrency", concurrency, 1)
-    model, labelled = _rewriter(judge, rewriter), folder.target(None)
+    model, labelled = _rewriter(judge, rewriter), folder.labelled(tag)
     marked = [m for m in labelled.marked if not lacks_columns(judge, m.case)]
     parts = split(marked, {m.cluster for m in marked if serves_as_example(judge, m.case)}, seed)
     search_calls = _calls_for_search(parts, max_calls)

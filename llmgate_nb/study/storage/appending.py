@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ...common.errors import LlmgateError
-from ...common.files import naming
+from ...common.files import naming, read_text
 
 
 def append_lines(path: Path, lines: bytes) -> None:
@@ -18,6 +18,14 @@ def append_lines(path: Path, lines: bytes) -> None:
             file.truncate(size)
             raise LlmgateError(f"{path}: the disk is full, so nothing was added")
         os.fsync(file.fileno())
+
+
+def merge_by_union(path: Path) -> None:
+    """Have git keep the lines that two branches added to the file."""
+    attributes = path.with_name(".gitattributes")
+    rules = read_text(attributes, attributes).splitlines() if attributes.exists() else []
+    if not any(rule.split()[:1] == [path.name] for rule in rules):
+        append_lines(attributes, f"{path.name} merge=union\n".encode())
 
 
 def file_state(path: Path) -> tuple[int, int] | None:

@@ -15,10 +15,11 @@ from ...judges.base import Judge, NamedJudge, content_key, edited, judge_key, se
 from ...judges.python import External
 from ...statistics.measures import Measure, best_covered, of_judge, of_labels
 from ...statistics.scores import ScoreTable
-from ...statistics.target import Target, by_judge, by_labels
+from ...statistics.target import Target, by_judge, by_labels, by_tag
 from .judgements import JudgementStore, StoredJudgements
 from .labels import CaseLabels
 from .replies import ReplyStore
+from .tags import TagStore, require_tag, tag_name
 
 
 class StudyFolder:
@@ -31,6 +32,7 @@ class StudyFolder:
             self.path.mkdir(parents=True, exist_ok=True)
         self.store = JudgementStore(self.path)
         self.replies = ReplyStore(self.path)
+        self.tags = TagStore(self.path)
         self.labels_file = self.path / "labels.jsonl"
         # Another notebook may store another definition under an id that this one uses.
         self._own_judges: dict[str, NamedJudge] = {}
@@ -143,8 +145,32 @@ class StudyFolder:
         return of_judge(self.scores(target))
 
     def target(self, target: Judge | str | None) -> Target:
-        """Which cases are bad: by the labels, or by the judge `target`."""
+        """Which cases are bad: by the labels, or by the judge or the tag `target`."""
         if target is None or (target in ("label", "labels") and target not in self.judges()):
-            labels = self.labels()
-            return by_labels(labels.applied(), labels.remarks())
+            return self.labelled()
+        if isinstance(target, str) and (tags := self._tags_in_use()):
+            is_tag, is_judge = target.lower() in tags, target in self.judges()
+            if is_tag and is_judge:
+                raise LlmgateError(f"`{target}` is both a judge and a tag; rename the tag")
+            if is_tag:
+                return self.labelled(target)
+            if not is_judge:
+                advice = nearest(target, [*self.judges(), *sorted(tags)])
+                raise LlmgateError(f"no judge or tag `{target}` in this study; {advice}")
         return by_judge(self.scores(target))
+
+    def labelled(self, tag: str | None = None) -> Target:
+        """The good cases, and the bad ones: all of them, or those with the tag."""
+        labels = self.labels()
+        cases, remarks = labels.applied(), labels.remarks()
+        if tag is None:
+            return by_labels(cases, remarks)
+        tag = tag_name(tag)
+        require_tag(tag, self._tags_in_use())
+        sources = {name: tags[tag] for name, tags in self.tags.of(cases).items() if tag in tags}
+        if by_model := sum(source == "model" for source in sources.values()):
+            remarks.append(f"Tagged by a model, not a person: {count(by_model, 'case')}.")
+        return by_tag(cases, tag, sources, remarks)
+
+    def _tags_in_use(self) -> set[str]:
+        return {tag for tags in self.tags.of(self.cases()).values() for tag in tags}

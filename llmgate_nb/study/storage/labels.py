@@ -15,7 +15,7 @@ from ...common.errors import LlmgateError, count
 from ...common.files import read_text, write_atomically
 from ...common.formats import read_stored
 from ...common.jsontext import encode, fingerprint
-from .appending import append_lines
+from .appending import append_lines, merge_by_union
 
 FORMAT = 1
 
@@ -82,8 +82,7 @@ def withdrawal(label: Label) -> Label:
 
 def append(path: Path, label: Label) -> None:
     """On disk when this returns."""
-    if not (attributes := path.with_name(".gitattributes")).exists():
-        write_atomically(attributes, f"{path.name} merge=union\n")
+    merge_by_union(path)
     append_lines(path, encode(label) + b"\n")
 
 

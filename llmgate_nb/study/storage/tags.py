@@ -1,0 +1,155 @@
+"""The kinds of failure that bad cases are tagged with.
+
+The file only grows, and git merges it by union. It lies beside the labels and not among them, so
+that a release which knows no tags can still read the labels.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Final, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from ...cases.case import Case, RowNumber
+from ...cases.variants import recorded_id
+from ...common.errors import LlmgateError, nearest
+from ...common.files import read_text
+from ...common.formats import read_stored
+from ...common.jsontext import encode, show
+from .appending import append_lines, merge_by_union
+from .labels import content_hash
+
+FORMAT: Final = 1
+_LONGEST = 60
+
+Source = Literal["person", "model", "import"]
+_Key = tuple[str | None, str]
+
+
+class _Line(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One tag put on a case, or taken off it."""
+
+    format: int
+    id: str | None  # None for a case that has no id of its own.
+    content: str
+    tag: str
+    removed: bool = False
+    source: Source
+    time: Annotated[datetime, Meta(tz=True)]
+
+
+def tag_name(text: object) -> str:
+    """Letter case and spacing make no new tag."""
+    if not isinstance(text, str) or not text.strip():
+        raise LlmgateError(f'a tag is a few words, such as "wrong price", not {text!r}')
+    name = " ".join(text.lower().split())
+    if len(name) > _LONGEST:
+        raise LlmgateError(f"a tag has at most {_LONGEST} characters; shorten {show(name)}")
+    if "," in name:
+        raise LlmgateError(f"a tag has no comma, since commas separate tags: {show(name)}")
+    return name
+
+
+def tag_names(given: object) -> list[str]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise LlmgateError(f'`tags` is a list, such as ["wrong price"], not {given!r}')
+    return list(dict.fromkeys(map(tag_name, given)))
+
+
+class TagStore:
+    def __init__(self, study_folder: Path) -> None:
+        self.path = study_folder / "tags.jsonl"
+
+    def of(self, cases: Iterable[Case]) -> dict[str, dict[str, Source]]:
+        """By case id, its tags and who gave each. Tags count only while the case is labelled fail."""
+        held = self._held()
+        return {
+            case.id: {tag: line.source for tag, line in lines.items()}
+            for case in cases
+            if held and case.label == "fail" and (lines := held.get(_key(case)))
+        }
+
+    def set(self, case: Case, tags: Sequence[str], source: Source) -> None:
+        """From now on the case has these tags and no others."""
+        held = self._held().get(_key(case), {})
+        lines = [_removal(line) for tag, line in held.items() if tag not in tags]
+        lines += [
+            _new(case, tag, source) for tag in tags if tag not in held or held[tag].source != source
+        ]
+        self._append(lines)
+
+    def add(self, cases_by_tag: Mapping[str, Iterable[Case]], source: Source) -> None:
+        """A case that has the tag already keeps it as it is."""
+        held = self._held()
+        self._append(
+            [
+                _new(case, tag, source)
+                for tag, cases in cases_by_tag.items()
+                for case in cases
+                if tag not in held.get(_key(case), ())
+            ]
+        )
+
+    def remove(self, case: Case, tag: str) -> None:
+        if line := self._held().get(_key(case), {}).get(tag):
+            self._append([_removal(line)])
+
+    def rename(self, old: str, new: str) -> None:
+        """On every stored case, loaded or not. If `new` is in use, the two become one."""
+        old, new = tag_name(old), tag_name(new)
+        held = self._held()
+        require_tag(old, {tag for tags in held.values() for tag in tags})
+        lines = []
+        for tags in held.values():
+            if old in tags and old != new:
+                lines.append(_removal(tags[old]))
+                if new not in tags or tags[new].source == "model":
+                    lines.append(replace(tags[old], tag=new, time=datetime.now(UTC)))
+        self._append(lines)
+
+    def _held(self) -> dict[_Key, dict[str, _Line]]:
+        path = self.path
+        texts = read_text(path, path).split("\n") if path.exists() else []
+        lines = [
+            read_stored(text, _Line, FORMAT, f"{path}:{number}", "a tag")
+            for number, text in enumerate(texts, 1)
+            if text.strip()
+        ]
+        held: dict[_Key, dict[str, _Line]] = defaultdict(dict)
+        # A merge leaves the lines in any order.
+        for line in sorted(lines, key=lambda line: line.time):
+            if line.removed:
+                held[line.id, line.content].pop(line.tag, None)
+            else:
+                held[line.id, line.content][line.tag] = line
+        return dict(held)
+
+    def _append(self, lines: Sequence[_Line]) -> None:
+        if lines:
+            merge_by_union(self.path)
+            append_lines(self.path, b"".join(encode(line) + b"\n" for line in lines))
+
+
+def require_tag(tag: str, known: Iterable[str]) -> None:
+    names = sorted(known)
+    if tag not in names:
+        advice = nearest(tag, names) if names else "add some with study.label(…, tags=[…])"
+        raise LlmgateError(f"no case has the tag `{tag}`; {advice}")
+
+
+def _key(case: Case) -> _Key:
+    """Like a label, a tag is an opinion on one output, and does not pass to the next."""
+    return None if isinstance(case.id, RowNumber) else recorded_id(case), content_hash(case)
+
+
+def _new(case: Case, tag: str, source: Source) -> _Line:
+    name, content = _key(case)
+    now = datetime.now(UTC)
+    return _Line(format=FORMAT, id=name, content=content, tag=tag, source=source, time=now)
+
+
+def _removal(line: _Line) -> _Line:
+    return replace(line, removed=True, time=datetime.now(UTC))

@@ -1,0 +1,1 @@
+"""Tags for the kinds of failure: from the user, or from a model that groups the notes."""

@@ -1,0 +1,95 @@
+"""Have a model group the notes on bad cases into tags."""
+
+from collections.abc import Mapping, Sequence
+
+from ...checks.secrets import mask
+from ...common import progress
+from ...common.errors import LlmgateError, count
+from ...common.jsontext import Row, clip
+from ...common.table import Table
+from ...judges.chat_model import ChatModel
+from ..storage.folder import StudyFolder
+from ..storage.tags import tag_name
+from .question import about_notes
+
+_NOTES_A_REQUEST = 40
+_LONGEST_NOTE = 500
+
+
+class ProposedTags(Table, dict[str, list[str]]):
+    """A dict from each tag to the ids of its cases. Edit it, and pass it to `study.accept_tags`.
+
+    `notes` has each case's note, and `left_out` the cases that the model gave no usable tag.
+    """
+
+    _most_shown = 100
+
+    def __init__(self, notes: Mapping[str, str], tag_of: Mapping[str, str], model: str) -> None:
+        """`notes` is by case id, and `tag_of` by note."""
+        groups: dict[str, list[str]] = {}
+        for name, note in notes.items():
+            if note in tag_of:
+                groups.setdefault(tag_of[note], []).append(name)
+        self.update(sorted(groups.items(), key=lambda group: (-len(group[1]), group[0])))
+        self.notes = dict(notes)
+        self.left_out = [name for name, note in notes.items() if note not in tag_of]
+        self._model = model
+
+    def _rows(self) -> list[Row]:
+        return [
+            {"tag": tag, "count": len(cases), "notes": " | ".join(notes_under(self, tag))}
+            for tag, cases in self.items()
+        ]
+
+    def _notes(self) -> list[str]:
+        notes = [f"Proposed by {self._model}. To store them, pass this to study.accept_tags(…)."]
+        if self.left_out:
+            notes.append(f"With no usable tag: {count(len(self.left_out), 'case')}, in `.left_out`.")
+        return notes
+
+
+def notes_under(proposed: ProposedTags, tag: str) -> list[str]:
+    """Each different note, once."""
+    found = (proposed.notes[name] for name in proposed[tag] if name in proposed.notes)
+    return list(dict.fromkeys(found))
+
+
+def propose_tags(folder: StudyFolder, model: ChatModel) -> ProposedTags:
+    labels, tagged = folder.labels().current, folder.tags.of(folder.cases())
+    notes = {
+        name: " ".join(label.note.split())
+        for name, label in labels.items()
+        if label.label == "fail" and label.note.strip() and name not in tagged
+    }
+    if not notes:
+        raise LlmgateError(
+            "there is nothing to group: no bad case has a note and no tag. "
+            "Say in a note why a case fails, as you label it"
+        )
+    in_use = {tag for tags in tagged.values() for tag in tags}
+    texts = list(dict.fromkeys(notes.values()))
+    tag_of: dict[str, str] = {}
+    for start in range(0, len(texts), _NOTES_A_REQUEST):
+        progress.report(start / len(texts))
+        batch = texts[start : start + _NOTES_A_REQUEST]
+        tag_of |= _tags_for(folder, model, batch, sorted({*in_use, *tag_of.values()}))
+    if not tag_of:
+        raise LlmgateError(
+            f"{model.model} gave no note a tag; try structured=True, or another model"
+        )
+    return ProposedTags(notes, tag_of, model.model)
+
+
+def _tags_for(
+    folder: StudyFolder, model: ChatModel, notes: Sequence[str], in_use: Sequence[str]
+) -> dict[str, str]:
+    """Secrets are masked, since a tag may end up in a judge's criteria."""
+    shown = [clip(mask(note), _LONGEST_NOTE) for note in notes]
+    reply = folder.replies.ask(model, about_notes(shown, in_use))
+    found = {}
+    for number, note in enumerate(notes, 1):
+        try:
+            found[note] = tag_name(reply.get(str(number)))
+        except LlmgateError:
+            continue
+    return found
