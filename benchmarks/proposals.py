@@ -19,7 +19,7 @@ from instructions import KINDS
 
 import llmgate_nb as lg
 from llmgate_nb.checks.base import check_keys, check_types
-from llmgate_nb.checks.evaluate import Evaluator
+from llmgate_nb.checks.evaluate import miss
 from llmgate_nb.common.jsontext import leaves
 from llmgate_nb.judges.replies import BadReply
 from llmgate_nb.statistics.intervals import clustered, share
@@ -50,7 +50,7 @@ def near_misses(output: str, arguments: dict[str, Any]) -> list[str]:
 
 def passes(checks: Iterable[lg.checks.Check], texts: Sequence[str]) -> np.ndarray:
     cases = [lg.Case(output=text) for text in texts]
-    return np.all([[Evaluator(c).miss(case, {}) is None for case in cases] for c in checks], axis=0)
+    return np.all([[miss(c, case) is None for case in cases] for c in checks], axis=0)
 
 
 def match(found: np.ndarray, wanted: np.ndarray) -> float:

@@ -2,7 +2,7 @@
 
 python benchmarks/suggest_speed.py DATA_FOLDER [SET…]
 
-Each set is copied until it has that many cases. Every copy has its own inputs and outputs, which
+Each set is copied until it has that many cases. Every copy has its own texts, which
 differ by white space at the end, so that no work can be shared between them.
 """
 
@@ -27,6 +27,8 @@ def copied(rows: list[Row], size: int) -> list[Row]:
         for column in ("input", "output"):
             if isinstance(row.get(column), str):
                 row[column] += " " * copy
+        if row.get("contexts"):
+            row["contexts"] = [text + " " * copy for text in row["contexts"]]
         made.append(row)
     return made
 

@@ -47,9 +47,12 @@ class Evaluator:
         self.demands: set[bool] = set()
         self._for_cell = lru_cache(maxsize=256)(self._question_from)
 
-    def miss(self, case: Case, views: Views) -> Miss | None:
-        """For trying many checks on one case, whose `views` the caller keeps. No secret is masked."""
-        return _unhidden([self], [case], [views])[0].get(self)
+    def try_on(self, cases: Sequence[Case], views: list[Views]) -> list[Miss | None]:
+        """For trying many checks on cases whose `views` the caller keeps.
+
+        A wrong answer gets no reason, which would cost more than the check. No secret is masked.
+        """
+        return [found.get(self) for found in _unhidden([self], cases, views, explain=False)]
 
     def question(self, case: Case) -> Question:
         """The question that the argument in this case's cell makes."""
@@ -84,7 +87,7 @@ IsShown = Callable[[Case, Evaluator, Miss], bool]
 
 
 def _unhidden(
-    evaluators: Sequence[Evaluator], cases: Sequence[Case], views: list[Views]
+    evaluators: Sequence[Evaluator], cases: Sequence[Case], views: list[Views], *, explain: bool = True
 ) -> list[Misses]:
     """The gate's innermost loop. One check goes over all the cases, so its code stays in the cache."""
     found: list[Misses] = [{} for _ in cases]
@@ -99,7 +102,7 @@ def _unhidden(
                     here = selected[n] = views[n].get(place) or _reached(case, place, views[n])
                 for view in here:
                     if question.ask(view) == negate:
-                        reason, steps = question.fault(view)
+                        reason, steps = question.fault(view) if explain else ("", ())
                         found[n][evaluator] = Miss("wrong", reason, steps=steps)
                         break
             except (Exception, SystemExit) as error:

@@ -15,7 +15,9 @@ _MINUS_WORD = r"(?<!\d )\b(?i:minus|negative) \p{Sc}?"
 _SPACED = r"(?<!\d |\p{L})(?!0)\d{1,3}(?:[ '’]\d{3}(?!\d))++(?! \d)(?:[.,]\d++)?"
 _DIGITS = rf"{_SPACED}|\d++(?:[.,]\d++)*+|(?<![^\s(\p{{Sc}}-])\.\d++"
 _SCALES = {"million": 10**6, "billion": 10**9, "trillion": 10**12}
+# Each of the two searches starts with a look at one character, which makes it several times faster.
 _NUMBER = (
+    r"(?=[-−–.\dmMnN])"
     rf"(?:({_MINUS})|({_MINUS_WORD}))?(?<!\d[.,]?)({_DIGITS})(?: ((?i:{'|'.join(_SCALES)}))\b)?"
 )
 _WITH_POINT = r"(?:\d*|(?!0)\d{1,3}(?:,\d\d\d?)*,\d{3})(?:\.\d+)?"  # India groups by twos.
@@ -33,6 +35,7 @@ _UNDER_100 = (
 )
 _UNDER_1000 = rf"(?:(?:a|{_UNDER_100}) hundred\b(?: (?:and )?{_UNDER_100})?|{_UNDER_100})"
 _IN_WORDS = (
+    r"\b(?=[aefmnostz])"
     rf"({_MINUS_WORD})?\b((?:a|{_UNDER_1000}) thousand\b(?: (?:and )?{_UNDER_1000})?|{_UNDER_1000})"
 )
 
@@ -50,6 +53,11 @@ def ungrounded(text: str, source: str) -> list[str]:
     own, given = _decimal_mark(text), _decimal_mark(source)
     said = _in_digits(text, own or given)
     known = _all_values(source, given or own, {number.digits for number in said})
+    # The search for words is slow, and most numbers are given in digits.
+    return _absent(said, known) and _absent(said, known.union(_in_words(source)))
+
+
+def _absent(said: list[Numeral], known: set[Value]) -> list[str]:
     absent: dict[Value, str] = {}
     for number in said:
         # A space may stand between two numbers, as in "iPhone 15 128GB".
@@ -89,8 +97,8 @@ def _in_digits(text: str, decimal_mark: str | None = None) -> list[Numeral]:
 
 
 def _all_values(source: str, decimal_mark: str | None, said: set[str]) -> set[Value]:
-    """Every number that a source gives: in digits, in English words, or as part of a date or list."""
-    known: set[Value] = set(_in_words(source))
+    """Every number that a source gives in digits, alone or as part of a date or list."""
+    known: set[Value] = set()
     for written, digits, values in _in_digits(source, decimal_mark):
         known.update(values)
         if written.startswith(digits):

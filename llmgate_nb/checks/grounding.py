@@ -227,7 +227,8 @@ def _names(text: str, source: str) -> list[str]:
         bare = sentence[-1].isalnum() and all(word[0].isupper() for word in clauses[-1])
         for clause in clauses:
             names += clause if bare and clause is clauses[-1] else clause[1:]
-    return _new([n for n in names if n[0].isupper() and len(n) > 1], words(source), str.casefold)
+    names = [name for name in names if name[0].isupper() and len(name) > 1]
+    return names and _new(names, words(source), str.casefold)
 
 
 def _uncited(text: str, passages: int) -> str:
@@ -247,6 +248,8 @@ def _urls(text: str, source: str) -> list[str]:
         host, _, path = pattern(r"(?i)^(?:https?://)?(?:www\.)?").sub("", url).partition("/")
         return f"{host.lower()}/{path}".rstrip("/")
 
+    if not pattern(_URL).search(text):
+        return []
     label = rf"(?:(?![{_UNSPACED}])[\w-])"
     bare = rf"(?<!{label}|[./]){label}++(?:\.{label}++)++{_URL_REST}*+"
     said, known = (

@@ -19,11 +19,13 @@ LIST_MARK = r"[ \t]*+(?:[-*+•‣◦]|\d{1,3}[.)])[ \t]++(?=\S)"
 _WORD = rf"(?V1)[{BY_CHARACTER}]|[\p{{L}}--[{BY_CHARACTER}]][\p{{L}}\p{{M}}\u200c\u200d--[{BY_CHARACTER}]]*+"
 _ABBREVIATION = r"(?<!\b(?:Mr|Mrs|Ms|Dr|Prof|St|Jr|Sr|vs|e\.g|i\.e|[A-HJ-Z]|డా|డాక్టర్|डॉ))"
 _SENTENCE_END = (
-    r"\n"
+    r"(?:(?=[\n\p{Sentence_Terminal}…])|(?<=[。！？।॥]))"  # This only makes the search faster.
+    r"(?:\n"
     rf"|(?<=[。！？।॥])(?![。！？।॥]){CLOSERS}*+"
     rf"|(?:{_ABBREVIATION}\.|(?!\.)[\p{{Sentence_Terminal}}…]){CLOSERS}*+(?=\s++(?!\p{{Ll}}))"
-    rf"|(?<=\p{{Ll}}{{2}}){_ABBREVIATION}(?<!\betc)[.!?](?=\s)"
+    rf"|(?<=\p{{Ll}}{{2}}){_ABBREVIATION}(?<!\betc)[.!?](?=\s))"
 )
+_ONLY_LETTERS = {code: chr(code) if chr(code).isalpha() else " " for code in range(128)}
 
 
 @cache
@@ -46,7 +48,7 @@ def caseless(text: str) -> str:
 def words(text: str) -> list[str]:
     """Runs of letters with their vowel signs. In Chinese and Japanese, each character."""
     if text.isascii():
-        return pattern("[A-Za-z]+").findall(text)
+        return text.translate(_ONLY_LETTERS).split()
     return pattern(_WORD).findall(text)
 
 
@@ -75,8 +77,11 @@ def sentences(text: str) -> list[str]:
 
 def letter_share(text: str, scripts: str) -> float:
     """The share of the letters that are in these scripts, given as the inside of a class."""
-    letters = "".join(pattern(r"[\p{L}\p{Mc}\p{Mn}]+").findall(text))
-    letters = pattern(r"\p{Inherited}+").sub("", letters)
+    if text.isascii():
+        letters = "".join(words(text))
+    else:
+        letters = "".join(pattern(r"[\p{L}\p{Mc}\p{Mn}]+").findall(text))
+        letters = pattern(r"\p{Inherited}+").sub("", letters)
     return sum(map(len, pattern(f"[{scripts}]+").findall(letters))) / max(len(letters), 1)
 
 

@@ -10,6 +10,7 @@ from ..checks.base import Check
 from ..checks.matches import Matches
 from ..common.errors import one_line
 from ..common.files import StrPath, read_text
+from ..common.progress_bar import progress_bar
 from ..common.table import Rows
 from ..integrations.load import load
 from ..integrations.tables import plain
@@ -553,7 +554,8 @@ class Study:
         """
         bad = self._folder.target(target)
         given = given_checks(self._folder.path, candidates)
-        return suggest(self.cases, bad, max_false_fail_rate, max_checks, seed, given)
+        with progress_bar("suggest"):
+            return suggest(self.cases, bad, max_false_fail_rate, max_checks, seed, given)
 
     def propose(self, prompt: str | Path, *, model: Judge | str, **settings: Any) -> Proposals:
         """Have a model turn the app's prompt, and your notes on bad cases, into checks.

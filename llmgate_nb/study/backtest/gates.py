@@ -36,7 +36,9 @@ class SwapGates:
         variants: Variants,
         checks: Sequence[Check],
         on_failures: OnFailures | Mapping[str, OnFailures],
+        known: Results,
     ) -> None:
+        """`known` has the results of the checks that need not be run again."""
         # A swap keeps only the inputs that both sides have, which may be fewer than `min_cases`.
         self._checks = [replace(check, min_cases=1) for check in checks]
         self._variants, self._on_failures = variants, on_failures
@@ -49,7 +51,9 @@ class SwapGates:
             for number, case in enumerate(cases, 1)
         }
         self._outcomes: dict[str, dict[str, Outcome]] = {}
-        for check, applied in outcomes(checks, variants.all_cases()).items():
+        results = outcomes([c for c in checks if c.id not in known], variants.all_cases())
+        results |= {name: [o for o in known[name] if o.case.id in recorded] for name in known}
+        for check, applied in results.items():
             refuse_errors(check, applied)
             if not applied:
                 raise LlmgateError(f"the `when` of check `{check}` matches no case")

@@ -15,7 +15,7 @@ from ...common.table import Rows, Table
 from ...statistics.measures import Measure, Scores, difference, scores_by_variant
 from ...statistics.variants import Variants
 from ..export.on_failures import OnFailures, require_valid
-from .gates import SwapGates
+from .gates import Results, SwapGates
 
 Quality = Literal["no worse", "unclear", "worse"]
 _QUALITIES: tuple[Quality, ...] = ("no worse", "unclear", "worse")
@@ -125,12 +125,13 @@ def backtest(
     checks: Sequence[Check],
     opinion: Measure | None,
     on_failures: OnFailures | Mapping[str, OnFailures] | None,
+    known: Results | None = None,
 ) -> Backtest:
     """`opinion` says which variants are worse. A check with no choice in `on_failures` gets a floor."""
     if not checks:
         raise LlmgateError("there are no checks to backtest")
     require_valid(on_failures, checks)
-    gates = SwapGates(variants, checks, _choices(checks, on_failures))
+    gates = SwapGates(variants, checks, _choices(checks, on_failures), known or {})
     scores = scores_by_variant(variants, opinion, variants.inputs) if opinion else {}
     pairs, swaps = list(permutations(variants.cases, 2)), []
     for old, new in pairs:

@@ -9,6 +9,7 @@ from ...common.errors import LlmgateError, count, some
 from ...statistics.measures import Measure
 from ...statistics.variants import MODEL, Variants, variants_in
 from ..export.on_failures import OnFailures
+from .gates import Results
 from .swaps import Backtest, backtest
 
 _OVERLAP = (kinds.Grounded, kinds.RougeN, kinds.Levenshtein)
@@ -48,13 +49,14 @@ def swap_warnings(
     checks: Sequence[Check],
     opinion: Measure | None,
     on_failures: OnFailures | Mapping[str, OnFailures] | None = None,
+    known: Results | None = None,
 ) -> list[str]:
     """About the checks that would have blocked a harmless swap, and those that nothing has tested."""
     variants, warnings = variants_in(cases), []
     untested = [check.id for check in checks if is_on_wording(check)]
     if variants and checks:
         try:
-            result = backtest(variants, checks, opinion, on_failures)
+            result = backtest(variants, checks, opinion, on_failures, known)
         except LlmgateError as error:  # The gate's own cases may suit a check that these do not.
             warnings.append(f"The checks were not tried on swaps of the {variants.by}: {error}.")
         else:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ _UNITS = ("numbers", "urls", "names", "quotations", "words")
 _MOST_IGNORED = 60
 
 Measured = Sequence[Sequence[float] | None]
+_Pieces = list[list[str]] | None  # Of one case: for each value at a place, what was found in it.
 
 
 def bounds(measured: Measurements, kind: str, place: OutputPart) -> list[Candidate]:
@@ -72,13 +74,14 @@ def _both_ends(
     for end, how in (("max", "at most"), ("min", "at least")):
         for limit, fails, rivals in _limits(values, end, grid):
             check = kind(**place.keys(end + name), **{end: limit})
-            yield Candidate(check, f"{place.subject} {says(how, limit)}.", fails, rivals)
+            yield Candidate(check, f"{place.subject} {says(how, limit)}.", fails, rivals, counted=True)
 
 
 def _limits(values: Measured, end: str, grid: Sequence[Any]) -> list[tuple[Any, Mask, int]]:
     """Each limit that parts the values, the loosest first, with the cases beyond it."""
     sign = 1 if end == "max" else -1
-    worst = np.array([np.inf if v is None else max(sign * n for n in v) for v in values])
+    extreme = max if end == "max" else min
+    worst = np.array([np.inf if v is None else sign * extreme(v) for v in values])
     seen = worst[np.isfinite(worst)]
     parting = [n for n in grid[::-sign] if len(seen) and seen.min() <= sign * n < seen.max()]
     return [(limit, worst > sign * limit, len(parting)) for limit in parting]
@@ -97,9 +100,10 @@ def grounding(
         ignored = {
             name: piece for name, piece in ignored.items() if piece.casefold() not in secrets
         }
+        keyed = measured.once(("keyed", unit, place), partial(_keyed, found, key))
         counts = [
-            [sum(key(piece) not in ignored for piece in v) for v in row] if row else None
-            for row in found
+            [len(v) - sum(map(ignored.__contains__, v)) for v in row] if row else None
+            for row in keyed
         ]
         for most, fails, rivals in _limits(counts, "max", _ABSENT):
             check = checks.Grounded(**keys, max=most, ignore=sorted(ignored.values()))
@@ -108,14 +112,22 @@ def grounding(
             says = (
                 f"{place.subject} has {how} {noun} that are in neither the passages nor the input."
             )
-            yield Candidate(check, says, fails, rivals)
+            yield Candidate(check, says, fails, rivals, counted=True)
 
 
-def _habits(found: Sequence[list[list[str]] | None], key: Callable[[str], str]) -> dict[str, str]:
+def _keyed(found: Sequence[_Pieces], key: Callable[[str], str]) -> list[_Pieces]:
+    return [row and [list(map(key, pieces)) for pieces in row] for row in found]
+
+
+def _habits(found: Sequence[_Pieces], key: Callable[[str], str]) -> dict[str, str]:
     """The commonest spelling of each piece that a tenth of the outputs have."""
-    rows = [{piece for pieces in row for piece in pieces} for row in found if row]
-    outputs = Counter(name for row in rows for name in set(map(key, row)))
-    spellings = Counter(piece if "/" in piece else piece.lower() for row in rows for piece in row)
+    rows = [set(chain.from_iterable(row)) for row in found if row]
+    written = Counter(chain.from_iterable(rows))
+    key_of = {piece: key(piece) for piece in written}
+    outputs = Counter(chain.from_iterable(set(map(key_of.__getitem__, row)) for row in rows))
+    spellings: Counter[str] = Counter()
+    for piece, times in written.items():
+        spellings[piece if "/" in piece else piece.lower()] += times
     usual = sorted(
         (n for n in outputs if outputs[n] >= max(5, len(rows) / 10)), key=lambda n: (-outputs[n], n)
     )

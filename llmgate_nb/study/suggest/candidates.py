@@ -11,6 +11,7 @@ from ...checks.language import letter_share
 from ...checks.secrets import Kind
 from ...checks.view import View
 from ...checks.writing import script_class
+from ...common import progress
 from ...common.errors import count, some
 from ...statistics.scores import Mask
 from . import agents
@@ -75,16 +76,20 @@ def candidates(
     texts = prose + places["json"]
     for place in texts:
         found += form(measured, have, place, good)
+    progress.report(0.2)
     found += agents.every_turn(measured, have.must_say, good)
     found += no_leaks(measured, good)
+    progress.report(0.3)
     if have.input or have.contexts:
         for place in places["number"]:
             found += grounding(measured, place, good, ["numbers"])
         for place in texts:
             found += grounding(measured, place, good)
+    progress.report(0.6)
     for kind in ("calls", "list", "number", "prose"):
         for place in prose if kind == "prose" else places[kind]:
             found += bounds(measured, kind, place)
+    progress.report(0.7)
     for place in texts:
         found += phrases(measured, place, good, bad)
     return found

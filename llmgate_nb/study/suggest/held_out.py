@@ -1,4 +1,4 @@
-"""Put each case, by the real engine, to checks that were chosen without it."""
+"""Put each case to checks that were chosen without it."""
 
 from collections.abc import Callable, Sequence
 
@@ -12,7 +12,7 @@ from ...statistics.outcomes import outcomes
 from ...statistics.scores import Mask
 from ...statistics.target import Marked
 from ...statistics.variants import Variants
-from .measurements import Candidate, among
+from .measurements import Candidate, among, counted_outcomes
 
 FOLDS = 5
 _VARIANT_FOLDS = 3  # Each one multiplies the work.
@@ -21,7 +21,8 @@ Fit = Callable[[Mask], list[Candidate]]
 
 def by_input(fit: Fit, marked: Sequence[Marked], seed: int) -> list[Trial]:
     folds = _input_folds(marked, seed)
-    return _trials(fit, marked, [(folds != fold, folds == fold) for fold in range(FOLDS)])
+    # The first fold takes the measurements, which the others share.
+    return _trials(fit, marked, [(folds != fold, folds == fold) for fold in range(FOLDS)], 0.8)
 
 
 def by_input_and_variant(
@@ -40,7 +41,7 @@ def by_input_and_variant(
         for part in range(_VARIANT_FOLDS)
         for fold in range(FOLDS)
     ]
-    return _trials(fit, marked, splits)
+    return _trials(fit, marked, splits, 1 / len(splits))
 
 
 def _input_folds(marked: Sequence[Marked], seed: int) -> NDArray[np.intp]:
@@ -52,12 +53,17 @@ def _input_folds(marked: Sequence[Marked], seed: int) -> NDArray[np.intp]:
     return np.array([fold_of[m.cluster] for m in marked])
 
 
-def _trials(fit: Fit, marked: Sequence[Marked], splits: Sequence[tuple[Mask, Mask]]) -> list[Trial]:
-    """Each split has the cases to learn from, and those to test."""
+def _trials(fit: Fit, marked: Sequence[Marked], splits: Sequence[tuple[Mask, Mask]], first_share: float) -> list[Trial]:
+    """Each split has the cases to learn from, and those to test. `first_share` is of the time."""
     made: dict[str, Trial] = {}
-    for number, (train, test) in enumerate(splits, 1):
-        progress.report(number / (2 + len(splits)))
+    ends = np.linspace(first_share, 1, len(splits)).tolist()
+    for (train, test), start, end in zip(splits, [0, *ends], ends, strict=False):
         if tested := among(marked, test):
-            results = outcomes([c.check for c in fit(train)], [m.case for m in tested])
+            with progress.part(start, end):
+                picks = [pick._replace(fails=pick.fails[test]) for pick in fit(train)]
+            cases = [m.case for m in tested]
+            found = counted_outcomes(picks, cases)
+            found |= outcomes([pick.check for pick in picks if not pick.counted], cases)
+            results = {pick.check.id: found[pick.check.id] for pick in picks}
             made |= {trial.marked.case.id: trial for trial in trials(results, tested)}
     return [made[m.case.id] for m in marked]

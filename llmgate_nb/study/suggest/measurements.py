@@ -15,12 +15,13 @@ from ...cases.conversation import (
     MODEL_OUTPUTS,
 )
 from ...checks.base import Check, check_keys
-from ...checks.evaluate import Evaluator, Views, select_shared
+from ...checks.evaluate import Evaluator, Miss, Views, select_shared
 from ...checks.secrets import find_secrets
 from ...checks.view import View
 from ...common import progress
 from ...common.errors import LlmgateError, count
 from ...common.jsontext import as_text, fingerprint
+from ...statistics.outcomes import Outcome
 from ...statistics.scores import Mask
 
 T = TypeVar("T")
@@ -45,6 +46,7 @@ class Candidate(NamedTuple):
     rivals: int = 1  # Among how many it was found, any of which might have looked good by chance.
     structural: bool = False
     given: bool = False  # By the user or a model, and not mined from these cases.
+    counted: bool = False  # `fails` comes from a count, which is slow to take again.
 
     def explained(self, *more: str) -> Check:
         """The check, with what it says as its `why`."""
@@ -108,7 +110,7 @@ class Measurements:
             value = as_text(check_keys(check).get("value", "")).casefold()
             if any(secret in value for secret in self.secrets):
                 return None
-            found = list(map(Evaluator(check).miss, self.cases, self._views))
+            found = Evaluator(check).try_on(self.cases, self._views)
             if errors := [miss.reason for miss in found if miss and miss.kind == "error"]:
                 self.errors[check.id] = f"in {count(len(errors), 'case')}, {min(errors)}"
                 return None
@@ -116,6 +118,19 @@ class Measurements:
 
         fails = self.once(fingerprint(check_keys(check)), run)
         return [] if fails is None else [Candidate(check, says, fails, rivals, structural)]
+
+
+def counted_outcomes(picks: Sequence[Candidate], cases: Sequence[Case]) -> dict[str, list[Outcome]]:
+    """By check id, for the picks that need not be run again. `cases` are all that were measured."""
+    wrong = Miss("wrong", "")
+    return {
+        pick.check.id: [
+            Outcome(case, wrong if fails else None)
+            for case, fails in zip(cases, pick.fails.tolist(), strict=True)
+        ]
+        for pick in picks
+        if pick.counted
+    }
 
 
 def _without_clues(case: Case) -> Case:

@@ -10,6 +10,7 @@ from scipy.stats import fisher_exact
 from ...cases.case import Case
 from ...checks.base import Check
 from ...common.errors import LlmgateError, count, stoppable
+from ...common import progress
 from ...gate.false_alarms import risk_each
 from ...statistics import floors
 from ...statistics.evidence import Trial, rates, require_budget
@@ -26,7 +27,7 @@ from .candidates import candidates, columns, unproven
 from .choose import Training, choose
 from .given import Given, GivenChecks, remarks_on
 from .held_out import FOLDS
-from .measurements import Candidate, Measurements
+from .measurements import Candidate, Measurements, counted_outcomes
 from .report import Suggestions
 
 CHANCE = 0.001
@@ -71,9 +72,11 @@ def suggest(
         offered = offers.before(candidates(measured, have, good, train & bad))
         return choose(offered, Training(good, train & bad, clusters), budget, most)
 
-    made = offers.without_seen(held_out.by_input(fit, marked, seed))
+    with progress.part(0, 0.8):
+        made = offers.without_seen(held_out.by_input(fit, marked, seed))
     chance = _chance(made)
-    picks = fit(np.ones_like(bad)) if chance < CHANCE else []
+    with progress.part(0.8, 0.85):
+        picks = fit(np.ones_like(bad)) if chance < CHANCE else []
     chosen = _with_room_for_floors(picks, answered, most)
     purposes = {check.id: check.why for check in chosen}
     tested = {pick.check.id for pick in picks}
@@ -91,8 +94,10 @@ def suggest(
     ]
     refusal = None if chosen else _refusal(made, chance)
     variants = variants_in(cases) if chosen else None
-    across = held_out.by_input_and_variant(fit, marked, variants, seed) if variants else []
+    with progress.part(0.85, 1):
+        across = held_out.by_input_and_variant(fit, marked, variants, seed) if variants else []
     marks = Measure(LABELS, "labels", {m.case.id: float(not m.bad) for m in marked})
+    known = counted_outcomes(picks, cases) if len(marked) == len(cases) else {}
     return Suggestions(
         chosen,
         made,
@@ -103,7 +108,7 @@ def suggest(
         refusal=refusal,
         p_value=chance,
         across_variants=offers.without_seen(across),
-        warnings=swap_warnings(cases, chosen, marks),
+        warnings=swap_warnings(cases, chosen, marks, known=known),
     )
 
 
