@@ -130,3 +130,11 @@ def test_a_removed_judge_stays_removed_and_a_removed_suggestion_stays_out():
     study = lg.Study("removed-3", "app.jsonl")
     assert str(study).endswith("judges: kept")
     assert "do not come back: shape." in User(study, view="checks").text
+
+
+def test_stored_tags_keep_their_cases_their_source_and_a_merge():
+    study = lg.Study("tags-1", "app.jsonl")
+    _, second, third = (case.id for case in study.cases)
+    [mode] = study.failure_modes()
+    assert (mode.tag, mode.cases) == ("wrong category", [second, third])
+    assert mode.tagged_by_model == [third]

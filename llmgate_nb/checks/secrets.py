@@ -47,6 +47,11 @@ _PASSWORD = (
 )
 _TOKEN = rf"(?!{_ALGORITHM}|/[a-z]++\d?/)(?=[\w/+-]{{0,200}}?\d)[\w/+-]{{16,}}+"
 _KEY = rf"{_KNOWN_KEY}|{_PASSWORD_LABEL}{_LINK}\K{_PASSWORD}|{_TOKEN_LABEL}{_LINK}\K{_TOKEN}"
+# Each form above has one of these in it. Most texts have none, and the search for a key is slow.
+_KEY_SIGNS = (
+    *("_", "sk-", "akia", "asia", "glpat-", "xox", "aiza", "eyj", "hooks.slack", "bearer", "://"),
+    *("key", "secret", "token", "passw", "passp", "passc", "pwd"),
+)
 
 # Chinese and Japanese put no space around an address, so their characters end one.
 _LETTER = rf"[\p{{L}}\p{{M}}--[{BY_CHARACTER}\p{{Hangul}}\p{{Thai}}]]"
@@ -129,6 +134,10 @@ def _unescaped(text: str) -> str:
 
 
 def _keys(text: str) -> Iterator[str]:
+    # The search also takes the Turkish İ and ı for an i.
+    folded = text.replace("İ", "i").replace("ı", "i").casefold()
+    if not any(sign in folded for sign in _KEY_SIGNS):
+        return
     yield from (match[0] for match in pattern(_KEY).finditer(text))
     if "|" in text:
         for heading, cell in _table_cells(text):

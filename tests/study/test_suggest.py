@@ -6,6 +6,9 @@ import pytest
 import yaml
 
 import llmgate_nb as lg
+from llmgate_nb.common import progress
+from llmgate_nb.study.study import folder_of
+from llmgate_nb.study.suggest.suggest import suggest
 from llmgate_nb.cli.main import main
 
 from support import write_cases
@@ -326,3 +329,20 @@ def test_it_says_what_it_could_not_try():
     assert "`expected` were not tried, as it is missing from 1 case: c7" in repr(suggest(cases))
     few = [row | {"input": f"Q{n % 4}"} for n, row in enumerate(cases)]
     assert "only 4 different inputs" in repr(suggest(few))
+
+
+def test_its_progress_only_rises_and_its_held_out_counts_are_those_of_the_real_check():
+    rows = [
+        {"input": f"Question {n}", "output": "word " * (40 if n % 4 == 0 else 3)}
+        | {"label": "fail" if n % 4 == 0 and n % 40 else "pass"}
+        for n in range(400)
+    ]
+    folder, shares = folder_of(lg.Study("study", rows)), []
+    token = progress.listener.set(shares.append)
+    try:
+        picks = suggest(folder.cases(), folder.target(None), 0.1)
+    finally:
+        progress.listener.reset(token)
+    told = [share for share in shares if share is not None]
+    assert (told == sorted(told), len(set(told)) > 10, told[-1] <= 1) == (True, True, True)
+    assert (picks.caught.count, picks.falsely_failed.count) == (90, 10)

@@ -1,7 +1,7 @@
 """Candidates that hold a count or a number within a round bound."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -101,11 +101,10 @@ def grounding(
             name: piece for name, piece in ignored.items() if piece.casefold() not in secrets
         }
         keyed = measured.once(("keyed", unit, place), partial(_keyed, found, key))
-        counts = [
-            [len(v) - sum(map(ignored.__contains__, v)) for v in row] if row else None
-            for row in keyed
-        ]
-        for most, fails, rivals in _limits(counts, "max", _ABSENT):
+        limits = measured.once(
+            ("limits", unit, place, frozenset(ignored)), partial(_limits_on_new, keyed, ignored)
+        )
+        for most, fails, rivals in limits:
             check = checks.Grounded(**keys, max=most, ignore=sorted(ignored.values()))
             noun = "URLs" if unit == "urls" else unit
             how = f"at most {most} different" if most else "no"
@@ -113,6 +112,14 @@ def grounding(
                 f"{place.subject} has {how} {noun} that are in neither the passages nor the input."
             )
             yield Candidate(check, says, fails, rivals, counted=True)
+
+
+def _limits_on_new(keyed: Sequence[_Pieces], ignored: Container[str]) -> list[tuple[Any, Mask, int]]:
+    counts = [
+        [len([name for name in names if name not in ignored]) for names in row] if row else None
+        for row in keyed
+    ]
+    return _limits(counts, "max", _ABSENT)
 
 
 def _keyed(found: Sequence[_Pieces], key: Callable[[str], str]) -> list[_Pieces]:

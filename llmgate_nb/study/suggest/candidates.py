@@ -1,5 +1,6 @@
 """All the checks worth trying, given the training cases."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, cast
@@ -142,7 +143,7 @@ def form(
     ]
     texts = among(measured.measure("prose", place, View.prose), good)
     sample = " ".join(sorted(row[0][:200] for row in texts if row)[::10])
-    script = max(_SCRIPTS.split(), key=lambda name: letter_share(sample, script_class(name)))
+    script = _usual_script(sample)
     offered.append(
         (checks.Script(**keys("script"), value=script), f"is written in {script} script")
     )
@@ -154,6 +155,16 @@ def form(
         offered.append((cites(min=0), "cites no passage that does not exist"))
     for check, says in offered:
         yield from measured.tried(check, f"{place.subject} {says}.", rivals=len(offered))
+
+
+def _usual_script(text: str) -> str:
+    seen = Counter(text)
+
+    def letters_in(name: str) -> float:
+        scripts = script_class(name)
+        return sum(times * letter_share(sign, scripts) for sign, times in seen.items())
+
+    return max(_SCRIPTS.split(), key=letters_in)
 
 
 _NEARLY_ALL = 0.9

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ... import checks
@@ -22,6 +23,7 @@ _READ = 4000  # Characters of each output that phrases are taken from.
 
 class _Table(NamedTuple):
     phrases: list[str]
+    lengths: NDArray[np.intp]
     present: Any  # Sparse: a row for each phrase, a column for each case.
 
 
@@ -40,7 +42,7 @@ def phrases(
         worth_trying = (caught >= 3) & (failed <= good.sum() / 10)
         merit = np.where(worth_trying, caught / np.sqrt(caught + 4 * failed + 1), 0)
         # Of phrases that mark the same outputs, the longest reads best and is least often innocent.
-        for index in np.lexsort((-np.char.str_len(table.phrases), -merit))[:_SHORTLIST]:
+        for index in np.lexsort((-table.lengths, -merit))[:_SHORTLIST]:
             if merit[index] > 0:
                 kind = checks.ContainsAny if negate else checks.ContainsAll
                 keys = place.keys("forbidden-phrases" if negate else "required-phrases")
@@ -55,11 +57,14 @@ def _table(measured: Measurements, place: OutputPart) -> _Table:
     found = list(map(_phrases, texts))
     times = Counter(chain.from_iterable(found))
     number = {phrase: n for n, phrase in enumerate(sorted(p for p in times if times[p] >= 3))}
-    cells = [(number[p], case) for case, some in enumerate(found) for p in some if p in number]
-    if not cells:
-        return _Table([], None)
-    ones, shape = np.ones(len(cells), dtype=int), (len(number), len(texts))
-    return _Table(list(number), csr_array((ones, tuple(np.array(cells).T)), shape=shape))
+    if not number:
+        return _Table([], np.array([], dtype=int), None)
+    by_case = [[number[phrase] for phrase in some if phrase in number] for some in found]
+    rows = np.fromiter(chain.from_iterable(by_case), dtype=int)
+    columns = np.repeat(np.arange(len(texts)), list(map(len, by_case)))
+    ones, shape = np.ones(len(rows), dtype=int), (len(number), len(texts))
+    lengths = np.array(list(map(len, number)))
+    return _Table(list(number), lengths, csr_array((ones, (rows, columns)), shape=shape))
 
 
 def _phrases(text: str) -> set[str]:
