@@ -87,7 +87,11 @@ IsShown = Callable[[Case, Evaluator, Miss], bool]
 
 
 def _unhidden(
-    evaluators: Sequence[Evaluator], cases: Sequence[Case], views: list[Views], *, explain: bool = True
+    evaluators: Sequence[Evaluator],
+    cases: Sequence[Case],
+    views: list[Views],
+    *,
+    explain: bool = True,
 ) -> list[Misses]:
     """The gate's innermost loop. One check goes over all the cases, so its code stays in the cache."""
     found: list[Misses] = [{} for _ in cases]

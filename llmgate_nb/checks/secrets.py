@@ -134,8 +134,8 @@ def _unescaped(text: str) -> str:
 
 
 def _keys(text: str) -> Iterator[str]:
-    # The search also takes the Turkish İ and ı for an i.
-    folded = text.replace("İ", "i").replace("ı", "i").casefold()
+    # The search also takes both of the Turkish forms of i for an i.
+    folded = text.replace("\u0130", "i").replace("\u0131", "i").casefold()
     if not any(sign in folded for sign in _KEY_SIGNS):
         return
     yield from (match[0] for match in pattern(_KEY).finditer(text))

@@ -45,7 +45,7 @@ class View:
     """
 
     __slots__ = (
-        *("_made", "_parsed", "_unknown", "case", "column", "conversation", "name", "remark"),
+        *("_made", "_parsed", "_prose", "_unknown", "case", "column", "conversation", "name", "remark"),
         *("selected", "steps", "text", "turn", "value", "written"),
     )
 
@@ -63,6 +63,7 @@ class View:
         self.turn: int | None = None  # Its position, if it is one of the cell's turns.
         self._unknown: str | None = None
         self._parsed: Any = _UNPARSED
+        self._prose: str | None = None
         self._made: dict[frozenset[str], MadeCalls] | None = None
         written = self.written = self._selected_text() if selected else self._read_cell()
         self.text = written and composed(written)
@@ -159,6 +160,11 @@ class View:
 
     def prose(self) -> str:
         """What a person would read: of JSON, its values, and of tool calls alone, their arguments."""
+        if self._prose is None:
+            self._prose = self._read_prose()
+        return self._prose
+
+    def _read_prose(self) -> str:
         text = self.read()
         data = [call.readable_arguments() for call in self.calls_alone()]
         if not data and not self.selected and self.opens_json():
@@ -281,6 +287,7 @@ class View:
         """The same conversation, with another of its texts to read."""
         view: View = copy(self)
         view.name, view.written, view.text, view._parsed = name, text, composed(text), _UNPARSED
+        view._prose = None
         return view
 
     def unfenced(self) -> "View":

@@ -13,7 +13,9 @@ _DELAY = 2  # Seconds. Quicker work shows no bar.
 @contextmanager
 def progress_bar(title: str) -> Iterator[None]:
     layout = "{l_bar}{bar}| {elapsed}"
-    with tqdm(total=1, desc=title, bar_format=layout, leave=False, delay=_DELAY, miniters=0, mininterval=1) as bar:
+    with tqdm(
+        total=1, desc=title, bar_format=layout, leave=False, delay=_DELAY, miniters=0, mininterval=1
+    ) as bar:
 
         def show(share: float | None) -> None:
             bar.update(0 if share is None else max(0, share - bar.n))

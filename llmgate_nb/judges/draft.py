@@ -9,7 +9,7 @@ from .chat_model import chat_model
 from .rubric import Rubric
 
 
-def draft_keys(tag: str) -> dict[str, str]:
+def draft_keys(tag: str) -> dict[str, Any]:
     """No note or case goes into it, so every labelled case can still test it."""
     return {
         "id": "-".join([*re.findall(r"\w+", tag), "judge"]),

@@ -30,9 +30,7 @@ def by_labels(cases: Sequence[Case], remarks: list[str]) -> Target:
     return _target("the labels", cases, passes, remarks)
 
 
-def by_tag(
-    cases: Sequence[Case], tag: str, tagged: Collection[str], remarks: list[str]
-) -> Target:
+def by_tag(cases: Sequence[Case], tag: str, tagged: Collection[str], remarks: list[str]) -> Target:
     """One kind of failure against the good cases. To fail another kind is neither right nor wrong."""
     passes: dict[str, bool] = {case.id: True for case in cases if case.label == "pass"}
     passes |= dict.fromkeys(tagged, False)

@@ -5,6 +5,7 @@ Usage: tutorials.py [NAME...]
 """
 
 import re
+import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -54,6 +55,8 @@ def main(names: list[str]) -> None:
     for name in names or NOTEBOOKS:
         with TemporaryDirectory() as scratch:
             source, folder = ROOT / "examples" / f"{name}.ipynb", Path(scratch)
+            if source.with_suffix("").is_dir():  # The notebook's data.
+                shutil.copytree(source.with_suffix(""), folder / name)
             notebook = run_on_kernel(source, folder / "executed.ipynb", folder=folder)
         page_of(name).write_text("\n\n".join(blocks(name, notebook)) + "\n", "utf-8")
 

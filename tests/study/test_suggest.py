@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 import llmgate_nb as lg
+from llmgate_nb.cli.main import main
 from llmgate_nb.common import progress
 from llmgate_nb.study.study import folder_of
-from llmgate_nb.study.suggest.suggest import suggest
-from llmgate_nb.cli.main import main
+from llmgate_nb.study.suggest.suggest import suggest as suggest_for
 
 from support import write_cases
 
@@ -340,7 +340,7 @@ def test_its_progress_only_rises_and_its_held_out_counts_are_those_of_the_real_c
     folder, shares = folder_of(lg.Study("study", rows)), []
     token = progress.listener.set(shares.append)
     try:
-        picks = suggest(folder.cases(), folder.target(None), 0.1)
+        picks = suggest_for(folder.cases(), folder.target(None), 0.1)
     finally:
         progress.listener.reset(token)
     told = [share for share in shares if share is not None]

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ...cases.case import Case, RowNumber
 from ...cases.variants import recorded_id
 from ...common.errors import LlmgateError, count
-from ...common.files import read_text, write_atomically
+from ...common.files import read_text
 from ...common.formats import read_stored
 from ...common.jsontext import encode, fingerprint
 from .appending import append_lines, merge_by_union

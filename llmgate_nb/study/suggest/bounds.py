@@ -74,7 +74,9 @@ def _both_ends(
     for end, how in (("max", "at most"), ("min", "at least")):
         for limit, fails, rivals in _limits(values, end, grid):
             check = kind(**place.keys(end + name), **{end: limit})
-            yield Candidate(check, f"{place.subject} {says(how, limit)}.", fails, rivals, counted=True)
+            yield Candidate(
+                check, f"{place.subject} {says(how, limit)}.", fails, rivals, counted=True
+            )
 
 
 def _limits(values: Measured, end: str, grid: Sequence[Any]) -> list[tuple[Any, Mask, int]]:
@@ -114,7 +116,9 @@ def grounding(
             yield Candidate(check, says, fails, rivals, counted=True)
 
 
-def _limits_on_new(keyed: Sequence[_Pieces], ignored: Container[str]) -> list[tuple[Any, Mask, int]]:
+def _limits_on_new(
+    keyed: Sequence[_Pieces], ignored: Container[str]
+) -> list[tuple[Any, Mask, int]]:
     counts = [
         [len([name for name in names if name not in ignored]) for names in row] if row else None
         for row in keyed

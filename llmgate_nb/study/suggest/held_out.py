@@ -53,7 +53,9 @@ def _input_folds(marked: Sequence[Marked], seed: int) -> NDArray[np.intp]:
     return np.array([fold_of[m.cluster] for m in marked])
 
 
-def _trials(fit: Fit, marked: Sequence[Marked], splits: Sequence[tuple[Mask, Mask]], first_share: float) -> list[Trial]:
+def _trials(
+    fit: Fit, marked: Sequence[Marked], splits: Sequence[tuple[Mask, Mask]], first_share: float
+) -> list[Trial]:
     """Each split has the cases to learn from, and those to test. `first_share` is of the time."""
     made: dict[str, Trial] = {}
     ends = np.linspace(first_share, 1, len(splits)).tolist()

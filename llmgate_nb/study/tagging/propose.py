@@ -44,7 +44,9 @@ class ProposedTags(Table, dict[str, list[str]]):
     def _notes(self) -> list[str]:
         notes = [f"Proposed by {self._model}. To store them, pass this to study.accept_tags(…)."]
         if self.left_out:
-            notes.append(f"With no usable tag: {count(len(self.left_out), 'case')}, in `.left_out`.")
+            notes.append(
+                f"With no usable tag: {count(len(self.left_out), 'case')}, in `.left_out`."
+            )
         return notes
 
 
