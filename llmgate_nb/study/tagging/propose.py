@@ -37,7 +37,7 @@ class ProposedTags(Table, dict[str, list[str]]):
 
     def _rows(self) -> list[Row]:
         return [
-            {"tag": tag, "count": len(cases), "notes": " | ".join(notes_under(self, tag))}
+            {"tag": tag, "count": len(cases), "notes": " | ".join(_notes_under(self, tag))}
             for tag, cases in self.items()
         ]
 
@@ -50,7 +50,7 @@ class ProposedTags(Table, dict[str, list[str]]):
         return notes
 
 
-def notes_under(proposed: ProposedTags, tag: str) -> list[str]:
+def _notes_under(proposed: ProposedTags, tag: str) -> list[str]:
     """Each different note, once."""
     found = (proposed.notes[name] for name in proposed[tag] if name in proposed.notes)
     return list(dict.fromkeys(found))

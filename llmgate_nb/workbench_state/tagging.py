@@ -1,0 +1,42 @@
+"""Tags and kinds of failure, as the workbench shows and changes them."""
+
+from collections.abc import Mapping
+
+from ..statistics.failure_modes import FailureModes, of_check, of_judge
+from ..study.storage.tags import Source, tag_names
+from .check_runner import CheckResults
+from .state import WorkbenchState
+
+
+def typed_tags(text: str) -> list[str]:
+    return tag_names(part for part in text.split(",") if part.strip())
+
+
+def in_use(state: WorkbenchState) -> list[str]:
+    return sorted({tag for tags in state.tags.values() for tag in tags})
+
+
+def store(state: WorkbenchState, index: int, tags: list[str]) -> None:
+    state.folder.tags.set(state.cases[index], tags, "person")
+    state.refresh()
+
+
+def restore(state: WorkbenchState, index: int, tags: Mapping[str, Source]) -> None:
+    """Each tag is again marked as it was."""
+    case = state.cases[index]
+    state.folder.tags.set(case, [], "person")
+    for tag, source in tags.items():
+        state.folder.tags.add({tag: [case]}, source)
+    state.refresh()
+
+
+def failure_modes(state: WorkbenchState, results: Mapping[str, CheckResults]) -> FailureModes:
+    """By the ticked checks that have run without an error, and by all judges."""
+    ticked = [pick.id for pick in state.choices.picks if pick.ticked and pick.id in results]
+    detectors = [
+        of_check(name, results[name].outcomes(state.cases))
+        for name in ticked
+        if not results[name].errors.any()
+    ]
+    detectors += map(of_judge, state.tables.values())
+    return FailureModes(state.cases, state.tags, detectors)

@@ -1,0 +1,107 @@
+"""Tags in the Label view, the Failures view, and checks that are proposed in the Checks view."""
+
+import pytest
+
+import llmgate_nb as lg
+
+from endpoint import completion
+from workbench_user import User
+
+OUTPUTS = ["All is well."] * 30 + ["Dear [Your Name],"] * 10 + ["Go away."] * 4
+ROWS = [{"id": f"t-{n}", "input": f"Question {n}", "output": o} for n, o in enumerate(OUTPUTS)]
+
+
+@pytest.fixture
+def study():
+    return lg.Study("study", ROWS)
+
+
+@pytest.fixture
+def labelled():
+    rows = [row | {"label": "pass" if n < 30 else "fail"} for n, row in enumerate(ROWS)]
+    return lg.Study("study", rows)
+
+
+def kinds(study):
+    return {mode.tag: set(mode.cases) for mode in study.failure_modes()}
+
+
+def press(user, key):
+    [(do, arg)] = user.find(rf'data-do="(\w+)" data-arg="([^"]*)"[^>]*data-keys="{key}"')
+    return user.do(do, arg)
+
+
+def test_a_typed_tag_gets_a_key_that_it_keeps_and_an_undo_takes_it_back(study):
+    user = User(study, view="label")
+    first = user.label("fail", tags="Wrong, ")
+    second = user.label("fail", tags="<b>blunt</b>")
+    assert "wrong 1 <b>blunt</b> 2" in user.text
+    assert "✓ wrong 1" in press(user, "1").text
+    third = user.label("fail")
+    assert kinds(study) == {"wrong": {first, third}, "<b>blunt</b>": {second}}
+    user.do("undo")
+    study.label(third, "fail")
+    assert kinds(study)["wrong"] == {first}
+
+
+def test_a_pass_with_tags_is_refused_and_stores_nothing(study):
+    user = User(study, view="label")
+    user.label("pass", tags="rude")
+    assert "Press Fail, or take the tags off" in user.text
+    assert study.labels() == []
+
+
+def test_tags_are_merged_in_the_label_view_and_one_that_is_switched_on_follows(study):
+    user = User(study, view="label")
+    cases = {user.label("fail", tags="curt"), user.label("fail", tags="rude")}
+    press(user, "1").do("rename", "curt", **{"name curt": "Rude"})
+    cases.add(user.label("fail"))
+    assert kinds(study) == {"rude": cases}
+
+
+def test_proposed_tags_are_edited_accepted_and_marked_as_a_models(labelled, endpoint):
+    endpoint.script(completion({"1": "blank", "2": "tone"}))
+    for name, note in {"t-30": "No name.", "t-40": "Curt.", "t-41": "Curt."}.items():
+        labelled.label(name, "fail", note=note)
+    user = User(labelled, view="failures")
+    assert "Fill in the model’s name" in user.do("group").text
+    user.do("model", "model", "m").do("model", "base_url", endpoint.url).do("group")
+    assert "2 cases t-40 Curt. t-41 Curt." in user.text
+    assert kinds(labelled) == {}
+    user.do("include", "t-41", False).do("accept", "tone", **{"proposed tone": "rude"})
+    assert "rude 1 tagged by a model 1 ✕ nothing" in user.do("dismiss", "blank").text
+    assert kinds(labelled) == {"rude": {"t-40"}}
+    assert "by a model" not in user.do("retag", "40 1", **{"tags 40 1": "rude"}).text
+
+
+def test_one_step_finds_checks_for_a_kind_or_drafts_its_judge(labelled):
+    for n in range(30, 44):
+        labelled.label(f"t-{n}", tags=["blank" if n < 40 else "rude"])
+    user = User(labelled).do("tab", "failures")
+    assert user.find('data-kind="(.*?)"') == ["blank", "rude"]
+    assert "blank 10 ✕ nothing 10" in user.text
+    user.do("find_checks", "blank")
+    assert "blank 10 ✓ a check check no-placeholder fails 10 of 10, and 0 of 30 good" in user.text
+    assert [check.id for check in user.bench.chosen] == ["no-placeholder"]
+    labelled.label("t-43", tags=["odd"])
+    assert "No check for “odd”. Nothing is suggested" in user.do("find_checks", "odd").text
+
+    user.do("draft_judge", "rude").fill(model="m").do("close", "save")
+    assert labelled.versions("rude-judge") == [
+        labelled.failure_modes()["rude"].draft_judge(model="m")
+    ]
+
+
+def test_a_proposed_check_shows_its_quote_and_what_it_would_fail_and_can_be_ticked(study, endpoint):
+    short = {"quote": "at least three words", "type": "word-count", "min": 3}
+    endpoint.script(completion({"checks": [short, {"quote": "as JSON", "type": "is-json"}]}))
+    user = User(study, view="checks", checks=[lg.checks.WordCount(max=50)]).do("show_proposals")
+    assert "paste the app’s prompt first" in user.do("propose").text
+    user.do("model", "model", "m").do("model", "base_url", endpoint.url)
+    user.do("prompt", "", "Be kind. Use at least three words.").do("propose")
+    assert "min: 3 “Use at least three words.” from the prompt 4 of 44" in user.text
+    assert "1 proposal dropped" in user.text
+    user.do("tick_proposal", "word-count", True)
+    assert [(c.id, c.min) for c in user.bench.chosen] == [("word-count", None), ("word-count-2", 3)]
+    user.do("tick_proposal", "word-count", False)
+    assert len(user.bench.chosen) == 1
