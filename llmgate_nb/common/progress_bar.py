@@ -1,27 +1,88 @@
-"""A bar in a notebook or a terminal, for work that reports through `progress`."""
+"""How far long work is: for a listener, in a notebook's cell, or in a terminal."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from html import escape
 
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from . import progress
 
-_DELAY = 2  # Seconds. Quicker work shows no bar.
+ShowDone = Callable[[int], object]
+_SECONDS_BETWEEN = 0.5
+_SECONDS_BEFORE = 2
+_STEPS = 100
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[None]:
-    layout = "{l_bar}{bar}| {elapsed}"
+def bar_if_slow(title: str) -> Iterator[None]:
+    """For work that tells `progress` its share done. Quick work shows nothing."""
+    start = time.monotonic()
+    show: ShowDone | None = None
+    steps = 0
+
+    def listen(share: float | None) -> None:
+        nonlocal show, steps
+        if share is not None:
+            steps = int(share * _STEPS)
+        if show is None and time.monotonic() - start > _SECONDS_BEFORE:
+            show = stack.enter_context(_on_screen(title, _STEPS, "step"))
+        if show:
+            show(steps)
+
+    with ExitStack() as stack:
+        stack.callback(progress.listener.reset, progress.listener.set(listen))
+        yield
+
+
+def progress_bar(title: str, total: int) -> AbstractContextManager[ShowDone]:
+    """Gives a function that takes the number of calls done. The bar is gone afterwards."""
+    if progress.listener.get():
+        return nullcontext(lambda done: progress.report(done / total))
+    return _on_screen(title, total, "call")
+
+
+def _on_screen(title: str, total: int, unit: str) -> AbstractContextManager[ShowDone]:
+    ipython = sys.modules.get("IPython")
+    if ipython and getattr(ipython.get_ipython(), "kernel", None):
+        return _in_notebook(title, total, unit)
+    return _in_terminal(title, total, unit)
+
+
+@contextmanager
+def _in_terminal(title: str, total: int, unit: str) -> Iterator[ShowDone]:
     with tqdm(
-        total=1, desc=title, bar_format=layout, leave=False, delay=_DELAY, miniters=0, mininterval=1
+        total=total, desc=title, unit=unit, leave=False, mininterval=_SECONDS_BETWEEN
     ) as bar:
+        yield lambda done: bar.update(done - bar.n)
 
-        def show(share: float | None) -> None:
-            bar.update(0 if share is None else max(0, share - bar.n))
 
-        token = progress.listener.set(show)
-        try:
-            yield
-        finally:
-            progress.listener.reset(token)
+@contextmanager
+def _in_notebook(title: str, total: int, unit: str) -> Iterator[ShowDone]:
+    """Not tqdm's widget: that turns red when a run ends early, and is an error once reopened."""
+    from IPython.display import DisplayHandle
+
+    start = shown_at = time.monotonic()
+
+    def drawn(done: int) -> dict[str, str]:
+        said = f"{title}: {done:,} of {total:,} {unit}s"
+        if done:
+            seconds = (time.monotonic() - start) / done * (total - done)
+            said += f", about {tqdm.format_interval(seconds)} left"
+        bar = f'<progress value="{done}" max="{total}"></progress>'
+        return {"text/html": f"{bar} {escape(said)}", "text/plain": said}
+
+    def show(done: int) -> None:
+        nonlocal shown_at
+        if time.monotonic() - shown_at > _SECONDS_BETWEEN:
+            handle.update(drawn(done), raw=True)  # type: ignore[no-untyped-call]
+            shown_at = time.monotonic()
+
+    handle = DisplayHandle()  # type: ignore[no-untyped-call]
+    handle.display(drawn(0), raw=True)  # type: ignore[no-untyped-call]
+    try:
+        yield show
+    finally:
+        handle.update({"text/plain": ""}, raw=True)  # type: ignore[no-untyped-call]

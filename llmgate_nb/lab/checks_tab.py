@@ -13,10 +13,11 @@ from ..study.suggest.suggest import suggest
 from ..workbench_state import choices
 from ..workbench_state.check_form import Form
 from ..workbench_state.jobs import Job
-from .tab import Event, Tab
+from .proposal_controls import ProposalControls
+from .tab import Event
 
 
-class ChecksTab(Tab):
+class ChecksTab(ProposalControls):
     name = "checks"
 
     def __post_init__(self) -> None:
@@ -47,6 +48,7 @@ class ChecksTab(Tab):
             "flagged": flagged,
             "alone": alone,
             "missed": np.flatnonzero(bad & ~flagged).tolist(),
+            "proposing": self.proposal_panel(),
             "draft": self.form and self.form.context(self.jobs),
         }
 
@@ -57,11 +59,12 @@ class ChecksTab(Tab):
             self.jobs.drop("suggest")
             return None
         target, budget = state.target, state.choices.budget
+        given = self.candidates()
         job = self.jobs.need(
             "suggest",
             marks,
             "Looking for checks, and trying them on held-out cases",
-            lambda: suggest(state.cases, state.folder.target(target), budget),
+            lambda: suggest(state.cases, state.folder.target(target), budget, given=given),
         )
         if job.result is None:
             return job

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..common.table import Rows, notes_of
-from ..study.suggest.report import Suggestions
+from ..common.table import Rows
+from ..study.suggest.report import Suggestions, details_of
 from ..study.suggest.suggest import suggest
 from ..study.tagging.propose import ProposedTags, propose_tags
 from ..study.tagging.store import accept_tags
@@ -36,7 +36,7 @@ class FailuresTab(TagControls):
             "searching": self.jobs.get("kind"),
             "searched": self._searched,
             "found": self._found,
-            "found_notes": [] if self._found is None else notes_of(self._found),
+            "found_notes": [] if self._found is None else details_of(self._found).brief_notes,
             "grouping": self.jobs.get("tags"),
             "proposed": proposed,
             "left_out": self._left_out,

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..common.errors import LlmgateError
 from ..judges.base import NamedJudge, judge_key
+from ..judges.draft import draft_keys
 from ..judges.python import External
 from ..statistics.scores import ScoreTable
 from ..study.judging.run import calls_needed
@@ -62,6 +63,15 @@ class JudgeControls(Tab):
     def _require_no_run(self) -> None:
         if self.state.is_judging:
             raise LlmgateError("A judge is running. Wait for it, or stop it first.")
+
+    def draft_for(self, tag: str) -> None:
+        """Open the form on a first judge for one kind of failure."""
+        self.jobs.drop("try")
+        self.form = judge_form.JudgeForm(self.state.folder, None)
+        settings = self.state.model.settings
+        model = {k: settings[k] for k in ("model", "base_url", "api_key_env", "structured") if settings.get(k)}
+        for name, value in (model | draft_keys(tag)).items():
+            self.form.take(name, value)
 
     def on_edit(self, event: Event) -> None:
         self.jobs.drop("try")

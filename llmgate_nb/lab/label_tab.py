@@ -3,14 +3,17 @@
 from functools import cached_property
 from typing import Any
 
+from ..common.errors import LlmgateError
 from ..common.jsontext import as_text
 from ..common.table import Rows
 from ..study.storage import labels
-from ..workbench_state import labelling
-from .tab import Event, Tab
+from ..study.storage.tags import Source, tag_name
+from ..workbench_state import labelling, tagging
+from .tab import Event
+from .tag_controls import TagControls
 
 
-class LabelTab(Tab):
+class LabelTab(TagControls):
     name = "label"
 
     def __post_init__(self) -> None:
@@ -19,6 +22,9 @@ class LabelTab(Tab):
         self._current: int | None = None
         self._drafts: dict[int, dict[str, str]] = {}
         self._showing: int | None = None
+        self._tag_order: list[str] = []
+        self._picked: dict[int, list[str]] = {}  # The tags that are switched on, by case.
+        self._earlier_tags: dict[int, dict[str, Source]] = {}  # For an undo.
 
     @cached_property
     def _shuffled(self) -> list[int]:
@@ -35,6 +41,8 @@ class LabelTab(Tab):
         last = self.steps[-1][0] if self.steps else None
         return {
             "index": index,
+            "tags": self._tags(),
+            "picked": [] if index is None else self._picked_for(index),
             "done": state.labelled_by("person"),
             "waiting": state.mask(state.cases[n].id for n in waiting),
             "answers": labelling.answers(state),
@@ -45,6 +53,20 @@ class LabelTab(Tab):
             if last is None
             else {j: state.tables[j].row(last) for j in state.tables},
         }
+
+    def _tags(self) -> list[str]:
+        """A new tag goes last, so that the others keep their keys."""
+        in_use = tagging.in_use(self.state)
+        if self._current is not None:
+            in_use += self._picked_for(self._current)
+        self._tag_order = [t for t in dict.fromkeys([*self._tag_order, *in_use]) if t in in_use]
+        return self._tag_order
+
+    def _stored_tags(self, index: int) -> dict[str, Source]:
+        return self.state.tags.get(self.state.cases[index].id, {})
+
+    def _picked_for(self, index: int) -> list[str]:
+        return self._picked.get(index, list(self._stored_tags(index)))
 
     def static(self) -> tuple[Rows, str]:
         state = self.state
@@ -66,18 +88,38 @@ class LabelTab(Tab):
         # A second key, pressed before the next case showed, is not about that case.
         if int(index) == self._current:
             typed = {key: event.fields.get(key, "") for key in ("note", "answer")}
-            stored = (
-                None
-                if label == "skip"
-                else labelling.record(self.state, int(index), label, drawn=self.order, **typed)
-            )
+            new_tags = event.fields.get("tags", "")
+            stored = None if label == "skip" else self._store(int(index), label, typed, new_tags)
             self.steps.append((int(index), stored))
-            self._drafts[int(index)], self._current = typed, None
+            self._drafts[int(index)], self._current = typed | {"tags": new_tags}, None
+
+    def _store(self, index: int, label: str, typed: dict[str, str], new_tags: str) -> labels.Label:
+        earlier = self._stored_tags(index)
+        tags = list(dict.fromkeys([*self._picked_for(index), *tagging.typed_tags(new_tags)]))
+        if label == "pass" and not earlier.keys() >= set(tags):
+            raise LlmgateError("A tag names a kind of failure. Press Fail, or take the tags off.")
+        stored = labelling.record(self.state, index, label, drawn=self.order, **typed)
+        self._earlier_tags[index] = earlier
+        tagging.store(self.state, index, tags if label == "fail" else [])
+        return stored
+
+    def on_tag(self, event: Event) -> None:
+        index, tag = event.arg.split(" ", 1)
+        if int(index) == self._current:
+            self._picked[int(index)] = sorted(set(self._picked_for(int(index))) ^ {tag})
+
+    def on_rename(self, event: Event) -> None:
+        super().on_rename(event)
+        new = tag_name(event.fields[f"name {event.arg}"])
+        for tags in (self._tag_order, *self._picked.values()):
+            tags[:] = [new if tag == event.arg else tag for tag in tags]
 
     def on_undo(self, event: Event) -> None:
         if self.steps:
             if label := self.steps[-1][1]:
                 labelling.undo(self.state, label)
+                index = self.steps[-1][0]
+                tagging.restore(self.state, index, self._earlier_tags[index])
             self._current, _ = self.steps.pop()
 
     def on_order(self, event: Event) -> None:

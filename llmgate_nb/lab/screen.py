@@ -20,13 +20,14 @@ from .cases_tab import CasesTab
 from .checks_tab import ChecksTab
 from .compare_tab import CompareTab
 from .export_tab import ExportTab
+from .failures_tab import FailuresTab
 from .judges_tab import JudgesTab
 from .label_tab import LabelTab
 from .matches_as_html import with_matches
 from .tab import Event, Links, Tab
 
 VIEWS = {
-    view.name: view for view in (CasesTab, CompareTab, JudgesTab, LabelTab, ChecksTab, ExportTab)
+    view.name: view for view in (CasesTab, CompareTab, JudgesTab, LabelTab, FailuresTab, ChecksTab, ExportTab)
 }
 
 
@@ -67,11 +68,13 @@ class Screen:
         self.state, self.jobs, self.links = state, Jobs(), Links()
         parts = state, self.jobs, self.links
         self._cases = CasesTab(*parts)
+        self._judges = JudgesTab(*parts)
         views = (
             self._cases,
             CompareTab(*parts),
-            JudgesTab(*parts),
+            self._judges,
             LabelTab(*parts),
+            FailuresTab(*parts),
             ChecksTab(*parts),
             ExportTab(*parts, gate),
         )
@@ -131,6 +134,10 @@ class Screen:
         self._cases.moved = self.views[self.tab].moved_tables()
         self.back = self.back if self.tab == "cases" else self.tab
         self.tab = "cases"
+
+    def on_draft_judge(self, event: Event) -> None:
+        self._judges.draft_for(event.arg)
+        self.tab, self.back = self._judges.name, None
 
     def on_stop(self, event: Event) -> None:
         if event.arg in self.jobs:

@@ -10,7 +10,7 @@ from ..checks.base import Check
 from ..checks.matches import Matches
 from ..common.errors import one_line
 from ..common.files import StrPath, read_text
-from ..common.progress_bar import progress_bar
+from ..common.progress_bar import bar_if_slow
 from ..common.table import Rows
 from ..integrations.load import load
 from ..integrations.tables import plain
@@ -554,7 +554,7 @@ class Study:
         """
         bad = self._folder.target(target)
         given = given_checks(self._folder.path, candidates)
-        with progress_bar("suggest"):
+        with bar_if_slow("suggest"):
             return suggest(self.cases, bad, max_false_fail_rate, max_checks, seed, given)
 
     def propose(self, prompt: str | Path, *, model: Judge | str, **settings: Any) -> Proposals:

@@ -26,6 +26,7 @@ from . import choices
 from .check_runner import CheckResults, CheckRunner
 from .comparing import columns_to_compare
 from .jobs import Job
+from .model_choice import ModelChoice
 
 
 class WorkbenchState:
@@ -40,6 +41,7 @@ class WorkbenchState:
         self._file = folder.path / "workbench.json"
         self.given: Sequence[Check] = ()
         self.prices: Prices = {}
+        self.model = ModelChoice(folder)
         # The last run of a judge. It is the study's, so it goes on when its cell is run again.
         self.judging: Job[JudgeRun] | None = None
         self._stored = choices.Choices()  # With the picks of other notebooks.
@@ -50,6 +52,7 @@ class WorkbenchState:
         """Take in what other cells and notebooks have stored since."""
         folder = self.folder
         self._when("labels", file_state(folder.labels_file), self._read_labels)
+        self._when("tags", (file_state(folder.tags.path), self._seen["labels"]), self._read_tags)
         if self.judging:
             self.judging.collect()
         # Each answer of a run would otherwise start all the work on the scores afresh.
@@ -74,6 +77,9 @@ class WorkbenchState:
         self.corrected = _expected_differs(self.folder.loaded, self.cases)
         if _expected_differs(before, self.cases).any():
             self.runner = CheckRunner(self.cases)
+
+    def _read_tags(self) -> None:
+        self.tags = self.folder.tags.of(self.cases)
 
     def _read_scores(self) -> None:
         judges = self.folder.judges()

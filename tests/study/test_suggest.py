@@ -7,7 +7,7 @@ import yaml
 
 import llmgate_nb as lg
 from llmgate_nb.cli.main import main
-from llmgate_nb.common import progress
+from llmgate_nb.common import progress, progress_bar
 from llmgate_nb.study.study import folder_of
 from llmgate_nb.study.suggest.suggest import suggest as suggest_for
 
@@ -329,6 +329,16 @@ def test_it_says_what_it_could_not_try():
     assert "`expected` were not tried, as it is missing from 1 case: c7" in repr(suggest(cases))
     few = [row | {"input": f"Q{n % 4}"} for n, row in enumerate(cases)]
     assert "only 4 different inputs" in repr(suggest(few))
+
+
+def test_a_slow_search_shows_a_bar_and_a_quick_one_does_not(capsys, monkeypatch):
+    study = lg.Study("study", [{"output": "Yes."}])
+    monkeypatch.setattr(progress_bar, "_SECONDS_BEFORE", float("inf"))
+    study.suggest()
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(progress_bar, "_SECONDS_BEFORE", -1)
+    study.suggest()
+    assert "suggest:" in capsys.readouterr().err
 
 
 def test_its_progress_only_rises_and_its_held_out_counts_are_those_of_the_real_check():
