@@ -45,7 +45,17 @@ class View:
     """
 
     __slots__ = (
-        *("_made", "_parsed", "_prose", "_unknown", "case", "column", "conversation", "name", "remark"),
+        *(
+            "_made",
+            "_parsed",
+            "_prose",
+            "_unknown",
+            "case",
+            "column",
+            "conversation",
+            "name",
+            "remark",
+        ),
         *("selected", "steps", "text", "turn", "value", "written"),
     )
 

@@ -53,9 +53,7 @@ def _on_screen(title: str, total: int, unit: str) -> AbstractContextManager[Show
 
 @contextmanager
 def _in_terminal(title: str, total: int, unit: str) -> Iterator[ShowDone]:
-    with tqdm(
-        total=total, desc=title, unit=unit, leave=False, mininterval=_SECONDS_BETWEEN
-    ) as bar:
+    with tqdm(total=total, desc=title, unit=unit, leave=False, mininterval=_SECONDS_BETWEEN) as bar:
         yield lambda done: bar.update(done - bar.n)
 
 

@@ -69,7 +69,11 @@ class JudgeControls(Tab):
         self.jobs.drop("try")
         self.form = judge_form.JudgeForm(self.state.folder, None)
         settings = self.state.model.settings
-        model = {k: settings[k] for k in ("model", "base_url", "api_key_env", "structured") if settings.get(k)}
+        model = {
+            k: settings[k]
+            for k in ("model", "base_url", "api_key_env", "structured")
+            if settings.get(k)
+        }
         for name, value in (model | draft_keys(tag)).items():
             self.form.take(name, value)
 

@@ -30,7 +30,9 @@ class ProposalControls(Tab):
         rows = [
             {
                 "id": proposal.check.id,
-                "settings": Pick(keys=check_keys(proposal.check), origin="own", ticked=False).settings,
+                "settings": Pick(
+                    keys=check_keys(proposal.check), origin="own", ticked=False
+                ).settings,
                 "source": proposal.source,
                 "quote": proposal.quote,
                 "fails": self.state.mask(case.id for case, miss in proposal.outcomes if miss),
@@ -61,7 +63,9 @@ class ProposalControls(Tab):
             raise LlmgateError("Type or paste the app’s prompt first.")
         folder, prompt, model = self.state.folder, self.prompt, self.state.model.model()
         self.jobs.drop("propose")
-        self.jobs.need("propose", prompt, "Asking the model", lambda: propose(folder, prompt, model))
+        self.jobs.need(
+            "propose", prompt, "Asking the model", lambda: propose(folder, prompt, model)
+        )
 
     def on_tick_proposal(self, event: Event) -> None:
         for proposal in self._proposals():

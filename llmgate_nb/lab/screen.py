@@ -27,7 +27,8 @@ from .matches_as_html import with_matches
 from .tab import Event, Links, Tab
 
 VIEWS = {
-    view.name: view for view in (CasesTab, CompareTab, JudgesTab, LabelTab, FailuresTab, ChecksTab, ExportTab)
+    view.name: view
+    for view in (CasesTab, CompareTab, JudgesTab, LabelTab, FailuresTab, ChecksTab, ExportTab)
 }
 
 

@@ -63,7 +63,8 @@ def workbench(
     *,
     checks: Iterable[Check] | None = None,
     gate: StrPath | None = None,
-    view: Literal["cases", "compare", "judges", "label", "failures", "checks", "export"] | None = None,
+    view: Literal["cases", "compare", "judges", "label", "failures", "checks", "export"]
+    | None = None,
     prices: Prices | None = None,
 ) -> Workbench:
     """Return the workbench of a study, which shows when it is the last line of a cell.

@@ -1,11 +1,11 @@
 """Tags in the Label view, the Failures view, and checks that are proposed in the Checks view."""
 
 import pytest
+from workbench_user import User
 
 import llmgate_nb as lg
 
 from endpoint import completion
-from workbench_user import User
 
 OUTPUTS = ["All is well."] * 30 + ["Dear [Your Name],"] * 10 + ["Go away."] * 4
 ROWS = [{"id": f"t-{n}", "input": f"Question {n}", "output": o} for n, o in enumerate(OUTPUTS)]

@@ -1,13 +1,17 @@
 """Tags on bad cases, a model's proposals for them, and what catches each kind."""
 
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 import llmgate_nb as lg
+from llmgate_nb.runner.kernel import run_on_kernel
 
 from endpoint import completion
+from support import ROOT
 
 OUTPUTS = {"good": "All is well.", "blank": "Dear [Your Name],", "rude": "Go away."}
 KINDS = ["good"] * 30 + ["blank"] * 10 + ["rude"] * 4
@@ -155,3 +159,19 @@ def test_a_model_groups_the_notes_and_nothing_is_stored_until_they_are_accepted(
     study.accept_tags(proposed)
     study.label("rude-40", tags=["rude"])
     assert study.failure_modes()["rude"].tagged_by_model == ["rude-41"]
+
+
+def test_the_example_notebook_runs_from_stored_replies_and_its_text_fits_them(endpoint, monkeypatch):
+    pytest.importorskip("gepa", reason="it has no release for Python 3.15")
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+    shutil.copytree(ROOT / "examples/improve_a_judge", "improve_a_judge")
+    source = ROOT / "examples/improve_a_judge.ipynb"
+    notebook = run_on_kernel(source, Path("out.ipynb"), folder=Path())
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
+    said = "\n".join(output.get("text") or output.data["text/plain"] for output in outputs)
+    assert not endpoint.requests
+    assert re.search(r"^promises a date +18 +18 +nothing", said, re.MULTILINE)
+    assert re.search(r"^placeholder +8 +8 +a check", said, re.MULTILINE)
+    assert "Nothing is suggested" in said
+    assert ("No better" in said, said.count("0 of 7,")) == (True, 2)
+    assert said.endswith("'pass'")

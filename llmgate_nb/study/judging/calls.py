@@ -12,10 +12,10 @@ from itertools import chain
 from ...cases.case import Case
 from ...common.errors import LlmgateError
 from ...common.event_loop import CallersLoop
+from ...common.progress_bar import progress_bar
 from ...judges.base import Asker, Judgement, NamedJudge, Rejection
 from ...statistics.scores import JudgementKey
 from ..storage.judgements import Batch, JudgementStore, RunWriter
-from ...common.progress_bar import progress_bar
 
 # Answers that took less than this in all are cheaper to make again than to save one by one.
 _WORTH_SAVING = 0.001

@@ -9,8 +9,8 @@ from scipy.stats import fisher_exact
 
 from ...cases.case import Case
 from ...checks.base import Check
-from ...common.errors import LlmgateError, count, stoppable
 from ...common import progress
+from ...common.errors import LlmgateError, count, stoppable
 from ...gate.false_alarms import risk_each
 from ...statistics import floors
 from ...statistics.evidence import Trial, rates, require_budget
