@@ -99,6 +99,7 @@ bench: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/replay.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/workbench.py
 	$(BIN)/python benchmarks/suggestions.py "$(DATA)"
+	$(BIN)/python benchmarks/suggest_speed.py "$(DATA)"
 
 bench-speed: $(READY)
 	$(BIN)/python -m venv --clear .venv-base

@@ -161,7 +161,9 @@ def test_a_model_groups_the_notes_and_nothing_is_stored_until_they_are_accepted(
     assert study.failure_modes()["rude"].tagged_by_model == ["rude-41"]
 
 
-def test_the_example_notebook_runs_from_stored_replies_and_its_text_fits_them(endpoint, monkeypatch):
+def test_the_example_notebook_runs_from_stored_replies_and_its_text_fits_them(
+    endpoint, monkeypatch
+):
     pytest.importorskip("gepa", reason="it has no release for Python 3.15")
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
     shutil.copytree(ROOT / "examples/improve_a_judge", "improve_a_judge")
