@@ -61,8 +61,9 @@ class PhraseSearch(Search, frozen=True, kw_only=True):
 
     def _fold(self, text: str) -> str:
         text = super()._fold(text)
-        for character in super()._fold(self.ignore_characters):
-            text = text.replace(character, "")
+        if self.ignore_characters:
+            for character in super()._fold(self.ignore_characters):
+                text = text.replace(character, "")
         return text
 
     def _ask(self, value: Any) -> Ask:

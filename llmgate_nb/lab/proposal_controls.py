@@ -64,7 +64,7 @@ class ProposalControls(Tab):
         folder, prompt, model = self.state.folder, self.prompt, self.state.model.model()
         self.jobs.drop("propose")
         self.jobs.need(
-            "propose", prompt, "Asking the model", lambda: propose(folder, prompt, model)
+            "propose", model.model, "Asking the model", lambda: propose(folder, prompt, model)
         )
 
     def on_tick_proposal(self, event: Event) -> None:

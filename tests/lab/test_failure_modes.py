@@ -105,3 +105,12 @@ def test_a_proposed_check_shows_its_quote_and_what_it_would_fail_and_can_be_tick
     assert [(c.id, c.min) for c in user.bench.chosen] == [("word-count", None), ("word-count-2", 3)]
     user.do("tick_proposal", "word-count", False)
     assert len(user.bench.chosen) == 1
+
+
+def test_try_again_asks_the_model_again(labelled, endpoint):
+    labelled.label("t-40", "fail", note="Curt.")
+    user = User(labelled, view="failures").do("model", "model", "m")
+    endpoint.script((400, {"error": "busy"}, {}), completion({"1": "rude"}))
+    user.do("model", "base_url", endpoint.url).do("group")
+    [(do, arg)] = user.find(r'data-do="(\w+)" data-arg="([^"]*)">Try again')
+    assert "1 case t-40 Curt." in user.do(do, arg).text
