@@ -121,7 +121,7 @@ def _gate(command: ArgumentParser) -> None:
 
 
 def _accept(command: ArgumentParser) -> None:
-    """Allow today's failures, by updating a gate's known_failures and baseline. Exit 1 if it is still red."""
+    """Allow today's failures, by updating a gate's known_failures and baseline. Exits as `gate` then would."""
     _path(command, "gate", "GATE", "a gate file")
     _value(
         command, "--check", "ID", "only this check; may be repeated", action="append", default=[]
@@ -129,7 +129,7 @@ def _accept(command: ArgumentParser) -> None:
 
 
 def _advise(command: ArgumentParser) -> None:
-    """Ask the judges to score the outputs that changed, so that `diff` can show it. Exit 2 if some got no score."""
+    """Have the judges score the outputs that changed, for `diff`. Needs [lab]. Exit 2 if some got no score."""
     _path(command, "gate", "GATE", "a gate file, with its advisory file beside it")
     _value(command, "--base", "GIT_REF", "also score the outputs at this commit that lack advice")
     _path(

@@ -21,7 +21,7 @@ def accept(options: Namespace) -> int:
     ]
     verdict = run_gate(options.gate)
     print("\n".join(map(one_line, lines)))
-    print("The gate is green." if verdict else f"\nThe gate is still red.\n{verdict}")
+    print("The gate is green." if verdict else f"\nThe gate is not green yet.\n{verdict}")
     return verdict.exit_code
 
 

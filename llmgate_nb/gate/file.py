@@ -32,7 +32,11 @@ class Header(Spec, frozen=True, kw_only=True):
         doc("A path, a glob or a list of them, relative to this file."),
     ] = None
     recording: Annotated[
-        Word | None, doc("The recipe of those cases, which must then be fresh.")
+        Word | None,
+        doc(
+            "The recipe of those cases; `cases` may then be left out. "
+            "The gate replays the app, or tests that the recording is fresh."
+        ),
     ] = None
     columns: Annotated[
         dict[str, Word], doc("Your column for a role, such as {output: answer}.")

@@ -144,7 +144,9 @@ class Tally:
                 f"nothing excuses {count(self._crashed, 'case')} with no output, such as {some(self._crashes)}"
             )
         if mended:
-            remarks.append(f"these now pass, so remove them from known_failures: {some(mended)}")
+            remarks.append(
+                f"these now pass, and `accept` will remove them from known_failures: {some(mended)}"
+            )
         if absent := sorted(self._excusable - set(self._listed_failing)):
             remarks.append(f"in known_failures but not among its cases: {some(map(str, absent))}")
         remarks += [f"its value {warning}" for warning in sorted(self.warnings)[:3]]

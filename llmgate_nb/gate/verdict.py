@@ -75,7 +75,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
         broken = sum(check.status != "pass" for check in self.checks)
         return one_line(
             f"FAIL {self.gate}: the outputs broke {count(broken, 'check')}. "
-            "A retry gives the same answer: fix the app."
+            "A retry gives the same answer: fix the app, or allow the failures with `llmgate-nb accept`."
         )
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:

@@ -76,7 +76,9 @@ class FailuresTab(TagControls):
     def on_group(self, event: Event) -> None:
         folder, model = self.state.folder, self.state.model.model()
         self.jobs.drop("tags")
-        self.jobs.need("tags", model.model, "Grouping the notes", lambda: propose_tags(folder, model))
+        self.jobs.need(
+            "tags", model.model, "Grouping the notes", lambda: propose_tags(folder, model)
+        )
 
     def on_include(self, event: Event) -> None:
         if event.value:

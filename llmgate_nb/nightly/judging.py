@@ -51,6 +51,7 @@ def judge(
         able = [judge for judge in judges if not all(lacks_columns(judge, case) for case in batch)]
         store, left = JudgementStore(path), options.max_calls
         if able:
+            print("Tonight's outputs:" if batch is sample else "The frozen set:")
             spent = sum(run.new for run in runs)
             runs += judge_cases(
                 store,

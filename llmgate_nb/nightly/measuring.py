@@ -147,4 +147,4 @@ def _findings_remarks(findings: Findings, details: Details, options: Settings) -
         yield "Stored judgements were reused, so a judge was not asked afresh."
     if missed := findings.missed():
         failed = count(len(missed), "case")
-        yield f"The judges failed {failed} that the gate would pass; see missed.jsonl."
+        yield f"The judges object to {failed} that the gate would pass; see missed.jsonl."

@@ -11,6 +11,7 @@ from msgspec import Meta
 from ..common.errors import FieldError, LlmgateError, nearest
 from ..common.jsontext import parse
 from ..common.spec import Spec, Word, complaint, fields
+from ..study.advisory import advisory_path
 
 ZeroOrMore = Annotated[int, Meta(ge=0)]
 OneOrMore = Annotated[int, Meta(ge=1)]
@@ -40,6 +41,9 @@ class Settings(Spec, frozen=True, kw_only=True):
         super().__post_init__()
         if isinstance(self.cases, str) and not self.cases.strip():
             raise FieldError("cases", "is empty; name a file")
+        if self.advisory.endswith((".gate.yaml", ".gate.yml")):
+            beside = advisory_path(Path(self.advisory)).as_posix()
+            raise FieldError("advisory", f"is a gate; name the advisory file beside it, {beside}")
         if self.record and self.cases is not None:
             raise FieldError("cases", "and `record` are two sources of outputs; keep one")
 

@@ -99,7 +99,7 @@ def _sections(review: Review) -> Iterator[tuple[str, Cells, list[_ShownCase]]]:
     pairs = review.outputs.pairs if review.outputs else []
     for title, found in (
         ("Newly failing", [(pair, pair.broken) for pair in pairs if pair.broken]),
-        ("Now passing", [(pair, pair.mended) for pair in pairs if pair.mended]),
+        ("Now passing", [(pair, _as_past(pair.mended)) for pair in pairs if pair.mended]),
     ):
         if found:
             more = f", the first {_SHOWN_CASES}" if len(found) > _SHOWN_CASES else ""
@@ -123,6 +123,10 @@ def _sections(review: Review) -> Iterator[tuple[str, Cells, list[_ShownCase]]]:
                     ("case", "judge", "old", "new"),
                     [*map(_by_judge, moved[:_SHOWN_MOVES])],
                 )
+
+
+def _as_past(reasons: dict[str, str]) -> dict[str, str]:
+    return {check: f"it failed because {reason}" for check, reason in reasons.items()}
 
 
 def _by_checks(pair: OutputPair, reasons: dict[str, str]) -> _ShownCase:

@@ -80,8 +80,8 @@ def usage_change(old: Version, new: Version, known: Mapping[str, Price]) -> Usag
         )
     if has_tokens and (unpriced := sorted({*before.unpriced, *after.unpriced})):
         notes.append(
-            f"No price is known for {some(unpriced)}; `llmgate-nb advise` looks prices up, "
-            "and `prices` in the advisory file sets them"
+            f"No price is known for {some(unpriced)}. Set one under `prices` in the advisory file, "
+            "or for a well-known model, run `llmgate-nb advise`"
         )
     return UsageChange(rows, notes)
 

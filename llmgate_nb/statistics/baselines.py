@@ -47,7 +47,8 @@ class Detection(NamedTuple):
             words = f"catches {self.catches:,} of {inputs} breaking, 4 times in 5."
         if self.with_more:
             samples, catches = self.with_more
-            words += f" With {samples} samples of each input instead of {self.samples}, it would take {catches:,}."
+            words += f" With {samples} samples of each input instead of {self.samples}, "
+            words += f"it would catch {catches:,} breaking."
         return words
 
 

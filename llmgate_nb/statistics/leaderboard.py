@@ -88,7 +88,7 @@ class Leaderboard(EstimateTable):
     """A row for each variant, the best first. `leaderboard[NAME]` gives one.
 
     `best` is the name of the variant with the highest pass rate by the measure `target`.
-    `contenders` lists it, and those that cannot be told from it.
+    `contenders` lists it, and those that are not clearly worse.
     """
 
     def __init__(self, variants: Variants, measures: Measures, prices: Prices) -> None:
@@ -169,7 +169,7 @@ class Leaderboard(EstimateTable):
         if self[self.best].ruling == "incomplete":
             return f"{self.best} leads, but too many of its outputs are not measured."
         if others := self.contenders[1:]:
-            return f"These cannot be told from {self.best}: {some(others, 4)}."
+            return f"Not clearly different from {self.best}: {some(others, 4)}."
         if any(row.ruling == "incomplete" for row in self):
             return f"{self.best} leads, but others are incomplete."
         return f"{self.best} is better than each of the others."

@@ -478,7 +478,7 @@ class Study:
     ) -> Leaderboard:
         """A row for each model or variant, the best first: labels, judges, checks, cost and latency.
 
-        `.contenders` on the result lists the best, and those that cannot be told from it.
+        `.contenders` on the result lists the best, and those that are not clearly worse.
 
         Args:
             by: The column that names them. Their outputs pair by `group`, or else by input.

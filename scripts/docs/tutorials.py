@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
-NOTEBOOKS = ("agent", "extraction", "choose_a_model")
+NOTEBOOKS = ("agent", "extraction", "choose_a_model", "improve_a_judge")
 PAGES = ROOT / "docs" / "tutorials"
 
 

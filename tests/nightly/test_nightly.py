@@ -113,6 +113,11 @@ def test_a_wrong_parameter_is_an_error(parameters, said):
         lg.nightly.run(ADVISORY, **parameters)
 
 
+def test_a_gate_in_place_of_the_advisory_file_is_refused_at_once(capsys):
+    code, said = run(capsys, "nightly", "exports/app.gate.yaml")
+    assert (code, "beside it, exports/app.advisory.yaml" in said) == (2, True)
+
+
 def test_what_the_gate_missed_is_ready_for_the_workbench_and_for_the_inputs(judge):
     logs = outputs(3, model="m")
     logs[0]["output"] += " that is far too long"

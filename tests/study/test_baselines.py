@@ -67,7 +67,7 @@ def test_it_is_not_recommended_where_failures_move_about_or_nobody_can_tell():
     # 1/2**7 and 1/6**3 are the first powers below 0.009.
     assert str(single) == (
         "at best catches 7 of 40 inputs breaking, if no other output varies. "
-        "With 2 samples of each input instead of 1, it would take 3."
+        "With 2 samples of each input instead of 1, it would catch 3 breaking."
     )
 
 

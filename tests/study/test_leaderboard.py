@@ -34,7 +34,7 @@ def test_variants_are_ranked_and_each_is_paired_with_the_best():
     }
     assert poor["agrees"].difference.value == pytest.approx(-19 / 40)
     assert board.to_frame()["labels"].tolist() == [39 / 40, 38 / 40, 0.5]
-    assert "cannot be told from top: close" in repr(board)
+    assert "Not clearly different from top: close" in repr(board)
 
 
 def test_a_gap_that_is_clear_between_two_is_not_among_many():

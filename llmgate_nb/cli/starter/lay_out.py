@@ -28,7 +28,7 @@ Next:
   1. Put your inputs in recordings/app.inputs.jsonl, and name your app in recordings/app.record.yaml.
      To try the starter app first, pip install openai and set OPENAI_API_KEY.
   2. llmgate-nb record recordings/app.record.yaml
-  3. Choose checks and export them in notebooks/app.ipynb.
+  3. Write exports/app.gate.yaml by hand, or export it from notebooks/app.ipynb, which needs [lab].
   4. llmgate-nb gate exports/app.gate.yaml
      If it has judges: llmgate-nb advise exports/app.gate.yaml
   5. See that .github/llmgate-install.sh installs what your app needs.

@@ -29,9 +29,7 @@ def baseline_changes(old: CheckRecord | None, new: CheckRecord) -> Iterator[Base
             True, f"its baseline excuses failures on {inputs}: {some(failing, 20)}"
         )
     if passing := len(added) - len(failing):
-        yield BaselineChange(
-            False, f"its baseline takes in {count(passing, 'input')} with no failure"
-        )
+        yield BaselineChange(False, f"its baseline adds {count(passing, 'input')} with no failure")
     if fewer := [name for name, (was, now) in pairs.items() if now.samples < was.samples]:
         yield BaselineChange(
             True, f"its baseline has fewer samples, so detects less, of {some(fewer)}"

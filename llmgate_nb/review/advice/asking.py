@@ -45,7 +45,10 @@ def advise(gate: Path, base_gate: Path | None, options: Options) -> Advised:
     """With `base_gate`, it also scores that version's outputs, where they lack advice."""
     version = Version(gate)
     if not (advisory := advisory_beside(gate)):
-        raise LlmgateError(f"{relative(advisory_path(gate))}: no such file; export writes it")
+        raise LlmgateError(
+            f"{relative(advisory_path(gate))}: no such file. It lists the judges. "
+            "Write it by hand, as the docs' page on advice shows, or with study.export in Python"
+        )
     if not version.cases:
         raise LlmgateError("the gate names no `cases`, so there is nothing to advise on")
     if version.recipe:

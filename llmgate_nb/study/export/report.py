@@ -46,7 +46,7 @@ def summary(plan: ExportPlan) -> str:
     judges = plan.advisory.judges
     lines = [
         f"Wrote {relative(plan.path)}: {count(len(plan.decisions), 'check')} on "
-        f"{count(plan.verdict.cases, 'case')}, with no flip seen in 2 runs.",
+        f"{count(plan.verdict.cases, 'case')}, with the same answers in 2 runs.",
         f"Wrote {relative(plan.advisory_path)}: {count(len(judges), 'judge')}.",
         *_baseline_file(plan),
         *plan.remarks,

@@ -300,7 +300,7 @@ def test_accepting_one_check_keeps_the_others_counts(accepted, capsys):
         ),
         (rows([*TODAY, 1]), 1, "1 new or edited input: q20 (passes 1 of 4)"),
         (rows([1] * 20, 1), 1, "fewer samples"),
-        (rows([*TODAY, 4]), 0, "takes in 1 input with no failure"),
+        (rows([*TODAY, 4]), 0, "adds 1 input with no failure"),
         (rows([4] * 17 + [1, 2, 3]), 0, "asks more of 1 input: q16"),
     ],
 )
