@@ -6,7 +6,6 @@ Usage: tutorials.py [NAME...]
 
 import re
 import shutil
-import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -58,8 +57,6 @@ def main(names: list[str]) -> None:
             source, folder = ROOT / "examples" / f"{name}.ipynb", Path(scratch)
             if source.with_suffix("").is_dir():  # The notebook's data.
                 shutil.copytree(source.with_suffix(""), folder / name)
-            if (data := source.with_suffix("")).is_dir():
-                shutil.copytree(data, folder / name)
             notebook = run_on_kernel(source, folder / "executed.ipynb", folder=folder)
         page_of(name).write_text("\n\n".join(blocks(name, notebook)) + "\n", "utf-8")
 

@@ -43,6 +43,7 @@ def test_it_blocks_what_an_exported_gate_blocks(on_failures, study, monkeypatch)
     by_gates = {}
     for old, new in permutations(PARTS, 2):
         alone = lg.Study("alone", write_cases(PARTS[old]))
+        Path("app.baseline.jsonl").unlink(missing_ok=True)
         alone.export("app.gate.yaml", [AGREES, BRIEF], on_failures=on_failures)
         write_cases(PARTS[new])
         by_gates[old, new] = [
