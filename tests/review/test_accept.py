@@ -56,7 +56,7 @@ def test_only_the_known_failures_change(before, after, mark, end, capsys):
         ({"type": "is-json"}, numbered("No", "No"), 1, "fails every case"),
         ({"type": "is-json"}, numbered("{}", None), 1, "crashed"),
         ({"type": "is-json"}, [{"output": "{}"}, {"output": "No"}], 1, "no `id`"),
-        ({"type": "is-json", "min_pass_rate": 0.9}, numbered("{}", "No"), 1, "still red"),
+        ({"type": "is-json", "min_pass_rate": 0.9}, numbered("{}", "No"), 1, "not green yet"),
         ({"type": "no-leak"}, numbered("Hi", "a@example.com"), 1, "--check"),
         ({"type": "equals", "value_from": "x"}, numbered("Hi"), 2, "nothing was accepted"),
     ],
