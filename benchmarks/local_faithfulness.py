@@ -1,8 +1,8 @@
 """The local faithfulness judge on RAGTruth's answers, beside a count of words that the passages lack.
 
-python benchmarks/local_faithfulness.py DATA_FOLDER [ANSWERS]
+python benchmarks/local_faithfulness.py DATA_FOLDER
 
-It also calibrates the judge. With ANSWERS, it takes only that many, from the start of the file.
+It also calibrates the judge.
 """
 
 import re
@@ -29,9 +29,9 @@ def words(text: str) -> list[str]:
     return re.findall(r"\w+", text.casefold())
 
 
-def main(data: Path, answers: int | None) -> None:
+def main(data: Path) -> None:
     # The study is kept, so that a run which was interrupted goes on.
-    study = lg.Study(STUDY, list(lg.load(data / "ragtruth_qa.jsonl"))[:answers])
+    study = lg.Study(STUDY, lg.load(data / "ragtruth_qa.jsonl"))
     run = study.judge(lg.judges.LocalFaithfulness("faithful"))["faithful"]
     if run.failed or run.skipped_cases:
         sys.exit(f"Not every case was judged: {run}")
@@ -84,4 +84,4 @@ def main(data: Path, answers: int | None) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else None)
+    main(Path(sys.argv[1]))

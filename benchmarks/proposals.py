@@ -41,9 +41,9 @@ def reference(kind: str, arguments: dict[str, Any]) -> list[lg.checks.Check]:
 def near_misses(output: str, arguments: dict[str, Any]) -> list[str]:
     """Texts that tell a check on the instruction's words from one that fails or passes everything."""
     words = [word for word in leaves(arguments) if word not in ("at least", "less than")]
-    texts = [" ".join(words)]
+    texts = [" ".join(words), "\n\n".join([output] * 5)]
     for word in words:
-        texts += [f"{word} {output} Bye.", f"Well {output} {word}"]
+        texts += [f"{word} {output} Bye.", f"Well {output} {word}", word[:-3], word[3:]]
         texts += [" ".join([word] * times) for times in range(1, 31)]
     return texts
 
@@ -55,8 +55,9 @@ def passes(checks: Iterable[lg.checks.Check], texts: Sequence[str]) -> np.ndarra
 
 def match(found: np.ndarray, wanted: np.ndarray) -> float:
     """The lower of two shares: of texts to pass that are passed, and of those to fail that are failed."""
-    sides = [side for side in (wanted, ~wanted) if side.any()]
-    return min(float((found == wanted)[side].mean()) for side in sides)
+    if wanted.all() or not wanted.any():
+        return 0  # These texts cannot show that a check is right.
+    return min(float((found == wanted)[side].mean()) for side in (wanted, ~wanted))
 
 
 def attempts(proposed: Sequence[lg.checks.Check]) -> list[list[lg.checks.Check]]:
