@@ -236,8 +236,9 @@ def shell_steps(name, environment, **variables):
         venv.create(environment, with_pip=True)
     path = os.pathsep.join([str(environment / "bin"), os.defpath])
     runner = os.environ | {"PATH": path, "PYTHONPATH": "", "GITHUB_ACTIONS": "true", **variables}
-    [job] = workflow(name)["jobs"].values()
-    steps = (step["run"] for step in job["steps"] if "run" in step)
+    runner["RUNNER_TEMP"] = str(environment.parent)
+    jobs = workflow(name)["jobs"].values()
+    steps = (step["run"] for job in jobs for step in job["steps"] if "run" in step)
     return [subprocess.run(["bash", "-e", "-c", step], env=runner).returncode for step in steps]
 
 
@@ -261,6 +262,8 @@ def test_the_workflows_shell_steps_work_on_a_fresh_runner(project, tmp_path_fact
     commit()
     assert shell_steps("llmgate.yml", runner, GITHUB_STEP_SUMMARY=str(summary)) == [0, 1, 0]
     assert "Newly failing: 1 case" in summary.read_text("utf-8")
+    assert "The gate fails" in runner.with_name("llmgate-review.md").read_text("utf-8")
+    assert "<ins>" in runner.with_name("llmgate-review.html").read_text("utf-8")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the workflows run on Linux")
