@@ -9,6 +9,8 @@ from .errors import LlmgateError
 from .jsontext import parse
 
 T = TypeVar("T")
+# The start of a line that git writes in a merge conflict.
+CONFLICT_MARK = re.compile(r"<{7}|\|{7}|={7}|>{7}")
 
 
 def require_known_format(found: int, newest: int, where: object) -> None:

@@ -24,6 +24,16 @@ def run(endpoint, rows=ROWS, fields=None, **options):
     return lg.Study("study", rows).judge(rubric(endpoint.url, **fields or {}), **options)["j"]
 
 
+def judging_process(endpoint):
+    """A process that judges ROWS four at a time, and that Ctrl-C can stop."""
+    program = (
+        "import signal, llmgate_nb as lg; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        f"judge = lg.judges.Rubric('j', 'It helps.', model='m', base_url='{endpoint.url}');"
+        f"lg.Study('study', '{write_cases(ROWS)}').judge(judge, concurrency=4)"
+    )
+    return subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE)
+
+
 def test_it_says_what_is_new_before_it_spends_and_totals_the_cost(endpoint, capsys):
     run(endpoint, ROWS[:5])
     capsys.readouterr()
@@ -127,12 +137,7 @@ def test_a_stopped_run_loses_no_answer_and_resumes(endpoint, stop):
         return verdict("pass")
 
     endpoint.answer = answer
-    program = (
-        "import signal, llmgate_nb as lg; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        f"judge = lg.judges.Rubric('j', 'It helps.', model='m', base_url='{endpoint.url}');"
-        f"lg.Study('study', '{write_cases(ROWS)}').judge(judge, concurrency=4)"
-    )
-    with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE) as process:
+    with judging_process(endpoint) as process:
         held.wait()
         process.send_signal(stop)
         for line in process.stderr:
@@ -155,12 +160,7 @@ def test_after_a_stop_no_call_is_retried_and_none_is_stored_as_failed(endpoint):
         return failure(503, "Busy")
 
     endpoint.answer = answer
-    program = (
-        "import signal, llmgate_nb as lg; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        f"judge = lg.judges.Rubric('j', 'It helps.', model='m', base_url='{endpoint.url}');"
-        f"lg.Study('study', '{write_cases(ROWS)}').judge(judge, concurrency=4)"
-    )
-    with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE) as process:
+    with judging_process(endpoint) as process:
         in_flight.wait()
         process.send_signal(signal.SIGINT)
         for line in process.stderr:

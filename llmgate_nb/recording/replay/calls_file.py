@@ -1,6 +1,5 @@
 """NAME.calls.jsonl, and the journal that keeps the replies of a run until that file is written."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,14 +11,13 @@ from msgspec import Struct
 
 from ...common.errors import LlmgateError
 from ...common.files import naming, read_text, write_atomically
-from ...common.formats import read_stored
+from ...common.formats import CONFLICT_MARK, read_stored
 from ...common.jsontext import Row, encode
 from ..project_files import past_lines
 from .calls import Call
 from .parts import MissingPart, Packer, Unpacker
 
 FORMAT: Final = 1
-_CONFLICT_MARK = re.compile(r"<{7}|\|{7}|={7}|>{7}")
 
 
 class _Head(Struct):
@@ -78,7 +76,7 @@ def _unpacked(path: Path, lines: dict[int, Row], parts: Row) -> tuple[list[Call]
 def _lines(path: Path, after_merge: bool) -> Iterator[tuple[int, Row]]:
     has_format = False
     for number, text in enumerate(read_text(path, path.name).split("\n"), 1):
-        if _CONFLICT_MARK.match(text):
+        if CONFLICT_MARK.match(text):
             if not after_merge:
                 raise LlmgateError(f"{path.name}:{number}: a merge conflict is unresolved")
         elif text.lstrip().startswith('{"format"'):

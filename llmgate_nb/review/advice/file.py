@@ -4,7 +4,6 @@ A score is found by the hashes of the judge and of what it saw, and not by its p
 of both sides of a merge conflict is still true, and the reader passes over git's marks.
 """
 
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Final, NamedTuple
@@ -15,7 +14,7 @@ from msgspec import Meta, Struct
 from ...common import modules
 from ...common.errors import LlmgateError
 from ...common.files import read_text
-from ...common.formats import read_stored
+from ...common.formats import CONFLICT_MARK, read_stored
 from ...common.jsontext import as_text, fingerprint
 from ...gate.file import stem
 from ...judges.base import NamedJudge, judge_key
@@ -24,7 +23,6 @@ from ...recording.stamp import file_hash
 from ...statistics.prices import Price
 
 FORMAT: Final = 1
-_CONFLICT_MARK = re.compile(r"<{7}|={7}|>{7}|\|{7}")
 
 
 class _Head(Struct):
@@ -69,7 +67,7 @@ def read_advice(gate: Path) -> StoredAdvice:
     path, stored, has_format = advice_path(gate), StoredAdvice([], {}), False
     text = read_text(path, path.name) if path.exists() else ""
     for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip() or _CONFLICT_MARK.match(line):
+        if not line.strip() or CONFLICT_MARK.match(line):
             continue
         where = f"{path.name}, line {number}"
         try:
