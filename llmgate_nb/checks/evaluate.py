@@ -10,6 +10,7 @@ from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, as_text, encode, parse, show
 from .arguments import as_if_inline, asks_nothing, from_cell
 from .base import Check, Flipped, Question, inline_value, other_columns, reach_of
+from .expected_calls import ExpectedCalls, keeps_a_call
 from .paths import Steps, compile_path
 from .secrets import find_secrets, mask_parts
 from .view import Reach, Unreadable, View
@@ -77,7 +78,10 @@ class Evaluator:
         written = cell if isinstance(cell, str) else parse(cell.decode())
         value = from_cell(type(self.check), written)
         question = Question(as_if_inline(self.check) if is_part else self.check, value)
-        self.demands.add(not asks_nothing(self.check, value))
+        if not isinstance(self.check, ExpectedCalls):
+            self.demands.add(not asks_nothing(self.check, value))
+        elif (is_kept := keeps_a_call(self.check, value)) is not None:
+            self.demands.add(is_kept)
         self.warnings.update(question.warnings)
         return question
 

@@ -148,6 +148,14 @@ class ExpectedCalls(ValueCheck, frozen=True, kw_only=True, tag="expected-calls")
         return any(map(searcher(self.skip_failed), result_texts(result)))
 
 
+def keeps_a_call(check: ExpectedCalls, value: Any) -> bool | None:
+    """Whether `only` leaves any of the expected calls. None if no call was expected."""
+    calls, patterns = _read(value), check.only or ["*"]
+    if not calls:
+        return None
+    return any(name_fits(pattern, call.name) for pattern in patterns for call in calls)
+
+
 class _Comparison:
     """One output's calls against those expected."""
 

@@ -10,6 +10,7 @@ from ..cases.case import ROLES, SAMPLE_OF, Case, RowNumber, looks_like_total, to
 from ..cases.references import column_of, has_cell
 from ..checks.base import Check, check_keys, named_columns
 from ..checks.evaluate import Evaluator, Miss, Misses
+from ..checks.expected_calls import ExpectedCalls
 from ..checks.known_failures import read_known
 from ..common.errors import count
 from ..common.jsontext import encode_sorted
@@ -118,9 +119,12 @@ class GateCounts:
 
     def verdict(self, name: str, min_cases: int = 1) -> Verdict:
         error = next(filter(None, (_error(tally, self._unseen) for tally in self._tallies)), None)
-        idle = [name for name, demands in self._demands.items() if demands == {False}]
+        idle = [t.check for t in self._tallies if self._demands[t.check.id] == {False}]
         if idle and not error:
-            error = f"check `{idle[0]}`: `value_from` gives each case an empty list, so it checks nothing"
+            cause = "`value_from` gives each case an empty list"
+            if isinstance(idle[0], ExpectedCalls):
+                cause = "`only` leaves out every expected call of every case"
+            error = f"check `{idle[0].id}`: {cause}, so it checks nothing"
         if self.total < min_cases:
             error = f"there are {count(self.total, 'case')}, fewer than min_cases of {min_cases:,}"
         results = [tally.result() for tally in self._tallies]

@@ -314,3 +314,11 @@ def test_expected_calls_may_come_from_the_sdks_parse():
 def test_a_list_of_texts_may_be_spelt_as_pandas_writes_it():
     check = {"type": "contains-all", "value_from": "must_say"}
     assert answer(check, "It is 1286.", must_say="['1286']") == "yes"
+
+
+def test_an_only_that_leaves_no_expected_call_in_any_case_is_an_error():
+    rows = [{"output": "Sorry, no.", "expected": calls} for calls in (["cancel_it"], ["get"], [])]
+    check = {"type": "expected-calls", "value_from": "expected"}
+    assert "`only` leaves out every" in gate(check | {"only": ["cancle_*"]}, rows).error
+    assert gate(check | {"only": ["cancel_*"]}, rows).status == "fail"
+    assert gate(check | {"only": ["cancel_*"]}, rows[2:])
