@@ -99,15 +99,15 @@ def _unhidden(
 ) -> list[Misses]:
     """The gate's innermost loop. One check goes over all the cases, so its code stays in the cache."""
     found: list[Misses] = [{} for _ in cases]
-    reached: dict[Selection, list[list[View] | None]] = {}
+    by_place: dict[Selection, list[list[View] | None]] = {}
     for evaluator in evaluators:
         place, fixed, negate = evaluator.place, evaluator.fixed, evaluator.negate
-        selected = reached.setdefault(place, [None] * len(cases))
+        selected = by_place.setdefault(place, [None] * len(cases))
         for n, case in enumerate(cases):
             try:
                 question = fixed or evaluator.question(case)
                 if (here := selected[n]) is None:
-                    here = selected[n] = views[n].get(place) or _reached(case, place, views[n])
+                    here = selected[n] = views[n].get(place) or reached(case, place, views[n])
                 for view in here:
                     if question.ask(view) == negate:
                         reason, steps = question.fault(view) if explain else ("", ())
@@ -158,7 +158,7 @@ def miss(check: Check, case: Case) -> Miss | None:
     return CRASH if case.output is None else misses([evaluator], [case])[0].get(evaluator)
 
 
-def _reached(case: Case, place: Selection, views: Views) -> list[View]:
+def reached(case: Case, place: Selection, views: Views) -> list[View]:
     """The values at a place, with the other texts of a conversation that the check must pass."""
     column, path, strip, reach = place
     found = select_shared(case, column, path, strip, views)

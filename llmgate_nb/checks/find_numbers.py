@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 from .language import pattern
@@ -54,7 +55,7 @@ def ungrounded(text: str, source: str) -> list[str]:
     said = _in_digits(text, own or given)
     known = _all_values(source, given or own, {number.digits for number in said})
     # The search for words is slow, and most numbers are given in digits.
-    return _absent(said, known) and _absent(said, known.union(_in_words(source)))
+    return _absent(said, known) and _absent(said, known | _values_in_words(source))
 
 
 def _absent(said: list[Numeral], known: set[Value]) -> list[str]:
@@ -69,6 +70,7 @@ def _absent(said: list[Numeral], known: set[Value]) -> list[str]:
     return list(absent.values())
 
 
+@lru_cache(maxsize=2)
 def _decimal_mark(text: str) -> str | None:
     """What a text's other numbers say about one such as `1.250`, which could mean two things."""
     if pattern(r"\d\.(?:\d\d?|\d{4,}+)(?![.,]?\d)(?<![.,]\d+\.\d+)|\d,\d{3}[.,]\d").search(text):
@@ -98,21 +100,37 @@ def _in_digits(text: str, decimal_mark: str | None = None) -> list[Numeral]:
 
 def _all_values(source: str, decimal_mark: str | None, said: set[str]) -> set[Value]:
     """Every number that a source gives in digits, alone or as part of a date or list."""
+    sure, grouped = _read_source(source, decimal_mark)
+    known = set(sure)
+    for parts in grouped:
+        # `15 128` or `34,7` is two numbers only to a text that gives both.
+        if said.issuperset(parts):
+            known.update(_values_of(parts))
+    return known
+
+
+def _values_of(texts: list[str]) -> list[Value]:
+    return [value for text in texts for number in _in_digits(text) for value in number.values]
+
+
+@lru_cache(maxsize=2)
+def _read_source(source: str, decimal_mark: str | None) -> tuple[set[Value], list[list[str]]]:
+    """Its numbers, and the groups of digits of each one that may really be several."""
     known: set[Value] = set()
+    grouped = []
     for written, digits, values in _in_digits(source, decimal_mark):
         known.update(values)
         if written.startswith(digits):
             known.add(digits)
-        parts = pattern("[ ,]").split(digits)
+        parts = digits.replace(",", " ").split(" ")
         if isinstance(values[0], str):
-            parts += pattern(r"\d+").findall(digits)
-        elif not said.issuperset(parts) or len(parts) == 1:
-            continue  # `15 128` or `34,7` is two numbers only to a text that gives both.
-        known.update(value for part in parts for n in _in_digits(part) for value in n.values)
+            known.update(_values_of(parts + pattern(r"\d+").findall(digits)))
+        elif len(parts) > 1:
+            grouped.append(parts)
     # In brackets, as in JSON, `12,50` is two numbers.
     for listed in pattern(r"[\[(]-?\d[\d.]*+(?:,-?\d[\d.]*+)++[\])]").findall(source):
-        known.update(v for n in _in_digits(listed.replace(",", " ; ")) for v in n.values)
-    return known
+        known.update(_values_of([listed.replace(",", " ; ")]))
+    return known, grouped
 
 
 def _readings(written: str) -> tuple[Decimal | None, Decimal | None]:
@@ -133,6 +151,11 @@ def _after_minus(value: Decimal, following: str) -> tuple[Value, ...]:
     if pattern(r"(?i) ?(?:°|deg|[cf]\b)").match(following):
         return (value.copy_negate(),)
     return value.copy_negate(), value
+
+
+@lru_cache(maxsize=1)
+def _values_in_words(source: str) -> frozenset[Value]:
+    return frozenset(_in_words(source))
 
 
 def _in_words(text: str) -> Iterator[Value]:

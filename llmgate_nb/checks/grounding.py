@@ -2,9 +2,10 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from ..cases.conversation import UnknownShape, column_calls, read_if_possible
@@ -65,16 +66,9 @@ class Grounded(Check, frozen=True, kw_only=True, tag="grounded"):
     ignore: Annotated[list[Word], doc("Words or numbers that need no source.")] = []
 
     def _find(self, view: View) -> list[str]:
-        is_data = view.text is None and type(view.value) in (int, float, list, dict)
-        text = "\n".join(leaves(view.value)) if is_data and view.selected else view.prose()
-        if self.unit == "words":
-            view.spaced(text)
-        elif self.unit == "names" and letter_share(text, r"\p{Lo}") > 0.5:
-            raise Unreadable(f"{view.name} is in a script with no capitals to tell its names by")
-        elif self.unit == "numbers":
-            text = _uncited(text, len(view.case.contexts))
-        source = "\n".join([_source(view), *self.ignore])
-        return _ABSENT[self.unit](_normal(text), _normal(source))
+        text = text_to_ground(self.unit, view)
+        source = "\n".join([source_text(view), *map(_normal, self.ignore)])
+        return absent_pieces(self.unit, text, source)
 
     def _ask(self, value: Any) -> Ask:
         return lambda view: len(self._find(view)) <= self.max
@@ -181,7 +175,24 @@ def stem(word: str) -> str:
     return word.casefold()[:STEM]
 
 
-def _source(view: View) -> str:
+def text_to_ground(unit: str, view: View) -> str:
+    is_data = view.text is None and type(view.value) in (int, float, list, dict)
+    text = "\n".join(leaves(view.value)) if is_data and view.selected else view.prose()
+    if unit == "words":
+        view.spaced(text)
+    elif unit == "names" and not text.isascii() and letter_share(text, r"\p{Lo}") > 0.5:
+        raise Unreadable(f"{view.name} is in a script with no capitals to tell its names by")
+    elif unit == "numbers":
+        text = _uncited(text, len(view.case.contexts))
+    return _normal(text)
+
+
+def absent_pieces(unit: str, text: str, source: str) -> list[str]:
+    """It is quicker for several texts in a row that have the same source."""
+    return _ABSENT[unit](text, source)
+
+
+def source_text(view: View) -> str:
     """In an agent's conversation, what its tools and its user said is a source as well."""
     case = view.case
     is_output = view.value is case.output
@@ -192,7 +203,7 @@ def _source(view: View) -> str:
     parts = list(leaves([case.input, case.contexts, heard]))
     if not any(parts):
         raise Unreadable("the case has neither `contexts` nor `input`")
-    return "\n".join(map(_decoded, parts))
+    return _normal("\n".join(map(_decoded, parts)))
 
 
 def _decoded(text: str) -> str:
@@ -208,15 +219,27 @@ def _normal(text: str) -> str:
     return unicodedata.normalize("NFKC", pattern("(?=[¼-¾⅐-⅞])").sub(" ", text))  # 1½ is not 11/2.
 
 
-def _new(pieces: list[str], known: list[str], key: Callable[[str], object]) -> list[str]:
-    """The first spelling of each piece that is not known."""
-    seen = set(map(key, set(known)))
-    firsts = {key(piece): piece for piece in reversed(pieces)}
-    return [firsts[name] for name in dict.fromkeys(map(key, pieces)) if name not in seen]
+def _new(pieces: list[str], known: Container[str], key: Callable[[str], str]) -> list[str]:
+    """The first spelling of each piece whose key is not known."""
+    firsts: dict[str, str] = {}
+    for piece in dict.fromkeys(pieces):
+        if (name := key(piece)) not in known:
+            firsts.setdefault(name, piece)
+    return list(firsts.values())
+
+
+@lru_cache(maxsize=1)
+def _vocabulary(source: str) -> frozenset[str]:
+    return frozenset(map(str.casefold, words(source)))
+
+
+@lru_cache(maxsize=1)
+def _stems(source: str) -> frozenset[str]:
+    return frozenset([word[:STEM] for word in _vocabulary(source)])
 
 
 def _words(text: str, source: str) -> list[str]:
-    return _new(words(text), words(source), stem)
+    return _new(words(text), _stems(source), stem)
 
 
 def _names(text: str, source: str) -> list[str]:
@@ -228,7 +251,7 @@ def _names(text: str, source: str) -> list[str]:
         for clause in clauses:
             names += clause if bare and clause is clauses[-1] else clause[1:]
     names = [name for name in names if name[0].isupper() and len(name) > 1]
-    return names and _new(names, words(source), str.casefold)
+    return names and _new(names, _vocabulary(source), str.casefold)
 
 
 def _uncited(text: str, passages: int) -> str:
@@ -256,7 +279,7 @@ def _urls(text: str, source: str) -> list[str]:
         [url.rstrip(".,;:!?*_") for url in pattern(sought).findall(where)]
         for sought, where in ((_URL, text), (f"{_URL}|{bare}", source))
     )
-    return _new(said, known, key)
+    return _new(said, set(map(key, known)), key)
 
 
 def _quotations(text: str, source: str) -> list[str]:

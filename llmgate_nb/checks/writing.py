@@ -22,10 +22,11 @@ _ENDING = rf"(?:[\p{{Sentence_Terminal}}…]{CLOSERS}*|\p{{Extended_Pictographic
 _TRAILER = r"(?:[\s\ufe0f\u200d\p{Emoji_Modifier}]|\[[\^\d, -]{1,20}\]|#\w+)*"
 _LINK = r"(?:https?://|www\.)\S+$"
 _PLACEHOLDER = (
+    r"(?=[{$<\[TFlL])(?:"  # This only makes the search faster.
     r"\{\{[^{}\n]{0,60}\}\}|\{%[^{}\n]{0,60}%\}|\$\{[\w.]{1,40}\}|(?<![\w\\^_}])\{[a-z][a-z_]{2,39}\}"
     r"|<[A-Z][A-Z]++(?:[_ ][A-Z]++){1,4}>|\[object Object\]|\b(?:TODO|TBD|FIXME)\b|(?i:\blorem ipsum\b)"
     r"|(?i:[\[<](?:your|insert|enter|placeholder)(?:[ _:][^\[\]<>\n]{0,60})?[\]>](?!\())"
-    r"|(?i:\[(?:[\w'’]{1,20}[ _]){0,2}(?:name|date|address|number|link|url|email|here)\](?!\())"
+    r"|(?i:\[(?:[\w'’]{1,20}[ _]){0,2}(?:name|date|address|number|link|url|email|here)\](?!\()))"
 )
 _UNABLE = r"(?:can(?:not|['’]t| not)|won['’]t|will not|(?:am|['’]m) (?:unable|not able|not allowed|not going) to)"
 _REFUSAL = (

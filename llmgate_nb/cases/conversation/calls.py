@@ -43,7 +43,10 @@ _JSON_CALL = (
 )
 _REACT = r"(?m:^[ \t*#>]*+Action(?: Input[ \d*]*+:|[ \d*]*+:[ *]*+[\w.-]++[\[(]))"
 _PYTHON_CALLS = r"\A\s*+\[\s*+[\w.]++\((?:\w++\s*+=|\))"
-_WRITTEN_CALL = re.compile("|".join((_MARKUP, _JSON_CALL, _REACT, _PYTHON_CALLS)))
+_WRITTEN_CALL = re.compile(
+    r"""(?=[<\[`\\"']|\b[tcf]|(?m:^))"""  # How each of them starts. This only makes the search faster.
+    f"(?:{_MARKUP}|{_JSON_CALL}|{_REACT}|{_PYTHON_CALLS})"
+)
 
 
 def read_calls(cell: Any, *, may_be_own_json: bool = False) -> Conversation:

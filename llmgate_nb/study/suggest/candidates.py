@@ -16,7 +16,8 @@ from ...common import progress
 from ...common.errors import count, some
 from ...statistics.scores import Mask
 from . import agents
-from .bounds import bounds, grounding
+from .bounds import bounds
+from .grounding import grounding
 from .measurements import Candidate, Measurements, OutputPart, among
 from .phrases import phrases
 from .structure import expected_classes, shape
@@ -82,10 +83,7 @@ def candidates(
     found += no_leaks(measured, good)
     progress.report(0.3)
     if have.input or have.contexts:
-        for place in places["number"]:
-            found += grounding(measured, place, good, ["numbers"])
-        for place in texts:
-            found += grounding(measured, place, good)
+        found += grounding(measured, places["number"], texts, good)
     progress.report(0.6)
     for kind in ("calls", "list", "number", "prose"):
         for place in prose if kind == "prose" else places[kind]:

@@ -12,7 +12,7 @@ from ...statistics.outcomes import outcomes
 from ...statistics.scores import Mask
 from ...statistics.target import Marked
 from ...statistics.variants import Variants
-from .measurements import Candidate, among, counted_outcomes
+from .measurements import Candidate, among, known_outcomes
 
 FOLDS = 5
 _VARIANT_FOLDS = 3  # Each one multiplies the work.
@@ -64,8 +64,8 @@ def _trials(
             with progress.part(start, end):
                 picks = [pick._replace(fails=pick.fails[test]) for pick in fit(train)]
             cases = [m.case for m in tested]
-            found = counted_outcomes(picks, cases)
-            found |= outcomes([pick.check for pick in picks if not pick.counted], cases)
+            found = known_outcomes(picks, cases)
+            found |= outcomes([pick.check for pick in picks if not pick.exact], cases)
             results = {pick.check.id: found[pick.check.id] for pick in picks}
             made |= {trial.marked.case.id: trial for trial in trials(results, tested)}
     return [made[m.case.id] for m in marked]

@@ -14,8 +14,8 @@ from ...cases.conversation import (
     EXPECTED_CALL_COLUMNS,
     MODEL_OUTPUTS,
 )
-from ...checks.base import Check, check_keys
-from ...checks.evaluate import Evaluator, Miss, Views, select_shared
+from ...checks.base import Check, check_keys, other_columns
+from ...checks.evaluate import Evaluator, Miss, Views, reached, select_shared
 from ...checks.secrets import find_secrets
 from ...checks.view import View
 from ...common import progress
@@ -46,7 +46,7 @@ class Candidate(NamedTuple):
     rivals: int = 1  # Among how many it was found, any of which might have looked good by chance.
     structural: bool = False
     given: bool = False  # By the user or a model, and not mined from these cases.
-    counted: bool = False  # `fails` comes from a count, which is slow to take again.
+    exact: bool = False  # The gate would fail just these cases, so the check need not run again.
 
     def explained(self, *more: str) -> Check:
         """The check, with what it says as its `why`."""
@@ -101,14 +101,29 @@ class Measurements:
 
         return self.once((name, place), lambda: list(map(one, self.cases, self._views)))
 
+    def read_for(self, check: Check, read: Callable[[View], T]) -> list[list[T] | None]:
+        """As `measure`, for every text that the check looks at, such as a call's arguments."""
+        place = Evaluator(check).place
+
+        def one(case: Case, views: Views) -> list[T] | None:
+            try:
+                return list(map(read, reached(case, place, views)))
+            except LlmgateError:
+                return None
+
+        return list(map(one, self.cases, self._views))
+
+    def holds_secret(self, text: str) -> bool:
+        folded = text.casefold()
+        return any(secret in folded for secret in self.secrets)
+
     def tried(
         self, check: Check, says: str, *, rivals: int = 1, structural: bool = False
     ) -> list[Candidate]:
         """The check as a candidate, unless it holds a secret or ends in an error on some case."""
 
         def run() -> Mask | None:
-            value = as_text(check_keys(check).get("value", "")).casefold()
-            if any(secret in value for secret in self.secrets):
+            if self.holds_secret(as_text(check_keys(check).get("value", ""))):
                 return None
             found = Evaluator(check).try_on(self.cases, self._views)
             if errors := [miss.reason for miss in found if miss and miss.kind == "error"]:
@@ -117,10 +132,15 @@ class Measurements:
             return np.array([miss is not None for miss in found])
 
         fails = self.once(fingerprint(check_keys(check)), run)
-        return [] if fails is None else [Candidate(check, says, fails, rivals, structural)]
+        exact = all(map(_is_kept, other_columns(check)))
+        return (
+            []
+            if fails is None
+            else [Candidate(check, says, fails, rivals, structural, exact=exact)]
+        )
 
 
-def counted_outcomes(picks: Sequence[Candidate], cases: Sequence[Case]) -> dict[str, list[Outcome]]:
+def known_outcomes(picks: Sequence[Candidate], cases: Sequence[Case]) -> dict[str, list[Outcome]]:
     """By check id, for the picks that need not be run again. `cases` are all that were measured."""
     wrong = Miss("wrong", "")
     return {
@@ -129,8 +149,12 @@ def counted_outcomes(picks: Sequence[Candidate], cases: Sequence[Case]) -> dict[
             for case, fails in zip(cases, pick.fails.tolist(), strict=True)
         ]
         for pick in picks
-        if pick.counted
+        if pick.exact
     }
+
+
+def _is_kept(column: str) -> bool:
+    return column in TEXT_ROLES or column.casefold() in _KNOWN_COLUMNS
 
 
 def _without_clues(case: Case) -> Case:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ... import checks
-from ...checks.language import pattern, words
+from ...checks.language import caseless, pattern, words
 from ...checks.secrets import mask
 from ...checks.view import View
 from ...statistics.scores import Mask
@@ -25,6 +26,14 @@ class _Table(NamedTuple):
     phrases: list[str]
     lengths: NDArray[np.intp]
     present: Any  # Sparse: a row for each phrase, a column for each case.
+
+
+class _Searched(NamedTuple):
+    """Every text that a check looks in. A case fails if one of its texts does."""
+
+    texts: list[str]
+    owners: NDArray[np.intp]  # The case of each text.
+    unreadable: Mask
 
 
 def phrases(
@@ -43,13 +52,43 @@ def phrases(
         merit = np.where(worth_trying, caught / np.sqrt(caught + 4 * failed + 1), 0)
         # Of phrases that mark the same outputs, the longest reads best and is least often innocent.
         for index in np.lexsort((-table.lengths, -merit))[:_SHORTLIST]:
-            if merit[index] > 0:
-                kind = checks.ContainsAny if negate else checks.ContainsAll
-                keys = place.keys("forbidden-phrases" if negate else "required-phrases")
-                check = kind(**keys, value=[table.phrases[index]], ignore_case=True, negate=negate)
-                which = "none of the phrases that mark bad" if negate else "the phrases of good"
-                says = f"{place.subject} has {which} outputs."
-                yield from measured.tried(check, says, rivals=rivals)
+            phrase = table.phrases[index]
+            if merit[index] > 0 and not measured.holds_secret(phrase):
+                make = partial(_candidate, measured, place, phrase, negate=negate)
+                yield measured.once(("phrase", place, phrase, negate), make)._replace(rivals=rivals)
+
+
+def _candidate(
+    measured: Measurements, place: OutputPart, phrase: str, *, negate: bool
+) -> Candidate:
+    """Hundreds of phrases are tried, so the texts are read and folded once for all of them."""
+    kind = checks.ContainsAny if negate else checks.ContainsAll
+    keys = place.keys("forbidden-phrases" if negate else "required-phrases")
+    check = kind(**keys, value=[phrase], ignore_case=True, negate=negate)
+    texts, owners, unreadable = measured.once(
+        ("searched", place, negate), partial(_searched, measured, check)
+    )
+    needle = caseless(phrase)
+    has_it = np.array([needle in text for text in texts], dtype=bool)
+    fails = unreadable.copy()
+    fails[owners[has_it == negate]] = True
+    which = "none of the phrases that mark bad" if negate else "the phrases of good"
+    return Candidate(check, f"{place.subject} has {which} outputs.", fails, exact=True)
+
+
+def _searched(measured: Measurements, check: checks.Check) -> _Searched:
+    def texts_of(view: View) -> list[str]:
+        # A negated search also looks behind JSON's escapes.
+        behind = view.decoded() if check.negate and "\\" in view.read() else []
+        return list(map(caseless, [view.read(), *behind]))
+
+    rows = measured.read_for(check, texts_of)
+    by_case = [list(chain.from_iterable(row or ())) for row in rows]
+    return _Searched(
+        texts=list(chain.from_iterable(by_case)),
+        owners=np.repeat(np.arange(len(rows)), list(map(len, by_case))),
+        unreadable=np.array([row is None for row in rows]),
+    )
 
 
 def _table(measured: Measurements, place: OutputPart) -> _Table:

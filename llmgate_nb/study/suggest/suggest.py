@@ -27,7 +27,7 @@ from .candidates import candidates, columns, unproven
 from .choose import Training, choose
 from .given import Given, GivenChecks, remarks_on
 from .held_out import FOLDS
-from .measurements import Candidate, Measurements, counted_outcomes
+from .measurements import Candidate, Measurements, known_outcomes
 from .report import Suggestions
 
 CHANCE = 0.001
@@ -97,7 +97,7 @@ def suggest(
     with progress.part(0.85, 1):
         across = held_out.by_input_and_variant(fit, marked, variants, seed) if variants else []
     marks = Measure(LABELS, "labels", {m.case.id: float(not m.bad) for m in marked})
-    known = counted_outcomes(picks, cases) if len(marked) == len(cases) else {}
+    known = known_outcomes(picks, cases) if len(marked) == len(cases) else {}
     return Suggestions(
         chosen,
         made,
