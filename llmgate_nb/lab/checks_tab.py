@@ -10,7 +10,7 @@ from ..common.table import Rows
 from ..statistics.evidence import FEWEST_BAD, require_budget
 from ..study.backtest.warnings import is_on_wording
 from ..study.suggest.suggest import suggest
-from ..workbench_state import choices
+from ..workbench_state import choices, proposing
 from ..workbench_state.check_form import Form
 from ..workbench_state.jobs import Job
 from .proposal_controls import ProposalControls
@@ -32,7 +32,9 @@ class ChecksTab(ProposalControls):
         checked, search = self.checked(self.state.runner), state.choices.search
         # One that the user edited has lost its origin, though it may have kept its id.
         picks = state.choices.picks
-        ticked = {p.id if p.origin == "suggested" else None for p in picks if p.ticked}
+        ticked = {
+            p.id if p.origin == "suggested" or p.is_adopted else None for p in picks if p.ticked
+        }
         current = bool(search and search.marks == marks)
         flagged, alone = state.together(checked.results)
         return {
@@ -59,7 +61,7 @@ class ChecksTab(ProposalControls):
             self.jobs.drop("suggest")
             return None
         target, budget = state.target, state.choices.budget
-        given = self.candidates()
+        given = proposing.candidates(state)
         job = self.jobs.need(
             "suggest",
             marks,

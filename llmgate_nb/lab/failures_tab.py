@@ -7,7 +7,7 @@ from ..study.suggest.report import Suggestions, details_of
 from ..study.suggest.suggest import suggest
 from ..study.tagging.propose import ProposedTags, propose_tags
 from ..study.tagging.store import accept_tags
-from ..workbench_state import adopting, tagging
+from ..workbench_state import adopting, proposing, tagging
 from .tab import Event
 from .tag_controls import TagControls
 
@@ -22,7 +22,6 @@ class FailuresTab(TagControls):
         self._left_out: set[str] = set()
 
     def context(self) -> dict[str, Any]:
-        self._take_results()
         state, proposed = self.state, self._proposed
         checked = self.checked(state.runner)
         modes = tagging.failure_modes(state, checked.results)
@@ -42,12 +41,14 @@ class FailuresTab(TagControls):
             "left_out": self._left_out,
         }
 
-    def _take_results(self) -> None:
+    def take_results(self) -> None:
         if (job := self.jobs.get("kind")) and job.result is not None:
             self.jobs.drop("kind")
             self._found = job.result
+            purposes = details_of(job.result).purposes
             for check in job.result:
-                adopting.set_ticked(self.state, check, ticked=True)
+                purpose = purposes.get(check.id)
+                adopting.tick(self.state, check, found_for=self._searched, purpose=purpose)
         if (job := self.jobs.get("tags")) and job.result is not None:
             self.jobs.drop("tags")
             self._proposed, self._left_out = job.result, set()
@@ -62,8 +63,11 @@ class FailuresTab(TagControls):
         cases, target, budget = state.cases, state.folder.labelled(event.arg), state.choices.budget
         self._searched, self._found = event.arg, None
         self.jobs.drop("kind")
+        given = proposing.candidates(state)
         title = f"Looking for checks on “{event.arg}”"
-        self.jobs.need("kind", event.arg, title, lambda: suggest(cases, target, budget))
+        self.jobs.need(
+            "kind", event.arg, title, lambda: suggest(cases, target, budget, given=given)
+        )
 
     def on_retag(self, event: Event) -> None:
         """The argument names the field, and starts with the case's place in the study."""

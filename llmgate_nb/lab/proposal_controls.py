@@ -6,19 +6,25 @@ from ..checks.base import check_keys
 from ..common.errors import LlmgateError
 from ..study.propose.propose import propose
 from ..study.propose.report import Proposal, proposals_in
-from ..study.suggest.given import Given, given_checks
-from ..workbench_state import adopting
-from ..workbench_state.choices import Pick
+from ..workbench_state import adopting, proposing
+from ..workbench_state.choices import settings_in
 from .tab import Event, Tab
+
+# The user must be able to compare all of a proposal with its quote.
+_LONGEST_VALUE = 2000
 
 
 class ProposalControls(Tab):
     is_proposing = False
-    prompt = ""
+
+    def take_results(self) -> None:
+        if (job := self.jobs.get("propose")) and job.result is not None:
+            self.jobs.drop("propose")
+            proposing.keep(self.state, job.result)
 
     def _proposals(self) -> list[Proposal]:
-        job = self.jobs.get("propose")
-        return list(proposals_in(job.result)) if job and job.result is not None else []
+        found = self.state.proposals
+        return [] if found is None else list(proposals_in(found))
 
     def _is_ticked(self, proposal: Proposal) -> bool:
         pick = adopting.listed(self.state, proposal.check)
@@ -30,9 +36,7 @@ class ProposalControls(Tab):
         rows = [
             {
                 "id": proposal.check.id,
-                "settings": Pick(
-                    keys=check_keys(proposal.check), origin="own", ticked=False
-                ).settings,
+                "settings": settings_in(check_keys(proposal.check), _LONGEST_VALUE),
                 "source": proposal.source,
                 "quote": proposal.quote,
                 "fails": self.state.mask(case.id for case, miss in proposal.outcomes if miss),
@@ -44,24 +48,19 @@ class ProposalControls(Tab):
         ]
         return {"job": self.jobs.get("propose"), "rows": rows}
 
-    def candidates(self) -> list[Given]:
-        """The proposals for suggest to try: those that the user has not already ticked."""
-        checks = [each.check for each in self._proposals() if not self._is_ticked(each)]
-        return given_checks(self.state.folder.path, checks)
-
     def on_show_proposals(self, event: Event) -> None:
         self.is_proposing = not self.is_proposing
 
     def on_prompt(self, event: Event) -> None:
-        self.prompt = event.value
+        self.state.prompt = event.value
 
     def on_model(self, event: Event) -> None:
         self.state.model.take(event.arg, event.value)
 
     def on_propose(self, event: Event) -> None:
-        if not self.prompt.strip():
+        if not self.state.prompt.strip():
             raise LlmgateError("Type or paste the app’s prompt first.")
-        folder, prompt, model = self.state.folder, self.prompt, self.state.model.model()
+        folder, prompt, model = self.state.folder, self.state.prompt, self.state.model.model()
         self.jobs.drop("propose")
         self.jobs.need(
             "propose", model.model, "Asking the model", lambda: propose(folder, prompt, model)
@@ -69,5 +68,9 @@ class ProposalControls(Tab):
 
     def on_tick_proposal(self, event: Event) -> None:
         for proposal in self._proposals():
-            if proposal.check.id == event.arg:
-                adopting.set_ticked(self.state, proposal.check, ticked=event.value)
+            if proposal.check.id != event.arg:
+                continue
+            if event.value:
+                adopting.tick(self.state, proposal.check)
+            else:
+                adopting.untick(self.state, proposal.check)

@@ -109,6 +109,8 @@ class Screen:
             except Exception as error:
                 self._error = error
             try:
+                for view in self.views.values():
+                    view.take_results()
                 view = self.views[self.tab]
                 body = self._draw(self.tab, view=view, **view.context())
             except Exception as error:

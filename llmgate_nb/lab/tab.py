@@ -66,6 +66,9 @@ class Tab:
     def keep(self, fields: dict[str, str]) -> None:
         """Takes what has been typed but not sent, before any event."""
 
+    def take_results(self) -> None:
+        """Takes in the work that has ended, whichever tab is on show."""
+
     def moved_tables(self) -> dict[str, ScoreTable]:
         """The judges whose figures it shows at another threshold than their own."""
         return {}

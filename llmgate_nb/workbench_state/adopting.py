@@ -5,7 +5,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from ..checks.base import Check, check_keys, substance
-from .choices import Pick
+from .choices import Pick, is_proposed
 from .state import WorkbenchState
 
 
@@ -15,12 +15,38 @@ def listed(state: WorkbenchState, check: Check) -> Pick | None:
     return next((p for p in state.choices.picks if substance(p.check()) == wanted), None)
 
 
-def set_ticked(state: WorkbenchState, check: Check, *, ticked: bool) -> None:
-    """A check that is not yet listed joins under an id that is free."""
+def tick(
+    state: WorkbenchState, check: Check, *, found_for: str | None = None, purpose: str | None = None
+) -> None:
+    """From now on the check is the user's to keep: a later suggestion does not replace it."""
+    pick = listed(state, check)
+    by_model = is_proposed(state.choices, check)
+    if pick is None:
+        keys = check_keys(check) | {"id": _free_id(state, check.id)}
+        new = Pick(
+            keys=keys,
+            origin="own",
+            ticked=True,
+            purpose=purpose,
+            by_model=by_model,
+            found_for=found_for,
+        )
+        state.put(new, None)
+    elif pick.suggested_as:
+        new = replace(pick, origin="own", ticked=True, by_model=by_model, found_for=found_for)
+        # `put` would count this as an edit, which removes the suggestion.
+        state.choose(picks=[new if each is pick else each for each in state.choices.picks])
+    else:
+        state.put(replace(pick, ticked=True), pick.id)
+
+
+def untick(state: WorkbenchState, check: Check) -> None:
     if pick := listed(state, check):
-        state.put(replace(pick, ticked=ticked), pick.id)
-    elif ticked:
-        taken, name, numbers = {pick.id for pick in state.choices.picks}, check.id, count(2)
-        while name in taken:
-            name = f"{check.id}-{next(numbers)}"
-        state.put(Pick(keys=check_keys(check) | {"id": name}, origin="own", ticked=True), None)
+        state.put(replace(pick, ticked=False), pick.id)
+
+
+def _free_id(state: WorkbenchState, wanted: str) -> str:
+    taken, name, numbers = {pick.id for pick in state.choices.picks}, wanted, count(2)
+    while name in taken:
+        name = f"{wanted}-{next(numbers)}"
+    return name

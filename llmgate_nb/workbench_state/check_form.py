@@ -56,7 +56,7 @@ class Form:
         self._was = pick.keys if pick else {"type": "contains"}
         self.kind: str = self._was["type"]
         self.typed = {f.name: typed_in(f, self._was) for f in form(self.kind)}
-        if pick and pick.origin in ("suggested", "offered"):
+        if pick and (pick.suggested_as or pick.found_for):
             # Its figures are about the check as it was.
             self.typed["why"] = ""
 
@@ -105,7 +105,7 @@ class Form:
             self._state.put(None, was.id if was else None)
             return
         check = self._check()
-        is_offer = was and was.origin != "own" and not was.given
+        is_offer = was and (was.origin != "own" or was.is_adopted) and not was.given
         if (
             was
             and is_offer
@@ -119,5 +119,6 @@ class Form:
             origin="notebook" if given else "own",
             ticked=was.ticked if was and asks_the_same else True,
             given=given,
+            by_model=bool(was and asks_the_same and was.by_model),
         )
         self._state.put(new, was.id if was else None)

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..checks.base import Check, check_keys, check_types
+from ..checks.base import Check, check_keys, check_types, substance
 from ..common.errors import LlmgateError
 from ..common.files import read_text, write_atomically
 from ..common.formats import read_stored
@@ -19,6 +19,12 @@ from ..study.suggest.report import Suggestions, details_of
 
 FORMAT: Final = 1
 _IF_TAKEN = "-suggested"
+_ORIGINS = {
+    "suggested": "suggested",
+    "offered": "on offer",
+    "notebook": "from the notebook",
+    "own": "your own",
+}
 
 
 class HeldOut(Struct, frozen=True):
@@ -37,6 +43,9 @@ class Pick(Struct, frozen=True, kw_only=True, omit_defaults=True):
     held_out: HeldOut | None = None
     purpose: str | None = None  # A suggested check's `why`, without its figures.
     given: str | None = None  # A hash of the notebook's check that this began as.
+    # These two are not origins, because an earlier release refuses an origin that it does not know.
+    by_model: bool = False
+    found_for: str | None = None  # The tag that it was found for.
 
     @property
     def id(self) -> str:
@@ -48,10 +57,23 @@ class Pick(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.id.removesuffix(_IF_TAKEN) if self.origin in ("suggested", "offered") else None
 
     @property
+    def is_adopted(self) -> bool:
+        """The user took it as it was from a model's proposals, or from a search for one tag."""
+        return self.origin == "own" and (self.by_model or self.found_for is not None)
+
+    @property
+    def provenance(self) -> str:
+        """Where it came from, in words."""
+        words = [] if self.is_adopted else [_ORIGINS[self.origin]]
+        if self.found_for:
+            words.append(f"found for “{self.found_for}”")
+        if self.by_model:
+            words.append("proposed by a model")
+        return " · ".join(words)
+
+    @property
     def settings(self) -> str:
-        """What it asks, in short, such as `path: $.reply, max: 30`."""
-        shown = (key for key in self.keys if key not in ("id", "type", "why", "examples"))
-        return ", ".join(f"{key}: {clip(as_text(self.keys[key]), 70)}" for key in shown)
+        return settings_in(self.keys, longest=70)
 
     def check(self) -> Check:
         return make_check(self.keys)
@@ -77,6 +99,18 @@ class Choices(Struct, frozen=True, kw_only=True):
     # By the id that suggest gives them. Suggesting again must not undo what the user did.
     unticked: list[str] = []
     removed: list[str] = []  # An edit, too, removes the check as it was suggested.
+    # The keys of the checks that a model last proposed. Every search tries them all.
+    proposed: list[dict[str, Any]] = []
+
+
+def settings_in(keys: dict[str, Any], longest: int) -> str:
+    """What a check asks, such as `path: $.reply, max: 30`, with each value cut to `longest`."""
+    shown = (key for key in keys if key not in ("id", "type", "why", "examples"))
+    return ", ".join(f"{key}: {clip(as_text(keys[key]), longest)}" for key in shown)
+
+
+def is_proposed(choices: Choices, check: Check) -> bool:
+    return any(substance(make_check(keys)) == substance(check) for keys in choices.proposed)
 
 
 def make_check(keys: dict[str, Any]) -> Check:
@@ -135,6 +169,12 @@ def with_suggested(choices: Choices, found: Suggestions, marks: str) -> Choices:
     taken = {pick.id for pick in kept}
     unticked = _unticked(choices)
     trials, purposes, notes = details_of(found)
+    # An adopted check is not listed a second time. It takes the new figures, if there are any.
+    adopted = {substance(pick.check()): pick.id for pick in kept if pick.is_adopted}
+    again = {
+        adopted[substance(c)]: _held_out(trials, c.id) for c in found if substance(c) in adopted
+    }
+    kept = [replace(p, held_out=again.get(p.id)) if p.is_adopted else p for p in kept]
     suggested = [
         Pick(
             keys=check_keys(check)
@@ -143,16 +183,19 @@ def with_suggested(choices: Choices, found: Suggestions, marks: str) -> Choices:
             ticked=check.id not in unticked,
             held_out=_held_out(trials, check.id),
             purpose=purposes.get(check.id),
+            by_model=is_proposed(choices, check),
         )
         for check in found
+        if substance(check) not in adopted
     ]
     taken |= {pick.id for pick in suggested}
     offered = [
-        Pick(keys=check_keys(c), origin="offered", ticked=False)
+        Pick(keys=check_keys(c), origin="offered", ticked=False, by_model=is_proposed(choices, c))
         for c in found.others
-        if c.id not in taken and c.id not in choices.removed
+        if c.id not in taken and c.id not in choices.removed and substance(c) not in adopted
     ]
-    ids, together = [pick.id for pick in suggested], _held_out(trials, None) if found else None
+    ids = [*again, *(pick.id for pick in suggested)]
+    together = _held_out(trials, None) if found else None
     search = LastSuggestion(marks=marks, ids=ids, held_out=together, notes=notes)
     wanted = [pick for pick in suggested if pick.suggested_as not in choices.removed]
     replaced = {pick.id for pick in wanted}

@@ -20,6 +20,7 @@ from ..statistics.variants import variants_in
 from ..study.backtest.warnings import has_several_models
 from ..study.export.case_file import reads_own_file
 from ..study.judging.run import JudgeRun
+from ..study.propose.report import Proposals
 from ..study.storage.appending import file_state
 from ..study.storage.folder import StudyFolder
 from . import choices
@@ -42,6 +43,9 @@ class WorkbenchState:
         self.given: Sequence[Check] = ()
         self.prices: Prices = {}
         self.model = ModelChoice(folder)
+        # The app's prompt and the checks from it last when a cell is run again.
+        self.prompt = ""
+        self.proposals: Proposals | None = None
         # The last run of a judge. It is the study's, so it goes on when its cell is run again.
         self.judging: Job[JudgeRun] | None = None
         self._stored = choices.Choices()  # With the picks of other notebooks.

@@ -1,0 +1,23 @@
+"""Keep the checks that a model proposed, and offer them to each search for checks."""
+
+from ..checks.base import check_keys, substance
+from ..study.propose.report import Proposals
+from ..study.suggest.given import Given, given_checks
+from .choices import make_check
+from .state import WorkbenchState
+
+
+def keep(state: WorkbenchState, proposals: Proposals) -> None:
+    state.proposals = proposals
+    state.choose(proposed=[check_keys(check) for check in proposals])
+
+
+def candidates(state: WorkbenchState) -> list[Given]:
+    """All but those that the user has written too, which would then be listed twice."""
+    written = {
+        substance(pick.check())
+        for pick in state.choices.picks
+        if not (pick.suggested_as or pick.is_adopted)
+    }
+    checks = map(make_check, state.choices.proposed)
+    return given_checks(state.folder.path, [c for c in checks if substance(c) not in written])
