@@ -7,7 +7,7 @@ from ..common.errors import LlmgateError
 from ..common.jsontext import as_text
 from ..common.table import Rows
 from ..study.storage import labels
-from ..study.storage.tags import Source, tag_name
+from ..study.storage.tags import Source
 from ..workbench_state import labelling, tagging
 from .tab import Event
 from .tag_controls import TagControls
@@ -25,12 +25,14 @@ class LabelTab(TagControls):
         self._tag_order: list[str] = []
         self._picked: dict[int, list[str]] = {}  # The tags that are switched on, by case.
         self._earlier_tags: dict[int, dict[str, Source]] = {}  # For an undo.
+        self._renames_followed = 0
 
     @cached_property
     def _shuffled(self) -> list[int]:
         return labelling.shuffled(self.state)
 
     def context(self) -> dict[str, Any]:
+        self._follow_renames()
         state = self.state
         skipped = {index for index, label in self.steps if not label}
         waiting = labelling.waiting(state, self._shuffled, informative=self.order == "informative")
@@ -53,6 +55,16 @@ class LabelTab(TagControls):
             if last is None
             else {j: state.tables[j].row(last) for j in state.tables},
         }
+
+    def _follow_renames(self) -> None:
+        """Otherwise an undo, or a tag that is switched on, would bring an old name back."""
+        for old, new in self.state.renamed_tags[self._renames_followed :]:
+            for tags in (self._tag_order, *self._picked.values()):
+                tags[:] = [new if tag == old else tag for tag in tags]
+            for earlier in self._earlier_tags.values():
+                if old in earlier:
+                    earlier.setdefault(new, earlier.pop(old))
+        self._renames_followed = len(self.state.renamed_tags)
 
     def _tags(self) -> list[str]:
         """A new tag goes last, so that the others keep their keys."""
@@ -80,6 +92,7 @@ class LabelTab(TagControls):
         return Rows([{name: int(cases.sum()) for name, cases in counts.items()}]), ""
 
     def keep(self, fields: dict[str, str]) -> None:
+        self._follow_renames()
         if self._showing is not None and fields.get("case") == str(self._showing):
             self._drafts[self._showing] = fields
 
@@ -91,7 +104,9 @@ class LabelTab(TagControls):
             new_tags = event.fields.get("tags", "")
             stored = None if label == "skip" else self._store(int(index), label, typed, new_tags)
             self.steps.append((int(index), stored))
-            self._drafts[int(index)], self._current = typed | {"tags": new_tags}, None
+            # After an undo, the tags that were stored show as switched on, and not as typed.
+            self._drafts[int(index)] = typed | {"tags": "" if stored else new_tags}
+            self._current = None
 
     def _store(self, index: int, label: str, typed: dict[str, str], new_tags: str) -> labels.Label:
         earlier = self._stored_tags(index)
@@ -99,7 +114,7 @@ class LabelTab(TagControls):
         if label == "pass" and not earlier.keys() >= set(tags):
             raise LlmgateError("A tag names a kind of failure. Press Fail, or take the tags off.")
         stored = labelling.record(self.state, index, label, drawn=self.order, **typed)
-        self._earlier_tags[index] = earlier
+        self._earlier_tags[index], self._picked[index] = dict(earlier), tags
         tagging.store(self.state, index, tags if label == "fail" else [])
         return stored
 
@@ -107,12 +122,6 @@ class LabelTab(TagControls):
         index, tag = event.arg.split(" ", 1)
         if int(index) == self._current:
             self._picked[int(index)] = sorted(set(self._picked_for(int(index))) ^ {tag})
-
-    def on_rename(self, event: Event) -> None:
-        super().on_rename(event)
-        new = tag_name(event.fields[f"name {event.arg}"])
-        for tags in (self._tag_order, *self._picked.values()):
-            tags[:] = [new if tag == event.arg else tag for tag in tags]
 
     def on_undo(self, event: Event) -> None:
         if self.steps:

@@ -46,6 +46,8 @@ class WorkbenchState:
         # The app's prompt and the checks from it last when a cell is run again.
         self.prompt = ""
         self.proposals: Proposals | None = None
+        # Each tag's old and new name, in order, for the views that hold tags which are not yet stored.
+        self.renamed_tags: list[tuple[str, str]] = []
         # The last run of a judge. It is the study's, so it goes on when its cell is run again.
         self.judging: Job[JudgeRun] | None = None
         self._stored = choices.Choices()  # With the picks of other notebooks.

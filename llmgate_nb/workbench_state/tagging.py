@@ -1,9 +1,10 @@
 """Tags and kinds of failure, as the workbench shows and changes them."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from ..statistics.failure_modes import FailureModes, of_check, of_judge
-from ..study.storage.tags import Source, tag_names
+from ..study.storage.tags import Source, tag_name, tag_names
 from .check_runner import CheckResults
 from .state import WorkbenchState
 
@@ -13,7 +14,15 @@ def typed_tags(text: str) -> list[str]:
 
 
 def in_use(state: WorkbenchState) -> list[str]:
-    return sorted({tag for tags in state.tags.values() for tag in tags})
+    """The commonest first."""
+    cases = Counter(tag for tags in state.tags.values() for tag in tags)
+    return sorted(cases, key=lambda tag: (-cases[tag], tag))
+
+
+def rename(state: WorkbenchState, old: str, new: str) -> None:
+    state.folder.tags.rename(old, new)
+    state.renamed_tags.append((old, tag_name(new)))
+    state.refresh()
 
 
 def store(state: WorkbenchState, index: int, tags: list[str]) -> None:

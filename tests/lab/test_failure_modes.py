@@ -59,6 +59,21 @@ def test_tags_are_merged_in_the_label_view_and_one_that_is_switched_on_follows(s
     assert kinds(study) == {"rude": cases}
 
 
+def test_an_undo_does_not_bring_back_a_tag_that_was_renamed_in_another_view(study):
+    user = User(study).do("tab", "label")
+    case = user.label("fail", tags="curt")
+    user.do("tab", "failures").do("rename", "curt", **{"name curt": "rude"})
+    assert "curt" not in user.do("tab", "label").do("undo").html
+    user.label("fail")
+    assert kinds(study) == {"rude": {case}}
+
+
+def test_the_commonest_tags_get_the_keys(labelled):
+    for n in range(30, 44):
+        labelled.label(f"t-{n}", tags=["wordy" if n < 34 else f"kind {n}"])
+    assert "wordy 1 kind 34 2" in User(labelled, view="label").text
+
+
 def test_proposed_tags_are_edited_accepted_and_marked_as_a_models(labelled, endpoint):
     endpoint.script(completion({"1": "blank", "2": "tone"}))
     for name, note in {"t-30": "No name.", "t-40": "Curt.", "t-41": "Curt."}.items():
