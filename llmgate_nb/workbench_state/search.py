@@ -57,7 +57,8 @@ class Search:
 
     def matching(self, query: Query, results: Mapping[str, CheckResults]) -> Mask:
         state = self._state
-        key = state.labels, state.tables, state.runner, [id(found) for found in results.values()]
+        checked = [id(found) for found in results.values()]
+        key = state.labels, state.tags, state.tables, state.runner, checked
         if self._said[0] != key:
             self._said = key, [_joined(self._said_of(n, results)) for n in range(len(state.cases))]
         return np.array(
@@ -90,6 +91,8 @@ class Search:
             yield Hit("corrected answer", _searchable(case.expected))
         if label := state.labels.get(case.id):
             yield Hit("note", label.note)
+        for tag in state.tags.get(case.id, ()):
+            yield Hit("tag", tag)
         for name, table in state.tables.items():
             for judgement in table.row(index).judgements.values():
                 yield Hit(f"judge {name}", judgement.reason)

@@ -129,3 +129,10 @@ def test_try_again_asks_the_model_again(labelled, endpoint):
     user.do("model", "base_url", endpoint.url).do("group")
     [(do, arg)] = user.find(r'data-do="(\w+)" data-arg="([^"]*)">Try again')
     assert "1 case t-40 Curt." in user.do(do, arg).text
+
+
+def test_a_case_shows_its_tags_and_is_found_by_them(labelled):
+    user = User(labelled, view="cases").do("search", "", "blunt")
+    labelled.accept_tags({"<i>blunt</i>": ["t-41"]})
+    assert user.do("search", "", "blunt").listed() == ["t-41"]
+    assert "Tags <i>blunt</i> (by a model)" in user.text
