@@ -21,6 +21,7 @@ class JudgeControls(Tab):
         self.repeats = 5
         self.form: judge_form.JudgeForm | None = None
         self.removed: NamedJudge | None = None
+        self._drafted_for: set[str] = set()  # The cases of the kind that the form's judge is for.
         self._counted: tuple[object, int | str] = None, 0
 
     @property
@@ -68,6 +69,7 @@ class JudgeControls(Tab):
         """Open the form on a first judge for one kind of failure."""
         self.jobs.drop("try")
         self.form = judge_form.JudgeForm(self.state.folder, None)
+        self._drafted_for = {name for name, tags in self.state.tags.items() if tag in tags}
         settings = self.state.model.settings
         model = {
             k: settings[k]
@@ -80,6 +82,7 @@ class JudgeControls(Tab):
     def on_edit(self, event: Event) -> None:
         self.jobs.drop("try")
         self.form = judge_form.JudgeForm(self.state.folder, self._judge if event.arg else None)
+        self._drafted_for = set()
 
     def on_type(self, event: Event) -> None:
         if self.form:
@@ -88,9 +91,13 @@ class JudgeControls(Tab):
     def on_try(self, event: Event) -> None:
         if self.form:
             folder, judge, cases = self.state.folder, self.form.judge(), self.state.cases
+            preferred = self._drafted_for
             self.jobs.drop("try")
             self.jobs.need(
-                "try", judge, "Trying it", lambda: judge_runs.try_on_a_few(folder, judge, cases)
+                "try",
+                judge,
+                "Trying it",
+                lambda: judge_runs.try_on_a_few(folder, judge, cases, preferred),
             )
 
     def on_close(self, event: Event) -> None:

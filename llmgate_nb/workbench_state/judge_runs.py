@@ -1,6 +1,6 @@
 """Asking a judge from the workbench: about a few cases, or about all."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import zip_longest
 
 from ..cases.case import Case
@@ -12,9 +12,12 @@ from ..study.storage.folder import StudyFolder
 FEW = 4
 
 
-def try_on_a_few(folder: StudyFolder, judge: NamedJudge, cases: Sequence[Case]) -> list[JudgedCase]:
+def try_on_a_few(
+    folder: StudyFolder, judge: NamedJudge, cases: Sequence[Case], preferred: Collection[str] = ()
+) -> list[JudgedCase]:
     """The judge does not join the study. Its answers are stored, so a later run has them."""
     usable = [case for case in cases if not lacks_columns(judge, case)]
+    usable.sort(key=lambda case: case.id not in preferred)
     few = _of_each_label(usable)[:FEW]
     try_judge(folder.store, judge, few)
     return folder.scores(judge, few).rows

@@ -136,3 +136,9 @@ def test_a_case_shows_its_tags_and_is_found_by_them(labelled):
     labelled.accept_tags({"<i>blunt</i>": ["t-41"]})
     assert user.do("search", "", "blunt").listed() == ["t-41"]
     assert "Tags <i>blunt</i> (by a model)" in user.text
+
+
+def test_a_drafted_judge_is_tried_on_cases_of_its_kind(labelled, endpoint):
+    labelled.accept_tags({"rude": ["t-42", "t-43"]})
+    user = User(labelled).do("draft_judge", "rude").fill(model="m", base_url=endpoint.url).do("try")
+    assert user.find('title="Case (.*?)"') == ["t-0", "t-42", "t-1", "t-43"]
