@@ -93,7 +93,10 @@ class FailuresTab(TagControls):
     def on_accept(self, event: Event) -> None:
         if self._proposed and event.arg in self._proposed:
             name = event.fields.get(f"proposed {event.arg}", event.arg)
-            cases = [case for case in self._proposed[event.arg] if case not in self._left_out]
+            # A case may have been labelled pass since the model read its note.
+            state, bad = self.state, self.state.labelled("fail")
+            ticked = [case for case in self._proposed[event.arg] if case not in self._left_out]
+            cases = [case for case in ticked if bad[state.index[case]]]
             accept_tags(self.state.folder, {name: cases})
             del self._proposed[event.arg]
             self.state.refresh()

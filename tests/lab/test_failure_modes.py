@@ -142,3 +142,18 @@ def test_a_drafted_judge_is_tried_on_cases_of_its_kind(labelled, endpoint):
     labelled.accept_tags({"rude": ["t-42", "t-43"]})
     user = User(labelled).do("draft_judge", "rude").fill(model="m", base_url=endpoint.url).do("try")
     assert user.find('title="Case (.*?)"') == ["t-0", "t-42", "t-1", "t-43"]
+
+
+def test_proposed_tags_count_what_is_folded_or_left_out_and_skip_a_case_that_now_passes(
+    labelled, endpoint
+):
+    for n in range(30, 41):
+        labelled.label(f"t-{n}", "fail", note="No name." if n < 40 else "Curt.")
+    endpoint.script(completion({"1": "blank"}))
+    user = User(labelled, view="failures").do("model", "model", "m")
+    user.do("model", "base_url", endpoint.url).do("group")
+    assert "The model gave no tag to 1 case" in user.text
+    assert "2 more t-38" in user.text
+    labelled.label("t-30", "pass")
+    user.do("accept", "blank")
+    assert kinds(labelled) == {"blank": {f"t-{n}" for n in range(31, 40)}}
