@@ -34,6 +34,12 @@ function focusAtEnd(field) {
   field.setSelectionRange?.(field.value.length, field.value.length);
 }
 
+// A field with `data-draft` is saved by the button after it, and with `data-enter` by Enter too.
+// Its draft stands for as long as the stored value does.
+function draftKey(field) {
+  return JSON.stringify([field.dataset.field, field.defaultValue]);
+}
+
 function showFirstMatch(article) {
   const match = article?.querySelector("mark.found");
   if (!match) return;
@@ -45,6 +51,7 @@ function render({ model, el }) {
   const root = Object.assign(document.createElement("div"), { className: "lg tex2jax_ignore mathjax_ignore", tabIndex: 0 });
   el.append(root);
   const queue = [];
+  const drafts = new Map();
   let sent, silence, poll, selected;
 
   function draw(answering) {
@@ -55,10 +62,15 @@ function render({ model, el }) {
     const page = document.createElement("template");
     page.innerHTML = model.get("html");
     mend(root, page.content, !sent && !queue.length);
+    // A row is made anew when one above it goes, or when its view comes back.
+    for (const field of root.querySelectorAll("[data-draft]")) {
+      const draft = drafts.get(draftKey(field));
+      if (draft !== undefined && draft !== field.value) field.value = draft;
+    }
     // A note begun before the next case showed is for that case, and its letters are no shortcuts.
-    const field = hadFocus && !typing.isConnected && root.querySelector(`[data-field="${typing.dataset.field}"]`);
+    const field = hadFocus && !typing.isConnected && root.querySelector(`[data-field="${CSS.escape(typing.dataset.field)}"]`);
     if (field) {
-      if (field.matches("input")) field.value += typing.value.slice(answering?.fields?.[typing.dataset.field]?.length);
+      if (field.matches("input:not([data-draft])")) field.value += typing.value.slice(answering?.fields?.[typing.dataset.field]?.length);
       focusAtEnd(field);
     }
     // Else the next key would go to the notebook.
@@ -93,6 +105,7 @@ function render({ model, el }) {
   function send(from, value) {
     const fields = Object.fromEntries([...root.querySelectorAll("[data-field]")].map((f) => [f.dataset.field, f.value]));
     const event = { do: from.dataset.do, arg: from.dataset.arg ?? "", value, fields };
+    if (from.previousElementSibling?.matches("[data-draft]")) drafts.delete(draftKey(from.previousElementSibling));
     const last = queue.at(-1);
     if (value !== undefined && last?.do === event.do && last.arg === event.arg) queue.pop();
     queue.push(event);
@@ -122,6 +135,7 @@ function render({ model, el }) {
   });
   for (const type of ["input", "change"]) {
     root.addEventListener(type, ({ target }) => {
+      if (type === "input" && "draft" in target.dataset) drafts.set(draftKey(target), target.value);
       if (target.dataset.do && (target.dataset.when ?? "input") === type) send(target, target.type === "checkbox" ? target.checked : target.value);
     });
   }
@@ -133,6 +147,7 @@ function render({ model, el }) {
     if (target.matches("input, select, textarea")) {
       if (!event.isComposing && (key === "Escape" || (key === "Enter" && !target.matches("textarea")))) {
         event.preventDefault();
+        if (key === "Enter" && "enter" in target.dataset) send(target.nextElementSibling);
         root.focus({ preventScroll: true });
       }
       return;

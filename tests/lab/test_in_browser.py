@@ -97,6 +97,18 @@ def test_from_labels_by_keyboard_to_a_gate_that_runs(lab):
     bench.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     expect(bench.locator(".item b")).to_have_text([lowest])
 
+    go(bench, "Failures")
+    fields = bench.get_by_placeholder("Tags, with commas")
+    fields.nth(1).fill("not yet saved")
+    fields.nth(0).fill('says "sorry"')
+    press(bench, "Enter")
+    kind = bench.locator("[data-kind] td").first
+    expect(kind).to_have_text('says "sorry"')
+    assert kind.bounding_box()["width"] > 100
+    go(bench, "Cases")
+    go(bench, "Failures")
+    expect(fields.locator("visible=true").first).to_have_value("not yet saved")
+
     go(bench, "Checks")
     assert bench.get_by_role("columnheader", name="Check").first.bounding_box()["width"] > 80
     before = bench.locator("[data-caught]").inner_text()
