@@ -1,5 +1,6 @@
 """`lg.plot`: the chart for each kind of result."""
 
+from base64 import b64encode
 from collections.abc import Callable
 from typing import Any
 
@@ -48,7 +49,14 @@ class Chart(alt.VConcatChart):
 
     def _repr_mimebundle_(self, *args: Any, **options: Any) -> dict[str, str]:
         svg = vl_convert.vegalite_to_svg(self.to_dict()).removesuffix("</svg>")
-        return {"image/svg+xml": f"{svg}{IN_THE_DARK}</svg>", "text/plain": "<chart>"}
+        svg += f"{IN_THE_DARK}</svg>"
+        return {"image/svg+xml": svg, "text/html": _fitted(svg), "text/plain": "<chart>"}
+
+
+def _fitted(svg: str) -> str:
+    """Lab cuts off an SVG output that is wider than its cell, but shrinks a picture in HTML."""
+    source = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+    return f'<img src="{source}" alt="A chart" style="max-width: 100%; height: auto">'
 
 
 def plot(result: object) -> alt.VConcatChart:

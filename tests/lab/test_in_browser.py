@@ -187,7 +187,12 @@ def test_text_shows_as_typed_and_views_in_two_cells_keep_in_step(lab):
     compare.get_by_title("Case v29/q0", exact=True).click()
     expect(compare.locator("article h3")).to_have_text("v29/q0")
 
-    chart = lab.page.locator(".jp-RenderedSVG img")
+    chart = lab.page.get_by_alt_text("A chart")
+    lab.page.set_viewport_size({"width": 700, "height": 900})
+    chart.scroll_into_view_if_needed()
+    assert chart.evaluate("img => img.width <= img.parentNode.clientWidth")
+    assert chart.evaluate("img => img.width < img.naturalWidth")
+    lab.page.set_viewport_size({"width": 1440, "height": 900})
     chart.scroll_into_view_if_needed()
     assert corner_of(chart) == 255
     lab.command("apputils:change-theme", theme="JupyterLab Dark")
