@@ -20,24 +20,23 @@ def tick(
 ) -> None:
     """From now on the check is the user's to keep: a later suggestion does not replace it."""
     pick = listed(state, check)
-    by_model = is_proposed(state.choices, check)
-    if pick is None:
-        keys = check_keys(check) | {"id": _free_id(state, check.id)}
-        new = Pick(
-            keys=keys,
-            origin="own",
-            ticked=True,
-            purpose=purpose,
-            by_model=by_model,
-            found_for=found_for,
-        )
-        state.put(new, None)
-    elif pick.suggested_as:
-        new = replace(pick, origin="own", ticked=True, by_model=by_model, found_for=found_for)
+    if pick and not pick.suggested_as:
+        state.put(replace(pick, ticked=True), pick.id)
+        return
+    new = Pick(
+        keys=check_keys(check) | {"id": pick.id if pick else _free_id(state, check.id)},
+        origin="own",
+        ticked=True,
+        held_out=pick.held_out if pick else None,
+        purpose=purpose,
+        by_model=is_proposed(state.choices, check),
+        found_for=found_for,
+    )
+    if pick:
         # `put` would count this as an edit, which removes the suggestion.
         state.choose(picks=[new if each is pick else each for each in state.choices.picks])
     else:
-        state.put(replace(pick, ticked=True), pick.id)
+        state.put(new, None)
 
 
 def untick(state: WorkbenchState, check: Check) -> None:
