@@ -123,7 +123,15 @@ def test_a_stored_reply_still_answers_its_question():
 
 def test_a_check_from_notes_still_knows_whose_notes_they_were():
     check = lg.checks.WordCount(id="any-name", max=12)
-    assert origins.cases_behind(Path("from-notes-1"), check) == {"t-1", "t-2"}
+    cases = [lg.Case(id=f"t-{n}", output="Hi.") for n in range(4)]
+    assert origins.cases_behind(Path("from-notes-1"), check, cases) == {"t-1", "t-2"}
+
+
+def test_an_improved_judge_still_knows_what_it_learnt_from():
+    judge = lg.judges.Rubric("any-name", "It promises no date.", model="any")
+    outputs = {"t-1": "Recorded anew.", "renamed": "Soon.", "t-3": "Today."}
+    cases = [lg.Case(id=name, output=output) for name, output in outputs.items()]
+    assert origins.cases_behind(Path("learnt-1"), judge, cases) == {"t-1", "renamed"}
 
 
 def test_a_removed_judge_stays_removed_and_a_removed_suggestion_stays_out():

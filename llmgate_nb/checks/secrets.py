@@ -81,9 +81,9 @@ def find_secrets(text: str, kinds: Iterable[Kind] = KINDS) -> Iterator[tuple[Kin
         yield from ((kind, secret) for secret in _FINDERS[kind](text))
 
 
-def mask(text: str) -> str:
+def mask(text: str, kinds: Iterable[Kind] = KINDS) -> str:
     """The text, fit for a report."""
-    found = list(find_secrets(text))
+    found = list(find_secrets(text, kinds))
     return _replaced(_unescaped(text), found) if found else text
 
 

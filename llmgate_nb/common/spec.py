@@ -36,6 +36,8 @@ def _ordinary(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, set | frozenset):
         value = sorted(value, key=repr)
+    if isinstance(value, dict):
+        return {key: _ordinary(item) for key, item in value.items()}
     return [_ordinary(item) for item in value] if isinstance(value, list | tuple) else value
 
 

@@ -12,6 +12,14 @@ from .chat import fenced
 _ANSWER_KEYS = ("reason", "verdict", "score")
 
 
+def with_whole_score(example: Row) -> Row:
+    """A column of pandas that has a gap holds 3 as 3.0."""
+    score = example.get("score")
+    if isinstance(score, float) and score.is_integer():
+        return example | {"score": int(score)}
+    return example
+
+
 def refuse_bad_examples(
     examples: Sequence[Row], columns: Sequence[str], grade_key: str, grades: Collection[str]
 ) -> None:

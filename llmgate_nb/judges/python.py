@@ -77,7 +77,9 @@ class External(NamedJudge, frozen=True, kw_only=True, tag="external"):
         return [str(case.id), case.input, case.output, case.contexts, case.tools]
 
     def _open(self, may_retry: Callable[[], bool]) -> Any:
-        raise LlmgateError(f"judge {self.id} is external and cannot be run")
+        raise LlmgateError(
+            f"judge {self.id} is external and cannot be run; to store only its threshold, pass max_calls=0"
+        )
 
 
 @overload

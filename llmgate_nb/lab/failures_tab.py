@@ -25,7 +25,7 @@ class FailuresTab(TagControls):
         state, proposed = self.state, self._proposed
         checked = self.checked(state.runner)
         modes = tagging.failure_modes(state, checked.results)
-        notes = {name: label.note for name, label in state.labels.items() if label.note.strip()}
+        notes = state.folder.notes()
         return {
             "modes": modes,
             "checked": checked,

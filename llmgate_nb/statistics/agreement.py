@@ -17,7 +17,7 @@ from ..common.jsontext import Row, as_text, show
 from ..common.table import Rows
 from .intervals import Rate, share
 from .result import ByJudge
-from .scores import JudgedCase, Mask, Opinions, ScoreTable
+from .scores import JudgedCase, Mask, Opinions, ScoreTable, flattered
 
 _FEWEST_FOR_BIAS = 10
 
@@ -105,7 +105,21 @@ def agreement(
         raise LlmgateError(
             "no case has a label; add a `label` column, or call study.label(id, 'pass')"
         )
-    return Agreement((_agreement(scores, ratings) for scores in judged), remarks)
+    tables = list(judged)
+    remarks = [*(line for scores in tables for line in _apart_from_learnt(scores)), *remarks]
+    return Agreement((_agreement(scores, ratings) for scores in tables), remarks)
+
+
+def _apart_from_learnt(scores: ScoreTable) -> list[str]:
+    labels = np.array([case.label or "" for case in scores.cases])
+    counted = (labels != "") & (scores.counts > 0) & ~scores.examples
+    unseen = np.where(scores.learnt, "", labels)
+    sides = confusion(scores.opinions, unseen == "pass", unseen == "fail")
+    return [
+        f"{remark} On the others, good outputs passed: {sides.true_positive_rate}; "
+        f"bad ones failed: {sides.true_negative_rate}."
+        for remark in flattered(scores, counted)
+    ]
 
 
 def column_ratings(cases: Sequence[Case], column: str) -> dict[str, float]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..common.errors import LlmgateError
 from ..judges.base import edited
-from .scores import Mask, ScoreTable
-from .target import Target
+from .scores import Mask, ScoreTable, flattered
+from .target import Target, as_seen_by
 from .tuning import Tuning, left_out, shuffled_clusters, weights
 
 FOLDS = 5
@@ -28,7 +28,7 @@ def calibrate(scores: ScoreTable, labelled: Target, seed: int) -> Tuning:
     if not scored.any():
         raise LlmgateError(f"{judge.id} has scored no labelled case; call study.judge(…) first")
     usable = scored & ~examples
-    marked, rows = list(compress(labelled.marked, usable)), rows[usable]
+    marked, rows = as_seen_by(judge, list(compress(labelled.marked, usable))), rows[usable]
     order = [cluster for kind in shuffled_clusters(marked, seed) for cluster in kind]
     fold_of = {cluster: number % FOLDS for number, cluster in enumerate(order)}
     folds = np.array([fold_of[m.cluster] for m in marked])
@@ -57,6 +57,7 @@ def calibrate(scores: ScoreTable, labelled: Target, seed: int) -> Tuning:
         f"Held-out: each case was put to a threshold that was chosen without it, in {FOLDS} folds.",
         *left_out(int((~scored & ~examples).sum()), "with no score"),
         *left_out(int(examples.sum()), "as the judge's examples"),
+        *flattered(scores, rows),
         *labelled.remarks,
     ]
     judges = judge, edited(judge, threshold=threshold)

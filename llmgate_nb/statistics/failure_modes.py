@@ -50,7 +50,9 @@ class Catch(NamedTuple):
 
     @property
     def tells_apart(self) -> bool:
-        """Whether it fails this kind at least twice as readily as good cases."""
+        """Whether it fails this kind at least twice as readily as good cases, of which it saw some."""
+        if not self.good:
+            return False
         return len(self.caught) * self.good >= _LEAST_RATIO * len(self.falsely_failed) * self.seen
 
     def __str__(self) -> str:
@@ -130,12 +132,15 @@ class FailureModes(Table):
             for tag in sorted(members, key=lambda tag: (-len(members[tag]), tag))
         }
         self.untagged = [case.id for case in cases if case.label == "fail" and case.id not in tags]
-        self._remarks = remarks
+        self._remarks, self._has_good = remarks, bool(good)
 
     def __getitem__(self, tag: str) -> FailureMode:
-        if tag not in self._modes:
+        if tag not in self:
             raise LlmgateError(f"no case has the tag `{tag}`; {nearest(str(tag), self._modes)}")
-        return self._modes[tag]
+        return self._modes[tag.lower()]
+
+    def __contains__(self, tag: object) -> bool:
+        return isinstance(tag, str) and tag.lower() in self._modes
 
     def __iter__(self) -> Iterator[FailureMode]:
         return iter(self._modes.values())
@@ -171,6 +176,10 @@ class FailureModes(Table):
             "Caught means that most of its cases fail, at least twice as readily as good ones. "
             "The counts are not held-out."
         ]
+        if not self._has_good:
+            notes.append(
+                "No case is labelled pass, so nothing counts as caught. Label good cases too."
+            )
         if self.untagged:
             notes.append(f"With no tag: {count(len(self.untagged), 'bad case')}. See `.untagged`.")
         return [*notes, *self._remarks]

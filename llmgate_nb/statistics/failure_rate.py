@@ -13,7 +13,7 @@ from ..common.jsontext import Row
 from .estimate import TAIL, Estimate, quantile
 from .intervals import Rate, rate, share
 from .result import ByJudge
-from .scores import ScoreTable
+from .scores import ScoreTable, flattered
 
 Method = Literal["corrected", "labels alone", "declined"]
 
@@ -98,6 +98,9 @@ def _failure_rate(
         notes.append(
             f"{scores.judge.id} is too weak to help: on these labels it does not clearly beat chance."
         )
+    elif method == "corrected":
+        used = {judged.case.id for judged in usable}
+        notes += flattered(scores, np.array([case.id in used for case in scores.cases]))
     return JudgeFailureRate(
         judge=scores.judge.id,
         method=method,

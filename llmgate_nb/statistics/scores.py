@@ -1,7 +1,7 @@
 """The one table of a judge's scores. Every figure about a judge is a function of it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from statistics import fmean
@@ -74,8 +74,13 @@ class ScoreTable:
     """A row for each case. Cases that look the same to the judge share their judgements."""
 
     def __init__(
-        self, judge: NamedJudge, cases: Sequence[Case], stored: Mapping[JudgementKey, Judgement]
+        self,
+        judge: NamedJudge,
+        cases: Sequence[Case],
+        stored: Mapping[JudgementKey, Judgement],
+        learnt: Container[str] = (),
     ) -> None:
+        """`learnt` has the ids of the cases that `improve` made the judge from."""
         self.judge, self.cases = judge, cases
         contents = [content_key(judge, case) for case in cases]
         by_content: dict[str, dict[JudgementKey, Judgement]] = {name: {} for name in contents}
@@ -94,6 +99,7 @@ class ScoreTable:
         self.highs = np.fmax.reduce(self.scores, axis=(1, 2))
         self.repeated: Mask = np.any(self.answers > 1, axis=1)
         self.examples: Mask = np.array([serves_as_example(judge, c) for c in cases], dtype=bool)
+        self.learnt: Mask = np.array([c.id in learnt for c in cases], dtype=bool)
         self.threshold = judge.threshold
         self.opinions = self.at(judge.threshold)
 
@@ -151,6 +157,13 @@ class ScoreTable:
     def order_flips(self) -> Mask:
         """The cases on which the order of a pair changes the choice."""
         return np.array([len(set(choices.values())) > 1 for choices in self.choices_by_order])
+
+
+def flattered(scores: ScoreTable, counted: Mask | NDArray[np.intp]) -> list[str]:
+    """A remark for figures on the `counted` rows, if the judge learnt from some of them."""
+    if number := int(scores.learnt[counted].sum()):
+        return [f"{scores.judge.id} learnt from {number:,} of these cases, which flatters it."]
+    return []
 
 
 def _choice(judgement: Judgement) -> str | float | None:

@@ -8,6 +8,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from ..cases.case import Case
 from ..common.errors import count
 from ..common.jsontext import fingerprint
+from ..judges.base import Judge, content_key
 from .scores import ScoreTable
 
 _FEWEST_INPUTS = 10
@@ -23,6 +24,7 @@ class Target(NamedTuple):
     name: str  # As in "bad by the labels".
     marked: list[Marked]
     remarks: list[str]
+    tag: str | None = None  # If only one kind of failure counts as bad.
 
 
 def by_labels(cases: Sequence[Case], remarks: list[str]) -> Target:
@@ -36,7 +38,8 @@ def by_tag(cases: Sequence[Case], tag: str, tagged: Collection[str], remarks: li
     passes |= dict.fromkeys(tagged, False)
     if others := sum(case.label == "fail" and case.id not in tagged for case in cases):
         remarks = [*remarks, f"Left out, as they lack this tag: {count(others, 'bad case')}."]
-    return _target(f'the tag "{tag}"', cases, [passes.get(case.id) for case in cases], remarks)
+    verdicts = [passes.get(case.id) for case in cases]
+    return _target(f'the tag "{tag}"', cases, verdicts, remarks)._replace(tag=tag)
 
 
 def by_judge(scores: ScoreTable) -> Target:
@@ -84,5 +87,19 @@ def clusters(cases: Sequence[Case]) -> list[str]:
     linked = DisjointSet([*keys, *(case.group for case in cases if case.group)])
     for case, key in zip(cases, keys, strict=True):
         linked.merge(key, case.group or key)
-    names = {key: name for keys in linked.subsets() for name in [min(keys)] for key in keys}
+    names = _least_of_each(linked)
     return [names[key] for key in keys]
+
+
+def as_seen_by(judge: Judge, marked: Sequence[Marked]) -> list[Marked]:
+    """Cases that look the same to the judge get the same answer, so they go into one cluster too."""
+    linked = DisjointSet(m.cluster for m in marked)
+    first: dict[str, str] = {}
+    for m in marked:
+        linked.merge(m.cluster, first.setdefault(content_key(judge, m.case), m.cluster))
+    names = _least_of_each(linked)
+    return [m._replace(cluster=names[m.cluster]) for m in marked]
+
+
+def _least_of_each(linked: "DisjointSet[str]") -> dict[str, str]:
+    return {key: name for keys in linked.subsets() for name in [min(keys)] for key in keys}

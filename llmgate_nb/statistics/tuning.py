@@ -85,7 +85,7 @@ def shuffled_clusters(marked: Sequence[Marked], seed: int) -> list[list[str]]:
         raise LlmgateError(
             f"this takes good cases for {FEWEST_INPUTS} different inputs or groups, and bad ones for "
             f"{FEWEST_INPUTS}, but there are good ones for {len(good)} and bad ones for {len(bad)}; "
-            "label more cases"
+            "label more cases. Cases that look the same to the judge count as one"
         )
     return [
         sorted(kind, key=lambda cluster: fingerprint([str(seed), cluster]))

@@ -553,7 +553,7 @@ class Study:
         (['shape'], 1.0)
         """
         bad = self._folder.target(target)
-        given = given_checks(self._folder.path, candidates)
+        given = given_checks(self._folder, candidates)
         with bar_if_slow("suggest"):
             return suggest(self.cases, bad, max_false_fail_rate, max_checks, seed, given)
 

@@ -20,4 +20,4 @@ def candidates(state: WorkbenchState) -> list[Given]:
         if not (pick.suggested_as or pick.is_adopted)
     }
     checks = map(make_check, state.choices.proposed)
-    return given_checks(state.folder.path, [c for c in checks if substance(c) not in written])
+    return given_checks(state.folder, [c for c in checks if substance(c) not in written])

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import llmgate_nb as lg
@@ -52,6 +53,8 @@ def test_a_misspelt_slot_is_an_error(endpoint):
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
+        ({"template": "{input} {{output}}"}, "would not be filled"),
+        ({"template": "{{ input | upper }} {{output}}"}, "would not be filled"),
         ({"template": "Grade it."}, "where the output goes"),
         ({"template": "{{output}} {{Label}}"}, "may not name"),
         ({"template": "{{output}}", "columns": ["tier"]}, "instead of `columns`"),
@@ -77,3 +80,23 @@ def test_versions_are_compared_on_the_cases_that_none_has_as_an_example(endpoint
     disputes = [(row["judge"], row["id"]) for row in study.agreement(versions=True).disputes]
     assert disputes == [("good v1", "c"), ("good v2", "c")]
     assert lg.Study("study", [CASE]).versions("good") == [first, second]
+
+
+@pytest.mark.parametrize("score", [np.int64(3), np.float64(3), 3.0])
+def test_an_examples_score_may_come_from_pandas(score):
+    def judge(score):
+        examples = [{"output": "Hi.", "score": score}]
+        return lg.judges.Rubric("j", "It helps.", model="m", scale=(1, 5), examples=examples)
+
+    assert repr(judge(score)) == repr(judge(3))
+
+
+def test_export_warns_of_a_secret_in_an_example(endpoint, capsys):
+    key = "sk-proj-" + "a1B2c3D4e5" * 5
+    examples = [{"output": f"Your key is {key}", "verdict": "fail"}]
+    study = lg.Study("study", [{"id": "a", "output": "Hi."}])
+    study.judge(lg.judges.Rubric("j", "Safe.", model="m", base_url=endpoint.url, examples=examples))
+    study.export("app.gate.yaml", [lg.checks.WordCount(max=5)])
+    said = capsys.readouterr().out
+    assert "1 worked example of judge j" in said
+    assert ("looks like a secret: sk-****" in said, key in said) == (True, False)

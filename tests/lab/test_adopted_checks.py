@@ -124,11 +124,12 @@ def test_a_search_that_ends_while_another_view_is_on_show_still_ticks(propose):
     assert chosen(user.do("look")) == ["contains-any"]
 
 
-def test_a_check_on_offer_that_is_then_found_for_a_kind_takes_its_new_reason(propose):
+def test_a_check_on_offer_that_is_then_found_for_a_kind_says_so(propose):
     study = lg.Study("study", LABELLED[: len(GOOD)] + ROWS[len(GOOD) :])
     user = propose(study).do("suggest")
     assert "on offer · proposed by a model" in user.text
     for row in ROWS[len(GOOD) :]:
         study.label(row["id"], "fail", tags=["names a town"])
     [check] = user.do("tab", "failures").do("find_checks", "names a town").bench.chosen
-    assert "Held out, it caught 12 of 12" in check.why
+    assert check.why == "From the prompt: Name no town."
+    assert "found for “names a town”" in user.do("tab", "checks").text

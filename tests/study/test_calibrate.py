@@ -93,3 +93,14 @@ def test_local_faithfulness_says_when_it_is_not_calibrated(threshold, warned):
     study = lg.Study("study", [{"output": "Yes.", "contexts": ["Yes."]}])
     run = study.judge(lg.judges.LocalFaithfulness("faithful", threshold=threshold), max_calls=0)
     assert ("not calibrated" in repr(run)) == warned
+
+
+def test_copies_of_a_few_outputs_are_no_evidence(endpoint):
+    rows = [
+        {"input": f"Question {n}", "output": f"Canned reply {n % 2}.", "label": n % 2 == 0}
+        for n in range(100)
+    ]
+    study = lg.Study("study", rows)
+    study.judge(lg.judges.Rubric("j", "It helps.", columns=[], model="m", base_url=endpoint.url))
+    with pytest.raises(lg.LlmgateError, match="look the same to the judge count as one"):
+        study.calibrate("j")

@@ -177,3 +177,25 @@ def test_the_example_notebook_runs_from_stored_replies_and_its_text_fits_them(
     assert "Nothing is suggested" in said
     assert ("No better" in said, said.count("0 of 7,")) == (True, 2)
     assert said.endswith("'pass'")
+
+
+def test_labelling_again_to_add_a_tag_keeps_the_note_and_the_score(study):
+    study.label("rude-40", "fail", note="Curt.", score=1)
+    study.label("rude-40", "fail", tags=["rude"])
+    [row] = study.labels()
+    assert (row["note"], row["score"], row["tags"]) == ("Curt.", 1, ["rude"])
+
+
+def test_with_no_good_label_nothing_counts_as_caught():
+    study = lg.Study("study", ROWS[40:])
+    study.label("rude-40", tags=["rude"])
+    modes = study.failure_modes([lg.checks.IsJson()])
+    assert ("Rude" in modes, modes["Rude"].caught_by) == (True, "nothing")
+    assert "Label good cases too" in repr(modes)
+
+
+def test_a_check_for_one_kind_names_it_and_a_kind_is_no_target(tagged):
+    [check] = tagged.suggest(target="blank")
+    assert 'bad outputs tagged "blank"' in check.why
+    with pytest.raises(lg.LlmgateError, match="a name as text, not a FailureMode"):
+        tagged.suggest(target=tagged.failure_modes()["blank"])

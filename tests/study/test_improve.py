@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 import llmgate_nb as lg
 from llmgate_nb.study.advisory import read_advisory
@@ -158,3 +159,62 @@ def test_what_cannot_work_is_refused_before_any_call(model, endpoint, judge, cal
     with pytest.raises(lg.LlmgateError, match=cause):
         make_study().improve(judge, max_calls=calls)
     assert endpoint.requests == []
+
+
+def test_a_version_that_was_only_tried_does_not_join_the_study(model):
+    model(learns_from="nothing at all")
+    study = make_study()
+    study.judge(RUBRIC)
+    renamed = replace(RUBRIC, id="renamed")
+    assert not study.improve(renamed, max_calls=130).better
+    assert study.versions("renamed") == [renamed]
+
+
+def test_later_figures_say_what_it_learnt_from_and_a_second_search_is_not_tested_on_that(
+    model, endpoint
+):
+    model()
+    study = make_study()
+    found = study.improve(RUBRIC)
+    tested = {re.search(r"#\d+", str(r))[0] for r in endpoint.requests[-found.after.total :]}
+    study.judge(found.judge)
+    remark = f"good learnt from {60 - len(tested)} of these cases"
+    assert f"{remark}, which flatters it. On the others, good outputs passed: 18 of 18" in repr(
+        study.agreement()
+    )
+    assert remark in repr(study.calibrate("good"))
+    assert "learnt" not in repr(study.calibrate(RUBRIC))
+
+    # The 12 inputs that the first search never saw are split anew, and 4 of them test.
+    assert study.improve(found.judge, seed=1).after.total == 2 * 4
+
+
+def test_cases_that_look_the_same_to_the_judge_are_not_held_out_from_each_other(model, endpoint):
+    rows = [
+        {"input": f"Question {n}", "output": f"Canned reply {n % 4}.", "label": n % 2 == 0}
+        for n in range(120)
+    ]
+    sees_the_output_alone = replace(RUBRIC, template="Grade: {{output}}")
+    with pytest.raises(lg.LlmgateError, match="good ones for 2 and bad ones for 2"):
+        lg.Study("canned", rows).improve(sees_the_output_alone)
+    assert endpoint.requests == []
+
+
+def test_replies_with_no_verdict_are_counted_and_too_many_stop_the_search(model, endpoint):
+    answer = model()
+
+    def mute_on(ends):
+        endpoint.answer = lambda r: (
+            completion("Hm.") if re.search(ends, str(r)) and not is_rewrite(r) else answer(r)
+        )
+
+    mute_on(r"#\d*[135]\.")
+    assert re.search(
+        r"no verdict count as wrong: (\d+) before and \1 after",
+        repr(make_study().improve(RUBRIC, max_calls=130)),
+    )
+    mute_on("#")
+    asked = len(endpoint.requests)
+    with pytest.raises(lg.LlmgateError, match="gave no verdict on 12 of 12 cases"):
+        make_study().improve(replace(RUBRIC, criteria="It is kind."))
+    assert len(endpoint.requests) == asked + 12

@@ -2,6 +2,7 @@ import random
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 import llmgate_nb as lg
 
@@ -122,9 +123,10 @@ def test_a_reply_with_no_list_is_an_error_and_not_an_empty_result(model):
         lg.Study("study", [{"output": "Hi."}]).propose(PROMPT, model="m")
 
 
-def test_a_file_name_is_not_taken_for_a_prompt():
+@pytest.mark.parametrize("name", ["prompt.txt", "my prompts/support.md"])
+def test_a_file_name_is_not_taken_for_a_prompt(name):
     with pytest.raises(lg.LlmgateError, match="or its Path"):
-        lg.Study("study", [{"output": "Hi."}]).propose("prompt.txt", model="m")
+        lg.Study("study", [{"output": "Hi."}]).propose(name, model="m")
 
 
 @pytest.mark.parametrize("good_with_rival", [0, 1])
@@ -166,3 +168,65 @@ def test_a_check_from_notes_is_tested_only_on_cases_whose_notes_were_not_read(
     assert (about_prompt.count("It names"), about_notes.count("It names")) == (0, 6)
     picks = noted_study().suggest(candidates=[proposed])
     assert (len(picks), picks.caught.count) == ((1, 6) if generalises else (0, 0))
+
+
+def memorising(endpoint, study):
+    """A check that only repeats the notes that the model was shown."""
+
+    def answer(request):
+        read = [rival for rival in RIVALS if f"names {rival}" in request["messages"][-1]["content"]]
+        check = NO_RIVAL | {"quote": "It names", "value": read}
+        return completion({"checks": [check] if read else []})
+
+    endpoint.answer = answer
+    [proposed] = study.propose(PROMPT, model="m", base_url=endpoint.url)
+    return proposed
+
+
+@pytest.mark.parametrize("edit", [{"min_pass_rate": 0.5}, {"id": "other", "why": "Mine."}])
+def test_an_edited_check_from_notes_still_gets_no_credit_for_them(endpoint, edit):
+    edited = replace(memorising(endpoint, noted_study()), **edit)
+    assert noted_study().suggest(candidates=[edited]).caught.count == 0
+
+
+def test_cases_whose_notes_were_read_are_known_under_other_ids(endpoint):
+    proposed = memorising(endpoint, noted_study())
+    renamed = [row | {"id": f"new-{row['id']}", "input": None} for row in tickets()]
+    assert lg.Study("study", renamed).suggest(candidates=[proposed]).caught.count == 0
+
+
+def test_a_mined_check_does_not_displace_a_right_one_from_the_notes(model):
+    model([], [NO_RIVAL | {"quote": "It names", "value": ["acme"]}])
+    rows = [
+        row
+        | {"output": row["output"].replace(RIVALS[n % 12].lower(), "Acme"), "note": "It names us."}
+        for n, row in enumerate(tickets())
+    ]
+    study = lg.Study("study", rows)
+    [proposed] = study.propose(PROMPT, model="m")
+    assert proposed in study.suggest(candidates=[proposed])
+
+
+def test_no_secret_gets_into_the_study_or_a_check(model):
+    key, card, address = "sk-proj-" + "a1B2c3D4e5" * 5, "4111 1111 1111 1111", "jo@realmail.com"
+    signs = {"quote": "End with", "type": "ends-with", "value": "help@shop.com."}
+    model([signs], [NO_RIVAL | {"quote": "It printed"}, NO_RIVAL | {"quote": "It wrote to"}])
+    note = f"It printed {card} and {key} in full. It wrote to {address} as well."
+    study = lg.Study("study", [{"output": "Hi.", "label": "fail", "note": note}])
+    proposed = study.propose(f"Call the CRM with {key} first. End with help@shop.com.", model="m")
+    assert [check.value for check in proposed] == ["help@shop.com."]
+    assert [row["reason"] for row in proposed.dropped] == [
+        "it holds a key or a password",
+        "it holds an e-mail address",
+    ]
+    stored = "".join(path.read_text() for path in Path("study").rglob("*.json"))
+    assert "It printed" in stored
+    assert not [secret for secret in (key, card, address) if secret in stored]
+
+
+def test_the_table_follows_the_list(model):
+    model([SHORT, NO_RIVAL])
+    proposed = lg.Study("study", [{"output": "Acme " * 13}]).propose(PROMPT, model="m")
+    del proposed[0]
+    assert list(proposed.to_frame()["check"]) == ["contains-any"]
+    assert [row["check"] for row in proposed.failures] == ["contains-any"]

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...checks.secrets import find_secrets, masked
 from ...common.errors import count, one_line, some
 from ...common.files import relative
 from ...common.jsontext import Row, as_text
 from ...common.table import Table
 from ...judges.python import External
+from ...judges.rubric import Rubric
 from ..strength import Strength
 from .on_failures import BY_CHANCE
 from .plan import ExportPlan
@@ -57,7 +59,14 @@ def summary(plan: ExportPlan) -> str:
             if isinstance(judge, External)
         ),
     ]
-    for section in (_examples, _floors_and_baselines, _strength, _changes, _warnings):
+    for section in (
+        _examples,
+        _judges_examples,
+        _floors_and_baselines,
+        _strength,
+        _changes,
+        _warnings,
+    ):
         if part := list(section(plan)):
             lines += ["", *part]
     lines.append("")
@@ -74,6 +83,15 @@ def _examples(plan: ExportPlan) -> Iterator[str]:
     for check, *_ in plan.decisions:
         for side, examples in check.examples.items():
             yield from (f"  {check.id} must {side}: {as_text(example)}" for example in examples)
+
+
+def _judges_examples(plan: ExportPlan) -> Iterator[str]:
+    for judge in plan.advisory.judges:
+        if isinstance(judge, Rubric) and judge.examples:
+            examples = count(len(judge.examples), "worked example")
+            yield f"The advisory file gets committed with {examples} of judge {judge.id}."
+            if secrets := [masked(*found) for found in find_secrets(as_text(list(judge.examples)))]:
+                yield f"Warning: they hold what looks like a secret: {some(secrets)}. Remove it, and export again."
 
 
 def _baseline_file(plan: ExportPlan) -> Iterator[str]:

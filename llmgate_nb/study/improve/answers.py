@@ -9,7 +9,7 @@ from ...judges.base import Judgement, NamedJudge, content_key, judge_key, serves
 from ...statistics.scores import JudgementKey
 from ...statistics.target import Marked
 from ..judging.calls import Budget
-from ..judging.run import judge_once
+from ..judging.run import try_judge
 from ..storage.judgements import JudgementStore
 
 
@@ -17,6 +17,7 @@ class Answer(NamedTuple):
     marked: Marked
     right: bool  # A reply with no verdict is not.
     reason: str
+    has_verdict: bool = True
 
 
 class Answers:
@@ -32,7 +33,7 @@ class Answers:
         self.questions |= {(judge_key(judge), content_key(judge, m.case)) for m in asked}
         found = self._stored(judge, asked)
         if missing := [m.case for m in asked if not _is_reply(found[m.case.id])]:
-            judge_once(self._store, judge, missing, self._concurrency, self._budget)
+            try_judge(self._store, judge, missing, self._concurrency, self._budget)
             found = self._stored(judge, asked)
         return [
             self._answer(judge, m, found[m.case.id]) if m.case.id in found else Answer(m, True, "")
@@ -51,7 +52,7 @@ class Answers:
                 cause = f"a call failed for case {marked.case.id}: {found.reason}"
             raise LlmgateError(f"{cause}. Every answer so far is stored; run it again to go on")
         right = found.score is not None and (found.score < judge.threshold) == marked.bad
-        return Answer(marked, right, found.reason)
+        return Answer(marked, right, found.reason, found.score is not None)
 
 
 def _is_reply(found: Judgement | None) -> bool:

@@ -32,7 +32,8 @@ def rewrite_question(
     """Secrets are masked, since the model may copy what it reads into the criteria."""
     shown = disputes[:_MOST_DISPUTES]
     parts = [fenced("Old criteria", judge.criteria)]
-    for number, (marked, _, reason) in enumerate(shown, 1):
+    for number, answer in enumerate(shown, 1):
+        marked, reason = answer.marked, answer.reason
         parts.append(f"Case {number} is labelled {marked.case.label}.")
         texts = shown_of(marked.case, columns_shown(judge))
         texts |= {"the judge's reason": reason, "the labeller's note": notes.get(marked.case.id)}

@@ -1,6 +1,6 @@
 """Search for a better rubric on some labelled cases, and test it once on the others."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,11 +9,13 @@ from ...common.errors import LlmgateError, count, one_line
 from ...judges.base import NamedJudge, lacks_columns, serves_as_example
 from ...judges.chat_model import ChatModel, chat_model
 from ...judges.rubric import Rubric
+from ...statistics.target import as_seen_by
 from ...statistics.tuning import Tuning, left_out
 from ..judging.calls import Budget
-from ..judging.run import require_whole
+from ..judging.run import define_if_new, require_whole
+from ..storage import origins
 from ..storage.folder import StudyFolder
-from .answers import Answers
+from .answers import Answer, Answers
 from .search import Search, round_cost
 from .split import Split, split
 
@@ -37,18 +39,24 @@ def improve(
     if concurrency is not None:
         require_whole("concurrency", concurrency, 1)
     model, labelled = _rewriter(judge, rewriter), folder.labelled(tag)
-    marked = [m for m in labelled.marked if not lacks_columns(judge, m.case)]
-    parts = split(marked, {m.cluster for m in marked if serves_as_example(judge, m.case)}, seed)
+    marked = as_seen_by(judge, [m for m in labelled.marked if not lacks_columns(judge, m.case)])
+    learnt = origins.cases_behind(folder.path, judge, folder.loaded)
+    taught = {m.cluster for m in marked if m.case.id in learnt or serves_as_example(judge, m.case)}
+    parts = split(marked, taught, seed)
     search_calls = _calls_for_search(parts, max_calls)
     sizes = f"{len(parts.teach):,} cases to learn from, {len(parts.choose):,} to choose by"
     print(one_line(f"{judge.id}: {sizes}, {len(parts.test):,} to test on"), flush=True)
 
     budget = Budget(max_calls)
     answers = Answers(folder.store, budget, concurrency)
-    notes = {name: label.note.strip() for name, label in folder.labels().current.items()}
     ask = partial(folder.replies.ask, model, may_call=budget.take)
-    search = Search(judge, parts.teach, parts.choose, notes, answers, ask)
+    search = Search(judge, parts.teach, parts.choose, folder.notes(), answers, ask)
+    define_if_new(folder.store, judge)
+    _require_verdicts(judge, answers.of(judge, parts.choose))
     best = search.best(search_calls, seed)
+    if best != judge:
+        seen = learnt | {m.case.id for m in (*parts.teach, *parts.choose)}
+        origins.record(folder.path, best, [case for case in folder.loaded if case.id in seen])
 
     # Where the judge sees only part of a case, a test case can look just like an example.
     test = [m for m in parts.test if not serves_as_example(best, m.case)]
@@ -57,15 +65,37 @@ def improve(
             f"to {judge.id}, the held-out cases of one label all look like its examples; "
             "label more varied cases"
         )
-    before, after = (np.array([a.right for a in answers.of(j, test)]) for j in (judge, best))
+    before, after = (answers.of(version, test) for version in (judge, best))
     remarks = [
         f"Held-out: the search never saw these {count(len(test), 'case')}, nor any of their groups.",
         *_account(search, changed=best != judge),
+        *_without_verdict(before, after),
         *left_out(len(labelled.marked) - len(marked), "for lack of a column"),
         *left_out(len(parts.test) - len(test), "as copies of an example"),
         *labelled.remarks,
     ]
-    return Tuning((judge, best), test, (before, after), remarks)
+    right = np.array([a.right for a in before]), np.array([a.right for a in after])
+    return Tuning((judge, best), test, right, remarks)
+
+
+def _require_verdicts(judge: Rubric, answers: Sequence[Answer]) -> None:
+    """No rewrite mends a fault such as too low a `max_tokens`, so the search would only cost calls."""
+    lacking = [answer for answer in answers if not answer.has_verdict]
+    if 2 * len(lacking) > len(answers):
+        raise LlmgateError(
+            f"{judge.id} gave no verdict on {len(lacking)} of {count(len(answers), 'case')}; "
+            f"fix that first. The first reason: {lacking[0].reason}"
+        )
+
+
+def _without_verdict(before: Sequence[Answer], after: Sequence[Answer]) -> list[str]:
+    old, new = ([a.reason for a in answers if not a.has_verdict] for answers in (before, after))
+    if not (old or new):
+        return []
+    return [
+        f"Replies with no verdict count as wrong: {len(old):,} before and {len(new):,} after. "
+        f"The first: {(old + new)[0]}"
+    ]
 
 
 def _rewriter(judge: Rubric, given: object) -> ChatModel:

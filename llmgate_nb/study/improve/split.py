@@ -22,9 +22,9 @@ class Split(NamedTuple):
 
 
 def split(marked: Sequence[Marked], taught: Collection[str], seed: int) -> Split:
-    """A cluster stays whole. `taught` are the clusters that the judge has examples from."""
+    """A cluster stays whole. `taught` are the clusters that the judge has learnt from before."""
     part_of = dict.fromkeys(taught, "teach")
-    for kind in shuffled_clusters([m for m in marked if m.cluster not in taught], seed):
+    for kind in _unseen_clusters(marked, taught, seed):
         # Sorted, so that a cluster keeps its part when labels are added, unless it is at an edge.
         turns = sorted((_TURNS[n % len(_TURNS)] for n in range(len(kind))), key=_ORDER.index)
         part_of |= dict(zip(kind, turns, strict=True))
@@ -41,3 +41,14 @@ def split(marked: Sequence[Marked], taught: Collection[str], seed: int) -> Split
         return good + bad
 
     return Split(part("teach", None), part("choose", _MOST_TO_CHOOSE), part("test", _MOST_TO_TEST))
+
+
+def _unseen_clusters(
+    marked: Sequence[Marked], taught: Collection[str], seed: int
+) -> list[list[str]]:
+    try:
+        return shuffled_clusters([m for m in marked if m.cluster not in taught], seed)
+    except LlmgateError as error:
+        if not taught:
+            raise
+        raise LlmgateError(f"beside those that the judge has learnt from, {error}") from None

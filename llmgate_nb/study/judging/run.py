@@ -100,7 +100,7 @@ def judge_cases(
     budget = Budget(max_calls)
     runs = []
     for judge, wanted in plans:
-        _define_if_new(store, judge)
+        define_if_new(store, judge)
         try:
             stored, made = _run(store, judge, wanted, concurrency, budget, scheduler)
         finally:
@@ -112,24 +112,18 @@ def judge_cases(
     return Judging(runs)
 
 
-def judge_once(
+def try_judge(
     store: JudgementStore,
     judge: NamedJudge,
     cases: Sequence[Case],
-    concurrency: int | None,
-    budget: Budget,
+    concurrency: int | None = None,
+    budget: Budget | None = None,
 ) -> None:
-    """One answer for each case, from a trial version that does not replace the study's judge."""
-    _define_if_new(store, judge)
-    _run(store, judge, _wanted(judge, cases, 1), concurrency, budget, None)
-
-
-def try_judge(store: JudgementStore, judge: NamedJudge, cases: Sequence[Case]) -> None:
     """One stored answer for each case, from a judge that does not join the study."""
-    _run(store, judge, _wanted(judge, cases, 1), None, Budget(None), None)
+    _run(store, judge, _wanted(judge, cases, 1), concurrency, budget or Budget(None), None)
 
 
-def _define_if_new(store: JudgementStore, judge: NamedJudge) -> None:
+def define_if_new(store: JudgementStore, judge: NamedJudge) -> None:
     if judge.id not in store.judges():
         store.define(judge)
 

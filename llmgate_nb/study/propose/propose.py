@@ -1,5 +1,6 @@
 """Ask a model for checks, and keep those that are valid."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +12,7 @@ from ...checks.base import substance
 from ...checks.evaluate import select
 from ...checks.secrets import mask
 from ...common.errors import LlmgateError
-from ...common.jsontext import Row, as_text, fingerprint, show
+from ...common.jsontext import Row, as_text, clip, fingerprint, show
 from ...judges.chat_model import ChatModel
 from ...statistics.outcomes import outcomes, refuse_errors
 from ...statistics.target import Target
@@ -19,18 +20,21 @@ from ..storage import origins
 from ..storage.folder import StudyFolder
 from ..storage.replies import Question
 from .question import about_notes, about_prompt
-from .reading import check_in, quoted_sentence, refuse_keys
+from .reading import SECRETS_OF, check_in, quoted_sentence, refuse_secrets
 from .report import Proposal, Proposals, Source
 
 _MOST_NOTES = 40
 _MOST_FIELDS = 30
+# One word, or a line such as `my prompts/support.txt`.
+_FILE_NAME = re.compile(r"[!-~]*|[\w .:~/\\-]+\.(?:txt|md|prompt|j2|jinja2?|ya?ml|json)")
 
 
 def propose(folder: StudyFolder, prompt: str, model: ChatModel) -> Proposals:
     """The prompt and the notes are asked about apart, so that the prompt's checks saw no label."""
-    # One word is more likely a file's name than a prompt.
-    if not isinstance(prompt, str) or (prompt.isascii() and len(prompt.split()) < 2):
-        raise LlmgateError(f"`prompt` is the text of the app's prompt, or its Path, not {prompt!r}")
+    if not isinstance(prompt, str) or _FILE_NAME.fullmatch(prompt.strip()):
+        raise LlmgateError(
+            f"`prompt` is the text of the app's prompt, or its Path, not {clip(mask(repr(prompt)), 80)}"
+        )
     cases = [case for case in folder.cases() if case.output is not None]
     if not cases:
         raise LlmgateError("no case has an output to try checks on")
@@ -40,18 +44,19 @@ def propose(folder: StudyFolder, prompt: str, model: ChatModel) -> Proposals:
         items = folder.replies.ask(model, question).get("checks")
         if not isinstance(items, list):
             raise LlmgateError(
-                f"{model.model} replied with no list of `checks`; try structured=True, or another model"
+                f"{model.model} replied with no list of `checks`; {folder.replies.advice()}"
             )
         return items
 
     found = _Collector(cases)
-    found.add(ask(about_prompt(prompt, paths)), "prompt", [prompt])
+    # Requests are stored in the study, so they hold no secret.
+    found.add(ask(about_prompt(mask(prompt, SECRETS_OF["prompt"]), paths)), "prompt", [prompt])
     if notes := _notes_to_show(folder, target):
         texts = list(dict.fromkeys(notes.values()))
-        found.add(ask(about_notes(texts, paths)), "notes", texts)
+        found.add(ask(about_notes(list(map(mask, texts)), paths)), "notes", texts)
     for proposal in found.kept.values():
         if proposal.source == "notes":
-            origins.record(folder.path, proposal.check, notes)
+            origins.record(folder.path, proposal.check, list(map(folder.case, notes)))
     return Proposals(list(found.kept.values()), found.dropped, target, model.model)
 
 
@@ -77,7 +82,7 @@ class _Collector:
             raise LlmgateError(f"{show(item)} is not a JSON object")
         check = check_in(item)
         quote = quoted_sentence(item.get("quote"), texts)
-        refuse_keys(item, quote)
+        refuse_secrets(item, quote, source)
         if earlier := self.kept.get(substance(check)):
             raise LlmgateError(f"it repeats {earlier.check.id}")
         results = outcomes([check], self._cases)[check.id]
@@ -91,13 +96,13 @@ class _Collector:
 
 def _notes_to_show(folder: StudyFolder, target: Target) -> dict[str, str]:
     """By case id, the notes of at most half of the bad inputs. The other half can test the checks."""
-    labels = folder.labels().current
+    notes = folder.notes()
     bad = [marked for marked in target.marked if marked.bad]
-    noted = [m for m in bad if m.case.id in labels and labels[m.case.id].note.strip()]
+    noted = [m for m in bad if m.case.id in notes]
     half = max(1, len({marked.cluster for marked in bad}) // 2)
     clusters = sorted({marked.cluster for marked in noted}, key=fingerprint)[:half]
     shown = [marked.case.id for marked in noted if marked.cluster in clusters][:_MOST_NOTES]
-    return {name: " ".join(labels[name].note.split()) for name in shown}
+    return {name: notes[name] for name in shown}
 
 
 def _fields(cases: Sequence[Case]) -> list[str]:

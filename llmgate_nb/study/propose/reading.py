@@ -6,15 +6,23 @@ from typing import Any
 
 from ...checks.base import Check, check_types, refuse_warnings
 from ...checks.language import sentences
-from ...checks.secrets import find_secrets
+from ...checks.secrets import KINDS, Kind, find_secrets
 from ...common.errors import LlmgateError
 from ...common.jsontext import as_text, parse, show
 from ...common.spec import fields
 from .question import KEYS
+from .report import Source
 
 _OPTIONAL_KEYS = ("path", "negate", "ignore_case")
 _QUOTATION_MARKS = "\"'`“”‘’"
 _FEWEST_WORDS = 2
+# An e-mail address in a prompt is the team's own. In a note it may be a customer's.
+SECRETS_OF: dict[Source, Sequence[Kind]] = {"prompt": ("key", "card"), "notes": KINDS}
+_SECRET_NAMES = {
+    "key": "a key or a password",
+    "card": "a card number",
+    "email": "an e-mail address",
+}
 
 
 def check_in(item: dict[str, Any]) -> Check:
@@ -52,10 +60,10 @@ def quoted_sentence(quote: object, texts: Sequence[str]) -> str:
     raise LlmgateError(f"its quote is not in the text: {show(quote)}")
 
 
-def refuse_keys(item: dict[str, Any], sentence: str) -> None:
-    """Both go into a gate file."""
-    if any(find_secrets(f"{as_text(item)}\n{sentence}", ["key"])):
-        raise LlmgateError("it holds a key or a password")
+def refuse_secrets(item: dict[str, Any], sentence: str, source: Source) -> None:
+    """The item and the sentence both go into a gate file."""
+    for kind, _ in find_secrets(f"{as_text(item)}\n{sentence}", SECRETS_OF[source]):
+        raise LlmgateError(f"it holds {_SECRET_NAMES[kind]}")
 
 
 def _shortest_run(wanted: str, parts: list[str]) -> str | None:

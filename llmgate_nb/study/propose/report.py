@@ -41,13 +41,17 @@ class Proposals(EstimateTable, list[Check]):
     def failures(self) -> Rows:
         return Rows(
             {"check": proposal.check.id, "id": case.id, "label": case.label, "reason": miss.reason}
-            for proposal in self._proposals
+            for proposal in self._listed()
             for case, miss in proposal.outcomes
             if miss
         )
 
+    def _listed(self) -> list[Proposal]:
+        """The user may take checks out of the list."""
+        return [proposal for proposal in self._proposals if proposal.check in self]
+
     def _entries(self) -> list[Row]:
-        return [self._entry(proposal) for proposal in self._proposals]
+        return [self._entry(proposal) for proposal in self._listed()]
 
     def _entry(self, proposal: Proposal) -> Row:
         keys = check_keys(proposal.check)

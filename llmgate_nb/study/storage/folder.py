@@ -10,12 +10,13 @@ from ...cases.loaded import Cases
 from ...cases.variants import as_recorded, recorded_id
 from ...common.errors import LlmgateError, count, nearest
 from ...common.files import StrPath, naming, with_home
-from ...common.jsontext import Row
+from ...common.jsontext import Row, as_text
 from ...judges.base import Judge, NamedJudge, content_key, edited, judge_key, serves_as_example
 from ...judges.python import External
 from ...statistics.measures import Measure, best_covered, of_judge, of_labels
 from ...statistics.scores import ScoreTable
 from ...statistics.target import Target, by_judge, by_labels, by_tag
+from . import origins
 from .judgements import JudgementStore, StoredJudgements
 from .labels import CaseLabels
 from .replies import ReplyStore
@@ -55,6 +56,15 @@ class StudyFolder:
     def labels(self) -> CaseLabels:
         return CaseLabels(self.labels_file, self.loaded)
 
+    def notes(self) -> dict[str, str]:
+        """By case id, on one line: the note on its label, or else the cell of its `note` column."""
+        labels, notes = self.labels().current, {}
+        for case in self.loaded:
+            on_label = labels[case.id].note if case.id in labels else ""
+            if words := on_label.split() or as_text(case.get("note") or "").split():
+                notes[case.id] = " ".join(words)
+        return notes
+
     def judges(self) -> dict[str, NamedJudge]:
         return dict(sorted((self.store.judges() | self._own_judges).items()))
 
@@ -73,11 +83,13 @@ class StudyFolder:
     def judge(self, judge: Judge | str) -> NamedJudge:
         if isinstance(judge, NamedJudge):
             return judge
+        if not isinstance(judge, str):
+            raise LlmgateError(f"give one judge, or a name as text, not a {type(judge).__name__}")
         judges = self.judges()
         if judge not in judges:
-            advice = nearest(str(judge), judges) if judges else "call study.judge(…) first"
+            advice = nearest(judge, judges) if judges else "call study.judge(…) first"
             raise LlmgateError(f"no judge `{judge}` in this study; {advice}")
-        return judges[str(judge)]
+        return judges[judge]
 
     def versions(self, judge: Judge | str) -> list[NamedJudge]:
         """Oldest first. A change that can alter no verdict, such as a new `why`, makes no version."""
@@ -89,7 +101,8 @@ class StudyFolder:
     def scores(self, judge: Judge | str, cases: Sequence[Case] | None = None) -> ScoreTable:
         named = self.judge(judge)
         cases = self.cases() if cases is None else cases
-        return ScoreTable(named, cases, self._judgements(named, cases).current)
+        learnt = origins.cases_behind(self.path, named, cases)
+        return ScoreTable(named, cases, self._judgements(named, cases).current, learnt)
 
     def all_scores(self) -> list[ScoreTable]:
         cases = self.cases()

@@ -79,6 +79,13 @@ class ReplyStore:
                 f"{model.model}: {error}. To ask again, delete {relative(path)}"
             ) from None
 
+    def advice(self) -> str:
+        """For a reply that is JSON, but not of the shape that was asked for."""
+        return (
+            "try structured=True, or another model. "
+            f"To ask the same again, delete its reply in {relative(self._folder)}"
+        )
+
 
 def _call(
     model: ChatModel,

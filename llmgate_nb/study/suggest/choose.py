@@ -87,7 +87,7 @@ def _greedy(
             picks[best.check.id] = best
     for name in reversed(list(picks)):
         others = _union([c for c in picks.values() if c.check.id != name], cases)
-        kept = picks[name].structural or picks[name].check.leak
+        kept = picks[name].structural or picks[name].given or picks[name].check.leak
         if not kept and not (picks[name].fails & cases.bad & ~others).any():
             del picks[name]
     return list(picks.values())

@@ -1,7 +1,6 @@
 """Checks that the user or a model offers. They are few, so they need less evidence than mined ones."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from ...statistics.evidence import Trial
 from ...statistics.outcomes import outcomes, ready, refuse_errors
 from ...statistics.target import Marked
 from ..storage import origins
+from ..storage.folder import StudyFolder
 from .measurements import Candidate
 
 
@@ -20,8 +20,11 @@ class Given(NamedTuple):
     seen: set[str]  # The cases whose notes a model had read when it proposed the check.
 
 
-def given_checks(study_folder: Path, offered: Iterable[Check]) -> list[Given]:
-    return [Given(check, origins.cases_behind(study_folder, check)) for check in ready(offered)]
+def given_checks(folder: StudyFolder, offered: Iterable[Check]) -> list[Given]:
+    return [
+        Given(check, origins.cases_behind(folder.path, check, folder.loaded))
+        for check in ready(offered)
+    ]
 
 
 def remarks_on(given: Sequence[Given]) -> list[str]:

@@ -79,9 +79,11 @@ def suggest(
         picks = fit(np.ones_like(bad)) if chance < CHANCE else []
     chosen = _with_room_for_floors(picks, answered, most)
     purposes = {check.id: check.why for check in chosen}
-    tested = {pick.check.id for pick in picks}
+    # A given check keeps its own `why`, by which the study knows it again.
+    tested = {pick.check.id for pick in picks if not pick.given}
     chosen = [
-        replace(c, why=f"{c.why} {_record(made, c.id)}") if c.id in tested else c for c in chosen
+        replace(c, why=f"{c.why} {_record(made, c.id, target.tag)}") if c.id in tested else c
+        for c in chosen
     ]
     taken = {check.id for check in chosen}
     if error := measured.errors.get("tool-call"):
@@ -123,12 +125,13 @@ def _chance(made: Sequence[Trial]) -> float:
     return float(fisher_exact(np.array(table), alternative="greater").pvalue)
 
 
-def _record(made: Sequence[Trial], check: str) -> str:
+def _record(made: Sequence[Trial], check: str, tag: str | None) -> str:
     caught, failed = rates(made, check)
     if not caught.total + failed.total:
         return "It has no held-out figures, as no fold chose it."
+    kind = f' tagged "{tag}"' if tag else ""
     return (
-        f"Held out, it caught {caught.count:,} of {count(caught.total, 'bad output')} "
+        f"Held out, it caught {caught.count:,} of {count(caught.total, 'bad output')}{kind} "
         f"and failed {failed.count:,} of {count(failed.total, 'good one')}."
     )
 

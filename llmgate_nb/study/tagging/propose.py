@@ -57,12 +57,10 @@ def _notes_under(proposed: ProposedTags, tag: str) -> list[str]:
 
 
 def propose_tags(folder: StudyFolder, model: ChatModel) -> ProposedTags:
-    labels, tagged = folder.labels().current, folder.tags.of(folder.cases())
-    notes = {
-        name: " ".join(label.note.split())
-        for name, label in labels.items()
-        if label.label == "fail" and label.note.strip() and name not in tagged
-    }
+    cases = folder.cases()
+    tagged = folder.tags.of(cases)
+    untagged = {case.id for case in cases if case.label == "fail" and case.id not in tagged}
+    notes = {name: note for name, note in folder.notes().items() if name in untagged}
     if not notes:
         raise LlmgateError(
             "there is nothing to group: no bad case has a note and no tag. "
@@ -76,9 +74,7 @@ def propose_tags(folder: StudyFolder, model: ChatModel) -> ProposedTags:
         batch = texts[start : start + _NOTES_A_REQUEST]
         tag_of |= _tags_for(folder, model, batch, sorted({*in_use, *tag_of.values()}))
     if not tag_of:
-        raise LlmgateError(
-            f"{model.model} gave no note a tag; try structured=True, or another model"
-        )
+        raise LlmgateError(f"{model.model} gave no note a tag; {folder.replies.advice()}")
     return ProposedTags(notes, tag_of, model.model)
 
 

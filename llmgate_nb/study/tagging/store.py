@@ -26,8 +26,19 @@ def label_case(
     if fields["source"] not in get_args(Source):
         raise LlmgateError(f"`source` is person, model or import, not {fields['source']!r}")
     if any(fields[key] not in (None, "") for key in _LABEL_KEYS):
-        labels.append(folder.labels_file, labels.new_label(case, **fields))
+        labels.append(
+            folder.labels_file, labels.new_label(case, **_with_kept(folder, case, fields))
+        )
     folder.tags.set(case, names, fields["source"])
+
+
+def _with_kept(folder: StudyFolder, case: Case, fields: dict[str, Any]) -> dict[str, Any]:
+    """Giving the same label again, to add a tag, loses nothing that went with it."""
+    old = folder.labels().current.get(case.id)
+    if old is None or old.label != fields["label"]:
+        return fields
+    unset = (key for key in ("score", "choice", "note") if fields[key] in (None, ""))
+    return fields | {key: getattr(old, key) for key in unset}
 
 
 def accept_tags(folder: StudyFolder, proposed: Mapping[str, Iterable[str]]) -> None:
