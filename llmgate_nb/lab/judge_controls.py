@@ -67,6 +67,8 @@ class JudgeControls(Tab):
 
     def draft_for(self, tag: str) -> None:
         """Open the form on a first judge for one kind of failure."""
+        if self.form:
+            raise LlmgateError("A form is open under Judges. Save it or cancel it first.")
         self.jobs.drop("try")
         self.form = judge_form.JudgeForm(self.state.folder, None)
         self._drafted_for = {name for name, tags in self.state.tags.items() if tag in tags}

@@ -144,6 +144,14 @@ def test_a_drafted_judge_is_tried_on_cases_of_its_kind(labelled, endpoint):
     assert user.find('title="Case (.*?)"') == ["t-0", "t-42", "t-1", "t-43"]
 
 
+def test_a_draft_does_not_replace_an_open_form(labelled):
+    labelled.accept_tags({"rude": ["t-42"], "blank": ["t-30"]})
+    user = User(labelled).do("draft_judge", "rude").fill(model="m").do("tab", "failures")
+    assert "Save it or cancel it first" in user.do("draft_judge", "blank").text
+    user.do("tab", "judges").do("close", "save")
+    assert [judge.model for judge in labelled.versions("rude-judge")] == ["m"]
+
+
 def test_proposed_tags_count_what_is_folded_or_left_out_and_skip_a_case_that_now_passes(
     labelled, endpoint
 ):
