@@ -1,7 +1,7 @@
-"""Remake the stored replies of examples/improve_a_judge.ipynb, by running it against real models.
+"""Remake the stored replies of examples/improve_a_judge.ipynb, by running it against a real model.
 
-OPENAI_BASE_URL must serve both models under the names that the notebook gives them. The committed
-replies came from llama.cpp, with granite-3.3-2b-instruct as Q4_0 and SmolLM2-360M-Instruct as Q8_0.
+OPENAI_BASE_URL must serve the model under the name that the notebook gives it. The committed
+replies came from llama.cpp, with granite-3.3-2b-instruct as Q4_0, in 20 minutes on two cores.
 Other replies may hold other tags and figures: read the notebook afterwards, and update its text.
 """
 

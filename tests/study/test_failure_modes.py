@@ -172,10 +172,12 @@ def test_the_example_notebook_runs_from_stored_replies_and_its_text_fits_them(
     outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
     said = "\n".join(output.get("text") or output.data["text/plain"] for output in outputs)
     assert not endpoint.requests
-    assert re.search(r"^promises a date +18 +18 +nothing", said, re.MULTILINE)
-    assert re.search(r"^placeholder +8 +8 +a check", said, re.MULTILINE)
+    assert re.search(r"^promises a date +52 +52 +a judge", said, re.MULTILINE)
+    assert re.search(r"^placeholder +12 +12 +a check", said, re.MULTILINE)
     assert "Nothing is suggested" in said
-    assert ("No better" in said, said.count("0 of 7,")) == (True, 2)
+    assert re.search(
+        r"^before .* 2 of 32, .*\nafter .* 26 of 32, .* 20 of 22, .*\nBetter", said, re.M
+    )
     assert said.endswith("'pass'")
 
 
