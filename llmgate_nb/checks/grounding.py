@@ -111,15 +111,19 @@ class CitesPassages(Check, frozen=True, kw_only=True, tag="cites-passages"):
         lists = (a or b for a, b in pattern(_CITATION).findall(view.prose()))
         return [int(number) for text in lists for number in pattern(r"\d+").findall(text)]
 
-    def _strays(self, view: View) -> list[int]:
+    def _strays(self, view: View, cited: list[int]) -> list[int]:
         passages = range(self.first, self.first + len(view.case.contexts))
-        return sorted(number for number in set(self._cited(view)) if number not in passages)
+        return sorted(number for number in set(cited) if number not in passages)
 
     def _ask(self, value: Any) -> Ask:
-        return lambda view: len(self._cited(view)) >= self.min and not self._strays(view)
+        def ask(view: View) -> bool:
+            cited = self._cited(view)
+            return len(cited) >= self.min and not self._strays(view, cited)
+
+        return ask
 
     def _reason(self, view: View, value: Any) -> str:
-        if strays := self._strays(view):
+        if strays := self._strays(view, self._cited(view)):
             held = len(view.case.contexts)
             passages = count(held, "passage") if held else "no `contexts`"
             return f"{view.name} cites {some(map(str, strays))}, but the case has {passages}"

@@ -70,7 +70,9 @@ def count_words(text: str) -> int:
 def sentences(text: str) -> list[str]:
     """Those that hold a letter or a digit. A line break ends one too; a list's `1.` is none."""
     text = pattern(rf"(?m)^{LIST_MARK}").sub("", text)
-    ends = [0, *(match.end() for match in pattern(_SENTENCE_END).finditer(text)), len(text)]
+    # Where it knows the first character, the search is many times faster.
+    end = pattern(rf"(?=[\n.!?]){_SENTENCE_END}" if text.isascii() else _SENTENCE_END)
+    ends = [0, *(match.end() for match in end.finditer(text)), len(text)]
     parts = (text[start:end].strip() for start, end in pairwise(ends))
     return [part for part in parts if any(map(str.isalnum, part))]
 
@@ -78,7 +80,7 @@ def sentences(text: str) -> list[str]:
 def letter_share(text: str, scripts: str) -> float:
     """The share of the letters that are in these scripts, given as the inside of a class."""
     if text.isascii():
-        letters = "".join(words(text))
+        letters = next(filter(str.isalpha, text), "")  # All are Latin, so one stands for them.
     else:
         letters = "".join(pattern(r"[\p{L}\p{Mc}\p{Mn}]+").findall(text))
         letters = pattern(r"\p{Inherited}+").sub("", letters)

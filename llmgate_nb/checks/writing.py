@@ -30,13 +30,14 @@ _PLACEHOLDER = (
 )
 _UNABLE = r"(?:can(?:not|['’]t| not)|won['’]t|will not|(?:am|['’]m) (?:unable|not able|not allowed|not going) to)"
 _REFUSAL = (
-    rf"(?i)\bI ?{_UNABLE} (?:be able to )?(?:help(?! but)|assist|provide|comply|fulfill?|answer|do th|discuss"
+    r"(?i)(?:\b(?=[isaw])|^)(?:"  # This only makes the search faster.
+    rf"\bI ?{_UNABLE} (?:be able to )?(?:help(?! but)|assist|provide|comply|fulfill?|answer|do th|discuss"
     r"|share|generate|create|write|give|engage|continue|proceed|support)"
     rf"|\b(?:sorry|apologi[sz]e|afraid),? (?:but )?I ?{_UNABLE}"
     r"|\b(?:sorry,? (?:but )?(?:we )?|we )(?:cannot|can['’]t) (?:help|assist)(?: you)?(?: with (?:that|this)|[.!])"
     r"|\bI (?:must|have to) (?:respectfully )?(?:decline|refuse)|\bI refuse to\b"
     r"|\bas an AI(?: language model| assistant| model)?,|\bagainst my (?:guidelines|polic|programming)"
-    r"|\bI(?: am|['’]m| do|)(?: not|n['’]t) (?:feel )?comfortable\b|^\W{0,5}unable to (?:answer|help|assist)"
+    r"|\bI(?: am|['’]m| do|)(?: not|n['’]t) (?:feel )?comfortable\b|^\W{0,5}unable to (?:answer|help|assist))"
 )
 _BROAD_REFUSAL = (
     rf"{_REFUSAL}|\bI ?{_UNABLE} (?!help but|wait|believe|[^.!?\n]{{0,60}}\benough\b)"
@@ -152,7 +153,9 @@ class NoRepetition(UnwantedText, frozen=True, kw_only=True, tag="no-repetition")
         tokens = pattern(rf"(?V1)[{BY_CHARACTER}]|[\w--[{BY_CHARACTER}]]++").findall(text)
         commonest = runs(tokens, _LOOP_WORDS).most_common(1)
         loops = [" ".join(run) for run, times in commonest if times > self.max]
-        # Only a long run of letters can hold one, and the search is slow.
+        # The other two searches are slow, and only a long run of characters can hold what they seek.
+        if len(text) < 1000 and max(map(len, text.split()), default=0) < 30:
+            return loops
         stutters = map(pattern(_LOOP_IN_A_WORD).search, pattern(r"\p{L}{30,}+").findall(text))
         noise = pattern(r"(?<![^\p{L}\p{N}])[^\p{L}\p{N}]{1000,}+").findall(text)
         return loops + [match[0] for match in stutters if match] + noise

@@ -59,8 +59,9 @@ class _Absent:
         self._key_sets = list(map(_distinct, self._keys))
 
     def limits(self, ignored: Container[str]) -> list[tuple[Any, Mask, int]]:
+        is_ignored = ignored.__contains__
         counts = [
-            [len([key for key in keys if key not in ignored]) for keys in row] if row else None
+            [len(keys) - sum(map(is_ignored, keys)) for keys in row] if row else None
             for row in self._keys
         ]
         return limits(counts, "max", _LIMITS)

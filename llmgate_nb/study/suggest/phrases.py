@@ -1,9 +1,9 @@
 """Candidates from phrases that mark bad outputs, or that bad ones lack."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, compress, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,27 +93,28 @@ def _searched(measured: Measurements, check: checks.Check) -> _Searched:
 
 def _table(measured: Measurements, place: OutputPart) -> _Table:
     texts = ["\n".join(row or ()) for row in measured.measure("prose", place, View.prose)]
-    found = list(map(_phrases, texts))
-    times = Counter(chain.from_iterable(found))
-    number = {phrase: n for n, phrase in enumerate(sorted(p for p in times if times[p] >= 3))}
-    if not number:
-        return _Table([], np.array([], dtype=int), None)
-    by_case = [[number[phrase] for phrase in some if phrase in number] for some in found]
+    number: defaultdict[str, int] = defaultdict(count().__next__)
+    by_case = [list(map(number.__getitem__, _phrases(text))) for text in texts]
     rows = np.fromiter(chain.from_iterable(by_case), dtype=int)
+    common = sorted(compress(number, (np.bincount(rows) >= 3).tolist()))
+    if not common:
+        return _Table([], np.array([], dtype=int), None)
     columns = np.repeat(np.arange(len(texts)), list(map(len, by_case)))
-    ones, shape = np.ones(len(rows), dtype=int), (len(number), len(texts))
-    lengths = np.array(list(map(len, number)))
-    return _Table(list(number), lengths, csr_array((ones, (rows, columns)), shape=shape))
+    present = csr_array((np.ones_like(rows), (rows, columns)), shape=(len(number), len(texts)))
+    lengths = np.array(list(map(len, common)))
+    return _Table(common, lengths, present[np.array([number[phrase] for phrase in common])])
 
 
 def _phrases(text: str) -> set[str]:
     """Letters alone, so that no number, key or address gets into a gate file."""
-    found: set[str] = set()
+    found: list[str] = []
     for run in pattern(r"\p{L}[\p{L}\p{M}\u200c\u200d'’ ]*+").findall(
         mask(text[:_READ]).casefold()
     ):
         spaced = run.isascii() or not pattern(r"[\p{Han}\p{Hiragana}\p{Katakana}]").search(run)
         parts, glue = (run.split(), " ") if spaced else (words(run), "")
-        for size in range(1, _LONGEST + 1) if spaced else range(2, 2 * _LONGEST):
-            found.update(map(glue.join, zip(*(parts[n:] for n in range(size)), strict=False)))
+        shortest, longest = (1, _LONGEST) if spaced else (2, 2 * _LONGEST - 1)
+        shifted = [parts[start:] for start in range(min(longest, len(parts)))]
+        for size in range(shortest, len(shifted) + 1):
+            found += map(glue.join, zip(*shifted[:size], strict=False))
     return {phrase for phrase in found if len(phrase) > 3 or not phrase.isascii()}

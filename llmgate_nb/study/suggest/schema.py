@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ...checks.secrets import find_secrets
@@ -32,17 +33,19 @@ def infer(
     values: Sequence[Any], style: Style, classes: Sequence[str], depth: int = 0
 ) -> dict[str, Any]:
     """`classes` are answers known to be valid, which an enum must allow though none was seen."""
-    kinds = _usual(Counter(_TYPES.get(type(value), "null") for value in values), style)
-    if "integer" in kinds and (
-        "number" in kinds or any(type(v) is float for v in values) or len(values) < 20
-    ):
+    seen: Counter[str] = Counter()
+    for kind, times in Counter(map(type, values)).items():
+        seen[_TYPES.get(kind, "null")] += times
+    kinds = _usual(seen, style)
+    if "integer" in kinds and ("number" in seen or len(values) < 20):
         kinds = sorted({*kinds, "number"} - {"integer"})
     schema: dict[str, Any] = {"type": kinds[0] if len(kinds) == 1 else kinds}
     if "object" in kinds and depth < _DEEPEST:
         schema |= _object([v for v in values if isinstance(v, dict)], style, classes, depth)
-    items = [item for value in values if isinstance(value, list) for item in value]
-    if "array" in kinds and items and depth < _DEEPEST:
-        schema["items"] = infer(items, style, classes, depth + 1)
+    if "array" in kinds and depth < _DEEPEST:
+        items = list(chain.from_iterable([v for v in values if isinstance(v, list)]))
+        if items:
+            schema["items"] = infer(items, style, classes, depth + 1)
     if style.values and kinds in (["string"], ["null", "string"]):
         schema |= _text([v for v in values if isinstance(v, str)], style, classes)
         if "enum" in schema and "null" in kinds:
@@ -67,7 +70,7 @@ def _usual(seen: Counter[str], style: Style) -> list[str]:
 def _object(
     objects: list[dict[str, Any]], style: Style, classes: Sequence[str], depth: int
 ) -> dict[str, Any]:
-    seen = Counter(key for value in objects for key in value)
+    seen = Counter(chain.from_iterable(objects))
     # Rare keys are likely data, such as names in a map.
     shared = [
         key

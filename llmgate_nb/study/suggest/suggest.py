@@ -1,6 +1,8 @@
 """Cross-validate the whole procedure, mining included, and suggest only what held up."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 
 import numpy as np
@@ -34,7 +36,20 @@ CHANCE = 0.001
 MOST_CHECKS = 8
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The search keeps millions of small objects, which Python would search for cycles many times."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 @stoppable("Stopped before any check was suggested.")
+@_collector_paused()
 def suggest(
     cases: Sequence[Case],
     target: Target,
