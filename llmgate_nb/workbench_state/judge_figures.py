@@ -31,6 +31,8 @@ class JudgeFigures(NamedTuple):
     opinions: Opinions
     flip_rate: Rate
     confusion: Confusion
+    learnt: Mask  # The cases in `confusion` that `improve` made the judge from.
+    unseen: Confusion  # Without those.
     scale: tuple[float, float]  # The lowest and highest threshold worth trying.
     columns: list[ScoreColumn]
     variation: Variation | None
@@ -43,10 +45,14 @@ def judge_figures(state: WorkbenchState, table: ScoreTable, threshold: float) ->
     groups = varies.groups if varies else []
     passes, fails = opinions.passes.tolist(), opinions.fails.tolist()
     split = [g for g in groups if any(passes[n] for n in g) and any(fails[n] for n in g)]
+    good, bad = state.labelled("pass"), state.labelled("fail")
+    sides = confusion(opinions, good, bad)
     return JudgeFigures(
         opinions=opinions,
         flip_rate=flip_rate(table, opinions),
-        confusion=confusion(opinions, state.labelled("pass"), state.labelled("fail")),
+        confusion=sides,
+        learnt=table.learnt & np.any(sides, axis=0),
+        unseen=confusion(opinions, good & ~table.learnt, bad & ~table.learnt),
         scale=_scale(table),
         columns=_columns(table, opinions),
         variation=varies,

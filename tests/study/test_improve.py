@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
+from workbench_user import User
 
 import llmgate_nb as lg
 from llmgate_nb.study.advisory import read_advisory
@@ -184,6 +185,12 @@ def test_later_figures_say_what_it_learnt_from_and_a_second_search_is_not_tested
     )
     assert remark in repr(study.calibrate("good"))
     assert "learnt" not in repr(study.calibrate(RUBRIC))
+    user = User(study, view="judges")
+    assert f"It learnt from {60 - len(tested)} of these cases" in user.text
+    assert "It passes 100.0% (81.5 to 100.0) of the other good ones." in user.text  # 18 of 18.
+    learnt = user.do("show", "Cases that good learnt from").listed()
+    assert learnt
+    assert tested.isdisjoint(name.replace("c-", "#") for name in learnt)
 
     # The 12 inputs that the first search never saw are split anew, and 4 of them test.
     assert study.improve(found.judge, seed=1).after.total == 2 * 4
