@@ -9,6 +9,7 @@ from ..common.errors import LlmgateError
 from ..common.table import Rows
 from ..statistics.evidence import FEWEST_BAD, require_budget
 from ..study.backtest.warnings import is_on_wording
+from ..study.suggest.given import given_checks
 from ..study.suggest.suggest import suggest
 from ..workbench_state import choices, proposing
 from ..workbench_state.check_form import Form
@@ -60,13 +61,15 @@ class ChecksTab(ProposalControls):
         if not (self._wanted or (unasked and state.choices.search is None)):
             self.jobs.drop("suggest")
             return None
-        target, budget = state.target, state.choices.budget
-        given = proposing.candidates(state)
+        folder, target, budget = state.folder, state.target, state.choices.budget
+        proposed = proposing.candidates(state)
         job = self.jobs.need(
             "suggest",
             marks,
             "Looking for checks, and trying them on held-out cases",
-            lambda: suggest(state.cases, state.folder.target(target), budget, given=given),
+            lambda: suggest(
+                state.cases, folder.target(target), budget, given=given_checks(folder, proposed)
+            ),
         )
         if job.result is None:
             return job

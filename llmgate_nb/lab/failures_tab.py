@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..common.table import Rows
+from ..study.suggest.given import given_checks
 from ..study.suggest.report import Suggestions, details_of
 from ..study.suggest.suggest import suggest
 from ..study.tagging.propose import ProposedTags, propose_tags
@@ -63,7 +64,7 @@ class FailuresTab(TagControls):
         cases, target, budget = state.cases, state.folder.labelled(event.arg), state.choices.budget
         self._searched, self._found = event.arg, None
         self.jobs.drop("kind")
-        given = proposing.candidates(state)
+        given = given_checks(state.folder, proposing.candidates(state))
         title = f"Looking for checks on “{event.arg}”"
         self.jobs.need(
             "kind", event.arg, title, lambda: suggest(cases, target, budget, given=given)

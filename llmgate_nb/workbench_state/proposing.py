@@ -1,8 +1,7 @@
 """Keep the checks that a model proposed, and offer them to each search for checks."""
 
-from ..checks.base import check_keys, substance
+from ..checks.base import Check, check_keys, substance
 from ..study.propose.report import Proposals
-from ..study.suggest.given import Given, given_checks
 from .choices import make_check
 from .state import WorkbenchState
 
@@ -12,7 +11,7 @@ def keep(state: WorkbenchState, proposals: Proposals) -> None:
     state.choose(proposed=[check_keys(check) for check in proposals])
 
 
-def candidates(state: WorkbenchState) -> list[Given]:
+def candidates(state: WorkbenchState) -> list[Check]:
     """All but those that the user has written too, which would then be listed twice."""
     written = {
         substance(pick.check())
@@ -20,4 +19,4 @@ def candidates(state: WorkbenchState) -> list[Given]:
         if not (pick.suggested_as or pick.is_adopted)
     }
     checks = map(make_check, state.choices.proposed)
-    return given_checks(state.folder, [c for c in checks if substance(c) not in written])
+    return [check for check in checks if substance(check) not in written]

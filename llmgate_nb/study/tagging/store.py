@@ -34,7 +34,7 @@ def label_case(
 
 def _with_kept(folder: StudyFolder, case: Case, fields: dict[str, Any]) -> dict[str, Any]:
     """Giving the same label again, to add a tag, loses nothing that went with it."""
-    old = folder.labels().current.get(case.id)
+    old = labels.CaseLabels(folder.labels_file, [case]).current.get(case.id)
     if old is None or old.label != fields["label"]:
         return fields
     unset = (key for key in ("score", "choice", "note") if fields[key] in (None, ""))
