@@ -184,7 +184,7 @@ def text_to_ground(unit: str, view: View) -> str:
     text = "\n".join(leaves(view.value)) if is_data and view.selected else view.prose()
     if unit == "words":
         view.spaced(text)
-    elif unit == "names" and not text.isascii() and letter_share(text, r"\p{Lo}") > 0.5:
+    elif unit == "names" and letter_share(text, r"\p{Lo}") > 0.5:
         raise Unreadable(f"{view.name} is in a script with no capitals to tell its names by")
     elif unit == "numbers":
         text = _uncited(text, len(view.case.contexts))

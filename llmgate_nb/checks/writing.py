@@ -18,6 +18,8 @@ _MIXED_SCRIPTS = {"chinese": ["Han"], "japanese": ["Han", "Hiragana", "Katakana"
 _MIXED_SCRIPTS |= {"korean": ["Hangul", "Han"]}
 _LOOP_WORDS = 8
 _LOOP_IN_A_WORD = r"(\p{L}{1,10}?)\1{29}"
+_LONG_WORD = 30  # Letters. No shorter word can hold such a loop.
+_LONG_NOISE = 1000  # Characters in a row with no letter or digit.
 _ENDING = rf"(?:[\p{{Sentence_Terminal}}…]{CLOSERS}*|\p{{Extended_Pictographic}}|```|[|;}}]|</\w+>)"
 _TRAILER = r"(?:[\s\ufe0f\u200d\p{Emoji_Modifier}]|\[[\^\d, -]{1,20}\]|#\w+)*"
 _LINK = r"(?:https?://|www\.)\S+$"
@@ -154,10 +156,13 @@ class NoRepetition(UnwantedText, frozen=True, kw_only=True, tag="no-repetition")
         commonest = runs(tokens, _LOOP_WORDS).most_common(1)
         loops = [" ".join(run) for run, times in commonest if times > self.max]
         # The other two searches are slow, and only a long run of characters can hold what they seek.
-        if len(text) < 1000 and max(map(len, text.split()), default=0) < 30:
+        if len(text) < _LONG_NOISE and max(map(len, text.split()), default=0) < _LONG_WORD:
             return loops
-        stutters = map(pattern(_LOOP_IN_A_WORD).search, pattern(r"\p{L}{30,}+").findall(text))
-        noise = pattern(r"(?<![^\p{L}\p{N}])[^\p{L}\p{N}]{1000,}+").findall(text)
+        long_words = pattern(rf"\p{{L}}{{{_LONG_WORD},}}+").findall(text)
+        stutters = map(pattern(_LOOP_IN_A_WORD).search, long_words)
+        noise = pattern(rf"(?<![^\p{{L}}\p{{N}}])[^\p{{L}}\p{{N}}]{{{_LONG_NOISE},}}+").findall(
+            text
+        )
         return loops + [match[0] for match in stutters if match] + noise
 
 

@@ -38,6 +38,13 @@ class Confusion(NamedTuple):
     def true_negative_rate(self) -> Rate:
         return share(self.bad_failed[self.bad_passed | self.bad_failed].tolist())
 
+    @property
+    def counted(self) -> Mask:
+        return self.good_passed | self.good_failed | self.bad_passed | self.bad_failed
+
+    def without(self, cases: Mask) -> "Confusion":
+        return Confusion(*(side & ~cases for side in self))
+
 
 class JudgeAgreement(Struct, frozen=True, kw_only=True):
     """A positive is a pass: a false positive is a bad output that the judge let through."""
@@ -111,14 +118,12 @@ def agreement(
 
 
 def _apart_from_learnt(scores: ScoreTable) -> list[str]:
-    labels = np.array([case.label or "" for case in scores.cases])
-    counted = (labels != "") & (scores.counts > 0) & ~scores.examples
-    unseen = np.where(scores.learnt, "", labels)
-    sides = confusion(scores.opinions, unseen == "pass", unseen == "fail")
+    sides = _against_labels(scores)
+    unseen = sides.without(scores.learnt)
     return [
-        f"{remark} On the others, good outputs passed: {sides.true_positive_rate}; "
-        f"bad ones failed: {sides.true_negative_rate}."
-        for remark in flattered(scores, counted)
+        f"{remark} On the others, good outputs passed: {unseen.true_positive_rate}; "
+        f"bad ones failed: {unseen.true_negative_rate}."
+        for remark in flattered(scores, sides.counted)
     ]
 
 
@@ -145,12 +150,16 @@ def confusion(opinions: Opinions, good: Mask, bad: Mask) -> Confusion:
     return Confusion(good & passes, good & fails, bad & passes, bad & fails)
 
 
+def _against_labels(scores: ScoreTable) -> Confusion:
+    labels = np.array([case.label or "" for case in scores.cases])
+    return confusion(scores.opinions, labels == "pass", labels == "fail")
+
+
 def _agreement(scores: ScoreTable, ratings: Mapping[str, float]) -> JudgeAgreement:
     rows = list(compress(scores.rows, ~scores.examples))
     labelled = [judged for judged in rows if judged.case.label]
     answered = [judged for judged in labelled if judged.scores]
-    labels = np.array([case.label or "" for case in scores.cases])
-    sides = confusion(scores.opinions, labels == "pass", labels == "fail")
+    sides = _against_labels(scores)
     tp, fn, fp, tn = (int(cases.sum()) for cases in sides)
     rated = [judged for judged in rows if judged.scores and judged.case.id in ratings]
     given, means = [ratings[j.case.id] for j in rated], [fmean(j.scores) for j in rated]

@@ -45,14 +45,13 @@ def judge_figures(state: WorkbenchState, table: ScoreTable, threshold: float) ->
     groups = varies.groups if varies else []
     passes, fails = opinions.passes.tolist(), opinions.fails.tolist()
     split = [g for g in groups if any(passes[n] for n in g) and any(fails[n] for n in g)]
-    good, bad = state.labelled("pass"), state.labelled("fail")
-    sides = confusion(opinions, good, bad)
+    sides = confusion(opinions, state.labelled("pass"), state.labelled("fail"))
     return JudgeFigures(
         opinions=opinions,
         flip_rate=flip_rate(table, opinions),
         confusion=sides,
-        learnt=table.learnt & np.any(sides, axis=0),
-        unseen=confusion(opinions, good & ~table.learnt, bad & ~table.learnt),
+        learnt=table.learnt & sides.counted,
+        unseen=sides.without(table.learnt),
         scale=_scale(table),
         columns=_columns(table, opinions),
         variation=varies,

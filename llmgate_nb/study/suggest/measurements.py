@@ -91,23 +91,22 @@ class Measurements:
     ) -> list[list[T] | None]:
         """For each case, what `read` gives for each value at the place; None if it is unreadable."""
 
-        def one(case: Case, views: Views) -> list[T] | None:
-            try:
-                return list(
-                    map(read, select_shared(case, "output", place.path, place.strip_fence, views))
-                )
-            except LlmgateError:
-                return None
+        def select(case: Case, views: Views) -> list[View]:
+            return select_shared(case, "output", place.path, place.strip_fence, views)
 
-        return self.once((name, place), lambda: list(map(one, self.cases, self._views)))
+        return self.once((name, place), lambda: self._read_each(select, read))
 
     def read_for(self, check: Check, read: Callable[[View], T]) -> list[list[T] | None]:
         """As `measure`, for every text that the check looks at, such as a call's arguments."""
         place = Evaluator(check).place
+        return self._read_each(lambda case, views: reached(case, place, views), read)
 
+    def _read_each(
+        self, select: Callable[[Case, Views], list[View]], read: Callable[[View], T]
+    ) -> list[list[T] | None]:
         def one(case: Case, views: Views) -> list[T] | None:
             try:
-                return list(map(read, reached(case, place, views)))
+                return list(map(read, select(case, views)))
             except LlmgateError:
                 return None
 
@@ -132,12 +131,10 @@ class Measurements:
             return np.array([miss is not None for miss in found])
 
         fails = self.once(fingerprint(check_keys(check)), run)
+        if fails is None:
+            return []
         exact = all(map(_is_kept, other_columns(check)))
-        return (
-            []
-            if fails is None
-            else [Candidate(check, says, fails, rivals, structural, exact=exact)]
-        )
+        return [Candidate(check, says, fails, rivals, structural, exact=exact)]
 
 
 def known_outcomes(picks: Sequence[Candidate], cases: Sequence[Case]) -> dict[str, list[Outcome]]:
