@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import llmgate_nb as lg
-from llmgate_nb.checks.language import sentences
+from llmgate_nb.common.language import sentences
 
 EACH_LABEL = 30
 MAX_CALLS = 170

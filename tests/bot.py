@@ -2,7 +2,12 @@
 
 import itertools
 import json
+import re
+import sys
 import textwrap
+from pathlib import Path
+
+import yaml
 
 from endpoint import completion
 from support import read_lines, run, write, write_cases
@@ -47,6 +52,23 @@ def recipe(replay=None, **keys):
     write(RECIPE, json.dumps(keys, indent=1))
 
 
+def as_command(replay=None, **keys):
+    """Make a program of the app that was written last."""
+    main = "import json, types\nprint(answer(types.SimpleNamespace(**json.load(sys.stdin))))\n"
+    write("bot.py", Path("bot.py").read_text() + main)
+    recipe(replay, command=[sys.executable, "bot.py"], **keys)
+
+
+def suggested(said, key):
+    """The line for the recipe that a message gives."""
+    return yaml.safe_load(re.search(rf"(?m)^  \| +({key}\w*: .*)", said)[1])
+
+
+def everything_written():
+    files = (p for p in Path().rglob("*") if p.is_file() and p.suffix not in (".py", ".pyc"))
+    return "".join(path.read_text(errors="replace") for path in files if path.name != ".env")
+
+
 class Bot:
     def __init__(self, endpoint, capsys, monkeypatch):
         self.endpoint, self.capsys, self.monkeypatch = endpoint, capsys, monkeypatch
@@ -69,12 +91,19 @@ class Bot:
             return self._run("record", RECIPE, *flags)
 
     def gate(self, *flags):
-        code, calls = self._run("gate", GATE, *flags)
-        assert calls == 0
-        return code
+        return self.command("gate", GATE, *flags)
 
     def outputs(self):
         return {row["id"]: row["output"] for row in read_lines("bot.jsonl")}
+
+    def calls(self):
+        return [line for line in read_lines(CALLS) if "request" in line]
+
+    def command(self, *arguments):
+        """The exit code of another command, which must call no model."""
+        code, calls = self._run(*arguments)
+        assert calls == 0
+        return code
 
     def _run(self, *arguments):
         before = len(self.endpoint.requests)

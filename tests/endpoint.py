@@ -36,6 +36,7 @@ class Endpoint(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests = []
         self.headers = []
+        self.paths = []
         self.closing = threading.Event()
         self.answer = lambda request: verdict("pass")
 
@@ -63,7 +64,10 @@ class Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        content = self.rfile.read(int(self.headers.get("content-length", 0)))
+        is_upload = "multipart" in self.headers.get("content-type", "")
+        request = content if is_upload or not content else json.loads(content)
+        self.server.paths.append(self.path)
         self.server.requests.append(request)
         self.server.headers.append(self.headers)
         status, body, headers = self.server.answer(request)
@@ -77,6 +81,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data)
+
+    do_GET = do_POST
 
     def log_message(self, *arguments):
         pass

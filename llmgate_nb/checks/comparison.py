@@ -10,7 +10,7 @@ from msgspec import UNSET
 
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, encode_sorted, parse, parse_cell, same
-from .language import composed
+from ..common.language import composed
 from .pairing import most_pairs
 from .paths import Steps, compile_path
 

@@ -10,9 +10,7 @@ from msgspec import UNSET, Meta, UnsetType
 
 from ..common.errors import FieldError, count
 from ..common.jsontext import clip, show
-from ..common.spec import Word
-from .base import Ask, Check, ValueCheck, doc
-from .language import (
+from ..common.language import (
     LIST_MARK,
     caseless,
     composed,
@@ -20,6 +18,8 @@ from .language import (
     pattern,
     sentences,
 )
+from ..common.spec import Word
+from .base import Ask, Check, ValueCheck, doc
 from .view import Unreadable, View
 
 Count = Annotated[int, Meta(ge=0)]

@@ -8,11 +8,11 @@ from ..cases.case import Case
 from ..cases.references import column_of, referenced
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, as_text, encode, parse, show
+from ..common.secrets import find_secrets, mask, mask_parts
 from .arguments import as_if_inline, asks_nothing, from_cell
 from .base import Check, Flipped, Question, inline_value, other_columns, reach_of
 from .expected_calls import ExpectedCalls, keeps_a_call
 from .paths import Steps, compile_path
-from .secrets import find_secrets, mask_parts
 from .view import Reach, Unreadable, View
 
 Selection = tuple[str, str | None, bool, Reach]  # A column, a path, `strip_fence` and a reach.
@@ -143,14 +143,14 @@ def _hidden(found: Misses, case: Case, is_shown: IsShown | None) -> Misses:
 
 
 def _masked(found: Misses, case: Case) -> Misses:
-    """A reason goes into CI's log, so it shows no key, whether or not a check looks for one."""
+    """A reason goes into CI's log, so it shows no secret, whether or not a check looks for one."""
     columns = {name for e in found for name in (e.check.column, *other_columns(e.check))}
     cells = (case.get(name) for name in sorted(columns - {"contexts", "tools"}))
     quotable = [as_text(cell) for cell in cells if cell is not None]
-    secrets = [secret for text in quotable for secret in find_secrets(text, ("key", "card"))]
-    if not secrets:
-        return found
-    return {e: m._replace(reason=mask_parts(m.reason, secrets)) for e, m in found.items()}
+    secrets = [secret for text in quotable for secret in find_secrets(text)]
+    reasons = {e: mask_parts(m.reason, secrets) if secrets else m.reason for e, m in found.items()}
+    # A reason may also quote the check's own value, or a passage.
+    return {e: m._replace(reason=mask(reasons[e], ["email"])) for e, m in found.items()}
 
 
 def miss(check: Check, case: Case) -> Miss | None:

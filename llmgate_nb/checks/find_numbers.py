@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
-from .language import pattern
+from ..common.language import pattern
 
 Value = Decimal | str  # A date or a version, such as 3.10.2024, stays text.
 

@@ -11,11 +11,19 @@ from typing import Annotated, Any, Literal
 from ..cases.conversation import UnknownShape, column_calls, read_if_possible
 from ..common.errors import FieldError, count, some
 from ..common.jsontext import NotJson, as_text, leaves, parse, show
+from ..common.language import (
+    BY_CHARACTER,
+    LIST_MARK,
+    UNSPACED,
+    letter_share,
+    pattern,
+    sentences,
+    words,
+)
 from ..common.spec import Word
 from . import find_numbers as numbers
 from .base import Ask, Check, doc
 from .counts import Count
-from .language import BY_CHARACTER, LIST_MARK, UNSPACED, letter_share, pattern, sentences, words
 from .view import Unreadable, View
 
 STEM = 5  # Letters that two forms of one word share, in most languages.

@@ -7,9 +7,9 @@ from msgspec import Meta
 
 from ..common.errors import FieldError, some
 from ..common.jsontext import as_text
+from ..common.secrets import KIND_NAMES, KINDS, Kind, find_secrets, masked
 from ..common.spec import Word
 from .base import doc
-from .secrets import KIND_NAMES, KINDS, Kind, find_secrets, masked
 from .view import Reach, View
 from .writing import UnwantedText
 

@@ -6,10 +6,10 @@ from msgspec import UNSET, UnsetType
 
 from ..common.errors import LlmgateError, count
 from ..common.jsontext import show
+from ..common.language import BY_CHARACTER, composed, pattern, runs
 from ..common.spec import Word
 from .base import Ask, ValueCheck, doc
 from .counts import Count
-from .language import BY_CHARACTER, composed, pattern, runs
 from .text import TextCheck
 from .view import View
 

@@ -6,10 +6,10 @@ from msgspec import UNSET, Meta, UnsetType
 
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, as_text, parse, same, show
+from ..common.language import composed
 from ..common.spec import Word
 from ..common.yaml_nodes import Node
 from .base import Ask, ValueCheck, doc
-from .language import composed
 from .patterns import searcher
 from .view import Reach, View
 

@@ -9,11 +9,11 @@ from msgspec import Meta
 from ..cases.conversation import CALL_COLUMNS, Call, MadeCall, name_fits
 from ..common.errors import FieldError, count, some
 from ..common.jsontext import show
+from ..common.language import composed
 from ..common.spec import Word
 from .agents import Fault, OnCalls, refuse_bad_pattern
 from .base import doc
 from .counts import Count
-from .language import composed
 from .patterns import searcher
 from .view import Spot, Unreadable, View
 

@@ -11,7 +11,7 @@ from ..cases.case import Case
 from ..cases.conversation import Call, Conversation, MadeCalls, Place, Role, UnknownShape
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, RepeatedKey, as_text, leaves, parse, show, strings
-from .language import composed, is_unspaced
+from ..common.language import composed, is_unspaced
 from .paths import Steps
 
 # How much of a conversation a check reads: the answer, the arguments of the calls that come with

@@ -9,9 +9,9 @@ from msgspec import UNSET, UnsetType
 from ..cases.conversation import is_cut_off
 from ..common.errors import LlmgateError, some
 from ..common.jsontext import NotJson, show
+from ..common.language import BY_CHARACTER, CLOSERS, LIST_MARK, letter_share, pattern, runs
 from ..common.spec import Word
 from .base import Ask, Check, ValueCheck, doc
-from .language import BY_CHARACTER, CLOSERS, LIST_MARK, letter_share, pattern, runs
 from .view import View
 
 _MIXED_SCRIPTS = {"chinese": ["Han"], "japanese": ["Han", "Hiragana", "Katakana"]}

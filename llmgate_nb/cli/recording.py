@@ -1,16 +1,17 @@
 """The commands `record` and `stamp`."""
 
-import subprocess
 import sys
 from argparse import Namespace
 
 from ..common.errors import LlmgateError, count, details_of, one_line, quoted, some
 from ..common.files import relative
+from ..common.jsontext import clip
 from ..recording.kept_rows import can_keep_rows
 from ..recording.manual_stamp import stamp_by_hand
 from ..recording.recipe import Recipe, read_recipe
 from ..recording.record import make_recording
-from ..recording.variants import require_room, variables_of
+from ..recording.runner import crash_error
+from ..recording.variants import require_room
 
 
 def record(options: Namespace) -> int:
@@ -33,7 +34,7 @@ def _record_variants(recipe: Recipe, options: Namespace) -> int:
     variants, failed = list(map(recipe.for_variant, recipe.keys.variants)), []
     for variant in variants:
         print(f"Variant {variant.variant}:", flush=True)
-        if _record_apart(variant, options):
+        if _record_or_report(variant, options):
             failed.append(str(variant.variant))
     if failed:
         raise LlmgateError(
@@ -44,17 +45,7 @@ def _record_variants(recipe: Recipe, options: Namespace) -> int:
     return 0
 
 
-def _record_apart(variant: Recipe, options: Namespace) -> int:
-    """A `function` gets a new process, since a module may read its variables only once."""
-    if variant.keys.function and not variant.keys.replay:
-        command = [sys.executable, "-P", "-m", "llmgate_nb", "record", str(variant.path.absolute())]
-        command += [f"--variant={variant.variant}", f"--concurrency={options.concurrency}"]
-        command += [f"--{flag}" for flag in ("missing", "fresh") if getattr(options, flag)]
-        with subprocess.Popen(command) as process:
-            try:
-                return process.wait()
-            finally:
-                process.wait()  # After Ctrl-C, it is still keeping the calls in flight.
+def _record_or_report(variant: Recipe, options: Namespace) -> int:
     try:
         return _record_variant(variant, options)
     except LlmgateError as error:
@@ -65,42 +56,35 @@ def _record_apart(variant: Recipe, options: Namespace) -> int:
 def _record_variant(variant: Recipe, options: Namespace) -> int:
     require_room(variant)
     missing = options.missing or (not options.fresh and can_keep_rows(variant))
-    with variables_of(variant):
-        return _record(variant, options, missing=missing)
+    return _record(variant, options, missing=missing)
 
 
 def _record(recipe: Recipe, options: Namespace, *, missing: bool) -> int:
-    if recipe.keys.replay:
-        return _record_with_replay(recipe, options)
-    cases, resumed, crashes = make_recording(
+    made = make_recording(
         recipe, concurrency=options.concurrency, missing=missing, fresh=options.fresh
     )
-    earlier = f", {resumed:,} of them in an earlier run" if resumed else ""
-    lines = [f"Recorded {count(cases, 'case')}{earlier}."]
-    if crashes:
-        lines.append(
-            f"Warning: the app crashed on {count(len(crashes), 'case')}, which no gate will pass:"
-        )
-        lines += [f"  case {name}: {problem}" for name, problem in list(crashes.items())[:5]]
+    cases, crashes = count(made.cases, "case"), made.crashes
+    if recipe.keys.replay:
+        stored = f"{recipe.calls.name} holds {count(made.stored_calls, 'call')}"
+        lines = [f"Recorded {cases} with {count(made.new_calls, 'new call')}. {stored}."]
+    else:
+        earlier = f", {made.resumed:,} of them in an earlier run" if made.resumed else ""
+        lines = [f"Recorded {cases}{earlier}."]
+    lines += [f"Warning: {warning}." for warning in made.warnings]
+    crashed = count(len(crashes), "case")
+    if crashes and not recipe.keys.replay:
+        lines.append(f"Warning: the app crashed on {crashed}, which no gate will pass:")
+        lines += [f"  case {c.case.id}: {clip(c.attempt.problem, 400)}" for c in crashes[:5]]
         lines.append("Run it again to ask for those alone.")
-    lines.append(f"Commit {relative(recipe.cases)} and {relative(recipe.stamp)}.")
-    print("\n".join(map(one_line, lines)))
-    return 0
-
-
-def _record_with_replay(recipe: Recipe, options: Namespace) -> int:
-    from ..recording.replay.record import record_with_replay
-
-    made = record_with_replay(recipe, concurrency=options.concurrency, fresh=options.fresh)
-    lines = [
-        f"Recorded {count(made.cases, 'case')} with {count(made.new_calls, 'new call')}. "
-        f"{recipe.calls.name} holds {count(made.stored_calls, 'call')}.",
-        *(f"Warning: {warning}." for warning in made.warnings),
-        f"Commit {', '.join(map(relative, made.files))}." if made.files else "Nothing changed.",
-    ]
+    files = ", ".join(map(relative, made.files))
+    lines.append(f"Commit {files}." if files else "Nothing changed.")
     print("\n".join(map(one_line, lines)), flush=True)
-    if made.crash:
-        raise made.crash
+    if crashes and recipe.keys.replay:
+        raise crash_error(
+            crashes[0],
+            f"It failed on {crashed} ({some(each.case.id for each in crashes)}), which no gate "
+            "will pass. Record again once that is fixed; no reply is paid for twice.",
+        )
     return 0
 
 

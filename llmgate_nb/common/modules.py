@@ -1,6 +1,7 @@
 """The user's own code, named as `module:name` in a file. Where a command runs from does not matter."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module, invalidate_caches
 from importlib.util import cache_from_source
@@ -23,17 +24,22 @@ def split(spec: str) -> tuple[str, str]:
     return module, name
 
 
+def roots(folder: Path) -> Iterator[Path]:
+    """The folders in which a module is looked for, in order."""
+    for above in (folder.resolve() / "_").parents:
+        yield from (above, above / "notebooks", above / "src")
+        if (above / ".git").exists():
+            return
+
+
 def find(spec: str, folder: Path) -> tuple[Path, Path] | None:
     """The folder that the module is imported from, and its file, if it is within the project."""
     parts = split(spec)[0].split(".")
-    for above in () if parts[0] in sys.stdlib_module_names else (folder.resolve() / "_").parents:
-        for root in (above, above / "notebooks", above / "src"):
-            stem = root.joinpath(*parts)
-            for file in (stem / "__init__.py", stem.with_suffix(".py")):
-                if file.is_file():
-                    return root, file
-        if (above / ".git").exists():
-            break
+    for root in () if parts[0] in sys.stdlib_module_names else roots(folder):
+        stem = root.joinpath(*parts)
+        for file in (stem / "__init__.py", stem.with_suffix(".py")):
+            if file.is_file():
+                return root, file
     return None
 
 

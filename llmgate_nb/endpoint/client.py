@@ -10,22 +10,13 @@ from ..common import guard
 from ..common.errors import LlmgateError
 from ..common.extras import needs
 from ..common.jsontext import clip, leaves, parse
+from ..common.secrets import is_filtered, refuses_the_key
 
 # How servers word a 400 or a 429 that every other call would get too.
 _HOPELESS = re.compile(
-    r"(?i)insufficient_quota|unsupported.(parameter|value)|unknown (name|parameter|model)|unrecognized request"
-    r"|(invalid|incorrect|valid).(api.key|model)|model.{0,80}(not.found|not exist|not.supported)"
+    r"(?i)unsupported.(parameter|value)|unknown (name|parameter|model)|unrecognized request"
+    r"|(invalid|incorrect|valid).model|model.{0,80}(not.found|not exist|not.supported)"
 )
-_FILTERED = re.compile(
-    r"(?i)moderat|flagged|content.?(filter|policy|management)|ResponsibleAI|guardrail|invalid_prompt"
-    r"|data_inspection_failed|prohibited.content|usage (guidelines|polic)|safety.check"
-)
-# A 403 is about the key only if it says so. A firewall or a filter may give one for a single input.
-_ABOUT_THE_KEY = re.compile(
-    r"(?i)\bkey\b(?! id)|api_?key|credential|unauthori[sz]ed|authenticat|permission.denied"
-    r"|access to (the )?model|country|region"
-)
-_BAD_KEY = re.compile(r"(?i)insufficient_quota|(invalid|incorrect|valid).api.key")
 CUT_PROMPT_ADVICE = "give the model a longer context, as with OLLAMA_CONTEXT_LENGTH"
 
 
@@ -139,13 +130,14 @@ class Client:
 
     def _status_error(self, status: int, body: str) -> LlmgateError:
         problem = self._safe(f"HTTP {status}: {body}")
-        if status == 401 or (status == 403 and _ABOUT_THE_KEY.search(body)):
+        is_refused = refuses_the_key(status, body)
+        if is_refused and status in (401, 403):
             return EndpointUnusable(f"the key in {self._key_name} was refused ({problem})")
         if status == 404:
             return EndpointUnusable(f"there is no model {self._model} at this base_url ({problem})")
-        if status == 402 or (status < 500 and _HOPELESS.search(body)):
+        if is_refused or (status < 500 and _HOPELESS.search(body)):
             return EndpointUnusable(f"the endpoint refuses this key, model or settings ({problem})")
-        if status in (400, 403, 451) and _FILTERED.search(body):
+        if is_filtered(status, body):
             return Blocked(f"stopped by a content filter ({problem})")
         is_temporary = status in (408, 429) or status >= 500
         return CallFailed(problem) if is_temporary else Rejected(problem)
@@ -179,13 +171,6 @@ class Client:
 
     def _safe(self, text: str) -> str:
         return clip(self._keyless(text), 400)
-
-
-def refuses_the_key(status: int, body: str) -> bool:
-    """Whether every call with this key would fail. Gemini answers a bad key with 400."""
-    if status == 403:
-        return bool(_ABOUT_THE_KEY.search(body))
-    return status in (401, 402) or (status in (400, 429) and bool(_BAD_KEY.search(body)))
 
 
 def _token(given: dict[str, Any]) -> Token:

@@ -1,6 +1,6 @@
 """Count a stream of cases into a verdict."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from hashlib import blake2b
 from itertools import islice
 from operator import attrgetter
@@ -51,6 +51,7 @@ class GateCounts:
         self._with_baselines = [t for t in self._tallies if isinstance(t, BaselineTally)]
         self._compared: list[Any] = []  # The baseline's part in the digest.
         self._demands: dict[str, set[bool]] = {check.id: set() for check in checks}
+        self._accept = ""  # The command that takes the baseline again.
         self.total = self._unchecked = self._digest = 0
 
     def add(self, engine: Engine, cases: Iterable[Case], on_failure: OnFailure | None) -> None:
@@ -111,11 +112,25 @@ class GateCounts:
     def compare(self, baseline: Baseline, on_failure: OnFailure | None = None) -> None:
         """Once all cases are counted. Until then, a check with a baseline has no answer."""
         risk = risk_each(sum(tally.risk_shares for tally in self._tallies))
+        self._accept = baseline.accept
         self._compared = [baseline.checks.get(tally.check.id) for tally in self._with_baselines]
         for tally in self._with_baselines:
             for failure in tally.compare(baseline, risk):
                 if on_failure:
                     on_failure(tally.check.id, failure)
+
+    def blame_code(self, regressions: Mapping[str, list[Failure]], accept: str) -> None:
+        """`regressions` are by check id, and `accept` is the command that allows them."""
+        for tally in self._tallies:
+            tally.regressions, tally.accept = regressions.get(tally.check.id, []), accept
+
+    def outdated(self) -> list[str]:
+        """For each baseline that must be taken again, why."""
+        return [f"check `{t.check.id}`: {why}" for t in self._tallies if (why := t.outdated())]
+
+    def worse(self) -> set[str]:
+        """The ids of the checks that are worse than their baselines, beyond chance."""
+        return {tally.check.id for tally in self._with_baselines if tally.is_worse}
 
     def verdict(self, name: str, min_cases: int = 1) -> Verdict:
         error = next(filter(None, (_error(tally, self._unseen) for tally in self._tallies)), None)
@@ -133,7 +148,13 @@ class GateCounts:
         status: Status = "pass" if all(result.status == "pass" for result in results) else "fail"
         digest = self._digest + _sum([[_resolved(tally.check) for tally in self._tallies]])
         digest += _sum(self._compared)
+        digest += _sum([t.check.id, f.case] for t in self._tallies for f in t.regressions)
         remarks = []
+        # A failure comes first. Told only to run `accept`, its author would allow it unawares.
+        if any(result.status == "fail" for result in results):
+            remarks += self.outdated()
+        elif self.outdated() and not error:
+            error = f"{self.outdated()[0]}. Run: {self._accept}"
         if self._unchecked:
             remarks.append(f"no check applies to {count(self._unchecked, 'case')}")
         if self._totals:

@@ -14,7 +14,7 @@ from ..common.jsontext import clip
 from .check_result import Failure
 from .file import read_header
 from .outputs import case_files
-from .terminal import SHOWN_FAILURES, cells, shown_checks
+from .terminal import SHOWN_FAILURES, cells, log_line, shown_checks
 from .verdict import Verdict
 
 _MOST_ANNOTATIONS = 10  # GitHub drops a step's others.
@@ -98,7 +98,9 @@ def _in_turn(each: Iterable[Iterable[str]]) -> Iterator[str]:
 
 def _annotations(gate: Path, verdict: Verdict, cases: Patterns | None) -> Iterator[str]:
     if verdict.error:
-        yield annotation("error", verdict.error, file=in_workspace(gate), title=verdict.gate)
+        yield annotation(
+            "error", log_line(verdict.error), file=in_workspace(gate), title=verdict.gate
+        )
     broken = {c.id: c.failures[:_MOST_ANNOTATIONS] for c in verdict.checks if c.status != "pass"}
     places = {}
     if broken:
@@ -109,7 +111,10 @@ def _annotations(gate: Path, verdict: Verdict, cases: Patterns | None) -> Iterat
 
     def of_failure(check: str, failure: Failure) -> str:
         file, line = places.get(failure.case, (gate, 1))
-        message, title = f"case {failure.case}: {failure.reason}", f"{verdict.gate}: {check}"
+        message, title = (
+            log_line(f"case {failure.case}: {failure.reason}"),
+            f"{verdict.gate}: {check}",
+        )
         return annotation("error", message, file=in_workspace(file), line=line, title=title)
 
     yield from _in_turn([of_failure(check, f) for f in broken[check]] for check in broken)
@@ -119,7 +124,7 @@ def _summary(verdict: Verdict) -> Iterator[str]:
     sign = {"pass": "✅", "fail": "❌", "error": "⚠️"}[verdict.status]
     yield f"## {sign} {text(verdict.gate)}: {verdict.status}\n"
     if verdict.error:
-        yield f"No answer: {text(verdict.error)}\n"
+        yield f"No answer: {text(log_line(verdict.error))}\n"
     if verdict.details:
         yield _fenced(verdict.details)
     if checks := shown_checks(verdict.checks):
@@ -130,9 +135,11 @@ def _summary(verdict: Verdict) -> Iterator[str]:
     for check in checks:
         if check.status != "pass":
             yield f"### {text(check.id)}\n"
-            failures = [(f.case, f.reason) for f in check.failures[: 2 * SHOWN_FAILURES]]
+            failures = [(log_line(f.case), f.reason) for f in check.failures[: 2 * SHOWN_FAILURES]]
             yield from table([("case", "reason"), *failures])
             if more := check.problems - len(failures):
                 yield f"And {more:,} more; {_ALL_FAILURES}.\n"
-        yield from (f"Note on {text(check.id)}: {text(remark)}.\n" for remark in check.remarks)
-    yield from (f"Note: {text(remark)}.\n" for remark in verdict.remarks)
+        yield from (
+            f"Note on {text(check.id)}: {text(log_line(remark))}.\n" for remark in check.remarks
+        )
+    yield from (f"Note: {text(log_line(remark))}.\n" for remark in verdict.remarks)

@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..common.errors import one_line
-from .terminal import account
+from .terminal import account, log_line
 from .verdict import Verdict
 
 
@@ -18,7 +18,7 @@ def junit_xml(verdicts: Mapping[Path, Verdict]) -> str:
         tests = [(c.id, c.status, account(c)) for c in verdict.checks]
         if verdict.error:
             tests.append(
-                ("(the gate)", "error", list(map(one_line, [verdict.error, *verdict.details])))
+                ("(the gate)", "error", list(map(log_line, [verdict.error, *verdict.details])))
             )
         for name, status, lines in tests:
             test = SubElement(suite, "testcase", classname=file, name=one_line(name))

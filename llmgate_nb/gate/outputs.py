@@ -1,18 +1,20 @@
 """The outputs that a gate checks: those in its files, or those that today's code gives on replay."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from ..cases.case import Case
+from ..cases.columns import Columns
 from ..cases.read import Patterns, find_files, read_cases
 from ..common.errors import LlmgateError
 from ..common.jsontext import encode
 from ..recording.recipe import Recipe, read_recipe
 from ..recording.stamp import record_command, require_fresh
 from .file import Gate, Header
+from .regressions import EarlierCase
 
 
 class GateOutputs(NamedTuple):
@@ -20,6 +22,7 @@ class GateOutputs(NamedTuple):
     remark: str
     # Why they may not pass: the recording, which reviewers and judges read, holds other outputs.
     unrecorded: LlmgateError | None = None
+    earlier: Sequence[EarlierCase] = ()
 
 
 @contextmanager
@@ -50,7 +53,9 @@ def outputs_to_check(
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "today.jsonl")
         path.write_bytes(b"".join(encode(row) + b"\n" for row in today.rows))
-        yield GateOutputs(dict.fromkeys(files, path), remark, today.unrecorded)
+        columns = Columns(header.columns, labels=False)
+        earlier = [EarlierCase(columns.case(row, ""), accepted) for row, accepted in today.earlier]
+        yield GateOutputs(dict.fromkeys(files, path), remark, today.unrecorded, earlier)
 
 
 def _freshness(recipe: Recipe, reason: str) -> str:

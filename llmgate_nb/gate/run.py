@@ -12,12 +12,14 @@ from ..cases.read import Patterns, read_cases
 from ..common.errors import LlmgateError, details_of
 from ..common.files import StrPath, naming
 from ..common.jsontext import encode
-from .baseline.file import read_baseline
+from ..common.secrets import mask
+from .baseline.file import accept_command, read_baseline
 from .counting import GateCounts, OnFailure
 from .engine import Engine
 from .file import read_gate, stem
 from .output_files import clear
 from .outputs import outputs_to_check
+from .regressions import regressions
 from .verdict import Verdict
 
 
@@ -85,13 +87,19 @@ def gate_run(
 
                     with workers(jobs, scheduler) as pool:
                         counted = count_on(pool, checks, folder, files, header.columns, on_failure)
+                today = read_cases(files, header.columns)
+                counted.blame_code(
+                    regressions(checks, today, outputs.earlier), accept_command(path)
+                )
             if baseline:
                 counted.compare(baseline, on_failure)
             verdict = counted.verdict(name, header.min_cases)
             if verdict and outputs.unrecorded:
                 raise outputs.unrecorded
     except LlmgateError as error:
-        verdict = Verdict(gate=name, status="error", error=str(error), details=details_of(error))
+        # It may quote a file of cases.
+        problem, *details = (mask(line, ["email"]) for line in (str(error), *details_of(error)))
+        verdict = Verdict(gate=name, status="error", error=problem, details=details)
         return GateRun(verdict, is_recorded)
     return GateRun(replace(verdict, remarks=[*verdict.remarks, outputs.remark]), is_recorded)
 

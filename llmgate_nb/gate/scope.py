@@ -8,8 +8,8 @@ from unicodedata import normalize
 from ..cases.case import Case
 from ..checks.base import Check
 from ..checks.evaluate import Evaluator, Miss
-from ..checks.language import caseless
 from ..common.jsontext import as_text
+from ..common.language import caseless
 
 _TRAILING_ZEROS = re.compile(r"\A(-?\d+)(?:\.0+|(\.\d*[1-9])0+)\Z")
 

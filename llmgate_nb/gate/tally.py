@@ -1,9 +1,12 @@
 """One check's running counts, and the status that they add up to."""
 
+import shlex
 from bisect import insort
 from collections import Counter
 from fractions import Fraction
 from typing import Self
+
+from msgspec.structs import replace
 
 from ..cases.case import Case, RowNumber
 from ..checks.base import Check
@@ -24,6 +27,9 @@ class Tally:
         self.check = check
         self.applied = 0
         self.warnings: set[str] = set()
+        # See regressions.py. `accept` is the command that allows them.
+        self.regressions: list[Failure] = []
+        self.accept = ""
         self._failed = self._errors = self._known = 0
         self._failures: list[Failure] = []
         self._crashes: list[str] = []
@@ -127,7 +133,31 @@ class Tally:
             return "`known_failures` lists every case that it applies to, so it checks nothing"
         return None
 
+    def outdated(self) -> str | None:
+        """Why the check has no answer until `accept` is run, although nothing is wrong with it."""
+        return None
+
     def result(self) -> CheckResult:
+        result = self._counted()
+        if not self.regressions or self.error():
+            return result
+        broken = {failure.case for failure in self.regressions}
+        others = [failure for failure in result.failures if failure.case not in broken]
+        failures = [*self.regressions, *others][:LISTED_FAILURES]
+        remarks = [
+            f"{count(len(broken), 'case')} passed on the very same replies before, so the code broke "
+            f"{'it' if len(broken) == 1 else 'them'}, and not chance: {some(sorted(broken))}",
+            f"if that is intended, record, and then run: {self.accept} --check {shlex.quote(self.check.id)}",
+        ]
+        return replace(
+            result,
+            status="fail",
+            failures=failures,
+            unlisted=max(result.problems, len(broken) + len(others)) - len(failures),
+            remarks=remarks + result.remarks,
+        )
+
+    def _counted(self) -> CheckResult:
         check = self.check
         floor = Fraction(repr(check.min_pass_rate))
         low_classes = [
@@ -152,7 +182,7 @@ class Tally:
         remarks += [f"its value {warning}" for warning in sorted(self.warnings)[:3]]
         return CheckResult(
             id=check.id,
-            status="error" if self.error() else status,
+            status="error" if self.error() or self.outdated() else status,
             passed=self.applied - self._failed - self._errors,
             failed=self._failed,
             errors=self._errors,

@@ -3,10 +3,16 @@
 from collections.abc import Sequence
 
 from ..common.errors import count, one_line
+from ..common.secrets import mask
 from .check_result import CheckResult, Failure, pass_rate
 
 SHOWN_FAILURES = 5
 SHOWN_CHECKS = 40
+
+
+def log_line(text: str) -> str:
+    """A line for CI's log. A reason is masked already, but a case's id may be an e-mail address."""
+    return one_line(mask(text, ["email"]))
 
 
 def checks_report(checks: list[CheckResult]) -> list[str]:
@@ -28,7 +34,7 @@ def account(check: CheckResult) -> list[str]:
         f"check {check.id} passed {check.passed:,} of {count(total, 'case')}; must pass: {check.rule}"
     ]
     lines += [f"note: {remark}" for remark in check.remarks]
-    return list(map(one_line, lines + [f"case {f.case}: {f.reason}" for f in check.failures]))
+    return list(map(log_line, lines + [f"case {f.case}: {f.reason}" for f in check.failures]))
 
 
 def shown_checks(checks: list[CheckResult]) -> list[CheckResult]:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from ..common.errors import count, one_line, quoted
 from ..common.jsontext import encode
 from .check_result import CheckResult, Status
-from .terminal import checks_report
+from .terminal import checks_report, log_line
 
 FORMAT = 1
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 2}
@@ -65,14 +65,14 @@ class Verdict(Struct, frozen=True, kw_only=True):
         size = f"{count(self.cases, 'case')}, {count(len(self.checks), 'check')}"
         lines = [f"Gate {self.gate}: {size}", "", *checks_report(self.checks), ""]
         lines += [f"Note: {remark}." for remark in self.remarks]
-        return "\n".join([*map(one_line, lines), self._conclusion()])
+        return "\n".join([*map(log_line, lines), self._conclusion()])
 
     def _conclusion(self) -> str:
         if self.status == "error":
             return error_report(self)
         if self.status == "pass":
             return one_line(f"PASS {self.gate}: every check held.")
-        broken = sum(check.status != "pass" for check in self.checks)
+        broken = sum(check.status == "fail" for check in self.checks)
         return one_line(
             f"FAIL {self.gate}: the outputs broke {count(broken, 'check')}. "
             "A retry gives the same answer: fix the app, or allow the failures with `llmgate-nb accept`."
@@ -89,4 +89,4 @@ class Verdict(Struct, frozen=True, kw_only=True):
 
 
 def error_report(verdict: Verdict) -> str:
-    return "\n".join([one_line(f"ERROR {verdict.gate}: {verdict.error}"), *quoted(verdict.details)])
+    return "\n".join([log_line(f"ERROR {verdict.gate}: {verdict.error}"), *quoted(verdict.details)])

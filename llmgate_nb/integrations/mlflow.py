@@ -6,10 +6,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..common.calling import storable
 from ..common.errors import LlmgateError
 from ..common.extras import needs
 from ..common.jsontext import clip, fingerprint
+from ..common.secrets import storable
 
 _DATE_TAG = "llmgate.date"
 _DAY = 86_400_000

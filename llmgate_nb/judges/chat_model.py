@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from msgspec import Meta
 
 from ..common.errors import FieldError, LlmgateError, nearest
-from ..common.jsontext import strings
+from ..common.secrets import holds_a_secret
 from ..common.spec import Spec, Word, fields
 from ..endpoint.client import Client
 
@@ -42,9 +42,8 @@ class ChatModel(Spec, frozen=True, kw_only=True):
                 )
         if reserved := {"model", "messages", "stream", "n"} & set(self.options):
             raise FieldError("options", f"may not hold `{min(reserved)}`")
-        if any(
-            re.search(r"(?i)api.?key|authorization|headers", text) for text in strings(self.options)
-        ):
+        has_headers = any("headers" in name.lower() for name in self.options)
+        if has_headers or holds_a_secret(self.options):
             raise FieldError("options", "is the request's body, and may hold no key or header")
 
     def client(self, may_retry: Callable[[], bool]) -> Client:

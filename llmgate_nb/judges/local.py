@@ -12,10 +12,10 @@ from ..cases.case import Case
 from ..cases.conversation import transcript
 from ..checks.base import refuse_bad_path
 from ..checks.evaluate import select
-from ..checks.language import sentences
 from ..common.errors import LlmgateError
 from ..common.extras import needs
 from ..common.jsontext import as_text, clip
+from ..common.language import sentences
 from ..common.spec import Word
 from .base import Asker, Judgement, NamedJudge, Share
 from .faithfulness import Claim, from_claims

@@ -16,9 +16,10 @@ from ..cases.case import Case, to_row
 from ..cases.variants import as_recorded
 from ..checks.python import value_and_reason
 from ..common import modules
-from ..common.calling import finished, storable
+from ..common.calling import finished
 from ..common.errors import LlmgateError
 from ..common.jsontext import clip
+from ..common.secrets import storable
 from ..common.spec import Word
 from .base import Asker, Judge, Judgement, NamedJudge
 from .versions import version_of

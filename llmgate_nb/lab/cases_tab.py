@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..cases.conversation import read_if_possible, transcript
-from ..checks.secrets import mask
 from ..common.errors import LlmgateError, count
+from ..common.secrets import mask
 from ..common.table import Rows
 from ..statistics.claims import unsupported
 from ..statistics.scores import Mask, ScoreTable

@@ -6,8 +6,8 @@ from typing import Any
 from markupsafe import Markup
 
 from ..cases.conversation import read_if_possible, transcript
-from ..checks.secrets import mask
 from ..common.jsontext import as_text
+from ..common.secrets import mask
 from ..workbench_state.objections import Objection
 from .conversation_as_html import MOST_TURNS, turns
 from .value_as_html import as_parsed, laid_out, spelt

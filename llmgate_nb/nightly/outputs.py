@@ -19,7 +19,7 @@ from ..integrations.redact import Redact
 from ..recording.recipe import Recipe, read_recipe
 from ..recording.record import fresh_rows
 from ..recording.replay.calls_file import read_calls
-from ..recording.replay.record import fresh_run
+from ..recording.replay.matching import Ignoring
 from ..recording.rows import cases_to_ask
 from ..recording.stamp import app_hash, file_hash, origins
 from ..study.advisory import frozen_file, stable_sample
@@ -72,10 +72,10 @@ def outputs(options: Settings, gate: Gate, out: Path, redact: Redact | None) -> 
         # The gate makes a pull request record again if it changes a request or an output.
         shaping = [file_hash(path) for path in (recipe.calls, recipe.cases) if path.exists()]
         sources, shaped = fingerprint([stamp, shaping]), _with_recorded(shaped, recipe)
-        # The report is uploaded, and `redact` cannot reach into the calls.
-        rows = fresh_run(recipe, None if redact else out / "recorded.calls.jsonl")
     else:
-        sources, rows = fingerprint(stamp), fresh_rows(recipe)
+        sources = fingerprint(stamp)
+    # The report is uploaded, and `redact` cannot reach into the calls.
+    rows = fresh_rows(recipe, None if redact else out / "recorded.calls.jsonl")
     cases, originals = _both(load(rows), redact)
     write_atomically(out / "recorded.jsonl", json_lines(cases))
     app = fingerprint([app_hash(recipe), stamp.sources])
@@ -91,8 +91,9 @@ def _with_recorded(inputs: dict[str, str], recipe: Recipe) -> dict[str, str]:
     if not (recipe.calls.exists() and recipe.cases.exists()):
         return {}
     requests = defaultdict(list)
-    for call in read_calls(recipe.calls):
-        requests[call.case].append(call.request)
+    for name, stored in read_calls(recipe.calls).items():
+        # Parallel calls are stored in the order of their replies, which is chance.
+        requests[name] = [c.request for c in Ignoring(recipe.replay.ignore).by_length(stored.calls)]
     return {
         case.id: fingerprint([inputs[case.id], requests[case.id], case.output])[:_HASH_LENGTH]
         for case in read_cases({recipe.cases.name: recipe.cases}, {})

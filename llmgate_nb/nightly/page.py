@@ -7,9 +7,9 @@ from markupsafe import Markup
 
 from ..cases.conversation import transcript
 from ..charts.embedded import pass_rate_by_night
-from ..checks.secrets import mask
 from ..common.errors import count
 from ..common.jsontext import clip
+from ..common.secrets import mask
 from .case_lists import case_sections
 from .findings import Findings
 from .history import Night

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ..checks.secrets import mask
 from ..common.errors import LlmgateError, count
 from ..common.jsontext import Row, clip
+from ..common.secrets import mask
 from ..statistics.intervals import rate
 from ..statistics.result import EstimateTable
 from ..study.study import Study

@@ -10,9 +10,9 @@ from typing import Any, Never
 
 from msgspec.structs import replace
 
-from ..common.calling import storable
 from ..common.errors import LlmgateError
 from ..common.files import StrPath, write_atomically
+from ..common.secrets import storable
 from . import github, slack
 from .findings import Findings
 from .folder import ReportFolder

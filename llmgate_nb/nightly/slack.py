@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from ..common.calling import storable
 from ..common.errors import LlmgateError
 from ..common.jsontext import clip
+from ..common.secrets import storable
 from .report import Measured, Report, details_of, night_of, rows_of
 
 WEBHOOK = "SLACK_WEBHOOK_URL"

@@ -1,78 +1,110 @@
-"""The app as a function, a command or a URL. Each gives the columns that one call adds to a case."""
+"""The app as a command or a URL, and what the runner needs of any kind of app."""
 
 import os
 import subprocess
 from collections.abc import Callable, Mapping
 from http.client import HTTPException
+from typing import Protocol
 from urllib.error import HTTPError, URLError
 from urllib.request import Request, urlopen
 
 from ..cases.case import Case, to_row
-from ..common.errors import LlmgateError
+from ..common.errors import LlmgateError, describe_crash
 from ..common.files import ENCODING
 from ..common.jsontext import Row, encode
-from .function_app import answer_columns, function_app
+from ..common.secrets import storable
+from .answers import answer_columns
+from .processes import Process, end_group, start_group
 from .recipe import Recipe
+from .worker.messages import Attempt
 
-App = Callable[[Case], Row]
+MOST_LINES = 200  # Of what an app wrote to standard error before it failed.
+
+
+class App(Protocol):
+    def start(self) -> Attempt | None:
+        """Get ready for a case. None if there was nothing to do."""
+
+    def ask(self, case: Case) -> Attempt: ...
+
+    def stop(self, *, gently: bool = False) -> None:
+        """Any thread may call this, more than once. `gently` lets the app finish its own writes."""
 
 
 class Unusable(LlmgateError):
-    """No call can succeed, so recording stops. Any other exception is a crash on one case."""
+    """No case can succeed, so the run stops. Any other error is a crash on one case."""
 
 
-class CommandFailed(LlmgateError):
-    """A crash of a command, with all that it wrote to standard error."""
+class InProcess:
+    """An app that this process calls: an address or a prompt."""
 
-    def __init__(self, problem: str, stderr: bytes | None, *, hung: bool = False) -> None:
-        super().__init__(problem)
-        self.stderr = (stderr or b"").decode(errors="replace")
-        self.hung = hung
+    def __init__(self, ask: Callable[[Case], Row]) -> None:
+        self._ask = ask
 
+    def start(self) -> None:
+        return None
 
-def function(recipe: Recipe) -> App:
-    keys = recipe.keys
-    return function_app(str(keys.function), recipe.folder, keys.returns, keys.timeout)
-
-
-def command(
-    recipe: Recipe,
-    environment: Mapping[str, str] = os.environ,
-    start: Callable[..., "subprocess.CompletedProcess[bytes]"] = subprocess.run,
-) -> App:
-    line = recipe.keys.command or ""
-
-    def ask(case: Case) -> Row:
+    def ask(self, case: Case) -> Attempt:
         try:
-            run = start(
-                line,
-                shell=isinstance(line, str),
-                cwd=recipe.folder,
-                input=_sent(case),
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                timeout=recipe.keys.timeout,
-                env={"PYTHONUTF8": "1", **environment},
+            return Attempt(answer=self._ask(case))
+        except Unusable as error:
+            raise Unusable(storable(str(error))) from None
+        except Exception as error:
+            return Attempt(problem=describe_crash(error))
+
+    def stop(self, *, gently: bool = False) -> None:
+        """A request that is under way is left to its thread."""
+
+
+class Command:
+    """A new process for each case, one at a time."""
+
+    def __init__(self, recipe: Recipe, environment: Mapping[str, str]) -> None:
+        self._recipe, self._environment = recipe, environment
+        self.process: Process | None = None
+
+    def start(self) -> None:
+        return None
+
+    def ask(self, case: Case) -> Attempt:
+        keys = self._recipe.keys
+        try:
+            self.process = process = start_group(
+                keys.command,
+                shell=isinstance(keys.command, str),
+                cwd=self._recipe.folder,
+                env=self._environment,
+                **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
             )
-        except subprocess.TimeoutExpired as error:
-            problem = f"the command timed out after {error.timeout:g} s"
-            raise CommandFailed(problem, error.stderr, hung=True) from None
         except OSError as error:
             raise Unusable(f"the command cannot be started: {error}") from None
-        if run.returncode:
-            said = run.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            problem = f"the command exited with {run.returncode}: {said}"
+        with process:
+            try:
+                printed, errors = process.communicate(_sent(case), keys.timeout)
+            except subprocess.TimeoutExpired as error:
+                problem = f"the command timed out after {keys.timeout:g} s"
+                return Attempt(problem=problem, details=last_lines(error.stderr), fatal=True)
+            finally:
+                self.stop()
+        if process.returncode:
+            details = last_lines(errors)
+            problem = f"the command exited with {process.returncode}: {''.join(details[-1:])}"
             # These are the shell's codes for a program that is absent or not executable.
-            if run.returncode in (126, 127, 9009):
-                raise Unusable(problem)
-            raise CommandFailed(problem, run.stderr)
-        printed = run.stdout.decode(ENCODING).replace(os.linesep, "\n")
-        return answer_columns(recipe.keys.returns, printed.removesuffix("\n"))
+            if process.returncode in (126, 127, 9009):
+                raise Unusable(storable(problem))
+            return Attempt(problem=problem, details=details)
+        try:
+            output = printed.decode(ENCODING).replace(os.linesep, "\n").removesuffix("\n")
+            return Attempt(answer=answer_columns(keys.returns, output))
+        except (UnicodeDecodeError, LlmgateError) as error:
+            return Attempt(problem=describe_crash(error))
 
-    return ask
+    def stop(self, *, gently: bool = False) -> None:
+        if process := self.process:
+            end_group(process)
 
 
-def url(recipe: Recipe) -> App:
+def url(recipe: Recipe) -> InProcess:
     keys, reached = recipe.keys, False
     if unset := [name for name in keys.headers_env.values() if not os.environ.get(name)]:
         raise Unusable(f"set {unset[0]}, which `headers_env` names")
@@ -99,7 +131,11 @@ def url(recipe: Recipe) -> App:
         reached = True
         return answer_columns(recipe.keys.returns, body)
 
-    return ask
+    return InProcess(ask)
+
+
+def last_lines(printed: bytes | None) -> list[str]:
+    return (printed or b"").decode(errors="replace").strip().splitlines()[-MOST_LINES:]
 
 
 def _sent(case: Case) -> bytes:

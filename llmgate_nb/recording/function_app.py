@@ -1,38 +1,154 @@
-"""The app as a Python function. Replay's worker process starts with this, so it imports little."""
+"""The app as a Python function, in a process of its own. That process's side is in worker/."""
 
-from collections.abc import Callable
-from copy import deepcopy
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from threading import Lock
 
-from ..cases.case import Case, to_row
+from msgspec.structs import replace
+
+from ..cases.case import Case
 from ..common import modules
-from ..common.calling import finished
-from ..common.errors import LlmgateError
-from ..common.jsontext import Row, as_data, parse, show
+from .apps import last_lines
+from .processes import Process, end_group, start_group
+from .project_files import project_top
+from .recipe import Recipe
+from .worker.importing import is_ours
+from .worker.messages import Ask, Attempt, Called, Channel, Done, Message, ReplayRules, Start, hung
+
+_LEAST_TIME_TO_IMPORT = 60
+_GRACE = 1  # An async app is cancelled at its limit, which gives a better traceback.
+_TIME_TO_EXIT = 5
 
 
-def function_app(spec: str, folder: Path, returns: str, timeout: float) -> Callable[[Case], Row]:
-    call = modules.load(spec, folder)
-    if not callable(call):
-        raise LlmgateError(f"{spec} is not a function")
+class FunctionApp:
+    """One process for many cases, since importing an SDK takes a second.
 
-    def ask(case: Case) -> Row:
-        answer = finished(call(deepcopy(case)), timeout)
-        if isinstance(answer, Case):
-            row = {key: cell for key, cell in to_row(answer).items() if cell != ""}
-            return dict(as_data(row | {"output": answer.output}))
-        return answer_columns(returns, as_data(answer))
+    Without `replay`, several threads may ask at once, and only an async function has a time limit.
+    """
 
-    return ask
+    def __init__(
+        self,
+        recipe: Recipe,
+        environment: Mapping[str, str],
+        replay: ReplayRules | None = None,
+        on_call: Callable[[Called, Channel], None] | None = None,
+    ) -> None:
+        """`on_call` must answer each call of one of the recipe's `functions`."""
+        keys, folders = recipe.keys, (str(recipe.folder.absolute()), str(project_top(recipe)))
+        self._start = Start(0, str(keys.function), *folders, keys.returns, keys.timeout, replay)
+        self._folder = _working_folder(recipe) if replay else None
+        self._environment, self._on_call = environment, on_call
+        self._numbers, self._starting = count(1), Lock()
+        self._worker: _Worker | None = None
+
+    @property
+    def process(self) -> Process | None:
+        return self._worker.process if self._worker else None
+
+    @property
+    def is_running(self) -> bool:
+        return self._worker is not None and self._worker.process.poll() is None
+
+    def start(self) -> Attempt | None:
+        with self._starting:
+            if self.is_running:
+                return None
+            self.stop()
+            self._worker = _Worker(self._folder, self._environment, self._on_call)
+            limit = max(self._start.timeout, _LEAST_TIME_TO_IMPORT)
+            attempt = self._worker.ask(self._start, limit if self._start.replay else None)
+            if attempt.problem:
+                self.stop()
+            return attempt
+
+    def ask(self, case: Case) -> Attempt:
+        assert self._worker
+        ask = Ask(next(self._numbers), replace(case, id=str(case.id)))
+        attempt = self._worker.ask(ask, self._start.timeout if self._start.replay else None)
+        if (
+            attempt.fatal and self._start.replay
+        ):  # What is left of the case must not reach the next.
+            self.stop()
+        return attempt
+
+    def stop(self, *, gently: bool = False) -> None:
+        if self._worker:
+            self._worker.stop(gently)
 
 
-def answer_columns(returns: str, answer: Any) -> Row:
-    if returns == "output":
-        return {"output": answer}
-    row = parse(answer) if isinstance(answer, str) else answer
-    if not isinstance(row, dict) or "output" not in row:
-        raise LlmgateError(
-            f"with `returns: case` the app must give an object with `output`, not {show(row)}"
+class _Worker:
+    def __init__(
+        self,
+        folder: Path | None,
+        environment: Mapping[str, str],
+        on_call: Callable[[Called, Channel], None] | None,
+    ) -> None:
+        self._printed, self._on_call = TemporaryFile("a+b"), on_call  # noqa: SIM115
+        self.process = start_group(
+            [sys.executable, "-P", "-m", f"{__package__}.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._printed,
+            cwd=folder,
+            env=environment,
         )
-    return row
+        assert self.process.stdin and self.process.stdout
+        self._channel = Channel(self.process.stdout, self.process.stdin, self._receive)
+
+    def ask(self, message: Start | Ask, seconds: float | None) -> Attempt:
+        before = self._printed_so_far()
+        try:
+            done = self._channel.ask(message).result(seconds and seconds + _GRACE)
+            if isinstance(done, Done):
+                return done.attempt
+            problem = _death(self.process.wait())
+        except TimeoutError:
+            problem = hung(seconds or 0)
+            self.process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(_GRACE)
+        lines = []
+        with suppress(ValueError):  # Another thread has stopped it.
+            self._printed.seek(before)
+            lines = last_lines(self._printed.read())
+        details = [line for line in lines if not is_ours(line.strip().removeprefix('File "'))]
+        return Attempt(problem=problem, details=details, fatal=True)
+
+    def stop(self, gently: bool) -> None:
+        assert self.process.stdin
+        if gently:  # It ends by itself once it has no more cases.
+            with suppress(OSError, subprocess.TimeoutExpired):
+                self.process.stdin.close()
+                self.process.wait(_TIME_TO_EXIT)
+        end_group(self.process)
+        for file in (self.process.stdin, self._printed):
+            with suppress(OSError):
+                file.close()
+
+    def _printed_so_far(self) -> int:
+        return 0 if self._printed.closed else os.fstat(self._printed.fileno()).st_size
+
+    def _receive(self, message: Message | None) -> None:
+        if isinstance(message, Called) and self._on_call:
+            self._on_call(message, self._channel)
+
+
+def _death(status: int) -> str:
+    if status < 0:
+        return f"its process was ended by a signal: {signal.strsignal(-status)}"
+    return f"its process ended with status {status}"
+
+
+def _working_folder(recipe: Recipe) -> Path:
+    """The same wherever the gate is run from, so that the app's relative paths mean the same."""
+    found = modules.find(str(recipe.keys.function), recipe.folder)
+    if found is None:
+        return recipe.folder
+    return found[0].parent if found[0].name == "src" else found[0]

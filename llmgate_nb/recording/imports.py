@@ -1,25 +1,38 @@
 """The project's modules that some Python files import, found without running them."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ..common import modules
-from .project_files import ProjectFiles
-from .recipe import Recipe
+from ..common.files import relative
 
 
-def imported_by(files: Iterable[Path], recipe: Recipe) -> set[Path]:
-    """Directly or through one another."""
-    project, found = ProjectFiles(recipe), modules.find(str(recipe.keys.function), recipe.folder)
-    roots = [found[0]] if found else []
+def imported_by(
+    files: Iterable[Path], roots: list[Path], own: Callable[[Path], set[Path]]
+) -> set[Path]:
+    """Directly or through one another, from the folders `roots`.
+
+    `own` gives the project's files behind a path, and none for any other path.
+    """
     waiting, imported = [file.resolve() for file in files if file.suffix == ".py"], set[Path]()
     while waiting:
         for candidate in _candidates(waiting.pop(), roots):
-            new = project.behind(candidate) - imported
+            new = own(candidate) - imported
             imported |= new
             waiting += new
     return imported
+
+
+def files_of_module(spec: str, folder: Path) -> dict[str, Path]:
+    """The file of `module:name` and the project's files that it imports, as seen from `folder`."""
+    if not (found := modules.find(spec, folder)):
+        return {}
+    roots = [found[0], *modules.roots(folder)]
+    packages = _files_of(modules.split(spec)[0], [found[0]])
+    files = {file for file in packages if file.is_file()}
+    files |= imported_by(files, roots, lambda path: {path} if path.is_file() else set())
+    return {relative(file, folder.resolve()): file for file in sorted(files)}
 
 
 def _candidates(file: Path, roots: list[Path]) -> Iterator[Path]:

@@ -1,47 +1,96 @@
-"""The answers of a run that has not ended, so that the next run need not pay for them again."""
+"""What a `record` that has not ended has got so far, so that the next need not pay for it again."""
 
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from threading import Lock
 
-from ..common.files import naming, write_atomically
-from ..common.jsontext import NotJson, Row, encode, parse
-from .recipe import Recipe
-from .stamp import are_unchanged
+import msgspec
+from filelock import FileLock, Timeout
+from msgspec import Struct
 
-_FORMAT = 2
+from ..common.errors import LlmgateError
+from ..common.files import naming, write_atomically
+from ..common.jsontext import Row, encode
+from .recipe import Recipe
+from .replay.calls import Call, CaseCalls
+
+_FORMAT = 3
+
+
+class _Head(Struct):
+    format: int = 0
+    origin: str = ""
+    is_fresh: bool = False
+
+
+class Entry(Struct, omit_defaults=True):
+    # Without replay: a finished case, and the hashes of the files that the app had newly read.
+    row: Row | None = None
+    used: dict[str, str] = {}
+    # With replay: a reply as soon as it has come, and a case as soon as it is finished.
+    call: Call | None = None
+    finished: CaseCalls | None = None
 
 
 class Journal:
-    """`origin` names all that the answers are known to depend on before the app runs, and `used`
-    has the hashes of the files that it then read. If either has changed, the answers are dropped.
-    """
+    """`entries` are those that earlier runs left. `was_fresh` says if one of them had --fresh."""
 
-    def __init__(self, recipe: Recipe, origin: str, *, resume: bool) -> None:
-        path = recipe.cases.parent / ".llmgate" / f"{recipe.cases.stem}.partial"
-        self._path, self._lock = path.absolute(), Lock()
-        self.rows: dict[str, Row] = {}
-        self.used: dict[str, str] = {}
-        head = encode({"format": _FORMAT, "origin": origin})
+    def __init__(self, path: Path, origin: str, *, is_fresh: bool, resumes_fresh: bool) -> None:
+        self._path, self._lock = path, Lock()
+        self._head = _Head(_FORMAT, origin, is_fresh)
         with naming(path):
-            lines = path.read_bytes().splitlines() if resume and path.exists() else []
-        kept = []
-        for line in lines[1:] if lines[:1] == [head] else ():
-            with suppress(NotJson):  # The line that a kill cut short.
-                entry = parse(line.decode(errors="replace"))
-                self.rows[entry["row"]["id"]] = entry["row"]
-                self.used |= entry["used"]
-                kept.append(line)
-        if not are_unchanged(recipe, self.used):
-            self.rows, self.used, kept = {}, {}, []
-        self._stored = set(self.used)
-        write_atomically(path.with_name(".gitignore"), "*\n")
-        write_atomically(path, b"\n".join([head, *kept, b""]))
+            first, *lines = (path.read_bytes() if path.exists() else b"").split(b"\n")
+        head = _Head()
+        with suppress(msgspec.DecodeError):
+            head = msgspec.json.decode(first, type=_Head)
+        self.was_fresh = head.is_fresh
+        is_usable = (head.format, head.origin) == (_FORMAT, origin)
+        if is_fresh and not (resumes_fresh and head.is_fresh):
+            is_usable = False
+        self.entries: list[Entry] = []
+        for line in lines if is_usable else ():
+            with suppress(msgspec.DecodeError):  # The line that a kill cut short.
+                self.entries.append(msgspec.json.decode(line, type=Entry))
+        self._write(self.entries)
 
-    def add(self, row: Row, used: dict[str, str]) -> None:
+    def add(self, entry: Entry) -> None:
         with self._lock, naming(self._path), self._path.open("ab") as file:
-            new = {name: used[name] for name in used.keys() - self._stored}
-            file.write(encode({"row": row, "used": new}) + b"\n")
-            self._stored.update(new)
+            file.write(encode(entry) + b"\n")
 
-    def close(self) -> None:
-        self._path.unlink(missing_ok=True)
+    def forget(self) -> None:
+        self.entries = []
+        self._write([])
+
+    def finish(self, kept: list[Entry]) -> None:
+        """The recording is written. `kept` is what the next run needs to finish the cases that crashed."""
+        self._head.is_fresh = False
+        if kept:
+            self._write(kept)
+        else:
+            self._path.unlink(missing_ok=True)
+
+    def _write(self, entries: Iterable[Entry]) -> None:
+        write_atomically(self._path, b"\n".join([*map(encode, [self._head, *entries]), b""]))
+
+
+@contextmanager
+def journal_of(recipe: Recipe, origin: str, *, fresh: bool) -> Iterator[Journal]:
+    """One run at a time may hold it. If `origin` has changed, what earlier runs left is dropped.
+
+    With replay, --fresh goes on from an unfinished --fresh, whose replies are all new too.
+    """
+    path = (recipe.cases.parent / ".llmgate" / f"{recipe.cases.stem}.partial").absolute()
+    write_atomically(path.with_name(".gitignore"), "*\n")
+    lock = FileLock(path.with_suffix(".lock"))
+    with naming(path.parent):
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise LlmgateError(
+                f"another `record` is writing {recipe.cases.name}; wait for it to end"
+            ) from None
+    try:
+        yield Journal(path, origin, is_fresh=fresh, resumes_fresh=bool(recipe.keys.replay))
+    finally:
+        lock.release()

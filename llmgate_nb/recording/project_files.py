@@ -5,7 +5,8 @@ import subprocess
 import sys
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ..common import modules
@@ -29,6 +30,12 @@ class ProjectFiles:
             self._listed[_folded(path)].append(path)
         if not (tracked or self.untracked) or _is_ignored(recipe):
             self._listed.clear()
+
+    def listed(self) -> list[Path]:
+        """Without git, those near the project's top."""
+        if self._listed:
+            return [path for paths in self._listed.values() for path in paths]
+        return [path for folder in project_folders(self._top) for path in folder.glob("[!.]*")]
 
     def behind(self, opened: Path) -> set[Path]:
         """The project's files that this path reads: itself, and its target if it is a link."""
@@ -63,6 +70,30 @@ def project_top(recipe: Recipe) -> Path:
             return above
     found = modules.find(recipe.keys.function, folder) if recipe.keys.function else None
     return Path(os.path.commonpath([folder, found[0]])) if found else folder
+
+
+def project_folders(top: Path, depth: int = 3) -> Iterator[Path]:
+    """The top folder and those below it that may hold the project's code or settings, nearest first."""
+    yield from (level := [top])
+    for _ in range(depth):
+        yield from (level := [inner for folder in level for inner in subfolders(folder)])
+
+
+def subfolders(folder: Path) -> list[Path]:
+    """Not the hidden ones, nor those of installed packages and their environments."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        names = sorted(entry.name for entry in entries if entry.is_dir(follow_symlinks=False))
+        found = (folder / n for n in names if not n.startswith(".") and n not in _INSTALLED)
+        return [each for each in found if not any(map(os.path.lexists, _environment_marks(each)))]
+    return []
+
+
+def _environment_marks(folder: Path) -> tuple[Path, Path]:
+    return folder / "pyvenv.cfg", folder / "conda-meta"
+
+
+def is_tracked(path: Path) -> bool:
+    return bool(_git(path.parent, "ls-files", "--", path.name))
 
 
 def ignored_by_git(top: Path, paths: Iterable[Path]) -> list[Path]:

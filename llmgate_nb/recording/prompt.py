@@ -10,12 +10,12 @@ from ..common.files import read_text
 from ..common.jsontext import Row, as_text
 from ..common.slots import filled, slots_in
 from ..endpoint.client import CUT_PROMPT_ADVICE, Client, EndpointUnusable, prompt_was_cut
-from .apps import App, Unusable
+from .apps import InProcess, Unusable
 from .recipe import Recipe
 from .rows import REPLY_COLUMNS
 
 
-def prompted(recipe: Recipe, inputs: Sequence[Case]) -> App:
+def prompted(recipe: Recipe, inputs: Sequence[Case]) -> InProcess:
     keys = recipe.keys
     template = read_text(recipe.folder / str(keys.prompt), str(keys.prompt)).rstrip("\n")
     slots = slots_in(template)
@@ -57,7 +57,7 @@ def prompted(recipe: Recipe, inputs: Sequence[Case]) -> App:
         output = chat_reply(reply.text, reply.refusal, reply.calls)
         return {"output": output} | {key: getattr(reply, key) for key in REPLY_COLUMNS}
 
-    return ask
+    return InProcess(ask)
 
 
 def _text(case: Case, column: str) -> str:

@@ -15,54 +15,13 @@ from ..common import modules, yaml_nodes, yaml_read
 from ..common.errors import FieldError, LlmgateError, nearest
 from ..common.files import relative
 from ..common.spec import Spec, Word
-from .variant_keys import VariantKeys, require_fitting
+from .replay_keys import ReplayKeys
+from .variant_keys import VariantKeys, require_fitting, require_no_secret
 
 FORMAT: Final = 1
 WAYS = ("function", "command", "url", "prompt")
 _ONLY_WITH = {"model": "prompt", "base_url": "prompt", "options": "prompt", "headers_env": "url"}
-_SERVICE = r"https?://[^/@?#\s]+(/[^?#\s]*)?"
 OneOrMoreWords = Word | Annotated[list[Word], Meta(min_length=1)]
-
-
-class ReplayKeys(Spec, frozen=True, kw_only=True):
-    services: Annotated[
-        dict[str, Word],
-        doc("Each variable from which the app reads a service's address, with the real address."),
-    ]
-    env: Annotated[
-        dict[str, str],
-        doc("More variables for the app in a gate, such as a placeholder for another key."),
-    ] = {}
-    ignore: Annotated[
-        list[Word], doc("Regular expressions for the parts of a request that do not count.")
-    ] = []
-    ignore_in_outputs: Annotated[
-        list[Word], doc("Regular expressions for the parts of an output to replace with [ignored].")
-    ] = []
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not self.services:
-            raise FieldError("services", "is empty")
-        for key in ("services", "env"):
-            if not all(re.fullmatch(r"(?a)[A-Za-z_]\w*", name) for name in getattr(self, key)):
-                raise FieldError(key, "takes the names of environment variables as its keys")
-        if both := sorted(self.services.keys() & self.env.keys()):
-            raise FieldError("env", f"sets {both[0]}, which is one of the `services`")
-        if not all(re.fullmatch(_SERVICE, address) for address in self.services.values()):
-            raise FieldError("services", "takes http or https addresses with no password or query")
-        for key in ("ignore", "ignore_in_outputs"):
-            for pattern in getattr(self, key):
-                _require_a_pattern(key, pattern)
-
-
-def _require_a_pattern(key: str, pattern: str) -> None:
-    try:
-        matches_nothing = re.fullmatch(pattern, "")
-    except re.error as error:
-        raise FieldError(key, f"has {pattern}, which is no regular expression: {error}") from None
-    if matches_nothing:
-        raise FieldError(key, f"has {pattern}, which matches anywhere; name the text that varies")
 
 
 class RecipeKeys(Spec, frozen=True, kw_only=True):
@@ -135,9 +94,13 @@ class RecipeKeys(Spec, frozen=True, kw_only=True):
             raise FieldError(
                 "sources", "is missing; without it no change could make the recording stale"
             )
-        for key in ("url", "base_url"):
-            if not re.match(r"https?://[^/@]+(/|\Z)", getattr(self, key) or "http://_"):
-                raise FieldError(key, "must be an http or https address with no password")
+        if self.replay and self.function in self.replay.functions:
+            raise FieldError(
+                "replay", "lists the app itself under `functions`, so no code would run"
+            )
+        if self.replay and self.replay.functions and self.command:
+            raise FieldError("replay", "has `functions`, which need the app as a `function`")
+        require_no_secret(url=self.url, base_url=self.base_url, options=self.options)
         variables = {"api_key_env": [self.api_key_env], "headers_env": [*self.headers_env.values()]}
         for key, names in variables.items():
             if not all(re.fullmatch(r"[A-Z_][A-Z0-9_]*", name) for name in names):
@@ -161,6 +124,12 @@ class Recipe(NamedTuple):
     def name(self) -> str:
         name = self.path.stem.removesuffix(".record")
         return f"{name}.{self.variant}" if self.variant else name
+
+    @property
+    def replay(self) -> ReplayKeys:
+        """For code that is reached only if the recipe has them."""
+        assert self.keys.replay is not None
+        return self.keys.replay
 
     @property
     def env(self) -> dict[str, str]:

@@ -1,76 +1,95 @@
-"""Ask the app for every input, and write the recording and its stamp."""
+"""Run the app on a recipe's inputs, and write the recording.
 
-import sys
-import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from threading import Event
-from typing import NamedTuple
+Without `replay`, every case is a live run and the stamp vouches for it. replay/record.py adds the calls.
+"""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
-from tqdm import tqdm
 
 from ..cases.case import Case
-from ..common.calling import storable
-from ..common.errors import LlmgateError, describe_crash
+from ..common.errors import LlmgateError
 from ..common.files import write_atomically
 from ..common.jsontext import Row, fingerprint
 from . import apps
-from .apps import App, Unusable
-from .journal import Journal
+from .environment import Environment
+from .function_app import FunctionApp
+from .journal import Entry, Journal, journal_of
 from .kept_rows import NO_ROWS, kept_rows, question_hash
-from .key_errors import key_problem
 from .prompt import prompted
 from .recipe import Recipe
-from .rows import (
-    answered,
-    cases_to_ask,
-    crashed,
-    recorded_line,
-    require_an_answer,
-    seen_by_app,
-    usable_answer,
-)
-from .stamp import app_hash, are_unchanged, named_origins, with_used, write_stamp
+from .replay.calls import STARTUP
+from .replay.record import fresh_rows_and_calls, record_calls
+from .rows import answered, cases_to_ask, crashed, recorded_line, require_an_answer, seen_by_app
+from .runner import PlainLane, Played, Runner, crash_error
+from .stamp import Stamp, app_hash, are_unchanged, named_origins, with_used, write_stamp
+from .summary import Summary, masked_outputs, progress
 from .used_files import UsedFiles
 
 _CONCURRENCY = 4
-_PAUSE = 0.2
-
-
-class RecordingSummary(NamedTuple):
-    cases: int
-    resumed: int
-    crashes: dict[str, str]
 
 
 def make_recording(
     recipe: Recipe, *, concurrency: int = _CONCURRENCY, missing: bool = False, fresh: bool = False
-) -> RecordingSummary:
-    """With `missing`, the rows of unedited inputs are kept. With `fresh`, no run is resumed."""
+) -> Summary:
+    """With `missing`, the rows of unedited inputs are kept. With `fresh`, nothing stored is used."""
     target = recipe.cases
     if target.suffix != ".jsonl":
         raise LlmgateError(f"{target.name}: a recording is JSON Lines; end its name in .jsonl")
+    if target.resolve() == recipe.calls.resolve():
+        raise LlmgateError(f"{target.name}: give the recording a name such as {recipe.name}.jsonl")
     named, cases = named_origins(recipe), cases_to_ask(recipe)
-    kept = kept_rows(recipe, cases) if missing else NO_ROWS
+    if recipe.keys.replay:  # A reply is matched by its request, so no edit outdates it.
+        with journal_of(recipe, "replay", fresh=fresh) as journal:
+            return record_calls(recipe, cases, named, journal, concurrency, fresh=fresh)
     # The recipe counts by its keys, so that an edit of its variants costs no answer.
-    journal = Journal(
-        recipe, fingerprint([named.keys, named.inputs, named.sources]), resume=not fresh
-    )
-    needed = [case for case in cases if case.id not in kept.lines or case.id in journal.rows]
-    waiting = [case for case in needed if case.id not in journal.rows]
-    rows, files = dict(journal.rows), UsedFiles(recipe)
-    if waiting:
-        with files.watching():
-            rows |= _ask_all(
-                _app(recipe, cases),
-                waiting,
-                recipe,
-                concurrency,
-                keep=lambda row: journal.add(row, files.hashes()),
-                done=len(needed) - len(waiting),
-            )
-    used = files.hashes() | journal.used | kept.used
+    origin = fingerprint([named.keys, named.inputs, named.sources])
+    with journal_of(recipe, origin, fresh=fresh) as journal:
+        return _record_outputs(recipe, cases, named, journal, concurrency, missing=missing)
+
+
+def fresh_rows(recipe: Recipe, calls_file: Path | None) -> list[Row]:
+    """The app's answers now. The recording stays as it is, and any calls go to `calls_file`."""
+    cases = cases_to_ask(recipe)
+    if recipe.keys.replay:
+        rows = fresh_rows_and_calls(recipe, cases, _CONCURRENCY, calls_file)
+    else:
+        rows = list(map(_row, _run(recipe, cases, cases, _CONCURRENCY, lambda played: None)))
+    require_an_answer(rows)
+    return rows
+
+
+def _record_outputs(
+    recipe: Recipe,
+    cases: list[Case],
+    named: Stamp,
+    journal: Journal,
+    concurrency: int,
+    *,
+    missing: bool,
+) -> Summary:
+    target, files = recipe.cases, UsedFiles(recipe)
+    kept = kept_rows(recipe, cases) if missing else NO_ROWS
+    used_before = {name: digest for entry in journal.entries for name, digest in entry.used.items()}
+    if not are_unchanged(recipe, used_before):
+        journal.forget()
+        used_before = {}
+    rows = {entry.row["id"]: entry.row for entry in journal.entries if entry.row}
+    needed = [case for case in cases if case.id not in kept.lines or case.id in rows]
+    waiting = [case for case in needed if case.id not in rows]
+    noted = set(used_before)
+
+    def keep(played: Played) -> None:
+        files.note(played.attempt.opened)
+        if played.attempt.answer is not None:  # A crash is asked again.
+            new = {name: digest for name, digest in files.hashes().items() if name not in noted}
+            journal.add(Entry(row=_row(played), used=new))
+            noted.update(new)
+
+    run = _run(recipe, cases, waiting, concurrency, keep) if waiting else []
+    rows |= {played.case.id: _row(played) for played in run}
+    used = files.hashes() | used_before | kept.used
     if named_origins(recipe) != named or not are_unchanged(recipe, used):
         raise LlmgateError(
             "a source or an input changed during the run, so nothing was written; record again"
@@ -83,88 +102,53 @@ def make_recording(
     made_from = replace(with_used(named, used), app=app_hash(recipe), asked=asked)
     write_stamp(recipe, made_from, kept.reason)
     files.warn_of_untracked(but=named.sources)
-    crashes = {c.id: rows[c.id]["error"] for c in needed if rows[c.id]["output"] is None}
+    crashes = [played for played in run if played.attempt.problem]
     if not crashes:  # Otherwise the next run asks only for those.
-        journal.close()
-    return RecordingSummary(len(cases), len(cases) - len(waiting), crashes)
+        journal.finish([])
+    return Summary(
+        cases=len(cases),
+        resumed=len(cases) - len(waiting),
+        files=[target, recipe.stamp],
+        warnings=list(masked_outputs(run)),
+        crashes=crashes,
+    )
 
 
-def fresh_rows(recipe: Recipe) -> list[Row]:
-    """The app's answers now. Nothing is stored or resumed."""
-    cases = cases_to_ask(recipe)
-    rows = list(_ask_all(_app(recipe, cases), cases, recipe, _CONCURRENCY).values())
-    require_an_answer(rows)
-    return rows
-
-
-def _app(recipe: Recipe, cases: list[Case]) -> App:
-    keys = recipe.keys
-    if keys.prompt:
-        return prompted(recipe, list(map(seen_by_app, cases)))
-    if keys.function:
-        return apps.function(recipe)
-    return apps.command(recipe) if keys.command else apps.url(recipe)
-
-
-def _ask_all(
-    app: App,
-    cases: list[Case],
+def _run(
     recipe: Recipe,
+    cases: Sequence[Case],
+    waiting: Sequence[Case],
     concurrency: int,
-    *,
-    keep: Callable[[Row], None] | None = None,
-    done: int = 0,
-) -> dict[str, Row]:
-    # The SDK retries a model's calls itself, and heeds Retry-After.
-    tries, stop = 1 if recipe.keys.prompt else 1 + recipe.keys.retries, Event()
+    keep: Callable[[Played], None],
+) -> list[Played]:
+    keys, environment = recipe.keys, Environment(recipe)
+    variables, number = environment.for_app(with_keys=True), min(concurrency, len(waiting))
+    each: list[apps.App]
+    if keys.command:
+        each = [apps.Command(recipe, variables) for _ in range(number)]
+    elif keys.function:  # One process, as it may hold a local model or a lock on an index.
+        each = [FunctionApp(recipe, variables)] * number
+    else:
+        app = prompted(recipe, list(map(seen_by_app, cases))) if keys.prompt else apps.url(recipe)
+        each = [app] * number
+    secrets = environment.secrets()
+    with progress(len(waiting)) as advance:
 
-    def ask(case: Case) -> Row:
-        try:
-            row = _row(app, case, tries, stop)
-        except Unusable:
-            stop.set()  # Before this thread takes the next case.
-            raise
-        # A crash may be the interrupt's doing, so it is asked again.
-        if keep and row["output"] is not None:
-            keep(row)
-        return row
+        def go_on(played: Played) -> bool:
+            keep(played)
+            advance(played)
+            return True
 
-    bar = tqdm(total=done + len(cases), initial=done, unit="case", leave=False, disable=None)
-    with bar, ThreadPoolExecutor(concurrency) as pool:
-        try:
-            tasks = [pool.submit(ask, case) for case in cases]
-            for task in as_completed(tasks):
-                task.result()
-                bar.update()
-        except BaseException as error:
-            stop.set()
-            pool.shutdown(wait=False, cancel_futures=True)
-            if isinstance(error, KeyboardInterrupt):
-                print(
-                    "\nStopping once the calls in flight are kept. Run it again to go on.",
-                    file=sys.stderr,
-                )
-            raise
-    return {case.id: task.result() for case, task in zip(cases, tasks, strict=True)}
+        # The SDK retries a model's calls itself, and heeds Retry-After.
+        retries = 0 if keys.prompt else keys.retries
+        lanes = [PlainLane(app, secrets) for app in each]
+        run = Runner(lanes, retries, go_on, is_live=True).run(waiting)
+    if (startup := run.pop(STARTUP, None)) and startup.attempt.problem:
+        raise crash_error(startup)
+    return list(run.values())
 
 
-def _row(app: App, case: Case, tries: int, stop: Event) -> Row:
-    problem = ""
-    for attempt in range(tries):
-        if stop.wait(min(_PAUSE * attempt**2, 30)):
-            break
-        start = time.perf_counter()
-        try:
-            answer = usable_answer(app(seen_by_app(case)))
-        except Unusable as error:
-            raise Unusable(storable(str(error))) from None
-        except (Exception, SystemExit) as error:
-            if said := key_problem(error):
-                raise Unusable(
-                    "the app's key is missing or was refused; "
-                    f"set it and run this again ({storable(said)})"
-                ) from None
-            problem = describe_crash(error)
-        else:
-            return answered(case, answer, round(1000 * (time.perf_counter() - start)))
-    return crashed(case, problem)
+def _row(played: Played) -> Row:
+    if played.attempt.answer is None:
+        return crashed(played.case, played.attempt.problem)
+    return answered(played.case, played.attempt.answer, played.ms)

@@ -6,9 +6,8 @@ from ..cases.case import ROLES, SAMPLE_OF, Case, to_row
 from ..cases.columns import fold
 from ..cases.conversation import CALLS_ARE_GIVEN, MODEL_OUTPUTS, call_columns, failure
 from ..cases.variants import VARIANT
-from ..common.calling import storable
 from ..common.errors import LlmgateError, some
-from ..common.jsontext import Row, as_data, as_text
+from ..common.jsontext import Row, as_data, as_text, clip
 from .recipe import WAYS, Recipe
 
 REPLY_COLUMNS = ("model", "finish_reason", "input_tokens", "output_tokens")
@@ -69,8 +68,15 @@ def answered(case: Case, answer: Row, latency_ms: int) -> Row:
     return _with(case, added | {"latency_ms": latency_ms})
 
 
+def apps_columns(row: Row, today: Row, answer: Row) -> Row:
+    """Those of an earlier row that the app gave, going by today's row and the app's answer in it."""
+    ours = {*map(fold, today), *MEASURED, VARIANT} - {*map(fold, answer), "output"}
+    not_its = {*ours, *_GIVEN, "latency_ms", fold(CALLS_ARE_GIVEN)}
+    return {name: cell for name, cell in row.items() if fold(name) not in not_its}
+
+
 def crashed(case: Case, problem: str) -> Row:
-    return _with(case, {"error": storable(problem)})
+    return _with(case, {"error": clip(problem, 400)})
 
 
 def recorded_line(row: Row, recipe: Recipe) -> str:

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from ..checks.base import doc
-from ..checks.secrets import find_secrets
 from ..common.errors import FieldError
+from ..common.secrets import find_secrets, holds_a_secret, secrets_in_variable
 from ..common.spec import Spec, Word, to_keys
-from .variables import is_secret
 
 _NAME = r"(?a)[A-Za-z0-9][\w.-]{0,59}(?<!\.)"
 # NAME.calls.jsonl and the like are other files of a recording or a gate.
@@ -29,8 +28,7 @@ class VariantKeys(Spec, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.base_url and not re.match(r"https?://[^/@]+(/|\Z)", self.base_url):
-            raise FieldError("base_url", "must be an http or https address with no password")
+        require_no_secret(base_url=self.base_url, options=self.options)
         if self.api_key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
             raise FieldError(
                 "api_key_env", "takes the NAME of an environment variable, not the secret itself"
@@ -38,12 +36,24 @@ class VariantKeys(Spec, frozen=True, kw_only=True):
         for name, value in self.env.items():
             if not re.fullmatch(r"(?a)[A-Za-z_]\w*", name):
                 raise FieldError("env", "takes the names of environment variables as its keys")
-            has_password = re.search(r"://[^/@\s]*:[^/@\s]+@", value)
-            if is_secret(name, value) or has_password or any(find_secrets(value, ["key"])):
+            if any(secrets_in_variable(name, value)) or any(find_secrets(value, ["key"])):
                 raise FieldError(
                     "env",
                     f"sets {name} to a credential, which would be committed; set it in your shell",
                 )
+
+
+def require_no_secret(**keys: str | dict[str, Any] | None) -> None:
+    """For the addresses and the options of a recipe, which is committed."""
+    for key, value in keys.items():
+        if isinstance(value, str) and not re.match(r"https?://[^/@]+(/|\Z)", value):
+            raise FieldError(key, "must be an http or https address with no password")
+        if holds_a_secret(value):
+            variable = "headers_env" if key == "url" else "api_key_env"
+            raise FieldError(
+                key,
+                f"holds a credential, which would be committed; name its variable in `{variable}`",
+            )
 
 
 def require_fitting(variants: Mapping[str, VariantKeys], way: str | None) -> None:

@@ -1,8 +1,6 @@
 """What recording a variant takes, beyond recording its recipe."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from ..cases.read import read_cases
 from ..cases.variants import VARIANT, variant_of
@@ -28,18 +26,3 @@ def _holds_variant(variant: Recipe) -> bool:
         cases = read_cases({variant.keys.cases: variant.cases}, {})
         return all(variant_of(case) == variant.variant for case in cases)
     return False
-
-
-@contextmanager
-def variables_of(recipe: Recipe) -> Iterator[None]:
-    """Sets a variant's `env` in this process, and so in those that it starts."""
-    before = {name: os.environ.get(name) for name in recipe.env}
-    os.environ.update(recipe.env)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value

@@ -1,8 +1,10 @@
 """Rewrite a gate's `known_failures` and its baseline from its present results."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ..cases.case import Case, RowNumber
 from ..cases.read import read_cases
@@ -12,61 +14,99 @@ from ..common.errors import DetailedError, LlmgateError, details_of, nearest, so
 from ..common.files import naming, relative, write_atomically
 from ..gate.baseline.changes import baseline_changes
 from ..gate.baseline.counts import CheckRecord, require_steady_scope
-from ..gate.baseline.file import baseline_path, baseline_text, read_baseline
+from ..gate.baseline.file import Baseline, baseline_path, baseline_text, read_baseline
+from ..gate.check_result import Failure
 from ..gate.counting import count_as_accepted
 from ..gate.engine import Engine
 from ..gate.file import Gate, read_gate
 from ..gate.outputs import outputs_to_check
+from ..gate.regressions import acceptance_of, regressions
 from ..gate.verdict import Verdict
+from ..recording.recipe import read_recipe
+from ..recording.replay.recorded import accept_earlier
 from .edit_known_failures import with_known_failures
+
+
+class _Today(NamedTuple):
+    cases: list[Case]
+    stored: Mapping[str, CheckRecord]  # The baseline.
+    counts: dict[str, CheckRecord]
+    verdict: Verdict  # With today's counts as the baseline.
+    regressions: Mapping[str, list[Failure]]
+    # The checks that got worse while a baseline is out of date, which is reason enough to run `accept`.
+    worse_unawares: set[str]
 
 
 def accept_failures(path: Path, only: Sequence[str]) -> list[str]:
     """Returns a line for each change, and for each failure that stays."""
     try:
         gate = read_gate(path)
-        today, counts, verdict = _run(gate)
-        stored = read_baseline(path).checks if counts else {}
+        today = _run(gate, path)
     except LlmgateError as error:
         raise DetailedError(f"nothing was accepted: {error}", details_of(error)) from None
     ids = [check.id for check in gate.checks]
     if unknown := [name for name in only if name not in ids]:
         raise LlmgateError(f"there is no check `{unknown[0]}`; {nearest(unknown[0], ids)}")
+    held_back = [] if only else [name for name in ids if name in today.worse_unawares]
+    chosen = [name for name in only or ids if name not in held_back]
     return [
-        *_accept_known(path, gate.checks, today, only),
-        *_accept_counts(path, stored, counts, verdict, only),
+        *(
+            f"Check {name}: not accepted, as it got worse beyond chance. "
+            f"If that is intended, add --check {shlex.quote(name)}."
+            for name in held_back
+        ),
+        *_accept_known(path, gate.checks, today.cases, only),
+        *_accept_counts(path, today, chosen, is_all=len(chosen) == len(ids) and not only),
+        *_accept_regressions(gate, today.regressions, chosen),
     ]
 
 
-def _run(gate: Gate) -> tuple[list[Case], dict[str, CheckRecord], Verdict]:
+def _run(gate: Gate, path: Path) -> _Today:
     """Raises whatever would leave the gate without an answer, even with today's counts accepted."""
     with outputs_to_check(gate.header, gate.folder, None, 1) as outputs:
-        today = list(read_cases(outputs.files, gate.header.columns))
+        cases = list(read_cases(outputs.files, gate.header.columns))
     for check in gate.checks:
         if check.baseline:
-            require_steady_scope(check, today)
-    counted = count_as_accepted(gate.checks, today)
+            require_steady_scope(check, cases)
+    counted = count_as_accepted(gate.checks, cases)
     verdict, counts = counted.verdict(gate.name, gate.header.min_cases), counted.as_baseline()
     if verdict.error:
         raise LlmgateError(verdict.error)
-    # A baseline describes the recording, so it takes no counts from other outputs.
-    if outputs.unrecorded and (verdict or counts):
+    broken = regressions(gate.checks, cases, outputs.earlier)
+    # Both of these describe the recording, so they take nothing from other outputs.
+    if outputs.unrecorded and (verdict or counts or broken):
         raise outputs.unrecorded
-    return today, counts, verdict
+    stored = read_baseline(path) if counts else Baseline({})
+    counted.compare(stored)
+    worse = {*counted.worse(), *broken} if counted.outdated() else set()
+    return _Today(cases, stored.checks, counts, verdict, broken, worse)
 
 
-def _accept_counts(
-    path: Path,
-    stored: Mapping[str, CheckRecord],
-    counts: Mapping[str, CheckRecord],
-    verdict: Verdict,
-    only: Sequence[str],
+def _accept_regressions(
+    gate: Gate, broken: Mapping[str, list[Failure]], chosen: Sequence[str]
 ) -> list[str]:
-    kept = {name: record for name, record in stored.items() if only or name in counts}
+    accepted, lines = defaultdict(list), []
+    for check in gate.checks:
+        if check.id in broken and check.id in chosen:
+            names = [failure.case for failure in broken[check.id]]
+            lines.append(f"Check {check.id}: accepted that the code now fails {some(names, 20)}.")
+            for name in names:
+                accepted[name].append(acceptance_of(check))
+    if accepted:
+        recipe = read_recipe(gate.folder / str(gate.header.recording))
+        accept_earlier(recipe, accepted)
+        lines.append(f"Wrote {relative(recipe.calls)}. Commit it.")
+    return lines
+
+
+def _accept_counts(path: Path, today: _Today, chosen: Sequence[str], *, is_all: bool) -> list[str]:
+    """Only with `is_all` are the counts dropped of a check that is gone, or renamed."""
+    stored, counts = today.stored, today.counts
+    kept = {name: record for name, record in stored.items() if name in counts or not is_all}
     lines = []
-    for result in verdict.checks:
+    for result in today.verdict.checks:
         name = result.id
-        if name not in counts or (only and name not in only):
+        if name not in counts or name not in chosen:
             continue
         if result.status != "pass":  # Against its own counts, only a crash is red.
             crashed = some(failure.case for failure in result.failures)

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from ..checks.base import substance
 from ..checks.python import Python
 from ..common.errors import some
-from ..common.jsontext import show
 from ..gate.baseline.changes import baseline_changes
 from ..gate.baseline.file import Baseline
 from ..gate.counting import count_as_accepted
-from ..recording.recipe import Recipe, ReplayKeys
+from ..gate.regressions import allows_for_chance
+from ..recording.recipe import Recipe
 from .case_changes import case_changes
-from .strictness import Change, changes
+from .replay_changes import replay_changes
+from .strictness import Change, changes, went
 from .version import Version
 
 _PROGRAM_KEYS = ("function", "command", "url", "returns")
@@ -24,7 +25,7 @@ def gate_changes(old: Version, new: Version, *, same_gate: bool) -> list[Change]
     found = [*_header(old, new, same_gate), *_checks(old, new), *case_changes(old, new)]
     found += _smaller_shares(old, new)
     if old.recipe and new.recipe:
-        found += _recipes(old.recipe, new.recipe)
+        found += [*replay_changes(old, new), *_recipes(old.recipe, new.recipe)]
     return sorted(dict.fromkeys(found), key=lambda change: not change.weaker)
 
 
@@ -37,15 +38,11 @@ def _header(old: Version, new: Version, same_gate: bool) -> Iterator[Change]:
         if (was := getattr(before, key)) != (now := getattr(after, key)):
             # Two gates that are compared by name each have their own cases.
             is_narrowed = same_gate and not new.recipe and not _listed(was) <= _listed(now)
-            yield Change(key == "columns" or is_narrowed, _went(key, was, now))
+            yield Change(key == "columns" or is_narrowed, went(key, was, now))
     if old.recipe and new.recipe and _listed(before.recording) != _listed(after.recording):
-        yield Change(True, _went("recording", before.recording, after.recording))
+        yield Change(True, went("recording", before.recording, after.recording))
     if bool(old.recipe) != bool(new.recipe):
         yield Change(not new.recipe, f"Freshness is {'now' if new.recipe else 'no longer'} checked")
-
-
-def _went(key: str, was: object, now: object) -> str:
-    return f"`{key}` went from {show(was)} to {show(now)}"
 
 
 def _listed(paths: str | list[str] | None) -> set[str]:
@@ -67,9 +64,17 @@ def _checks(old: Version, new: Version) -> Iterator[Change]:
             before = old.baseline.get(check.id) if check.baseline else None
             found += (Change(*c) for c in baseline_changes(before, new.baseline[twin.id]))
         yield from (Change(c.weaker, f"Check {check.id}: {c.words}") for c in found)
-        if isinstance(check, Python) and old.code.get(check.value) != new.code.get(check.value):
-            yield Change(True, f"Check {check.id}: the module of {check.value} is edited")
+        if isinstance(check, Python) and (edited := _edited_code(check, old, new)):
+            words = f"the module of {check.value} is edited, or one that it imports: {some(edited)}"
+            yield Change(True, f"Check {check.id}: {words}")
     yield from (Change(False, f"Check {name} is added") for name in added)
+
+
+def _edited_code(check: Python, old: Version, new: Version) -> list[str]:
+    """Two gates that are compared by name may reach the same files by other paths."""
+    before, after = (version.code.get(check.value, {}) for version in (old, new))
+    edited = [name for name in after if after[name] not in before.values()]
+    return edited or [name for name in before if before[name] not in after.values()]
 
 
 def _smaller_shares(old: Version, new: Version) -> Iterator[Change]:
@@ -79,7 +84,7 @@ def _smaller_shares(old: Version, new: Version) -> Iterator[Change]:
         return
     statuses = []
     for checks in (old.checks, new.checks):
-        by_chance = [check for check in checks if check.baseline or check.min_pass_rate < 1]
+        by_chance = [check for check in checks if allows_for_chance(check)]
         counted = count_as_accepted(by_chance, new.cases.values())
         counted.compare(Baseline(new.baseline))
         statuses.append({result.id: result.status for result in counted.verdict("").checks})
@@ -90,7 +95,6 @@ def _smaller_shares(old: Version, new: Version) -> Iterator[Change]:
 
 
 def _recipes(old: Recipe, new: Recipe) -> Iterator[Change]:
-    yield from _replay(old.keys.replay, new.keys.replay)
     before, after = ([posixpath.normpath(p) for p in r.source_patterns()] for r in (old, new))
     if new.keys.replay and old.keys.function:  # Its file is now run, and needs no watching.
         before = sorted(_listed(old.keys.sources))
@@ -102,28 +106,7 @@ def _recipes(old: Recipe, new: Recipe) -> Iterator[Change]:
         if (was := getattr(old.keys, key)) != (now := getattr(new.keys, key)):
             # Another program may not be the app that ships. More retries hide more crashes.
             weaker = key in _PROGRAM_KEYS or (key == "retries" and now > was)
-            yield Change(weaker, f"The recipe's {_went(key, was, now)}")
-
-
-def _replay(old: ReplayKeys | None, new: ReplayKeys | None) -> Iterator[Change]:
-    if not (old and new):
-        if old or new:
-            yield Change(not new, f"The gate {'now' if new else 'no longer'} runs the app's code")
-        return
-    for key in ("ignore", "ignore_in_outputs"):
-        was, now = getattr(old, key), getattr(new, key)
-        if added := [pattern for pattern in now if pattern not in was]:
-            yield Change(True, f"The recipe's `{key}` now hides {some(added)}")
-        if removed := [pattern for pattern in was if pattern not in now]:
-            yield Change(False, f"The recipe's `{key}` no longer hides {some(removed)}")
-    # Stored replies of one address would stand for another's, and a variable can switch the app.
-    for key in ("services", "env"):
-        was, now = getattr(old, key), getattr(new, key)
-        for name in sorted(was | now):
-            if was.get(name) != now.get(name):
-                weaker = key == "env" or (name in was and name in now)
-                words = _went(f"{key}.{name}", was.get(name), now.get(name))
-                yield Change(weaker, f"The recipe's {words}")
+            yield Change(weaker, f"The recipe's {went(key, was, now)}")
 
 
 def _covered(pattern: str, patterns: Sequence[str], recipe: Recipe) -> bool:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ..cases.case import Case
 from ..cases.conversation import transcript
 from ..checks.evaluate import Miss
-from ..checks.secrets import mask, mask_quoting
 from ..common.jsontext import as_text, fingerprint, same
+from ..common.secrets import mask, mask_quoting
 from ..gate.baseline.counts import input_name
 from ..gate.check_result import pass_rate
 from ..gate.engine import Engine

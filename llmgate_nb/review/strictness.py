@@ -21,6 +21,10 @@ class Change(NamedTuple):
     words: str
 
 
+def went(key: str, was: object, now: object) -> str:
+    return f"`{key}` went from {show(was)} to {show(now)}"
+
+
 def _fewer(old: Any, new: Any) -> bool:
     return set(map(encode_sorted, new)) <= set(map(encode_sorted, old))
 

@@ -1,15 +1,12 @@
 """What a change did to tokens, cost and latency."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from ..cases.conversation import Usage
-from ..common.errors import LlmgateError, some
+from ..common.errors import some
 from ..gate.baseline.counts import input_name
 from ..recording.replay.calls import written_usage
-from ..recording.replay.calls_file import read_calls
 from ..statistics.prices import Price, prices_of
 from ..statistics.usage import (
     OutputUsage,
@@ -29,19 +26,15 @@ class UsageChange(NamedTuple):
 def usage_by_case(version: Version) -> dict[str, OutputUsage]:
     """With replay it goes call by call, since one output may come from several models."""
     found = {n: usage_in_columns(c) for n, c in version.cases.items() if c.output is not None}
-    if version.recipe and version.recipe.keys.replay:
-        calls = defaultdict(list)
-        with suppress(LlmgateError):  # That is for the gate to report.
-            for call in read_calls(version.recipe.calls):
-                calls[call.case].append(call)
-            for name, usage in found.items():
-                written = written_usage(calls[name])
-                [reported] = usage.calls
-                if written and reported.input_tokens in (None, _input_tokens(written)):
-                    found[name] = usage._replace(calls=written)
-                elif not calls[name] and reported.input_tokens is None:
-                    found[name] = usage._replace(calls=[])  # An output that took no call is free.
-                found[name] = found[name]._replace(other_calls=len(calls[name]) - len(written))
+    for name, usage in found.items() if version.calls else ():
+        calls = version.calls[name].calls if name in version.calls else []
+        written = written_usage(calls)
+        [reported] = usage.calls
+        if written and reported.input_tokens in (None, _input_tokens(written)):
+            found[name] = usage._replace(calls=written)
+        elif not calls and reported.input_tokens is None:
+            found[name] = usage._replace(calls=[])  # An output that took no call is free.
+        found[name] = found[name]._replace(other_calls=len(calls) - len(written))
     return found
 
 

@@ -8,13 +8,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..cases.case import with_ids
+from ..checks.python import Python
 from ..common.errors import LlmgateError
 from ..gate.baseline.counts import CheckRecord
 from ..gate.baseline.file import read_baseline
 from ..gate.file import read_gate
 from ..gate.outputs import gate_cases
+from ..recording.imports import files_of_module
 from ..recording.recipe import read_recipe
-from ..recording.stamp import Stamp, code_hashes, read_stamp
+from ..recording.replay.calls import CaseCalls
+from ..recording.replay.calls_file import read_calls
+from ..recording.stamp import Stamp, file_hash, read_stamp
 
 
 class Version:
@@ -32,7 +36,19 @@ class Version:
         if any(check.baseline for check in self.checks):
             with suppress(LlmgateError):  # And so is this.
                 self.baseline = read_baseline(path).checks
-        self.code = code_hashes(self.checks, gate.folder)
+        self.calls: Mapping[str, CaseCalls] = {}
+        if self.recipe and self.recipe.keys.replay:
+            with suppress(LlmgateError):  # And this.
+                self.calls = read_calls(self.recipe.calls)
+        # For each `python` check's value, the hashes of its module and of what that imports.
+        self.code = {
+            check.value: {
+                name: file_hash(file)
+                for name, file in files_of_module(check.value, gate.folder).items()
+            }
+            for check in self.checks
+            if isinstance(check, Python)
+        }
 
 
 @contextmanager

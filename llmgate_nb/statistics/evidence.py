@@ -6,9 +6,9 @@ from typing import NamedTuple
 from ..cases.case import Case
 from ..cases.conversation import transcript
 from ..checks.base import Check
-from ..checks.secrets import mask
 from ..common.errors import LlmgateError, count, some
 from ..common.jsontext import Row
+from ..common.secrets import mask
 from ..common.table import Rows
 from .intervals import Rate, clustered, independent, needed
 from .outcomes import Outcome, outcomes

@@ -13,11 +13,11 @@ from msgspec import Meta
 from ..cases.case import Case, with_ids
 from ..cases.read import read_cases
 from ..checks.base import Check, check_keys
-from ..checks.secrets import find_secrets
 from ..common import yaml_nodes, yaml_read
 from ..common.errors import count
 from ..common.files import read_text, relative, write_atomically
 from ..common.jsontext import as_text, fingerprint
+from ..common.secrets import find_secrets
 from ..common.spec import Spec, Word, to_keys
 from ..common.yaml_nodes import Node
 from ..common.yaml_write import dump

@@ -196,6 +196,8 @@ def files_page() -> Iterator[str]:
     yield from table("Key", described(recipe["RecipeKeys"]["properties"]))
     yield "Under `replay`:"
     yield from table("Key", described(recipe["ReplayKeys"]["properties"]))
+    yield "Under `replay.allow`:"
+    yield from table("Key", described(recipe["AllowKeys"]["properties"]))
     yield "For each of the `variants`:"
     yield from table("Key", described(recipe["VariantKeys"]["properties"]))
 

@@ -125,6 +125,13 @@ def test_a_crash_is_retried_and_then_recorded_as_one(capsys, monkeypatch):
         ({"command": "a", "url": "URL"}, "two ways"),
         ({"command": "a", "sources": ["nothing/*"]}, "no file matches"),
         ({"command": "a", "inputs": "*.jsonl"}, "would be written over"),
+        (
+            {"prompt": "p", "model": "m", "base_url": "https://h/v1?key=AbC123dEf456"},
+            "a credential",
+        ),
+        ({"prompt": "p", "model": "m", "options": {"api_key": "x"}}, "a credential"),
+        ({"prompt": "p", "model": "m", "options": {"tools": [{"authorization": "x"}]}}, "a cred"),
+        ({"url": "https://h/answer?access_token=abc"}, "a credential"),
         ({"comand": "a"}, "did you mean `command`"),
     ],
 )
@@ -141,7 +148,7 @@ def test_a_wrong_set_up_stops_at_once_and_leaves_the_recording(keys, said, endpo
 @pytest.mark.parametrize(("edited", "calls"), [(False, "baa"), (True, "baba")])
 def test_a_killed_run_resumes_unless_a_source_changed(edited, calls):
     body = """with open("calls", "a") as file: file.write(case.id)
-    return os._exit(9) if pathlib.Path("calls").read_text() == "ba" else 'Done'"""
+    return (os.kill(os.getppid(), 9), time.sleep(9)) if pathlib.Path("calls").read_text() == "ba" else 'Done'"""
     command = [
         sys.executable,
         "-m",
@@ -150,7 +157,7 @@ def test_a_killed_run_resumes_unless_a_source_changed(edited, calls):
         recipe(function=app(body)),
         "--concurrency=1",
     ]
-    assert subprocess.run(command).returncode == 9
+    assert subprocess.run(command).returncode == -9
     assert not Path("app.stamp.json").exists()
     if edited:
         write("prompts/one.txt", "Be long.")

@@ -164,6 +164,7 @@ def test_with_replay_a_variant_has_its_own_calls_and_no_key_is_stored(
         ("function: a:b\nvariants: {x: {}, X: {}}", "whose file would be another's"),
         ("function: a:b\nvariants: {x: {env: {A_API_KEY: hunter2hunter2}}}", "to a credential"),
         ("function: a:b\nvariants: {x: {env: {DB: 'db://me:hunter2@h'}}}", "to a credential"),
+        ("prompt: p\nmodel: m\nvariants: {x: {options: {api_key: hunter2}}}", "a credential"),
         ("function: a:b", "has no `variants`"),
     ],
 )

@@ -35,7 +35,16 @@ from .reading import failure, looks_like_conversation, read, read_if_possible, r
 from .texts import all_written, around_answer, searched_beside, spoken_turns
 from .tool_names import name_fits, names_overlap
 from .tools import ToolDefinition, read_tools, tool_for
-from .usage import Usage, failure_in_reply, usage_of
+from .usage import (
+    Usage,
+    asks_a_model,
+    ends_early,
+    failure_in_reply,
+    lacks_a_completion,
+    made_by_service,
+    reply_texts,
+    usage_of,
+)
 from .write import (
     as_chat_list,
     chat_message,

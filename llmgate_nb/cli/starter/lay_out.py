@@ -22,7 +22,7 @@ _RECIPE = "recordings/app.record.yaml"
 # Beside the recipe, where a module is looked for first, so that no other of its name is run.
 _APP = "recordings/starter_app.py"
 _VENDORED = ".github/llmgate-nb"
-_IGNORED = (".llmgate/", ".ipynb_checkpoints/", "__pycache__/")
+_IGNORED = (".env", ".llmgate/", ".ipynb_checkpoints/", "__pycache__/")
 _NEXT = """
 Next:
   1. Put your inputs in recordings/app.inputs.jsonl, and name your app in recordings/app.record.yaml.

@@ -1,5 +1,6 @@
 """One check's counts against its baseline: which inputs got worse, and whether chance explains it."""
 
+import shlex
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
@@ -53,31 +54,36 @@ class Comparison:
 
     def __init__(self, check: str, counts: InputCounts, baseline: Baseline, risk: float) -> None:
         self._counts, self._baseline, self._risk = counts, baseline, risk
-        self._old, self._new = baseline.checks.get(check), counts.record()
-        self._pairs: dict[str, Pair] = {}
-        if self._old and self._old.hash == self._new.hash:
-            self._pairs = shared_inputs(self._old, self._new)
+        self._check, self._old, self._new = check, baseline.checks.get(check), counts.record()
+        # A check that was renamed or edited is compared too, so that `accept` hides no regression.
+        renamed = (record for record in baseline.checks.values() if record.hash == self._new.hash)
+        old = self._old or next(renamed, None)
+        self._pairs: dict[str, Pair] = shared_inputs(old, self._new) if old else {}
         self.drops = drops(self._pairs)
         self._p = p_value(self._pairs.values())
         self.is_worse = self._p <= risk
 
-    def error(self) -> str | None:
-        """Why the comparison gives no answer, if it gives none."""
-        name, accept = self._baseline.name, self._baseline.accept
+    def outdated(self) -> str | None:
+        """Why the baseline must be taken again, if it must."""
+        name = self._baseline.name
         if self._old is None:
             state = "has no counts for it" if self._baseline.checks else "is missing or empty"
-            return f"{name} {state}. Run: {accept}"
+            return f"{name} {state}"
         if self._old.hash != self._new.hash:
-            return f"it was edited after its counts in {name} were taken. Run: {accept}"
+            return f"it was edited after its counts in {name} were taken"
         if changes := list(self._changed_inputs(self._old)):
-            return f"its inputs are not those in {name} ({'; '.join(changes)}). Run: {accept}"
-        if not can_fail(list(self._pairs.values()), self._risk):
-            passing = sum(old.passed > 0 for old, _ in self._pairs.values())
-            return (
-                f"only {count(passing, 'input')} ever passed in its baseline, too few for it to fail "
-                "even if every output did; add inputs or samples, or use `known_failures`"
-            )
+            return f"its inputs are not those in {name} ({'; '.join(changes)})"
         return None
+
+    def error(self) -> str | None:
+        """Why a baseline that is up to date gives no answer, if it gives none."""
+        if self.outdated() or can_fail(list(self._pairs.values()), self._risk):
+            return None
+        passing = sum(old.passed > 0 for old, _ in self._pairs.values())
+        return (
+            f"only {count(passing, 'input')} ever passed in its baseline, too few for it to fail "
+            "even if every output did; add inputs or samples, or use `known_failures`"
+        )
 
     def _changed_inputs(self, old: CheckRecord) -> Iterator[str]:
         before, now = old.inputs.keys(), self._new.inputs.keys()
@@ -105,6 +111,6 @@ class Comparison:
         if self.is_worse:
             return [
                 f"{worse}, more than chance explains ({odds})",
-                f"if that is intended, run: {self._baseline.accept}",
+                f"if that is intended, run: {self._baseline.accept} --check {shlex.quote(self._check)}",
             ]
         return [f"{worse}, which chance can explain ({odds}): {some(map(str, self.drops), 3)}"]

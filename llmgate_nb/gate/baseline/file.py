@@ -45,9 +45,13 @@ def baseline_path(gate: Path) -> Path:
     return gate.with_name(f"{stem(gate)}.baseline.jsonl")
 
 
+def accept_command(gate: Path) -> str:
+    return f"llmgate-nb accept {shlex.quote(relative(gate))}"
+
+
 def read_baseline(gate: Path) -> Baseline:
     """The baseline beside a gate. If there is no file it holds no check, and so passes none."""
-    path, accept = baseline_path(gate), f"llmgate-nb accept {shlex.quote(relative(gate))}"
+    path, accept = baseline_path(gate), accept_command(gate)
     if not path.exists():
         return Baseline({}, path.name, accept)
     text = read_text(path, path.name)

@@ -63,22 +63,32 @@ class BaselineTally(Tally):
             return "it has not been compared with its baseline"
         return None if self._crashed else self._comparison.error()
 
-    def result(self) -> CheckResult:
-        result, worse = super().result(), self._worse()
+    def outdated(self) -> str | None:
+        return self._comparison.outdated() if self._comparison and not self._crashed else None
+
+    @property
+    def is_worse(self) -> bool:
+        """Whether the inputs pass less often than in the baseline, beyond chance."""
+        return bool(self._comparison and self._comparison.is_worse and self._worse())
+
+    def _counted(self) -> CheckResult:
+        result, worse = super()._counted(), self._worse()
         if self._crashed:
             cases = count(self._crashed, "case")
             remark = f"nothing excuses {cases} with no output, such as {some(self._crashes)}"
             return replace(result, remarks=[remark, *result.remarks])
         if not (self._comparison and worse):
             return result
-        is_red = self._comparison.is_worse and result.status == "pass"
+        is_red = self.is_worse and not self.error()
+        # Where the code is to blame, chance explains nothing.
+        remarks = self._comparison.remarks() if self.is_worse or not self.regressions else []
         return replace(
             result,
             status="fail" if is_red else result.status,
             known=result.known - sum(d.new.samples - d.new.passed for d in self._comparison.drops),
             failures=worse[:LISTED_FAILURES],
             unlisted=len(worse[LISTED_FAILURES:]),
-            remarks=self._comparison.remarks() + result.remarks,
+            remarks=remarks + result.remarks,
         )
 
     def _rule(self) -> str:

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, TypedDict, TypeVar, get_type_hints
 
 from ... import checks
 from ...cases.case import Case
-from ...common.calling import storable
 from ...common.errors import LlmgateError, some
 from ...common.jsontext import clip, fingerprint
+from ...common.secrets import storable
 from ..base import Judgement
 from ..python import Function
 from .settings import describe

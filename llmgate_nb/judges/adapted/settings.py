@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
+from ...common.secrets import mentions_a_secret
 from ..versions import version_of
 
-# Keys, and what changes from call to call without changing an answer.
+# What changes from call to call without changing an answer.
 _IGNORED = re.compile(
-    r"(?i)api.?key|access.?key|secret|password|credential|headers$|authorization|(^|_)token$"
-    r"|^_?cache|rate_limit|^run_config$|^_preferred_method$|^__|^_abc_"
+    r"(?i)headers$|^_?cache|rate_limit|^run_config$|^_preferred_method$|^__|^_abc_"
 )
 # All that is read of another library's object, such as a client.
 _OF_A_CLIENT = (
@@ -35,7 +35,7 @@ def describe(value: Any, package: str, within: tuple[int, ...] = ()) -> Any:
         return describe(part, package, (*within, id(value)))
 
     if isinstance(value, Mapping):
-        return {str(k): inner(item) for k, item in value.items() if not _IGNORED.search(str(k))}
+        return {str(k): inner(item) for k, item in value.items() if _counts(str(k))}
     if isinstance(value, list | tuple):
         return [inner(item) for item in value]
     if isinstance(value, set | frozenset):
@@ -59,6 +59,10 @@ def describe(value: Any, package: str, within: tuple[int, ...] = ()) -> Any:
         return [inner(kind), inner(getattr(value, "__dict__", {}))]
     known = {name: getattr(value, name, None) for name in _OF_A_CLIENT}
     return [kind.__name__, inner({name: v for name, v in known.items() if v is not None})]
+
+
+def _counts(setting: str) -> bool:
+    return not (_IGNORED.search(setting) or mentions_a_secret(setting))
 
 
 def _top(thing: Any) -> str:

@@ -1,21 +1,22 @@
-"""A call: one request that the app made to a service, and the reply that it got."""
+"""A call: one request that the app made to a service or a function, and the reply that it got."""
 
-import base64
 import re
-from email.message import Message
-from typing import Any, NamedTuple
-from urllib.parse import parse_qs
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Annotated, Any, NamedTuple
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Meta, Struct
 
 from ...cases.case import Case
-from ...cases.conversation import Usage
-from ...common.errors import LlmgateError
-from ...common.jsontext import leaves, parse
+from ...cases.conversation import Usage, asks_a_model
+from ...common.jsontext import Row, fingerprint, leaves
 from .bodies import Body
 
 # In place of a case's id, for the calls that a `function` app makes while it is imported.
 STARTUP = ""
+# In place of an HTTP method, for one of the recipe's `functions`. Its name is then the path.
+FUNCTION = "CALL"
+Time = Annotated[datetime, Meta(tz=True)]
 _EMBEDDING = re.compile(r"(?i)[/:](?:batch)?embed(?:dings|contents?)?/?\Z")
 
 
@@ -39,7 +40,7 @@ class Outgoing(NamedTuple):
 class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """All that a request is matched by. At most one of the last four fields holds its body."""
 
-    service: str
+    service: str = ""
     method: str
     path: str
     query: dict[str, Any] = {}
@@ -48,27 +49,87 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     text: str = ""
     base64: str = ""
 
+    @property
+    def is_function(self) -> bool:
+        return self.method == FUNCTION and not self.service
+
     def __str__(self) -> str:
+        if self.is_function:
+            return f"a call of {self.path}"
         return f"{self.method} {self.path} of {self.service}"
 
 
 class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
     case: str
     request: Request
+    credentials: list[str] = []  # The names of the request's headers that carried one.
     status: int = 200
     headers: dict[str, str] = {}
     reply: Body
     ms: int
+    at: Time | None = None  # What the app's clock shows once it has the reply. Not in format 1.
     usage: Usage | None = None
+    origin: str = ""  # The server that answered, if a variable overrode the recipe's address.
     # An equal request of this case was waiting at the same time, so either could get either reply.
     raced: bool = False
+    # One of `functions` was running. If that made the request, no replay will.
+    during_function: bool = False
+
+
+class EarlierAnswer(Struct, frozen=True, omit_defaults=True):
+    """What earlier code made of the same replies. If it passed a check, today's failure is no chance."""
+
+    answer: Row
+    accepted: list[str] = []  # Hashes of the checks for which `accept` has allowed that.
+
+
+class CaseCalls(Struct, frozen=True, omit_defaults=True):
+    """One run of one case: all that a replay of it needs."""
+
+    case: str
+    began: Time | None = None  # Not in format 1.
+    calls: list[Call] = []  # In the order in which the app got the replies.
+    earlier: list[EarlierAnswer] = []
+
+
+class Missed(NamedTuple):
+    """A request that had no stored reply, and went no further."""
+
+    request: Request
+    lacking: Sequence[str] = ()  # It would have had one, with a credential in these headers.
+
+
+class Traffic(NamedTuple):
+    """What passed between the app and our server on one case."""
+
+    began: Time | None = None
+    calls: Sequence[Call] = ()
+    missed: Sequence[Missed] = ()
+    unused: Sequence[Call] = ()  # Stored calls that the app did not make.
+    # Cases that must be run afresh, since a new request named an object that one of them once made.
+    outdated: Sequence[str] = ()
 
 
 def is_embedding(request: Request) -> bool:
-    return bool(_EMBEDDING.search(request.path))
+    return not request.is_function and bool(_EMBEDDING.search(request.path))
 
 
-def written_usage(calls: list[Call]) -> list[Usage]:
+def is_model_call(request: Request) -> bool:
+    return not request.is_function and asks_a_model(request.path, request.json)
+
+
+def has_a_new_reply(old: Iterable[Call], new: Iterable[Call]) -> bool:
+    """Whether chance had a part in the new run. If the app calls a model, only a model's reply counts."""
+    sides = [list(old), list(new)]
+    written = [
+        [c for c in side if c.usage or is_model_call(c.request) if not is_embedding(c.request)]
+        for side in sides
+    ]
+    before, now = written if any(written) else sides
+    return not {fingerprint(c.reply) for c in now} <= {fingerprint(c.reply) for c in before}
+
+
+def written_usage(calls: Iterable[Call]) -> list[Usage]:
     """Of the calls in which a model wrote something. An embedding's tokens have another price."""
     return [
         usage
@@ -87,34 +148,3 @@ def builds_an_index(request: Request, case: Case) -> bool:
         return False
     embedded = "\n".join(leaves(request.json))
     return not any(text in embedded for text in leaves(case.input))
-
-
-def request_of(incoming: Incoming) -> Request:
-    return Request(
-        service=incoming.service,
-        method=incoming.method,
-        path=incoming.path,
-        query=_parameters(incoming.query),
-        **_body(incoming),
-    )
-
-
-def _body(incoming: Incoming) -> dict[str, Any]:
-    content, kind = incoming.content, Message()
-    kind["content-type"] = incoming.headers.get("content-type", "")
-    if boundary := kind.get_boundary():  # Clients draw a new one for each upload.
-        content = content.replace(boundary.encode(), b"boundary")
-    try:
-        text = content.decode()
-    except UnicodeDecodeError:
-        return {"base64": base64.b64encode(content).decode()}
-    try:
-        return {"json": parse(text)}  # curl and urllib call any body a form.
-    except LlmgateError:
-        is_form = kind.get_content_type() == "application/x-www-form-urlencoded"
-        return {"form": _parameters(text)} if is_form else {"text": text}
-
-
-def _parameters(query: str) -> dict[str, Any]:
-    found = parse_qs(query, keep_blank_values=True, errors="backslashreplace")
-    return {name: values[0] if len(values) == 1 else values for name, values in found.items()}

@@ -1,84 +1,149 @@
-"""NAME.calls.jsonl, and the journal that keeps the replies of a run until that file is written."""
+"""NAME.calls.jsonl: for each case, when it began, its calls in order, and its earlier answers."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from threading import Lock
 from typing import Final
 
 import msgspec
 from msgspec import Struct
 
 from ...common.errors import LlmgateError
-from ...common.files import naming, read_text, write_atomically
+from ...common.files import read_text, write_atomically
 from ...common.formats import CONFLICT_MARK, read_stored
 from ...common.jsontext import Row, encode
 from ..project_files import past_lines
-from .calls import Call
+from .calls import Call, CaseCalls, EarlierAnswer, Time
+from .format_1 import with_upload_as_text
 from .parts import MissingPart, Packer, Unpacker
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 
 
 class _Head(Struct):
     format: int
 
 
-def write_calls(path: Path, calls: Iterable[Call]) -> None:
-    """Each part is written just before the first call that uses it."""
+class _Start(Struct):
+    start: str  # The case.
+    at: Time | None
+
+
+class _Earlier(Struct, omit_defaults=True):
+    earlier: str  # The case.
+    answer: Row
+    accepted: list[str] = []
+
+
+_Line = Call | _Start | _Earlier
+
+
+def write_calls(path: Path, cases: Iterable[CaseCalls]) -> None:
+    """Each part is written just before the first line that uses it."""
     packer, lines = Packer(), [encode(_Head(FORMAT))]
-    for call in calls:
-        line = msgspec.to_builtins(call)
-        line["request"] = packer.pack(line["request"])
-        if call.reply.stream:  # No other call has the same run of events, so it stays on one line.
-            line["reply"]["stream"] = list(map(packer.pack, line["reply"]["stream"]))
-        else:
-            line["reply"] = packer.pack(line["reply"])
-        lines += (encode({"part": name, "is": part}) for name, part in packer.new_parts().items())
-        lines.append(encode(line))
+    for case in cases:
+        earlier = (_Earlier(case.case, each.answer, each.accepted) for each in case.earlier)
+        for item in (_Start(case.case, case.began), *case.calls, *earlier):
+            line = _packed(msgspec.to_builtins(item), packer)
+            lines += (encode({"part": n, "is": part}) for n, part in packer.new_parts().items())
+            lines.append(encode(line))
     write_atomically(path, b"\n".join([*lines, b""]))
 
 
-def read_calls(path: Path, *, after_merge: bool = False) -> list[Call]:
-    """With `after_merge`, it reads both sides of a conflict, and looks in git for a lost part."""
-    lines = dict(_lines(path, after_merge))
-    parts = {line["part"]: line["is"] for line in lines.values() if "part" in line}
-    calls, lost = _unpacked(path, lines, parts)
-    if lost and not after_merge:
+def _packed(line: Row, packer: Packer) -> Row:
+    for key in ("request", "answer"):
+        if key in line:
+            line[key] = packer.pack(line[key])
+    if "stream" in line.get("reply", ()):  # No other call has the same run of events.
+        line["reply"]["stream"] = list(map(packer.pack, line["reply"]["stream"]))
+    elif "reply" in line:
+        line["reply"] = packer.pack(line["reply"])
+    return line
+
+
+def read_calls(path: Path) -> dict[str, CaseCalls]:
+    """By case."""
+    lines = {number: line for number, line, _ in _lines(path, after_merge=False)}
+    items, lost = _unpacked(path, lines, _parts(lines))
+    if lost:
         raise LlmgateError(
             f"{path.name}:{lost[0]}: a merge has removed a text that this line refers to"
         )
+    return _by_case(items.values())
+
+
+def read_after_merge(path: Path) -> dict[str, list[CaseCalls]]:
+    """By case, with both sides of a conflict. It looks in git for a lost part."""
+    found = list(_lines(path, after_merge=True))
+    lines, sides = {n: line for n, line, _ in found}, {n: side for n, _, side in found}
+    parts = _parts(lines)
+    items, lost = _unpacked(path, lines, parts)
     if lost:  # A part is named by its content, so any commit's copy will do.
         for text in past_lines(path, '{"part":'):
             with suppress(msgspec.DecodeError, KeyError):
                 line = msgspec.json.decode(text)
                 parts.setdefault(line["part"], line["is"])
-        calls, _ = _unpacked(path, lines, parts)
-    return calls
+        items, _ = _unpacked(path, lines, parts)
+    versions: dict[str, list[CaseCalls]] = {}
+    for side in "<=" if set(sides.values()) - {">"} else "<":
+        own = (item for number, item in items.items() if sides[number] in (side, ">"))
+        for name, case in _by_case(own).items():
+            if case not in versions.setdefault(name, []):
+                versions[name].append(case)
+    return versions
 
 
-def _unpacked(path: Path, lines: dict[int, Row], parts: Row) -> tuple[list[Call], list[int]]:
-    """The calls, and the numbers of the lines that lack a part."""
-    unpacker, calls, lost = Unpacker(parts), [], []
+def _parts(lines: dict[int, Row]) -> Row:
+    return {line["part"]: line["is"] for line in lines.values() if "part" in line}
+
+
+def _by_case(items: Iterable[_Line]) -> dict[str, CaseCalls]:
+    began: dict[str, Time | None] = {}
+    calls: dict[str, list[Call]] = {}
+    earlier: dict[str, list[EarlierAnswer]] = {}
+    for item in items:
+        if isinstance(item, _Start):
+            began[item.start] = item.at
+        elif isinstance(item, _Earlier):
+            earlier.setdefault(item.earlier, []).append(EarlierAnswer(item.answer, item.accepted))
+        else:
+            calls.setdefault(item.case, []).append(item if item.at else with_upload_as_text(item))
+    return {
+        name: CaseCalls(name, began.get(name), calls.get(name, []), earlier.get(name, []))
+        for name in (*began, *calls)
+    }
+
+
+def _unpacked(path: Path, lines: dict[int, Row], parts: Row) -> tuple[dict[int, _Line], list[int]]:
+    """What each line holds, and the numbers of the lines that lack a part."""
+    unpacker, items, lost = Unpacker(parts), dict[int, _Line](), []
     for number, line in lines.items():
         try:
             if "part" in line:  # In the file's order, so that a long chain needs no deep recursion.
                 unpacker.part(line["part"])
             else:
-                calls.append(msgspec.convert(unpacker.unpack(line), Call))
+                items[number] = msgspec.convert(unpacker.unpack(line), _kind_of(line))
         except MissingPart:
             lost.append(number)
-        except (msgspec.ValidationError, TypeError, RecursionError) as error:
+        except (msgspec.ValidationError, TypeError, ValueError, RecursionError) as error:
             raise _damaged(path, number, error) from None
-    return calls, lost
+    return items, lost
 
 
-def _lines(path: Path, after_merge: bool) -> Iterator[tuple[int, Row]]:
-    has_format = False
+def _kind_of(line: Row) -> type[_Line]:
+    if "start" in line:
+        return _Start
+    return _Earlier if "earlier" in line else Call
+
+
+def _lines(path: Path, after_merge: bool) -> Iterator[tuple[int, Row, str]]:
+    """Each with its number, and the sign of the last conflict mark above it: `>` outside a conflict."""
+    has_format, side = False, ">"
     for number, text in enumerate(read_text(path, path.name).split("\n"), 1):
         if CONFLICT_MARK.match(text):
             if not after_merge:
                 raise LlmgateError(f"{path.name}:{number}: a merge conflict is unresolved")
+            side = text[0]
         elif text.lstrip().startswith('{"format"'):
             read_stored(text, _Head, FORMAT, f"{path.name}:{number}", "a file of calls")
             has_format = True
@@ -91,31 +156,8 @@ def _lines(path: Path, after_merge: bool) -> Iterator[tuple[int, Row]]:
                 raise LlmgateError(f'{path.name}: its first line must be {{"format":{FORMAT}}}')
             if "part" in line and not (isinstance(line["part"], str) and "is" in line):
                 raise _damaged(path, number, "a part needs a name and `is`")
-            yield number, line
+            yield number, line, side
 
 
 def _damaged(path: Path, number: int, cause: object) -> LlmgateError:
     return LlmgateError(f"{path.name}:{number}: not a stored call ({cause}); remove that line")
-
-
-class CallJournal:
-    """Each reply is added here before the app gets it, so a run that is killed loses none."""
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, Lock()
-        self.calls: list[Call] = []
-        head = encode(_Head(FORMAT))
-        with naming(path):
-            lines = path.read_bytes().splitlines() if path.exists() else []
-        for line in lines[1:] if lines[:1] == [head] else ():
-            with suppress(msgspec.DecodeError):  # The line that a kill cut short.
-                self.calls.append(msgspec.json.decode(line, type=Call))
-        write_atomically(path.with_name(".gitignore"), "*\n")
-        write_atomically(path, b"\n".join([head, *map(encode, self.calls), b""]))
-
-    def add(self, call: Call) -> None:
-        with self._lock, naming(self._path), self._path.open("ab") as file:
-            file.write(encode(call) + b"\n")
-
-    def remove(self) -> None:
-        self._path.unlink(missing_ok=True)

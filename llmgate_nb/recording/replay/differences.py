@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
-from ...checks.secrets import mask
 from ...common.jsontext import as_text, clip, encode, same
+from ...common.secrets import mask
 from .calls import Call, Request
-from .credentials import is_secret_field
-from .ignoring import Ignoring
+from .matching import Ignoring
 
 _MOST_PLACES = 4
 _CONTEXT = 50  # Characters on each side of a difference.
@@ -49,6 +48,7 @@ def from_nearest(request: Request, stored: Sequence[Call], ignoring: Ignoring) -
         list(differences(ignoring.counted(call.request), now))
         for call in stored
         if call.request.service == request.service
+        if not request.is_function or call.request.path == request.path
     )
     nearest = min(each, key=_distance, default=[])
     return [found._replace(place=found.place.removeprefix("json.")) for found in nearest]
@@ -73,8 +73,6 @@ def shown(found: Sequence[Difference], labels: tuple[str, str] = ("stored", "now
 def _excerpts(difference: Difference, width: int = _WIDTH) -> list[str]:
     """Secrets are masked before the cut, which could leave a part of one that is not recognised."""
     values = (difference.was, difference.now)
-    if is_secret_field(difference.key):
-        return ["****", "****"]
     if not all(isinstance(value, str) for value in values):
         return [
             "(absent)" if value is ABSENT else clip(mask(encode(value).decode()), width)

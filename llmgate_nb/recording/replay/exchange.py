@@ -1,29 +1,56 @@
 """The requests of one case, and the replies that they get."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from ...cases.case import Case
-from ...common.jsontext import encode
+from ...common.jsontext import encode, leaves
+from ...common.secrets import Secrets, credentials_in
+from . import format_1
 from .bodies import content_of
-from .calls import Call, Incoming, Outgoing, Request, builds_an_index, is_embedding
-from .ignoring import Ignoring
+from .calls import (
+    STARTUP,
+    Call,
+    Incoming,
+    Missed,
+    Outgoing,
+    Request,
+    Traffic,
+    builds_an_index,
+    is_embedding,
+    is_model_call,
+)
+from .matching import Ignoring, request_of
+from .old_objects import OldObjects
+from .pace import Pace
+
+if TYPE_CHECKING:
+    from .live import Live
 
 
 class Forwarded(NamedTuple):
-    outgoing: Outgoing
-    call: Call | None  # None for a failure that another attempt may not meet.
-    problem: str = ""
+    outgoing: Outgoing  # As it came, with its secrets.
+    call: Call | None  # As it would be stored. None if there was no reply to speak of.
+    problem: str = ""  # Why the attempt failed.
 
 
-class Forward(Protocol):
-    async def __call__(
-        self, case: str, incoming: Incoming, request: Request, has_raced: Callable[[], bool]
-    ) -> Forwarded: ...
+# It sends a request to the real service, or runs the real function.
+Forward = Callable[[Incoming, Request, Secrets], Awaitable[Forwarded]]
+
+
+class Shared(NamedTuple):
+    """What the cases of one process of the app have in common."""
+
+    ignoring: Ignoring
+    embeddings: dict[bytes, Call]  # Any case may use these, and adds to them.
+    live: "Live | None"  # None in a replay of every case.
+    old_objects: OldObjects
 
 
 @dataclass(eq=False)
@@ -35,76 +62,182 @@ class _InFlight:
     retried: bool = False  # The app gave up on it, and sent it again.
 
 
+class _Failure(NamedTuple):
+    problem: str
+    calls: list[Call]  # The failed attempts that the app got a reply to.
+    is_final: bool = False  # Another try might do a function's work twice.
+
+
 class Exchange:
-    """Only the server's thread changes it. Without `forward`, no request goes any further."""
+    """Only the server's thread changes it. Unless `is_live`, no request goes any further."""
 
     def __init__(
         self,
         case: Case,
-        stored: Iterable[Call],
-        embeddings: dict[bytes, Call],
-        ignoring: Ignoring,
-        forward: Forward | None,
+        stored: Sequence[Call],
+        shared: Shared,
+        secrets: Secrets,
+        pace: Pace,
+        *,
+        is_live: bool,
     ) -> None:
-        """All cases share `embeddings`, and add to them."""
-        self._case, self._embeddings = case, embeddings
-        self._ignoring, self._forward = ignoring, forward
+        self._case, self._shared, self._secrets, self._pace = case, shared, secrets, pace
+        self._live = shared.live if is_live else None
         self._stored: defaultdict[bytes, deque[Call]] = defaultdict(deque)
         for call in stored:
-            self._stored[ignoring.key(call.request)].append(call)
-        self._used: defaultdict[bytes, list[Call]] = defaultdict(list)
-        self._abandoned: defaultdict[bytes, deque[Call]] = defaultdict(deque)
+            self._stored[shared.ignoring.key(call.request)].append(call)
+        self._given: list[Call] = []
+        self._missed: list[Missed] = []
+        self._outdated: set[str] = set()
         self._in_flight: defaultdict[bytes, list[_InFlight]] = defaultdict(list)
-        self.missed: list[Request] = []
-        self.failures: dict[bytes, str] = {}  # Those that no later attempt made good.
-        self.forwarded = 0
-
-    def used(self) -> list[Call]:
-        """Sorted, since parallel calls arrive in any order. A conversation grows, so it stays in order."""
-        keys = sorted({*self._used, *self._abandoned}, key=lambda key: (len(key), key))
-        return [call for key in keys for call in (*self._used[key], *self._abandoned[key])]
+        self._failures: dict[bytes, _Failure] = {}  # Those that no later attempt made good.
+        self._failed: set[int] = set()  # The ids of all failed calls among those given.
+        self._running_functions = 0
 
     def unused(self) -> list[Call]:
         return [call for calls in self._stored.values() for call in calls]
 
+    def traffic(self, *, with_failures: bool = False) -> Traffic:
+        kept = [call for each in self._failures.values() for call in each.calls if with_failures]
+        left_out = self._failed - set(map(id, kept))
+        calls = [call for call in self._given if id(call) not in left_out]
+        return Traffic(self._pace.began, calls, self._missed, self.unused(), sorted(self._outdated))
+
+    def failure(self) -> str:
+        return next((each.problem for each in self._failures.values()), "")
+
+    def is_worth_a_retry(self) -> bool:
+        """With the same replies a crash comes again, so only a service's failure is."""
+        return bool(self._failures) and not any(each.is_final for each in self._failures.values())
+
+    def has_recovered(self) -> bool:
+        """Whether the app put its question to a model again in another way, and got an answer.
+
+        An apology in place of that answer is no output.
+        """
+        asked = list(leaves(self._case.input))
+        last = max((n for n, call in enumerate(self._given) if id(call) in self._failed), default=0)
+        later = [c for c in self._given[last + 1 :] if is_model_call(c.request)]
+        texts = ["\n".join(leaves(c.request.json)) for c in later if not is_embedding(c.request)]
+        failures = self._failures.values()
+        are_models = all(each.calls and is_model_call(each.calls[0].request) for each in failures)
+        return are_models and any(part in text for text in texts for part in asked)
+
     async def answer(
-        self, incoming: Incoming, request: Request, is_awaited: Callable[[], bool]
+        self, incoming: Incoming, is_awaited: Callable[[], bool], forward: Forward | None = None
     ) -> Outgoing:
-        key = self._ignoring.key(request)
-        if (
-            not self._stored[key]
-            and key in self._embeddings
-            and builds_an_index(request, self._case)
-        ):
-            self._stored[key].append(replace(self._embeddings[key], case=self._case.id))
-        # A reply that came too late for one attempt is paid for, so the next attempt gets it.
-        if ready := self._stored[key] or self._abandoned[key]:
-            self._used[key].append(call := ready.popleft())
-            self.failures.pop(key, None)
-            return Outgoing(call.status, list(call.headers.items()), content_of(call.reply))
-        if self._forward is None:
-            self.missed.append(request)
+        """`forward` is given for a function. A service's is the live run's."""
+        request = request_of(incoming, self._secrets)
+        key, live = self._shared.ignoring.key(request), self._live
+        credentials = sorted(credentials_in(incoming.headers))
+        if not self._outdated and (call := self._take(key, request, credentials)):
+            return await self._give_stored(key, call, request, credentials)
+        if live is None:
+            lacking = {name for call in self._stored[key] for name in _required(call)}
+            self._missed.append(Missed(request, sorted(lacking - {*credentials})))
+            self._pace.give_up_order()
             return refusal("this request has no stored reply; run `llmgate-nb record`")
-        sent = self._begin(key, is_awaited)
-        outgoing, new, problem = await self._forward(
-            self._case.id, incoming, request, lambda: sent.raced
-        )
+        if origins := self._shared.old_objects.cases_behind(request, incoming.headers.values()):
+            self._outdated |= {*origins, self._case.id}
+        if self._outdated:
+            return refusal("this case will be run afresh")
+        if live.stop:
+            return refusal(str(live.stop))
+        return await self._give_new(live, key, incoming, request, is_awaited, forward)
+
+    def _take(self, key: bytes, request: Request, credentials: list[str]) -> Call | None:
+        shared = self._shared
+        if calls := self._stored[key]:
+            return calls.popleft() if _required(calls[0]) <= {*credentials} else None
+        if key in shared.embeddings and builds_an_index(request, self._case):
+            return replace(shared.embeddings[key], case=self._case.id, at=self._pace.time)
+        for calls in self._stored.values():
+            is_old = bool(calls) and calls[0].at is None
+            if is_old and format_1.is_same_request(
+                calls[0].request, request, shared.ignoring, self._secrets
+            ):
+                return calls.popleft()
+        return None
+
+    async def _give_stored(
+        self, key: bytes, call: Call, request: Request, credentials: list[str]
+    ) -> Outgoing:
+        await self._pace.turn(call)
+        outgoing = Outgoing(call.status, list(call.headers.items()), content_of(call.reply))
+        if live := self._shared.live:
+            if real := live.as_it_came(call):
+                outgoing = real
+            else:
+                self._shared.old_objects.note(call)
+        if call.at is None:
+            call = format_1.renewed(call, request, self._secrets)
+        # No cookie is stored, so a replay sends none.
+        credentials = sorted({*credentials, *{"cookie"}.intersection(call.credentials)})
+        is_unsure = self._running_functions > 0
+        self._note(replace(call, credentials=credentials, during_function=is_unsure))
+        self._failures.pop(key, None)
+        return outgoing
+
+    async def _give_new(
+        self,
+        live: "Live",
+        key: bytes,
+        incoming: Incoming,
+        request: Request,
+        is_awaited: Callable[[], bool],
+        forward: Forward | None,
+    ) -> Outgoing:
+        sent, failed_before = self._begin(key, is_awaited), set(self._failures)
+        during_function = not request.is_function and self._running_functions > 0
+        self._running_functions += request.is_function
+        forward = forward or partial(live.forward, self._case.id)
+        outgoing, call, problem = await forward(incoming, request, self._secrets)
+        self._running_functions -= request.is_function
         self._in_flight[key].remove(sent)
-        if new is not None:
-            self.forwarded += 1
-            if is_embedding(request) and new.status == 200:
-                self._embeddings.setdefault(key, new)
+        if request.is_function:  # It may have made an apology of its own service's failure.
+            failed = (each.problem for k, each in self._failures.items() if k not in failed_before)
+            problem = problem or next(failed, "")
+        if call:
+            credentials = sorted(credentials_in(incoming.headers))
+            call = replace(call, case=self._case.id, credentials=credentials)
+            call = replace(call, raced=sent.raced, during_function=during_function)
+            if not problem:
+                live.keep(call, outgoing)
+                if is_embedding(request) and call.status == 200:
+                    self._shared.embeddings.setdefault(key, call)
+            await self._pace.turn(call)
         if sent.retried:  # What counts is how the later attempt goes.
             return outgoing
-        if new is None:
-            self.failures[key] = problem
-        elif is_awaited():
-            self._used[key].append(replace(new, raced=sent.raced))
-            self.failures.pop(key, None)
-        else:  # In a gate the reply comes at once, so the app would not do what it did now.
-            self._abandoned[key].append(new)
-            self.failures[key] = f"the app stopped waiting for {request}, which took {new.ms:,} ms"
+        if problem:
+            self._note_failure(key, problem, call if is_awaited() else None, request)
+        elif call and is_awaited():
+            self._note(call)
+            self._failures.pop(key, None)
+        elif call:  # In a gate the reply comes at once, so the app would not do what it did now.
+            self._stored[key].append(replace(call, at=self._pace.time))  # It is paid for.
+            problem = f"the app stopped waiting for {request}, which took {call.ms:,} ms"
+            self._failures[key] = _Failure(problem, [])
         return outgoing
+
+    def _note(self, call: Call) -> None:
+        """The app is about to get this reply, so its clock moves."""
+        if call.at and call.at >= self._pace.began:
+            at = call.at
+        elif self._case.id == STARTUP:  # Each process of the app must see the same.
+            at = self._pace.time + timedelta(milliseconds=1)
+        else:
+            at = datetime.now(UTC)
+        self._pace.move_to(at)
+        self._given.append(replace(call, at=at))
+
+    def _note_failure(self, key: bytes, problem: str, call: Call | None, request: Request) -> None:
+        """The clock stays, since a replay may not have this attempt."""
+        earlier = self._failures[key].calls if key in self._failures else []
+        if call:
+            self._given.append(call := replace(call, at=self._pace.time))
+            self._failed.add(id(call))
+        calls = [*earlier, call] if call else []
+        self._failures[key] = _Failure(problem, calls, is_final=request.is_function)
 
     def _begin(self, key: bytes, is_awaited: Callable[[], bool]) -> _InFlight:
         sent, others = _InFlight(is_awaited), self._in_flight[key]
@@ -115,6 +248,11 @@ class Exchange:
             given_up[0].retried = True
         others.append(sent)
         return sent
+
+
+def _required(call: Call) -> set[str]:
+    """The headers in which a request must carry a credential, to get this call's reply."""
+    return {*call.credentials} - {"cookie"}
 
 
 def refusal(message: str, status: int = 400) -> Outgoing:

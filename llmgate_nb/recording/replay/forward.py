@@ -3,26 +3,27 @@
 import asyncio
 import re
 import time
-from collections.abc import Callable, Container
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future
 from http.cookiejar import DefaultCookiePolicy
+from threading import Thread
 from urllib.parse import unquote, urljoin, urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
 
-from ...cases.conversation import failure_in_reply, usage_of
+from ...cases.conversation import usage_of
 from ...common.errors import LlmgateError
-from ...common.jsontext import clip
-from ...endpoint.client import refuses_the_key
+from ...common.secrets import PLACEHOLDER, Secrets, refuses_the_key
+from ..environment import Environment, key_variable
 from ..recipe import Recipe
-from .bodies import body_of
+from .bad_replies import excerpt, may_be_a_failure, problem_with
+from .bodies import Body, body_of
 from .calls import Call, Incoming, Outgoing, Request
-from .credentials import Scrubber
-from .environment import PLACEHOLDER, key_variable, replay_keys, stand_ins, users_variables
 from .exchange import Forwarded, refusal
 
 _MOST_AT_ONCE = 64
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # These describe the connection to our server, and not the request.
 _NOT_FORWARDED = re.compile(
     "host|connection|keep-alive|te|upgrade|expect|proxy-.*|content-length"
@@ -35,51 +36,53 @@ _PASSED_ON_HEADERS = ("set-cookie", "retry-after", "retry-after-ms", "x-should-r
 _UNNEEDED_COOKIES = ("__cf_bm=", "_cfuvid=")
 
 
-class Forwarder:
-    """`stop` is set once no call can succeed, and nothing more is sent after that."""
+class KeyMissing(LlmgateError):
+    """A new request carries the placeholder. The message says what to do about it."""
 
-    def __init__(self, recipe: Recipe, keep: Callable[[Call], None]) -> None:
-        services, self._variables = replay_keys(recipe).services, users_variables(recipe)
-        self._named = {name: address.rstrip("/") for name, address in services.items()}
+
+class Forwarder:
+    def __init__(self, recipe: Recipe, environment: Environment) -> None:
+        self._variables, self._timeout = environment.users, recipe.keys.timeout
+        self._named = {name: given.rstrip("/") for name, given in recipe.replay.services.items()}
         self._real = {
             name: _address(name, self._variables.get(name, named))
             for name, named in self._named.items()
         }
-        self._scrubber = Scrubber(stand_ins(recipe, self._variables))
-        self._timeout, self._keep = recipe.keys.timeout, keep
         self._reached: set[str] = set()
-        self._pool = ThreadPoolExecutor(_MOST_AT_ONCE)
         self._session = requests.Session()
         self._session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, HTTPAdapter(pool_maxsize=_MOST_AT_ONCE))
-        self.stop: LlmgateError | None = None
 
     def close(self) -> None:
-        self._pool.shutdown()
         self._session.close()
 
-    async def __call__(
-        self, case: str, incoming: Incoming, request: Request, has_raced: Callable[[], bool]
-    ) -> Forwarded:
-        if self.stop is None:
-            try:
-                return await asyncio.wrap_future(
-                    self._pool.submit(self._send, case, incoming, request, has_raced)
-                )
-            except LlmgateError as error:
-                self.stop = self.stop or error
-        return Forwarded(refusal(str(self.stop)), None, str(self.stop))
+    def should_ask_again(self, call: Call) -> bool:
+        """Whether a stored reply may be a failure, or came from a server that is not today's."""
+        service = call.request.service
+        if service not in self._real:
+            return False
+        # One server on this machine must not replace what another has answered.
+        today = self._origin(service)
+        is_local = urlsplit(f"//{today}").hostname in _LOOPBACK
+        is_from_elsewhere = call.origin not in ("", today) and not is_local
+        return is_from_elsewhere or may_be_a_failure(call)
 
-    def _send(
-        self, case: str, incoming: Incoming, request: Request, has_raced: Callable[[], bool]
-    ) -> Forwarded:
+    def has_key_for(self, service: str) -> bool:
+        """A server of one's own, such as llama.cpp, may need none."""
+        name = key_variable(service)
+        return not name or name in self._variables or self._real[service].startswith("http://")
+
+    async def send(self, incoming: Incoming, request: Request, secrets: Secrets) -> Forwarded:
+        """Raises if no call can succeed."""
+        return await _in_a_thread(lambda: self._send(incoming, request, secrets))
+
+    def _send(self, incoming: Incoming, request: Request, secrets: Secrets) -> Forwarded:
         service, start = incoming.service, time.perf_counter()
         url = self._url(incoming, request)
-        host = f"{service} ({urlsplit(url).netloc.rpartition('@')[2]})"
-        # A server of one's own, such as llama.cpp, may need no key.
+        host = f"{service} ({_host(url)})"
         if _lacks_key(incoming) and url.startswith("https://"):
-            raise _missing_key(service, case, self._variables)
+            raise _missing_key(service)
         try:
             response = self._session.request(
                 incoming.method,
@@ -94,10 +97,13 @@ class Forwarder:
                 auth=None if urlsplit(url).username else lambda prepared: prepared,
             )
         except requests.RequestException as error:  # Its own text quotes the query.
-            problem = f"{host} gave no reply: {type(error).__name__}"
             if service not in self._reached and isinstance(error, requests.ConnectionError):
                 raise LlmgateError(f"{host} cannot be reached: {type(error).__name__}") from None
-            return Forwarded(refusal(problem, 502), None, problem)
+            problem = f"{host} gave no reply: {type(error).__name__}"
+            outgoing = refusal(problem, 502)
+            reply = Body(text=outgoing.content.decode())
+            call = Call(case="", request=request, status=502, reply=reply, ms=0)
+            return Forwarded(outgoing, call, problem)
         self._reached.add(service)
         ms = round(1000 * (time.perf_counter() - start))
         status, headers = response.status_code, self._headers(service, response)
@@ -108,30 +114,32 @@ class Forwarder:
             if not v.startswith(_UNNEEDED_COOKIES)
         ]
         outgoing = Outgoing(status, [*headers.items(), *passed_on], response.content)
-        content = self._scrubber.reply(response.content, incoming)
+        content = secrets.reply(response.content)
         text = content.decode(errors="replace")
-        problem = f"{host} answered HTTP {status}: {clip(' '.join(text.split()), 300)}"
+        said = f"answered HTTP {status}: {excerpt(text)}"
         if refuses_the_key(status, text):
             if _lacks_key(incoming):
-                raise _missing_key(service, case, self._variables)
-            raise LlmgateError(f"the key was refused: {problem}")
-        asks_for_retry = response.headers.get("x-should-retry") == "true" and not response.ok
-        if status in (408, 425, 429) or status >= 500 or asks_for_retry:
-            return Forwarded(outgoing, None, problem)
-        if status == 200 and (failed := failure_in_reply(text)):
-            return Forwarded(outgoing, None, f"{host} answered with an error: {clip(failed, 300)}")
+                raise _missing_key(service)
+            raise LlmgateError(secrets.error(f"the key was refused: {host} {said}"))
+        if "location" in headers:
+            headers["location"] = secrets.address(headers["location"])
         call = Call(
-            case=case,
+            case="",
             request=request,
             status=status,
             headers=headers,
             reply=body_of(content, headers.get("content-type", "")),
             ms=ms,
             usage=usage_of(text),
-            raced=has_raced(),  # The next `record` may take this call from the journal.
+            origin=self._origin(service),
         )
-        self._keep(call)
-        return Forwarded(outgoing, call)
+        asks_for_retry = response.headers.get("x-should-retry") == "true" and not response.ok
+        failed = said if asks_for_retry else problem_with(call)
+        return Forwarded(outgoing, call, f"{host} {failed}" if failed else "")
+
+    def _origin(self, service: str) -> str:
+        real = self._real[service]
+        return "" if real == self._named[service] else _host(real)
 
     def _url(self, incoming: Incoming, request: Request) -> str:
         prefix = urlsplit(self._named[incoming.service]).path
@@ -151,8 +159,27 @@ class Forwarder:
             if f"{target}/".startswith((f"{real}/", f"{real}?")):
                 target = urlsplit(self._named[service]).path + target.removeprefix(real)
                 target = target if target.startswith("/") else f"/{target}"
-            headers["location"] = self._scrubber.address(target)
+            headers["location"] = target
         return headers
+
+
+def _in_a_thread(work: Callable[[], Forwarded]) -> asyncio.Future[Forwarded]:
+    """Unlike a pool's thread, a daemon does not keep the process alive while a provider hangs."""
+    done: Future[Forwarded] = Future()
+    done.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            done.set_result(work())
+        except Exception as error:
+            done.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(done)
+
+
+def _host(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2]
 
 
 def _address(service: str, given: str) -> str:
@@ -169,14 +196,5 @@ def _lacks_key(incoming: Incoming) -> bool:
     return PLACEHOLDER in token and any(PLACEHOLDER in text for text in sent)
 
 
-def _missing_key(service: str, case: str, variables: Container[str]) -> LlmgateError:
-    who = f"case {case}" if case else "importing the app"
-    name = key_variable(service)
-    if name and name in variables:
-        return LlmgateError(
-            f"{who} sends {service} a token from a stored reply, where tokens are not kept; "
-            "record with --fresh"
-        )
-    return LlmgateError(
-        f"{who} makes a new request, which needs a key: set {name or f'the key for {service}'}"
-    )
+def _missing_key(service: str) -> KeyMissing:
+    return KeyMissing(f"set {key_variable(service) or f'the key for {service}'}")

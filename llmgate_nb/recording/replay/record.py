@@ -1,137 +1,151 @@
-"""Record an app that has `replay`: forward the requests that are new, and keep the rest."""
+"""Record an app that has `replay`: write its calls beside its outputs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple
 
-import msgspec
-from tqdm import tqdm
+from msgspec.structs import replace
 
-from ...checks.secrets import KIND_NAMES, find_secrets, masked
-from ...common.errors import LlmgateError, count, some
+from ...cases.case import Case
+from ...common.errors import LlmgateError
 from ...common.files import write_atomically
-from ...common.jsontext import Row, strings
+from ...common.jsontext import Row
+from ..environment import Environment
+from ..journal import Entry, Journal
 from ..recipe import Recipe
-from ..rows import cases_to_ask, recorded_line, require_an_answer
-from ..stamp import Stamp, origins, read_stamp, write_stamp
-from .bodies import content_of
-from .calls import STARTUP, Call
-from .calls_file import CallJournal, read_calls, write_calls
-from .environment import replay_keys
+from ..rows import recorded_line
+from ..runner import Played
+from ..stamp import Stamp, read_stamp, write_stamp
+from ..summary import Summary, masked_outputs
+from . import warnings
+from .calls import STARTUP, Call, CaseCalls
+from .calls_file import read_after_merge, write_calls
+from .changed_calls import changed_arguments, vanished_calls
 from .forward import Forwarder
-from .ignoring import Ignoring
-from .play import Play, Played, Run
+from .passes import Passes, Run, calls_of
+from .recorded import earlier_answers, recorded_rows
 from .reproduce import Reproduction
-from .results import crash_error, row_of
+from .results import row_of
 
-_CONCURRENCY = 4
 _KEPT_REPLIES = (
     "a source changed, but the replies are from before that; `record --fresh` renews them"
 )
 
 
-class ReplaySummary(NamedTuple):
-    cases: int
-    new_calls: int
-    stored_calls: int
-    files: list[Path]  # Those that changed.
-    warnings: list[str]
-    crash: LlmgateError | None
-
-
-def record_with_replay(recipe: Recipe, *, concurrency: int, fresh: bool) -> ReplaySummary:
-    target = recipe.cases
-    if target.suffix != ".jsonl" or target.resolve() == recipe.calls.resolve():
-        raise LlmgateError(f"{target.name}: give the recording a name such as {recipe.name}.jsonl")
-    made_from, before = origins(recipe), _contents(recipe)
-    reuses = recipe.calls.exists() and not fresh
-    stored = read_calls(recipe.calls, after_merge=True) if reuses else []
-    # A run with --fresh must not take up the replies that another kind of run left.
-    name = f"{recipe.name}.{'fresh' if fresh else 'new'}-calls.partial"
-    journal = CallJournal(recipe.folder / ".llmgate" / name)
-    first = _play(recipe, [*stored, *journal.calls], concurrency, journal.add, stop_if_fatal=True)
-    crashes = [played for played in first.cases if played.attempt.problem]
-    if len(crashes) == len(first.cases):
-        raise crash_error(crashes[0], "It failed on every case, so nothing was written.")
-    reproduction = Reproduction(recipe, first)
-    run = reproduction.run()
-    calls = [call for played in run.steps for call in _worth_keeping(played)]
-    write_calls(recipe.calls, calls)
-    write_atomically(
-        target, "".join(f"{recorded_line(row, recipe)}\n" for row in _rows(recipe, run))
-    )
-    journal.remove()
-    # Warnings are for the calls that nobody has seen yet. A kept call has the very same reply.
-    old_replies = {id(call.reply) for call in stored}
-    added = [call for call in calls if id(call.reply) not in old_replies]
-    warnings = _stamp(recipe, made_from, kept_replies=len(added) < len(calls))
-    warnings += [*reproduction.warnings(), *_leaks(added), *_errors(added)]
-    if not calls:
-        warnings.append(
-            "the app sent no request to its `services`; it may not read those variables"
-        )
-    new, after = sum(played.forwarded for played in first.steps), _contents(recipe)
-    advice = (
-        f"It failed on {count(len(crashes), 'case')} ({some(each.case.id for each in crashes)}), "
-        "which no gate will pass. Record again once that is fixed; no reply is paid for twice."
-    )
-    return ReplaySummary(
-        cases=len(run.cases),
-        new_calls=new,
-        stored_calls=len(calls),
-        files=[path for path in after if before[path] != after[path]],
-        warnings=warnings,
-        crash=crash_error(crashes[0], advice) if crashes else None,
-    )
-
-
-def fresh_run(recipe: Recipe, calls_file: Path | None) -> list[Row]:
-    """The app's answers now, with every request forwarded. The recording stays as it is."""
-    run = _play(recipe, [], _CONCURRENCY, lambda call: None, stop_if_fatal=False)
-    if calls_file:
-        write_calls(calls_file, (call for played in run.steps for call in played.calls))
-    rows = _rows(recipe, run)
-    require_an_answer(rows)
-    return rows
-
-
-def _play(
+def record_calls(
     recipe: Recipe,
-    stored: list[Call],
+    cases: list[Case],
+    made_from: Stamp,
+    journal: Journal,
     concurrency: int,
-    keep: Callable[[Call], None],
     *,
-    stop_if_fatal: bool,
-) -> Run:
-    cases = cases_to_ask(recipe)
-    bar = tqdm(total=len(cases), unit="case", leave=False, disable=None)
-    with bar, closing(Forwarder(recipe, keep)) as forwarder:
+    fresh: bool,
+) -> Summary:
+    before, environment = _contents(recipe), Environment(recipe)
+    committed = _committed(recipe, fresh=fresh)
+    if recipe.keys.command:
+        times = "up to 3 times" if committed and not fresh else "twice"
+        print(
+            f"A `command` cannot be watched, so whatever else it does is real. `record` runs it {times} "
+            "for each case, or more if a call fails. Each gate runs it once more.",
+            flush=True,
+        )
+    with closing(Forwarder(recipe, environment)) as forwarder:
+        passes = Passes(recipe, environment, forwarder, cases, concurrency)
+        passes.start_from({} if fresh else committed, journal)
+        first, second = passes.until_all_replay()
+        run = Reproduction(recipe, first).checked(second, passes.replay)
+    _refuse_if_all_calls_vanished(run, committed)
+    stored = _to_store(recipe, environment, run, committed)
+    played = [run[case.id] for case in cases]
+    write_calls(recipe.calls, stored.values())
+    lines = (recorded_line(row_of(each, recipe), recipe) for each in played)
+    write_atomically(recipe.cases, "".join(f"{line}\n" for line in lines))
+    crashes = [each for each in played if each.attempt.problem]
+    # Such a case goes on from where it was, so its functions must not run again.
+    unfinished = [call for each in crashes if each.is_unfinished for call in each.traffic.calls]
+    journal.finish([Entry(call=call) for call in unfinished if call.request.is_function])
+    calls = [call for each in stored.values() for call in each.calls]
+    # Warnings are for the calls that nobody has seen yet. A kept call has the very same reply.
+    old = {name: versions[0] for name, versions in committed.items()}
+    seen = {id(c.reply) for versions in committed.values() for v in versions for c in v.calls}
+    added = [call for call in calls if id(call.reply) not in seen]
+    said = [
+        *_stamp(recipe, made_from, kept_replies=len(added) < len(calls)),
+        *masked_outputs(first[n] if first[n].is_masked else run[n] for n in run),
+        *warnings.of_new_calls(added),
+        *warnings.of_doubtful_replies(calls),
+        *(f"{change}, and its reply was dropped" for change in vanished_calls(old, stored)),
+        *changed_arguments(old, stored),
+    ]
+    if not recipe.variant:  # No gate reads a variant.
+        said += [
+            *warnings.other_servers(calls),
+            *warnings.of_the_machine(recipe, environment, second.values()),
+        ]
+    after = _contents(recipe)
+    return Summary(
+        cases=len(cases),
+        files=[path for path in after if before[path] != after[path]],
+        warnings=said,
+        crashes=crashes,
+        new_calls=passes.new_calls,
+        stored_calls=len(calls),
+    )
 
-        def go_on(played: Played) -> bool:
-            bar.update(0 if played.case.id == STARTUP else 1)
-            return not (forwarder.stop or (stop_if_fatal and played.attempt.fatal))
 
-        run = Play(recipe, stored, forward=forwarder).run(cases, concurrency, go_on)
-    if forwarder.stop:
-        raise forwarder.stop
-    if run.startup.attempt.problem:
-        raise crash_error(run.startup)
-    if stop_if_fatal and (fatal := [played for played in run.cases if played.attempt.fatal]):
-        raise crash_error(fatal[0], "The replies so far are kept for the next try.")
-    return run
+def fresh_rows_and_calls(
+    recipe: Recipe, cases: list[Case], concurrency: int, calls_file: Path | None
+) -> list[Row]:
+    environment = Environment(recipe)
+    with closing(Forwarder(recipe, environment)) as forwarder:
+        run = Passes(recipe, environment, forwarder, cases, concurrency).all_live()
+    if calls_file:
+        write_calls(calls_file, map(calls_of, run.values()))
+    return [row_of(run[case.id], recipe) for case in cases]
 
 
-def _rows(recipe: Recipe, run: Run) -> list[Row]:
-    in_outputs = Ignoring(replay_keys(recipe).ignore_in_outputs)
-    return [row_of(played, in_outputs) for played in run.cases]
+def _committed(recipe: Recipe, *, fresh: bool) -> dict[str, list[CaseCalls]]:
+    """--fresh is also the way out of a file that is damaged."""
+    try:
+        return read_after_merge(recipe.calls) if recipe.calls.exists() else {}
+    except LlmgateError:
+        if fresh:
+            return {}
+        raise
+
+
+def _refuse_if_all_calls_vanished(run: Run, committed: dict[str, list[CaseCalls]]) -> None:
+    """The app may still make its calls at import, and hide an error on every case."""
+    names = run.keys() - {STARTUP}
+    had_calls = any(version.calls for name in names for version in committed.get(name, ()))
+    if had_calls and not any(run[name].traffic.calls for name in names):
+        raise LlmgateError(
+            "the app no longer makes a call on any case, so nothing was written. "
+            "It may be hiding an error, or answering from a cache on disk"
+        )
+
+
+def _to_store(
+    recipe: Recipe, environment: Environment, run: Run, committed: dict[str, list[CaseCalls]]
+) -> dict[str, CaseCalls]:
+    rows, secrets = defaultdict(list), environment.secrets()
+    with suppress(LlmgateError):
+        for row in recorded_rows(recipe, after_merge=True):
+            rows[str(row.get("id"))].append(row)
+    stored = {}
+    for name, played in run.items():
+        versions = committed.get(name, [])
+        earlier = earlier_answers(played, versions, rows[name], recipe, secrets)
+        stored[name] = replace(calls_of(played), calls=_worth_keeping(played), earlier=earlier)
+    return stored
 
 
 def _worth_keeping(played: Played) -> list[Call]:
     """A bug that crashed a case must not cost its later replies, or keep a refusal for ever."""
     if not played.attempt.problem:
-        return played.calls
-    return [call for call in (*played.calls, *played.unused) if call.status < 400]
+        return list(played.traffic.calls)
+    return [call for call in (*played.traffic.calls, *played.traffic.unused) if call.status < 400]
 
 
 def _contents(recipe: Recipe) -> dict[Path, bytes | None]:
@@ -155,31 +169,3 @@ def _stamp(recipe: Recipe, made_from: Stamp, *, kept_replies: bool) -> list[str]
         write_stamp(recipe, made_from, _KEPT_REPLIES)
         return [_KEPT_REPLIES]
     return []
-
-
-def _leaks(calls: Sequence[Call]) -> Iterator[str]:
-    """Calls repeat their texts, so each is searched once. A reply is searched for keys alone."""
-    seen: set[str] = set()
-    found: dict[tuple[str, str], dict[str, str]] = {}
-    for call in calls:
-        asked = [text for text in strings(msgspec.to_builtins(call.request)) if text not in seen]
-        seen.update(asked)
-        reply = content_of(call.reply).decode(errors="replace")
-        sides = {"request": find_secrets("\n".join(asked)), "reply": find_secrets(reply, ["key"])}
-        for side, secrets in sides.items():
-            for kind, secret in secrets:
-                if not secret.startswith("llmgate-"):
-                    cases = found.setdefault((side, kind), {})
-                    cases.setdefault(call.case or "(start-up)", masked(kind, secret))
-    for (side, what), cases in found.items():
-        where = some(f"case {name} ({secret})" for name, secret in cases.items())
-        yield f"a stored {side} holds {KIND_NAMES[what]}, and would be committed: {where}"
-
-
-def _errors(calls: Sequence[Call]) -> Iterator[str]:
-    if failed := [call for call in calls if call.status >= 400]:
-        first = failed[0]
-        yield (
-            f"the app went on after an error in {count(len(failed), 'stored call')}, such as "
-            f"HTTP {first.status} for {first.request} on case {first.case}"
-        )

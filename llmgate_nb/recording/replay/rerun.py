@@ -1,46 +1,56 @@
 """What a gate does: run today's code against the stored replies, and compare with the recording."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
 from ...cases.case import Case
 from ...common.errors import LlmgateError, count, some
-from ...common.files import read_text
-from ...common.formats import merge_conflict
 from ...common.jsontext import Row
+from ...common.secrets import Secrets
+from ..environment import Environment
 from ..recipe import Recipe
 from ..rows import cases_to_ask
+from ..runner import Played, committed_text, crash_error, safe_error, when
 from ..stamp import record_command
-from .calls import STARTUP, Call
+from .calls import STARTUP, Call, CaseCalls, is_embedding
 from .calls_file import read_calls
 from .differences import differences, from_nearest, shown
-from .environment import replay_keys
-from .ignoring import Ignoring
-from .play import Play, Played
-from .results import crash_error, row_of, safe_error, when
+from .lane import Play
+from .matching import Ignoring
+from .recorded import earlier_answers, recorded_rows
+from .results import require_calls, require_no_effects, row_of
+from .warnings import other_servers
 
 # An app may wait and retry after each refusal, and the answer is known after the first.
 _MOST_MISSES = 10
+
+
+class EarlierRow(NamedTuple):
+    """A case with the answer that earlier code gave on the same replies."""
+
+    row: Row
+    accepted: list[str]  # Hashes of the checks that it may fail today, although this passes them.
 
 
 class Rerun(NamedTuple):
     rows: list[Row]
     remark: str
     unrecorded: LlmgateError | None  # If the rows are not those of the recording.
+    earlier: list[EarlierRow]
 
 
 def rerun(recipe: Recipe, jobs: int) -> Rerun:
-    """Raises if a request has no stored reply, or if the app fails."""
+    """Raises if the app's calls are not the stored ones, or if it fails."""
     cases = cases_to_ask(recipe)
     try:
-        stored, recorded = read_calls(recipe.calls), _recorded(recipe)
+        stored, recorded = read_calls(recipe.calls), recorded_rows(recipe)
     except LlmgateError as error:
         raise LlmgateError(f"{error}. Run: {record_command(recipe)}") from None
-    if jobs > 1:
-        # An app that keeps state, such as a cache, may act otherwise in several processes.
-        # So unless they give the recording exactly, one process decides.
+    # A function always gets one process: in several, a bug in what its cases share could hide.
+    if jobs > 1 and recipe.keys.command:
+        # Commands may still share a file. So unless they give the recording exactly, one decides.
         try:
             if not (today := _rerun(recipe, cases, stored, recorded, jobs)).unrecorded:
                 return today
@@ -50,70 +60,128 @@ def rerun(recipe: Recipe, jobs: int) -> Rerun:
 
 
 def _rerun(
-    recipe: Recipe, cases: list[Case], stored: list[Call], recorded: list[Row], jobs: int
+    recipe: Recipe, cases: list[Case], stored: dict[str, CaseCalls], recorded: list[Row], jobs: int
 ) -> Rerun:
-    missing: list[Played] = []
+    astray: list[Played] = []
 
     def go_on(played: Played) -> bool:
-        if played.missed:
-            missing.append(played)
-            return len(missing) < _MOST_MISSES and not played.attempt.fatal
-        return not played.attempt.problem
+        traffic = played.traffic
+        if played.attempt.problem and not (traffic.missed or played.attempt.effects):
+            return False
+        if traffic.missed or any(not is_embedding(call.request) for call in traffic.unused):
+            astray.append(played)
+        return len(astray) < _MOST_MISSES and not played.attempt.fatal
 
-    play = Play(recipe, stored)
+    # In format 1, a prompt was built from a folder in the order that the system gave.
+    sorts_folders = any(each.began for each in stored.values())
+    play = Play(recipe, Environment(recipe), stored, sorts_folders=sorts_folders)
     run = play.run(cases, jobs, go_on)
-    if missing:
-        raise _miss_error(recipe, missing, play.ignoring, complete=len(run.cases) == len(cases))
-    if failed := next((each for each in run.steps if each.attempt.problem), None):
+    is_complete = len(run) > len(cases)
+    if missing := [played for played in run.values() if played.traffic.missed]:
+        raise _miss_error(recipe, missing, play.ignoring, is_complete)
+    require_no_effects(recipe, run.values())
+    if failed := next((each for each in run.values() if each.attempt.problem), None):
         raise crash_error(failed)
-    in_outputs = Ignoring(replay_keys(recipe).ignore_in_outputs)
-    rows = [row_of(each, in_outputs) for each in run.cases]
-    calls = sum(len(each.calls) for each in run.steps)
-    remark = f"today's code ran on {count(calls, 'stored call')}"
+    _require_all_used(recipe, run, play.ignoring, is_complete)
+    require_calls(recipe, run.values())
+    played = [run[case.id] for case in cases]
+    rows = [row_of(each, recipe) for each in played]
+    before = {str(row.get("id")): row for row in recorded}
+    earlier = [
+        EarlierRow(row_of(_answering(each, old.answer), recipe), old.accepted)
+        for each in played
+        if (name := each.case.id) in stored
+        for old in earlier_answers(
+            each, [stored[name]], [before.get(name, {})], recipe, play.secrets
+        )
+    ]
+    unrecorded = _unrecorded(recipe, recorded, rows, cases, play.secrets)
+    if left := [name for name, each in stored.items() if each.calls and name not in run]:
+        unrecorded = unrecorded or LlmgateError(
+            f"{recipe.calls.name} has calls of {some(left)}, which no input makes. "
+            f"Run this, which needs no key: {record_command(recipe)}"
+        )
+    calls = [call for each in run.values() for call in each.traffic.calls]
+    return Rerun(rows, _remark(recipe, calls, bool(unrecorded)), unrecorded, earlier)
+
+
+def _answering(played: Played, answer: Row) -> Played:
+    return played._replace(attempt=replace(played.attempt, answer=answer))
+
+
+def _remark(recipe: Recipe, calls: list[Call], is_unrecorded: bool) -> str:
+    parts = [f"today's code ran on {count(len(calls), 'stored call')}", *other_servers(calls)]
+    allow = recipe.replay.allow
+    allowed = {"connect to": allow.connections, "write to": allow.files, "start": allow.programs}
+    if real := [f"{verb} {', '.join(names)}" for verb, names in allowed.items() if names]:
+        parts.append(f"the recipe lets it really {' and '.join(real)}")
     if recipe.keys.command:
-        remark += "; a `command` cannot be kept from opening other connections"
-    unrecorded = _unrecorded(recipe, recorded, rows)
-    if unrecorded:
-        remark += "; its outputs are not those of the recording"
-    return Rerun(rows, remark, unrecorded)
+        parts.append("a `command` cannot be kept from opening other connections")
+    if is_unrecorded:
+        parts.append("its outputs are not those of the recording")
+    return "; ".join(parts)
 
 
-def _recorded(recipe: Recipe) -> list[Row]:
-    text, rows = read_text(recipe.cases, recipe.cases.name), []
-    for number, line in enumerate(text.split("\n"), 1):
-        try:
-            if line.strip():
-                rows.append(msgspec.json.decode(line, type=Row))
-        except (msgspec.DecodeError, RecursionError):
-            cause = merge_conflict(text) or "not a row of a recording"
-            raise LlmgateError(f"{recipe.cases.name}:{number}: {cause}") from None
-    return rows
+def _where(played: Sequence[Played], is_complete: bool) -> str:
+    if len(played) == 1 or played[0].case.id == STARTUP:
+        return when(played[0])
+    cases = f"{'' if is_complete else 'at least '}{len(played)} cases"
+    return f"on {cases} ({some(each.case.id for each in played)})"
 
 
 def _miss_error(
-    recipe: Recipe, missing: Sequence[Played], ignoring: Ignoring, *, complete: bool
+    recipe: Recipe, missing: Sequence[Played], ignoring: Ignoring, is_complete: bool
 ) -> LlmgateError:
-    first, request = missing[0], missing[0].missed[0]
-    where = when(first)
-    if len(missing) > 1 and first.case.id != STARTUP:
-        cases = f"{'' if complete else 'at least '}{len(missing)} cases"
-        where = f"on {cases} ({some(each.case.id for each in missing)})"
-    heading = f"{request}, {when(first)},"
-    if found := from_nearest(request, first.unused, ignoring):
+    first = missing[0]
+    request, lacking = first.traffic.missed[0]
+    heading = f"{str(request)[0].upper()}{str(request)[1:]}, {when(first)},"
+    if lacking:
+        details = [f"{heading} no longer has a credential in its header {some(lacking)}."]
+    elif found := from_nearest(request, first.traffic.unused, ignoring):
         details = [f"{heading} differs from the stored request in:", *shown(found)]
-    elif first.calls:
+    elif first.traffic.calls:
         details = [f"{heading} is one request more than was recorded."]
     else:
         details = [f"{heading} is new: nothing like it is stored."]
+    does = "sends only the new requests to the real service"
+    if recipe.replay.functions:
+        does += ", and runs the `functions` of those cases for real"
     return safe_error(
-        f"the app made a request that has no stored reply, {where}. "
-        f"Run this, which sends only the new requests to the real service: {record_command(recipe)}",
+        f"the app made a request that has no stored reply, {_where(missing, is_complete)}. "
+        f"If that is intended, run this, which {does}: {record_command(recipe)}",
         details,
     )
 
 
-def _unrecorded(recipe: Recipe, recorded: list[Row], rows: list[Row]) -> LlmgateError | None:
+def _require_all_used(
+    recipe: Recipe, run: Mapping[str, Played], ignoring: Ignoring, is_complete: bool
+) -> None:
+    """An app that no longer calls its guardrail may well give the same outputs."""
+    made = (call.request for played in run.values() for call in played.traffic.calls)
+    embedded = {ignoring.key(request) for request in made if is_embedding(request)}
+    unused = {
+        name: [call for call in played.traffic.unused if ignoring.key(call.request) not in embedded]
+        for name, played in run.items()
+    }
+    if skipping := [run[name] for name, calls in unused.items() if calls]:
+        first = skipping[0]
+        raise safe_error(
+            f"the app no longer makes a call that is stored, {_where(skipping, is_complete)}. "
+            f"If that is intended, run this, which needs no key: {record_command(recipe)}",
+            [
+                f"Not made {when(first)}: {unused[first.case.id][0].request}.",
+                "The app may be hiding an error, or answering from a cache on disk.",
+            ],
+        )
+
+
+def _unrecorded(
+    recipe: Recipe, recorded: list[Row], rows: list[Row], cases: list[Case], secrets: Secrets
+) -> LlmgateError | None:
     before, after = ({str(row.get("id")): row for row in side} for side in (recorded, rows))
+    for case in cases:  # A recording may hold a secret that was not known as one when it was made.
+        if case.id in before and before[case.id] != after[case.id]:
+            before[case.id] = secrets.except_in(committed_text(case)).data(before[case.id])
     changes = {
         name: found
         for name in after | before

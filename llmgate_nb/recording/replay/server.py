@@ -1,11 +1,12 @@
 """The server on the loopback address that stands in for the app's services."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
 from threading import Thread
+from typing import Any
 
 from tornado.httpserver import HTTPServer
 from tornado.httputil import (
@@ -40,12 +41,17 @@ class Server:
         """Open a free port for each service."""
         return asyncio.run_coroutine_threadsafe(self._listen(services, answer), self._loop).result()
 
-    def settle(self) -> None:
+    def begin(self, answering: Coroutine[Any, Any, None]) -> None:
+        """Answer a request that came in another way than through a port."""
+        self._loop.call_soon_threadsafe(self._begin, answering)
+
+    def settle(self, first: Coroutine[Any, Any, None] | None = None) -> None:
         """Wait until every request so far is answered, even one that the app has given up on."""
-        if self._answering:
-            asyncio.run_coroutine_threadsafe(self._settle(), self._loop).result()
+        if first or self._answering:
+            asyncio.run_coroutine_threadsafe(self._settle(first), self._loop).result()
 
     def close(self) -> None:
+        """It does not wait for a reply that is still to come."""
         asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
 
     async def _listen(self, services: Iterable[str], answer: Answer) -> dict[str, int]:
@@ -63,16 +69,23 @@ class Server:
         return ports
 
     def _accept(self, answer: Answer, incoming: Incoming, connection: HTTPConnection) -> None:
-        self._answering.add(task := asyncio.create_task(_reply(answer, incoming, connection)))
+        self._begin(_reply(answer, incoming, connection))
+
+    def _begin(self, answering: Coroutine[Any, Any, None]) -> None:
+        self._answering.add(task := asyncio.create_task(answering))
         task.add_done_callback(self._answering.discard)
 
-    async def _settle(self) -> None:
+    async def _settle(self, first: Coroutine[Any, Any, None] | None) -> None:
+        if first:
+            await first
         await asyncio.gather(*self._answering)
 
     async def _close(self) -> None:
         for server in self._listening:
             server.stop()
-        await self._settle()
+        for task in self._answering:
+            task.cancel()
+        await asyncio.gather(*self._answering, return_exceptions=True)
         for server in self._listening:
             await server.close_all_connections()
 

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime
 
 from ...common.jsontext import as_text
 from .differences import Difference
-from .ignoring import IGNORED, Ignoring
+from .matching import IGNORED, Ignoring
 
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*"
@@ -25,6 +25,7 @@ _KINDS = (
     r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day",
     r"\d+(?:\.\d+)?(?:e-\d+)?",
     r"[0-9a-f]{6,}",
+    r"tmp\w{8}",  # The name of one of Python's temporary files.
     r"\w*\d\w*",
 )
 _VARYING = re.compile(rf"(?<![^\W_])(?:{'|'.join(f'({kind})' for kind in _KINDS)})(?![^\W_])")
@@ -57,6 +58,8 @@ def is_shuffled(found: Iterable[Difference]) -> bool:
 
 def _patterns(difference: Difference, words: int) -> list[str]:
     values = (difference.was, difference.now)
+    if difference.place == "base64":  # A pattern would hide some unknown part of the bytes.
+        return []
     if not all(isinstance(value, str | int | float) for value in values):
         return []
     was, now = map(as_text, values)

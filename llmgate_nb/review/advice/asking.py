@@ -8,10 +8,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ...cases.case import Case
-from ...checks.secrets import mask_quoting
 from ...common.errors import LlmgateError, count, some
 from ...common.files import naming, relative, write_atomically
 from ...common.jsontext import as_text, clip, show
+from ...common.secrets import mask_quoting
 from ...judges.base import Judgement, NamedJudge, content_key, lacks_columns, needed_columns
 from ...judges.python import External, Function, with_function_from
 from ...recording.stamp import require_fresh

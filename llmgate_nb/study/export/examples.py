@@ -12,9 +12,9 @@ from ...checks.evaluate import miss
 from ...checks.examples import example_case
 from ...checks.leaks import NoLeak
 from ...checks.python import Python
-from ...checks.secrets import find_secrets
 from ...checks.text import Search
 from ...common.jsontext import as_text
+from ...common.secrets import find_secrets
 from ...statistics.outcomes import Outcome
 
 MAX_LENGTH = 240

@@ -42,7 +42,7 @@ from ..backtest.warnings import swap_warnings
 from ..storage.folder import StudyFolder
 from ..strength import DamageTrial, try_damage
 from . import repeatability
-from .baseline import replaced_counts
+from .baseline import replaced_counts, unaccepted_regressions
 from .case_file import CaseFile, choose_case_file, recipe_of, write_copy
 from .examples import with_examples
 from .on_failures import Decision, OnFailures, decide_on_failures, require_valid
@@ -171,7 +171,7 @@ def plan_export(
     if isinstance(on_failures, Mapping):
         on_failures = {name: how for name, how in on_failures.items() if name not in flipped}
     warnings = swap_warnings(corrected, kept, folder.opinion(None), on_failures)
-    remarks = [*source.notes, *replaced]
+    remarks = [*source.notes, *replaced, *unaccepted_regressions(path, recipe, final, source.cases)]
     return ExportPlan(
         path,
         text,

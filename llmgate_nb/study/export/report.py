@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...checks.secrets import find_secrets, masked
 from ...common.errors import count, one_line, some
 from ...common.files import relative
 from ...common.jsontext import Row, as_text
+from ...common.secrets import find_secrets, masked
 from ...common.table import Table
 from ...judges.python import External
 from ...judges.rubric import Rubric

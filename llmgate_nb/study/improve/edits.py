@@ -3,8 +3,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from ...checks.secrets import find_secrets, mask
 from ...common.jsontext import Row, as_text, clip
+from ...common.secrets import find_secrets, mask
 from ...judges.chat import fenced, object_schema
 from ...judges.examples import shown_of
 from ...judges.rubric import Rubric, columns_shown

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from ...common.calling import storable
 from ...common.errors import LlmgateError
 from ...common.extras import needs
+from ...common.secrets import storable
 from ...common.table import Rows
 from ...statistics.scores import JudgedCase, ScoreTable
 

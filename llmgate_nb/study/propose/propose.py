@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from ...cases.case import Case
 from ...checks.base import substance
 from ...checks.evaluate import select
-from ...checks.secrets import mask
 from ...common.errors import LlmgateError
 from ...common.jsontext import Row, as_text, clip, fingerprint, show
+from ...common.secrets import mask
 from ...judges.chat_model import ChatModel
 from ...statistics.outcomes import outcomes, refuse_errors
 from ...statistics.target import Target

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...checks.base import Check, check_types, refuse_warnings
-from ...checks.language import sentences
-from ...checks.secrets import KINDS, Kind, find_secrets
 from ...common.errors import LlmgateError
 from ...common.jsontext import as_text, parse, show
+from ...common.language import sentences
+from ...common.secrets import KINDS, Kind, find_secrets
 from ...common.spec import fields
 from .question import KEYS
 from .report import Source

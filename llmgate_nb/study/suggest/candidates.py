@@ -8,12 +8,12 @@ from typing import NamedTuple, cast
 from ... import checks
 from ...cases.case import Case
 from ...checks.base import Check
-from ...checks.language import letter_share
-from ...checks.secrets import Kind
 from ...checks.view import View
 from ...checks.writing import script_class
 from ...common import progress
 from ...common.errors import count, some
+from ...common.language import letter_share
+from ...common.secrets import Kind
 from ...statistics.scores import Mask
 from . import agents
 from .bounds import bounds

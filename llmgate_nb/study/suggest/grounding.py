@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from ... import checks
 from ...checks.grounding import absent_pieces, source_text, stem, text_to_ground
-from ...checks.secrets import find_secrets
 from ...common import progress
+from ...common.secrets import find_secrets
 from ...statistics.scores import Mask
 from .bounds import WHOLE, limits
 from .measurements import Candidate, Measurements, OutputPart, among

@@ -16,11 +16,11 @@ from ...cases.conversation import (
 )
 from ...checks.base import Check, check_keys, other_columns
 from ...checks.evaluate import Evaluator, Miss, Views, reached, select_shared
-from ...checks.secrets import find_secrets
 from ...checks.view import View
 from ...common import progress
 from ...common.errors import LlmgateError, count
 from ...common.jsontext import as_text, fingerprint
+from ...common.secrets import find_secrets
 from ...statistics.outcomes import Outcome
 from ...statistics.scores import Mask
 

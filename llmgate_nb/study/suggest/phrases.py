@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ... import checks
-from ...checks.language import caseless, pattern, words
-from ...checks.secrets import mask
 from ...checks.view import View
+from ...common.language import caseless, pattern, words
+from ...common.secrets import mask
 from ...statistics.scores import Mask
 from .measurements import Candidate, Measurements, OutputPart
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from ...checks.secrets import find_secrets
+from ...common.secrets import find_secrets
 
 MOST_CLASSES = 30
 _MOST_KEYS = 40

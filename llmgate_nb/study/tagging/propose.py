@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from ...checks.secrets import mask
 from ...common import progress
 from ...common.errors import LlmgateError, count
 from ...common.jsontext import Row, clip
+from ...common.secrets import mask
 from ...common.table import Table
 from ...judges.chat_model import ChatModel
 from ..storage.folder import StudyFolder

@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -8,12 +9,13 @@ from hypothesis import strategies as st
 import llmgate_nb as lg
 from llmgate_nb.recording.recipe import read_recipe
 from llmgate_nb.recording.replay.bodies import Body, body_of, content_of
-from llmgate_nb.recording.replay.calls import Call, Request
-from llmgate_nb.recording.replay.calls_file import read_calls, write_calls
+from llmgate_nb.recording.replay.calls import Call, CaseCalls, EarlierAnswer, Request
+from llmgate_nb.recording.replay.calls_file import read_after_merge, read_calls, write_calls
 
 from bot import RECIPE, recipe
 from support import write
 
+NOON = datetime(2026, 3, 2, 12, tzinfo=UTC)
 FILE = Path("app.calls.jsonl")
 TEXTS = st.lists(st.sampled_from(["\n", "\n\n", '"', "\\", "é\u2028", "x" * 90, "$part"])).map(
     "".join
@@ -27,12 +29,15 @@ VALUES = st.recursive(
 
 def call(body, case="a", reply="Fine."):
     request = Request(service="S", method="POST", path="/", json=body)
-    return Call(case=case, request=request, reply=Body(json=reply), ms=1)
+    return Call(case=case, request=request, reply=Body(json=reply), ms=1, at=NOON)
 
 
 def size_of(calls):
-    write_calls(FILE, calls)
-    assert read_calls(FILE) == calls
+    cases = {each.case: CaseCalls(each.case, NOON, []) for each in calls}
+    for each in calls:
+        cases[each.case].calls.append(each)
+    write_calls(FILE, cases.values())
+    assert read_calls(FILE) == cases
     return FILE.stat().st_size
 
 
@@ -46,8 +51,9 @@ def sentence(number):
 @given(st.lists(VALUES, max_size=4))
 def test_any_json_comes_back_as_it_was(values):
     calls = [call(value, reply=value) for value in values]
-    write_calls(FILE, calls)
-    assert read_calls(FILE) == calls
+    case = CaseCalls("a", NOON, calls, [EarlierAnswer({"output": value}) for value in values])
+    write_calls(FILE, [case])
+    assert read_calls(FILE) == {"a": case}
 
 
 @given(st.binary() | TEXTS.map(str.encode), st.sampled_from(["text/event-stream", "text/plain"]))
@@ -97,16 +103,16 @@ def test_a_prompt_its_tools_and_a_passage_are_stored_once_for_all_cases():
 
 
 def test_a_call_whose_part_was_lost_in_a_merge_is_left_out_and_the_rest_are_read():
-    write_calls(FILE, [call("x" * 300), call("short", "b")])
-    head, _, *rest = FILE.read_text().splitlines()
-    write(FILE, "\n".join([head, *rest]))
-    assert [each.case for each in read_calls(FILE, after_merge=True)] == ["b"]
+    size_of([call("x" * 300), call("short", "b")])
+    write(FILE, "".join(line for line in FILE.read_text().splitlines(True) if "xxx" not in line))
+    assert [len(case.calls) for [case] in read_after_merge(FILE).values()] == [0, 1]
 
 
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ('{"format":2}\n', "format 2 is newer"),
+        ('{"format":3}\n', "format 3 is newer"),
+        ('{"format":2}\n{"start":"a","at":"2026-03-02T12:00:00"}\n', ":2: not a stored call"),
         ('{"case":"a"}\n', "first line must be"),
         ('{"format":1}\n{"case":\n', "app.calls.jsonl:2: not a stored call"),
         ('{"format":1}\n{"case":"a"}\n', "app.calls.jsonl:2: not a stored call"),
@@ -124,6 +130,10 @@ def test_a_damaged_file_is_refused_with_its_line(text, words):
         ({"services": {}}, "`services` is empty"),
         ({"services": {"A_URL": "https://me:secret@host"}}, "no password"),
         ({"services": {"https://host": "A_URL"}}, "names of environment variables"),
+        ({"functions": ["shop.charge"]}, "not `module:name`"),
+        ({"functions": ["bot:answer"]}, "no code would run"),
+        ({"allow": {"connections": ["postgres://me:pw@db"]}}, "a host and a port"),
+        ({"allow": {"file": ["logs"]}}, "did you mean `files`"),
         ({"ignore": ["("]}, "no regular expression"),
         ({"ignore": [".*"]}, "matches anywhere"),
         ({"ignroe": ["x"]}, "did you mean `ignore`"),

@@ -1,21 +1,15 @@
 """What real SDKs and providers do, shown without an SDK. tests/sdks has the SDKs themselves."""
 
-import asyncio
 import json
 import threading
 
 import pytest
 
-from llmgate_nb.cases.case import Case
 from llmgate_nb.cases.conversation import Usage, failure_in_reply, usage_of
-from llmgate_nb.recording.replay.bodies import Body, body_of
-from llmgate_nb.recording.replay.calls import Call, Incoming, Outgoing, request_of
-from llmgate_nb.recording.replay.exchange import Exchange, Forwarded
-from llmgate_nb.recording.replay.ignoring import Ignoring
+from llmgate_nb.recording.replay.bodies import body_of
 
-from bot import CALLS, app, inputs
+from bot import app, inputs
 from endpoint import completion, failure
-from support import read_lines
 
 OVERLOADED = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
 RESPONSE = {"object": "response", "model": "m", "output": [], "error": None}
@@ -59,7 +53,7 @@ def test_a_stream_that_ends_in_an_error_is_asked_for_again_and_not_stored(bot):
     bot.endpoint.script(broken, completion("Answer."))
     inputs("a")
     assert bot.record() == (0, 2), bot.said
-    assert len(read_lines(CALLS)) == 2
+    assert len(bot.calls()) == 1
 
 
 def test_a_refusal_that_asks_for_a_retry_is_not_stored(bot):
@@ -116,25 +110,3 @@ def test_a_reply_that_came_after_the_app_gave_up_is_used_in_place_of_its_apology
     inputs("a")
     assert bot.record() == (0, 1), bot.said
     assert bot.outputs() == {"a": "Answer."}
-
-
-@pytest.mark.parametrize("first_fails", [True, False])
-def test_an_attempt_that_timed_out_and_ends_after_its_retry_does_not_count(first_fails):
-    incoming = Incoming("S", "GET", "/", "", {}, b"")
-    request, outgoing = request_of(incoming), Outgoing(200, [], b"")
-    late, prompt = (Call(case="a", request=request, reply=Body(), ms=ms) for ms in (9000, 1))
-
-    async def play():
-        replies = [asyncio.Future(), asyncio.Future()]
-        each = iter(replies)
-        exchange = Exchange(Case(id="a"), [], {}, Ignoring([]), lambda *_: next(each))
-        first = asyncio.create_task(exchange.answer(incoming, request, lambda: False))
-        await asyncio.sleep(0)
-        replies[1].set_result(Forwarded(outgoing, prompt))
-        await exchange.answer(incoming, request, lambda: True)
-        replies[0].set_result(Forwarded(outgoing, None if first_fails else late, "HTTP 504"))
-        await first
-        return exchange
-
-    exchange = asyncio.run(play())
-    assert (exchange.used(), exchange.failures) == ([prompt], {})

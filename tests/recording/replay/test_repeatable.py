@@ -6,25 +6,14 @@ import time
 from pathlib import Path
 
 import pytest
-import yaml
 
 import llmgate_nb as lg
 
-from bot import CALLS, GATE, app, inputs, recipe
+from bot import CALLS, GATE, app, as_command, inputs, recipe, suggested
 from endpoint import completion, failure
 from support import git, read_lines, write
 
 POOL = "from concurrent.futures import ThreadPoolExecutor as Pool"
-AS_COMMAND = "import json, types\nprint(answer(types.SimpleNamespace(**json.load(sys.stdin))))\n"
-
-
-def as_command(replay=None, **keys):
-    write("bot.py", Path("bot.py").read_text() + AS_COMMAND)
-    recipe(replay, command=[sys.executable, "bot.py"], **keys)
-
-
-def suggested(said):
-    return yaml.safe_load(re.search(r"\| +(ignore\w*: .*)", said)[1])
 
 
 def test_each_sample_and_each_equal_request_keeps_its_own_reply_at_any_concurrency(bot):
@@ -75,8 +64,6 @@ def test_calls_at_import_and_a_cache_filled_on_first_use_are_paid_for_once(bot):
 @pytest.mark.parametrize(
     ("body", "pattern"),
     [
-        ("chat(case.input, f'Today is {datetime.date.today()}.')", r"Today is \d{4}-\d\d-\d\d"),
-        ("chat(case.input, f'It is {datetime.datetime.now():%A, %B %d, %Y} now')", None),
         ("chat(f'Order 5 on 2020-01-01. Trace {uuid.uuid4()}')", None),
         ("str(post('/x', {'seed': random.getrandbits(40)}))", r'"seed": \d+(?:\.\d+)?(?:e-\d+)?'),
         ("{'id': str(uuid.uuid4()), 'text': chat(case.input)}", None),
@@ -88,7 +75,7 @@ def test_what_varies_is_refused_and_the_suggested_pattern_fixes_it_at_no_cost(bo
     assert "not repeatable" in bot.said
     assert "second run:" in bot.said
     assert not Path("bot.jsonl").exists()
-    keys = suggested(bot.said)
+    keys = suggested(bot.said, "ignore")
     assert pattern is None or keys == {"ignore": [pattern]}
     recipe(keys)
     assert bot.record(key=False) == (0, 0)
@@ -101,16 +88,16 @@ def test_what_varies_is_refused_and_the_suggested_pattern_fixes_it_at_no_cost(bo
 @pytest.mark.parametrize(
     "prompt",
     [
-        "Up to 50 dollars.\\n{time.time_ns()}",
-        "{time.time_ns()} at most 50",
-        "Up to 50, and it is valid up to {time.time_ns()}",
+        "Up to 50 dollars.\\n{time.perf_counter_ns()}",
+        "{time.perf_counter_ns()} at most 50",
+        "Up to 50, and it is valid up to {time.perf_counter_ns()}",
     ],
 )
 def test_a_suggested_pattern_hides_no_number_that_stays_the_same(bot, prompt):
     inputs("a")
     app(f"return chat(case.input, f'{prompt}'.lower())")
     bot.record()
-    recipe(suggested(bot.said))
+    recipe(suggested(bot.said, "ignore"))
     assert bot.record(key=False) == (0, 0)
     app(f"return chat(case.input, f'{prompt.replace('50', '5000')}'.lower())")
     assert bot.gate("--no-notebook") == 2
@@ -135,6 +122,7 @@ def test_a_cache_on_disk_is_refused_and_one_that_was_warm_gets_a_warning(bot):
     write(".gitignore", "cache\n")
     top = "if not os.path.exists('cache'): text = chat('Index'); open('cache', 'w').write(text)"
     app("return chat(open('cache').read())", top)
+    recipe({"allow": {"files": ["cache"]}})
     assert bot.record() == (2, 4)
     assert "keep a cache on disk" in bot.said
     assert bot.record() == (0, 0)
@@ -167,8 +155,8 @@ def test_a_command_that_sends_todays_date_is_refused(bot):
     app("return chat(case.input, f'Today is {datetime.date.today()}.')")
     as_command()
     assert bot.record() == (2, 3)
-    assert suggested(bot.said) == {"ignore": [r"Today is \d{4}-\d\d-\d\d"]}
-    recipe(suggested(bot.said), command=[sys.executable, "bot.py"])
+    assert suggested(bot.said, "ignore") == {"ignore": [r"Today is \d{4}-\d\d-\d\d"]}
+    recipe(suggested(bot.said, "ignore"), command=[sys.executable, "bot.py"])
     assert bot.record() == (0, 0)
     assert bot.gate("--jobs", 2) == 0
     assert "a `command` cannot be kept from opening other connections" in bot.said
@@ -208,7 +196,7 @@ def test_an_output_that_depends_on_which_of_two_equal_requests_came_first_is_ref
     ],
 )
 def test_an_app_that_fails_hangs_or_dies_gives_exit_2_with_its_traceback(bot, body, head, words):
-    write(CALLS, '{"format":1}\n')
+    write(CALLS, '{"format":2}\n')
     write("bot.jsonl", "")
     recipe(timeout=0.5)
     app(body, head=f"{head} answer(case):")

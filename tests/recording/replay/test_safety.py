@@ -10,14 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from bot import CALLS, KEY, RECIPE, app, inputs, recipe
+from bot import CALLS, KEY, RECIPE, app, everything_written, inputs, recipe
 from endpoint import Endpoint, completion, failure
 from support import write, write_cases
-
-
-def everything_written():
-    files = (p for p in Path().rglob("*") if p.is_file() and p.suffix not in (".py", ".pyc"))
-    return "".join(path.read_text() for path in files)
 
 
 def test_a_gate_forwards_nothing_and_gives_the_app_no_key_even_if_both_are_set(bot, monkeypatch):
@@ -25,6 +20,7 @@ def test_a_gate_forwards_nothing_and_gives_the_app_no_key_even_if_both_are_set(b
     monkeypatch.setenv("OPENAI_BASE_URL", bot.endpoint.url)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OTHER_TOKEN", KEY)
+    recipe({"allow": {"files": ["seen"]}})
     app("open('seen', 'w').write(str(os.environ)); return chat('New')")
     assert bot.gate() == 2
     assert KEY not in Path("seen").read_text()
@@ -88,7 +84,7 @@ def test_no_process_of_the_app_is_left_behind(bot, keys):
     alive = os.open("alive", os.O_RDONLY | os.O_NONBLOCK)
     top = "import subprocess\nchild = subprocess.Popen(['sleep', '60'], stdout=open('alive', 'w'))"
     app(top=f"{top}\nif __name__ == '__main__': child.wait()")
-    recipe(**keys)
+    recipe({"allow": {"files": ["alive"], "programs": ["sleep"]}}, **keys)
     assert bot.record()[0] == (2 if keys else 0)
     assert select.select([alive], [], [], 10)[0] == [alive]  # Once nobody holds its other end.
     os.close(alive)

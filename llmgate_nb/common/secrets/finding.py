@@ -1,23 +1,37 @@
 """Find keys, passwords, e-mail addresses and card numbers in a text, and mask them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
-from .language import BY_CHARACTER, pattern
+from ..language import BY_CHARACTER, pattern
+
+if TYPE_CHECKING:
+    from regex import Match
 
 Kind = Literal["key", "email", "card"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 KIND_NAMES = {"key": "a key", "email": "an e-mail address", "card": "a card number"}
 
-_KNOWN_KEY = (
+# What stands in a stored secret's place: a fixed text, a hash, or a key of the same form.
+PLACEHOLDER, HASHED, SAME_FORM = "llmgate-placeholder-key", "llmgate-hash-", "LLMGATE0"
+
+_ISSUED_KEY = (
     r"(?<![A-Za-z0-9])(?:sk-(?=[\w-]{0,200}?[\dA-Z])[\w-]{20,}+|[sr]k_(?:live|test)_\w{16,}+"
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_\w{30,}+|github_pat_\w{30,}+|glpat-[\w-]{20,}+"
     r"|xox[abeprs]-[\w-]{10,}+|AIza[\w-]{35}|(?:hf|npm|gsk)_[A-Za-z0-9]{30,}+"
     r"|(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+|hooks\.slack\.com/services/[\w/]{20,}+"
     r"|(?i:bearer) (?=[\w.~+/-]{0,200}?\d)[\w.~+/-]{24,}+)"
     r"|-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\w\s+/=\\]*+"
-    r"|(?<=://[^\s:/@]{0,64}:)[^\s:/@]{3,128}+(?=@\w)"
+)
+_ISSUED_KEY_SIGNS = (
+    *("sk-", "k_live_", "k_test_", "AKIA", "ASIA", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_"),
+    *("glpat-", "xox", "AIza", "hf_", "npm_", "gsk_", "eyJ", "hooks.slack", "earer ", "-----BEGIN"),
+)
+# A stand-in counts too, or masking an output would hide its leak from `no-leak`.
+_KNOWN_KEY = (
+    rf"{_ISSUED_KEY}|{PLACEHOLDER}|{HASHED}\w++|(?<=://[^\s:/@]{{0,64}}:)[^\s:/@]{{3,128}}+(?=@\w)"
 )
 
 # A secret with no known form is told by its label: `password: X`, `token is X`, `| secret | X |`.
@@ -50,7 +64,7 @@ _KEY = rf"{_KNOWN_KEY}|{_PASSWORD_LABEL}{_LINK}\K{_PASSWORD}|{_TOKEN_LABEL}{_LIN
 # Each form above has one of these in it. Most texts have none, and the search for a key is slow.
 _KEY_SIGNS = (
     *("_", "sk-", "akia", "asia", "glpat-", "xox", "aiza", "eyj", "hooks.slack", "bearer", "://"),
-    *("key", "secret", "token", "passw", "passp", "passc", "pwd"),
+    *("key", "secret", "token", "passw", "passp", "passc", "pwd", "llmgate-"),
 )
 
 # Chinese and Japanese put no space around an address, so their characters end one.
@@ -76,9 +90,37 @@ _ESCAPE = r"(?<!\\)\\++(?:u([0-9a-fA-F]{4})|([nrtbf])|([\"/]))"
 
 def find_secrets(text: str, kinds: Iterable[Kind] = KINDS) -> Iterator[tuple[Kind, str]]:
     """Each secret with its kind. JSON's escapes hide none, even in JSON that is broken or nested."""
+    if (kinds := list(kinds)) == ["email"] and "@" not in text and "\\u0040" not in text:
+        return  # Every line of a gate's report is asked this, and the patterns are slow to load.
     text = _unescaped(text)
     for kind in kinds:
         yield from ((kind, secret) for secret in _FINDERS[kind](text))
+
+
+def known_keys(text: str) -> list[re.Match[str]]:
+    """Keys in a form that their issuer uses, sure enough to be rewritten in the user's data."""
+    if len(text) < 15 or not any(sign in text for sign in _ISSUED_KEY_SIGNS):
+        return []
+    # A long text in base64 would otherwise have one somewhere by chance.
+    found = re.finditer(rf"(?<![\w+-])(?<!\w/)(?:{_ISSUED_KEY})", text)
+    return [key for key in found if looks_random(key[0]) and not is_stand_in(key[0])]
+
+
+def is_stand_in(text: str) -> bool:
+    return PLACEHOLDER in text or HASHED in text or SAME_FORM in text
+
+
+def looks_random(text: str) -> bool:
+    """Unlike sk-learn-tutorial-for-2024, it has a long run of characters that spells no word."""
+    return any(
+        not run.isdigit() and (not run.isalpha() or len(re.findall("[a-z][A-Z]", run)) > 3)
+        for run in re.findall(r"[A-Za-z0-9]{12,}", text)
+    )
+
+
+def password_in_address(text: str) -> str | None:
+    found = re.search(r"://[^\s:/@]*:(\S+)@[\w\[]", text)
+    return found[1] if found else None
 
 
 def mask(text: str, kinds: Iterable[Kind] = KINDS) -> str:
@@ -89,6 +131,14 @@ def mask(text: str, kinds: Iterable[Kind] = KINDS) -> str:
 
 def mask_parts(quotation: str, found: list[tuple[Kind, str]]) -> str:
     """Mask these secrets in a text that may quote only parts of them."""
+    # An address is made of ordinary words, so a part of one counts only where it was cut or has the @.
+    emails = [secret for kind, secret in found if kind == "email"]
+    others = [(kind, secret) for kind, secret in found if kind != "email"]
+
+    def without_address(piece: "Match[str]") -> str:
+        text = piece[0].strip(".")
+        is_cut = "@" in text or "…" in piece.string[max(piece.start() - 1, 0) : piece.end() + 1]
+        return "****" if is_cut and len(text) > 2 and any(text in e for e in emails) else piece[0]
 
     def is_part(word: str) -> bool:
         digits = word.replace("-", "")  # A judge may write a card's number in other groups.
@@ -99,11 +149,14 @@ def mask_parts(quotation: str, found: list[tuple[Kind, str]]) -> str:
                 and digits.isdigit()
                 and digits in "".join(filter(str.isdigit, secret))
             )
-            for kind, secret in found
+            for kind, secret in others
         )
 
+    text = _replaced(quotation, found)
+    if emails:
+        text = pattern(r"\\.(*SKIP)(*FAIL)|[\w.%+@-]++").sub(without_address, text)
     return pattern(r"\\.(*SKIP)(*FAIL)|[\w-]{4,}+").sub(
-        lambda word: "****" if is_part(word[0]) else word[0], _replaced(quotation, found)
+        lambda word: "****" if is_part(word[0]) else word[0], text
     )
 
 

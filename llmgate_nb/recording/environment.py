@@ -1,0 +1,91 @@
+"""The variables that the app runs with, and the secrets among them."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from ..common.errors import LlmgateError
+from ..common.files import ENCODING, naming
+from ..common.secrets import PLACEHOLDER, Secrets, is_secret_variable, names_a_secret
+from .installed import search_path
+from .project_files import project_folders, project_top
+from .recipe import Recipe
+
+_OTHER_KEY_NAMES = {
+    "GOOGLE_GEMINI_BASE_URL": "GEMINI_API_KEY",
+    "OPENAI_API_BASE": "OPENAI_API_KEY",
+    "AZURE_OPENAI_ENDPOINT": "AZURE_OPENAI_API_KEY",
+}
+_TEMPLATES = (".example", ".sample", ".template", ".dist")
+
+
+def key_variable(service: str) -> str | None:
+    """X_API_KEY, for the service X_BASE_URL."""
+    if service in _OTHER_KEY_NAMES:
+        return _OTHER_KEY_NAMES[service]
+    return f"{service.removesuffix('_BASE_URL')}_API_KEY" if service.endswith("_BASE_URL") else None
+
+
+class Environment:
+    """What the shell, the project's `.env` files and the recipe give to the app."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe, top, folder = recipe, project_top(recipe), recipe.folder.resolve()
+        above = [each for each in reversed((folder, *folder.parents)) if each.is_relative_to(top)]
+        files = (file for f in (*project_folders(top), *above) for file in sorted(f.glob(".env*")))
+        # The app may load any of them, so the secrets of all are masked.
+        self.dotenvs: dict[Path, dict[str, str]] = {}
+        for file in filter(_is_dotenv, files):
+            with suppress(LlmgateError):  # Such as one that is encrypted.
+                self.dotenvs[file] = _variables_in(file)
+        self.shell, replay = dict(os.environ) | recipe.env, recipe.keys.replay
+        # Where keys and addresses are taken from.
+        self.users: dict[str, str] = {}
+        for file in (each / ".env" for each in above if replay):
+            self.users |= _variables_in(file) if file.is_file() else {}
+        self.users |= {name: value for name, value in self.shell.items() if value}
+        self.settings = dict(replay.env) if replay else {}
+        keys = filter(None, map(key_variable, replay.services if replay else ()))
+        # The credentials that the recipe knows of, each with what a replay gets in its place.
+        self.placeholders = dict.fromkeys(keys, PLACEHOLDER) | {
+            name: value for name, value in self.settings.items() if names_a_secret(name)
+        }
+        given = (self.shell | self.settings).get("PYTHONPATH", "")
+        self._search_path = search_path(recipe, given)
+
+    def secrets(self) -> Secrets:
+        """A value that the recipe itself spells out is no secret."""
+        sources = [
+            {name: value for name, value in source.items() if self.settings.get(name) != value}
+            for source in (*self.dotenvs.values(), self.shell)
+        ]
+        for name in self._recipe.keys.headers_env.values():
+            sources.append({f"{name}_TOKEN": self.shell.get(name, "")})
+        return Secrets(*sources, stand_ins=self.placeholders)
+
+    def for_app(self, *, with_keys: bool) -> dict[str, str]:
+        """The settings are the same either way. Without keys, a gate on a laptop runs as in CI."""
+        shell, replay = {"PYTHONUTF8": "1"} | self.shell, self._recipe.keys.replay
+        path = {"PYTHONPATH": self._search_path} if self._search_path else {}
+        if replay is None:
+            return shell | path
+        # The order of a set and the local time would differ between two runs or two machines.
+        given = {"PYTHONHASHSEED": "0", "TZ": "UTC"} | self.placeholders | self.settings
+        if with_keys:
+            given |= {name: self.users[name] for name in self.placeholders if name in self.users}
+        elif not replay.allow.connections:  # Those are real in every run, and need their passwords.
+            shell = {n: value for n, value in shell.items() if not is_secret_variable(n, value)}
+        direct = f"127.0.0.1,{shell.get('no_proxy') or shell.get('NO_PROXY', '')}".strip(",")
+        return shell | given | path | {"no_proxy": direct, "NO_PROXY": direct}
+
+
+def _is_dotenv(file: Path) -> bool:
+    is_named_so = file.name == ".env" or file.name.startswith(".env.")
+    return is_named_so and file.suffix not in _TEMPLATES and file.is_file()
+
+
+def _variables_in(file: Path) -> dict[str, str]:
+    with naming(file):
+        return {name: v for name, v in dotenv_values(file, encoding=ENCODING).items() if v}

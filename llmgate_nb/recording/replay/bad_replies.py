@@ -1,0 +1,83 @@
+"""Replies that say how a service was just then, and that must not be its answer for ever."""
+
+import re
+from contextlib import suppress
+
+from ...cases.conversation import ends_early, failure_in_reply, lacks_a_completion
+from ...common.errors import LlmgateError
+from ...common.jsontext import clip, parse
+from ...common.secrets import is_filtered, refuses_the_key
+from .bodies import content_of
+from .calls import Call, is_model_call
+
+_PAGE = re.compile(r"(?i)\s*<(?:!doctype html|html|head|body|h1)")
+_PASSING = re.compile(
+    r"(?i)rate.?limit|quota|overload|unavailable|timed?.?out|try again|internal.(?:server.)?error"
+    r"|too many|maintenance|bad gateway|just a moment|captcha|credit|billing"
+)
+_TITLE = re.compile(r"(?is)<(?:title|h1)[^>]*>(.*?)</")
+_TOO_LONG = re.compile(r"(?i)context.(?:length|window)|too long|too many tokens|exceeds the max")
+
+
+def problem_with(call: Call) -> str | None:
+    """What the service did, if this attempt failed. Such a reply is not what the app gets on replay."""
+    if call.request.is_function:
+        return None
+    status, text, is_models = call.status, _text(call), is_model_call(call.request)
+    if status in (407, 408, 425, 429) or status >= 500 or refuses_the_key(status, text):
+        return f"answered HTTP {status}: {excerpt(text)}"
+    if status == 403 and is_models and not is_filtered(status, text):
+        return f"answered HTTP {status}: {excerpt(text)}"
+    if status != 200:
+        return None
+    # A tool's own error, such as "no such city", is an answer like any other.
+    failed = failure_in_reply(text)
+    if failed and (is_models or call.reply.stream or _PASSING.search(failed)):
+        return f"answered with an error: {excerpt(failed)}"
+    if ends_early(text) or _is_broken_json(call, text):
+        return f"stopped in the middle of its reply: {excerpt(text)}"
+    if not (is_models and call.request.method == "POST"):
+        return None
+    if not text.strip() or (call.reply.stream and "data:" not in text):
+        return "answered with nothing"
+    if _PAGE.match(text) or lacks_a_completion(call.request.path, text):
+        return f"answered with something else than a model's reply: {excerpt(text)}"
+    return None
+
+
+def may_be_a_failure(call: Call) -> bool:
+    """A reply such as a tool's 403 may also be the answer. So it is stored, and asked for again."""
+    if call.request.is_function:
+        return False
+    if problem_with(call):
+        return True
+    status, text = call.status, _text(call)
+    if status >= 400:
+        if is_filtered(status, text) or _TOO_LONG.search(text):  # These are about the request.
+            return False
+        return status == 403 or is_model_call(call.request) or bool(_PASSING.search(text))
+    if status != 200 or call.request.method not in ("GET", "POST"):
+        return False
+    if _PAGE.match(text):
+        title = _TITLE.search(text)
+        return call.request.method == "POST" or bool(title and _PASSING.search(title[1]))
+    return not text.strip() and "json" in call.headers.get("content-type", "")
+
+
+def excerpt(text: str) -> str:
+    return clip(" ".join(text.split()), 300)
+
+
+def _text(call: Call) -> str:
+    return content_of(call.reply).decode(errors="replace")
+
+
+def _is_broken_json(call: Call, text: str) -> bool:
+    """Servers also call lines of JSON by that name, so only the last line need be whole."""
+    is_json = "json" in call.headers.get("content-type", "") and text.startswith(("{", "["))
+    if not (is_json and call.reply.text):
+        return False
+    for whole in (text, text.rstrip().rpartition("\n")[2]):
+        with suppress(LlmgateError):
+            return not isinstance(parse(whole), dict | list)
+    return not text.rstrip().endswith(("}", "]"))  # Such as JSON with a NaN in it.

@@ -1,0 +1,42 @@
+"""Calls that were stored in format 1, whose requests were masked by other rules.
+
+A gate matches them as they are. `record` writes them again in today's form, with no call.
+"""
+
+import base64
+
+from msgspec.structs import replace
+
+from ...common.secrets import PLACEHOLDER, Secrets, hashed, is_stand_in
+from .bodies import body_of, content_of
+from .calls import Call, Request
+from .differences import Difference, differences
+from .matching import UPLOAD_START, Ignoring, upload_text
+
+
+def with_upload_as_text(call: Call) -> Call:
+    request = call.request
+    content = base64.b64decode(request.base64) or request.text.encode()
+    if not content.startswith(UPLOAD_START):
+        return call
+    return replace(call, request=replace(request, base64="", text=upload_text(content, Secrets())))
+
+
+def is_same_request(stored: Request, now: Request, ignoring: Ignoring, secrets: Secrets) -> bool:
+    def is_only_masking(found: Difference) -> bool:
+        if not (isinstance(found.was, str) and isinstance(found.now, str)):
+            return False
+        is_masked_now = is_stand_in(found.now) and len(found.now.split()) <= 2
+        was_masked = found.was in (PLACEHOLDER, hashed(found.now))
+        return is_masked_now or was_masked or secrets.text(found.was) == found.now
+
+    found = differences(ignoring.counted(stored), ignoring.counted(now))
+    return all(map(is_only_masking, found))
+
+
+def renewed(call: Call, request: Request, secrets: Secrets) -> Call:
+    """With today's form of its request, and its reply masked by today's rules."""
+    content = content_of(call.reply)
+    if (safe := secrets.reply(content)) != content:
+        call = replace(call, reply=body_of(safe, call.headers.get("content-type", "")))
+    return replace(call, request=request)

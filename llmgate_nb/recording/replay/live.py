@@ -1,0 +1,89 @@
+"""What the live runs of one `record` share: the way to the real services, and the replies so far."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+
+from ...common.errors import LlmgateError
+from ...common.secrets import Secrets
+from .calls import STARTUP, Call, Incoming, Outgoing, Request, Traffic
+from .exchange import Forwarded, refusal
+from .forward import Forwarder, KeyMissing
+from .old_objects import builds_on_its_own_objects
+
+
+class Live:
+    """A live run reuses what is paid for, and sends only the rest.
+
+    `cases` are those that run live now. `stop` is set once no call can succeed.
+    """
+
+    def __init__(
+        self,
+        forwarder: Forwarder,
+        secrets: Secrets,
+        stored: Mapping[str, list[Call]],
+        keep: Callable[[Call], None],
+    ) -> None:
+        """A function's result among `stored` stands for its run, so it must be of an unfinished one."""
+        self._forwarder, self._keep, self.secrets = forwarder, keep, secrets
+        self._calls = dict(stored)
+        self._began: dict[str, datetime] = {}
+        # By the id of the stored reply, which is the same in each copy of its call.
+        self._new: dict[int, tuple[Call, Outgoing]] = {}
+        self.cases: set[str] = set()
+        self.stop: LlmgateError | None = None
+
+    @property
+    def new_calls(self) -> int:
+        return len(self._new)
+
+    def all_calls(self) -> Iterator[Call]:
+        return (call for calls in self._calls.values() for call in calls)
+
+    def keep_time_of_import(self, began: datetime) -> None:
+        """Cases that are not run again may have a date in their prompt that was read at import."""
+        self._began.setdefault(STARTUP, began)
+
+    def began(self, case: str) -> datetime:
+        """The real time, and the same for each try."""
+        return self._began.setdefault(case, datetime.now(UTC))
+
+    def reusable(self, case: str) -> list[Call]:
+        calls = self._calls.get(case, [])
+        if case == STARTUP:  # Each process needs what its functions do at import.
+            return [call for call in calls if not call.request.is_function]
+        if builds_on_its_own_objects(call for call in calls if not self.as_it_came(call)):
+            self.forget_old_replies([case])
+        return self._calls.get(case, [])
+
+    def remember(self, case: str, traffic: Traffic) -> None:
+        """For another try, or another lane's start-up."""
+        self._calls[case] = [*traffic.calls, *traffic.unused]
+
+    def forget_old_replies(self, cases: Iterable[str]) -> None:
+        for case in cases:
+            calls = self._calls.get(case, [])
+            self._calls[case] = [c for c in calls if c.request.is_function or self.as_it_came(c)]
+
+    def keep(self, call: Call, outgoing: Outgoing) -> None:
+        """Before the app gets it, so that a run that is killed loses none."""
+        self._new[id(call.reply)] = call, outgoing
+        self._keep(call)
+
+    def as_it_came(self, call: Call) -> Outgoing | None:
+        """A reply of this run, with its tokens and cookies. None for an older one."""
+        new = self._new.get(id(call.reply))
+        return new[1] if new else None
+
+    async def forward(
+        self, case: str, incoming: Incoming, request: Request, secrets: Secrets
+    ) -> Forwarded:
+        try:
+            return await self._forwarder.send(incoming, request, secrets)
+        except KeyMissing as error:
+            who = "importing the app" if case == STARTUP else f"case {case}"
+            stop = LlmgateError(f"{who} makes a new request, which needs a key: {error}")
+        except LlmgateError as error:
+            stop = error
+        self.stop = self.stop or stop
+        return Forwarded(refusal(str(stop)), None, str(stop))

@@ -1,0 +1,101 @@
+"""Tell when a new request names something that a service made in an earlier recording.
+
+A stored reply may hold the id of a conversation, a vector store or a job, or a token. That object
+may be gone, or may remember what today's code no longer tells it. So the case is run afresh.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+
+from ...cases.conversation import made_by_service
+from ...common.jsontext import as_text, leaves
+from ...common.secrets import is_stand_in
+from .bodies import content_of
+from .calls import Call, Request
+
+_ID_NAME = re.compile(
+    r"(?:\A|_)(?:id|name|ur[il]|handle|token)s?\Z|[a-z](?:Id|ID|Token|Ur[il])s?\Z"
+)
+_LONG = 6  # A shorter id, such as 7, counts only where an id is expected.
+
+
+class OldObjects:
+    """What one process of the app was told by stored replies, by service, with the case of each."""
+
+    def __init__(self) -> None:
+        self._cases: dict[tuple[str, str], str] = {}
+
+    def note(self, call: Call) -> None:
+        for name in _ids_in(call):
+            self._cases[call.request.service, name] = call.case
+
+    def cases_behind(self, request: Request, headers: Iterable[str] = ()) -> set[str]:
+        """Those whose stored replies gave an id that this request uses."""
+        if not self._cases:
+            return set()
+        used = _words_in(request, headers)
+        return {
+            case
+            for (service, name), case in self._cases.items()
+            if name in used and (len(name) >= _LONG or service == request.service)
+            if not is_stand_in(name) or service == request.service
+        }
+
+
+def builds_on_its_own_objects(calls: Iterable[Call]) -> bool:
+    """Then a new request is likely to as well, and the case is better run afresh from its start."""
+    objects = OldObjects()
+    for call in calls:
+        if "cookie" in call.credentials or objects.cases_behind(call.request):
+            return True
+        objects.note(call)
+    return False
+
+
+def _ids_in(call: Call) -> set[str]:
+    request = call.request
+    if request.is_function or call.status >= 300:
+        return set()
+    text = content_of(call.reply).decode(errors="replace").strip()
+    found = set()
+    for field, value in made_by_service(text, with_lists=call.status in (201, 202)):
+        word = as_text(value)
+        is_like_an_id = isinstance(value, str) and len(word) >= _LONG and re.search(r"\d", word)
+        is_id = _ID_NAME.search(field) or is_like_an_id
+        # A GET makes nothing, but may give out a token.
+        if is_stand_in(word) or (is_id and request.method != "GET"):
+            found.add(word)
+    if request.method != "GET":
+        found.add(call.headers.get("location", ""))
+        found.add(text.strip('"') if re.fullmatch(r'"?[\w.:-]*\d[\w.:-]*"?', text) else "")
+    # Of an address, the app may use only the end.
+    found |= {
+        urlsplit(word).path.rpartition("/")[2] for word in found if word.startswith(("/", "http"))
+    }
+    return {word for word in found if re.fullmatch(r"\S{1,300}", word)} - _words_in(request, ())
+
+
+def _words_in(request: Request, headers: Iterable[str]) -> set[str]:
+    """Where a request may name an object. A text for a model names none, whatever it mentions."""
+    steps = unquote(request.path).split("/")
+    runs = {"/".join(steps[start:end]) for end in range(len(steps) + 1) for start in range(end)}
+    words = runs | {run.rpartition(":")[0] for run in runs}  # As in /files/abc:download.
+    words |= {word for value in headers for word in value.split() if len(word) >= _LONG}
+    words |= set(re.findall(r"\r\n\r\n(\S+)\r\n", request.text))  # The fields of an upload.
+    fields = msgspec.to_builtins([request.query, request.form, request.json or None])
+    return words | set(_values(fields, ""))
+
+
+def _values(value: Any, field: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _values(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _values(item, field)
+    else:
+        yield from (word for word in leaves(value) if len(word) >= _LONG or _ID_NAME.search(field))

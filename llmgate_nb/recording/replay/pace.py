@@ -1,0 +1,129 @@
+"""When each reply of a case reaches the app, and what the app's clock then shows.
+
+Parallel calls get their replies one at a time, in the recorded order. The next goes out once the
+app has dealt with the last, so that `as_completed` gives the same order on every replay.
+"""
+
+import asyncio
+import heapq
+import mmap
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from tempfile import NamedTemporaryFile
+from typing import NamedTuple
+
+from ..processes import CAN_TELL_IF_BUSY
+from .calls import Call
+
+# Waits are counted in ticks and not in seconds, so that a busy machine stretches them too.
+_TICK = 0.001
+_QUIET = (
+    2 if CAN_TELL_IF_BUSY else 40
+)  # After that many idle ticks, the app has dealt with a reply.
+_LEAST_PATIENCE, _MOST_PATIENCE = 40, 3000  # Idle ticks to wait for a request that is due earlier.
+_MOST_BUSY, _MOST_BUSY_IF_SEQUENTIAL = 5000, 50
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class SharedClock:
+    """The parent's end of the app's clock. See worker/clock.py."""
+
+    def __init__(self) -> None:
+        self._file = NamedTemporaryFile(prefix="llmgate-clock-", delete=False)  # noqa: SIM115
+        self._file.write(bytes(8))
+        self._file.flush()
+        self._shared = memoryview(mmap.mmap(self._file.fileno(), 8)).cast("q")
+        self._file.close()
+        self.path = self._file.name
+
+    def show(self, time: datetime) -> None:
+        self._shared[0] = (time - _EPOCH) // timedelta(microseconds=1) * 1000
+
+
+class _Waiting(NamedTuple):
+    place: int  # In the recorded order. A call that has none comes last.
+    arrival: int
+    call: Call
+    turn: asyncio.Future[None]
+
+
+class Pace:
+    def __init__(
+        self,
+        began: datetime,
+        recorded: Sequence[Call],
+        clock: SharedClock,
+        is_busy: Callable[[], bool],
+    ) -> None:
+        self.began = self.time = began
+        self._recorded, self._clock, self._is_busy = recorded, clock, is_busy
+        self._places = {id(call): place for place, call in enumerate(recorded)}
+        self._next = 0  # The first recorded call that is neither answered nor given up on.
+        self._waiting: list[_Waiting] = []
+        self._arrivals = count()
+        self._giving: asyncio.Task[None] | None = None
+        self._has_given = self._is_never_idle = False
+        clock.show(began)
+
+    async def turn(self, call: Call) -> None:
+        """Wait until the app is to get this reply."""
+        place = self._places.get(id(call), len(self._recorded))
+        waiting = _Waiting(place, next(self._arrivals), call, asyncio.Future())
+        heapq.heappush(self._waiting, waiting)
+        if self._giving is None or self._giving.done():
+            self._giving = asyncio.create_task(self._give())
+        await waiting.turn
+
+    def move_to(self, time: datetime) -> None:
+        self.time = max(self.time, time)
+        self._clock.show(self.time)
+
+    def give_up_order(self) -> None:
+        """After a request with no stored reply, the rest may never come."""
+        self._next = len(self._recorded)
+
+    async def until_quiet(self) -> None:
+        """An app may leave a request to a thread, and give its answer before that is sent."""
+        await self._idle_for(lambda: (_LEAST_PATIENCE // 4, _MOST_BUSY_IF_SEQUENTIAL))
+
+    async def _give(self) -> None:
+        while self._waiting:
+            await self._idle_for(self._ticks)
+            first = heapq.heappop(self._waiting)
+            self._next, self._has_given = max(self._next, first.place + 1), True
+            if not first.turn.cancelled():
+                first.turn.set_result(None)
+            await asyncio.sleep(0)  # The reply is written now.
+
+    async def _idle_for(self, ticks: Callable[[], tuple[int, int]]) -> None:
+        """`ticks` gives the idle ticks to wait for, and the most busy ones to put up with."""
+        idle = busy = 0
+        while True:
+            needed, most_busy = ticks()
+            if not needed:
+                return
+            if self._is_busy():
+                idle, busy = 0, busy + 1
+            else:
+                idle += 1
+            if busy > _MOST_BUSY:
+                self._is_never_idle = True
+            if idle >= needed or busy > most_busy:
+                return
+            await asyncio.sleep(_TICK)
+
+    def _ticks(self) -> tuple[int, int]:
+        first = self._waiting[0]
+        sent = (first.call.at or datetime.now(UTC)) - timedelta(milliseconds=first.call.ms)
+        most_busy = _MOST_BUSY_IF_SEQUENTIAL if self._is_never_idle else _MOST_BUSY
+        if due := self._recorded[self._next : first.place]:
+            # The app may send one of these as late as it got its reply in the live run.
+            times = [call.at for call in due if call.at and not call.during_function]
+            patience = round((max([sent, *times]) - sent).total_seconds() / _TICK)
+            return _LEAST_PATIENCE + min(patience, _MOST_PATIENCE), most_busy
+        if not self._has_given:
+            return 0, 0
+        if len(self._waiting) > 1 or sent + timedelta(milliseconds=1) < self.time:
+            return _QUIET, most_busy
+        return int(CAN_TELL_IF_BUSY), _MOST_BUSY_IF_SEQUENTIAL

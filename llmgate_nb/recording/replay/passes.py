@@ -1,0 +1,222 @@
+"""How `record` comes by each case's calls: it replays what is stored, and runs live what misses."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from ...cases.case import Case
+from ..environment import Environment
+from ..journal import Entry, Journal
+from ..recipe import Recipe
+from ..runner import Played, crash_error
+from ..summary import progress
+from .calls import STARTUP, Call, CaseCalls
+from .forward import Forwarder
+from .lane import Play
+from .live import Live
+from .results import require_calls, require_no_effects
+
+Run = dict[str, Played]  # By the case's id, with the start-up first.
+NOTHING_WRITTEN = "Nothing was written, and the replies are kept for the next try."
+ON_REPLAY = (
+    "That was on replay, where it has no keys. If it needs a variable, give one under `replay.env`."
+)
+
+
+class Passes:
+    """A pass is one run of the app over the cases, live or on replay."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        environment: Environment,
+        forwarder: Forwarder,
+        cases: Sequence[Case],
+        concurrency: int,
+    ) -> None:
+        self._recipe, self._environment, self._forwarder = recipe, environment, forwarder
+        self._cases, self._concurrency = cases, concurrency
+        # Each case's stored runs that have not missed yet. A replay uses the first.
+        self._stored: defaultdict[str, list[CaseCalls]] = defaultdict(list)
+        self._live_results: Run = {}
+        self._add: Callable[[Entry], None] = lambda entry: None
+        self._live = Live(forwarder, environment.secrets(), {}, lambda call: None)
+
+    @property
+    def new_calls(self) -> int:
+        return self._live.new_calls
+
+    def start_from(self, committed: Mapping[str, list[CaseCalls]], journal: Journal) -> None:
+        """What an unfinished run left comes before what is committed, since it is newer."""
+        finished = {e.finished.case: e.finished for e in journal.entries if e.finished}
+        unfinished = defaultdict(list)
+        for entry in journal.entries:
+            if entry.call:
+                unfinished[entry.call.case].append(entry.call)
+        reusable = {}
+        for name in {*committed, *finished, *unfinished}:
+            versions = [finished[name]] if name in finished else []
+            versions += committed.get(name, [])
+            older = _each_once(committed.get(name, []))
+            stale = {id(c) for v in versions for c in v.calls if self._is_to_be_asked_again(c)}
+            self._stored[name] = [v for v in versions if stale.isdisjoint(map(id, v.calls))]
+            older = [c for c in older if not c.request.is_function and id(c) not in stale]
+            newer = [call for call in unfinished[name] if not self._is_to_be_asked_again(call)]
+            reusable[name] = newer + older if journal.was_fresh else older + newer
+        if STARTUP not in committed and not self._stored[STARTUP]:  # Format 1 has no line for it.
+            self._stored[STARTUP] = [CaseCalls(STARTUP)]
+        self._add = journal.add
+        self._live = Live(
+            self._forwarder,
+            self._live.secrets,
+            reusable,
+            lambda call: journal.add(Entry(call=call)),
+        )
+
+    def until_all_replay(self) -> tuple[Run, Run]:
+        """Two runs of each case on the same replies. The second is a replay, as a gate will make it."""
+        has_stored = self._stored[STARTUP] and any(self._stored[case.id] for case in self._cases)
+        before = self._replay_trying_each_version() if has_stored else {}
+        while True:
+            if missing := self._missing(before):
+                self._run_live(missing)
+            first = before | self._live_results
+            if len(first) > len(self._cases):
+                self._require_something(first)
+            after = self._replay_trying_each_version()
+            # What a live case leaves in the app's memory may change another case, once.
+            is_settled = not missing or all(
+                name in first and first[name].attempt.answer == played.attempt.answer
+                for name, played in after.items()
+                if name not in self._live_results
+            )
+            if is_settled and not self._missing(after):
+                return first, after
+            before = after
+
+    def all_live(self) -> Run:
+        """With nothing stored, and no replay. A case that hangs is a crash like any other."""
+        self._live.cases = {case.id for case in self._cases}
+        return self._live_pass(self._cases, stops_if_fatal=False)
+
+    def replay(self, stored: Mapping[str, CaseCalls]) -> Run:
+        cases = [case for case in self._cases if case.id in stored]
+        # A gate runs a function in one process. A command shares nothing between its cases.
+        lanes = self._concurrency if self._recipe.keys.command else 1
+        play = Play(self._recipe, self._environment, stored)
+        with progress(len(cases)) as advance:
+
+            def go_on(played: Played) -> bool:
+                advance(played)
+                return not _is_fatal(played)
+
+            run = play.run(cases, lanes, go_on)
+        require_no_effects(self._recipe, run.values())
+        for played in run.values():
+            is_broken_import = played.case.id == STARTUP and played.attempt.problem
+            if _is_fatal(played) or (is_broken_import and not played.traffic.missed):
+                raise crash_error(played, f"{ON_REPLAY} {NOTHING_WRITTEN}")
+        return run
+
+    def _is_to_be_asked_again(self, call: Call) -> bool:
+        """Someone with no key can still record a change that needs none."""
+        forwarder = self._forwarder
+        return forwarder.should_ask_again(call) and forwarder.has_key_for(call.request.service)
+
+    def _replay_trying_each_version(self) -> Run:
+        while True:
+            run = self.replay({name: each[0] for name, each in self._stored.items() if each})
+            missed = [name for name, played in run.items() if played.traffic.missed]
+            if not (others := [name for name in missed if len(self._stored[name]) > 1]):
+                break
+            for name in others:
+                del self._stored[name][0]
+        for name, played in run.items():
+            if not (played.attempt.problem or played.traffic.missed or name in self._live_results):
+                self._stored[name] = [calls_of(played)]
+        return run
+
+    def _missing(self, run: Run) -> set[str]:
+        names = (STARTUP, *(case.id for case in self._cases))
+        missed = {name for name, played in run.items() if played.traffic.missed}
+        missing = {name for name in names if name in missed or not self._stored[name]}
+        return missing - self._live_results.keys()
+
+    def _run_live(self, names: set[str]) -> None:
+        startup = self._stored[STARTUP]
+        is_partial = any(case.id not in names for case in self._cases)
+        if is_partial and startup and startup[0].began:
+            self._live.keep_time_of_import(startup[0].began)
+        while names:
+            self._live.cases = names
+            cases = [case for case in self._cases if case.id in names]
+            if cases and self._concurrency == 1 and self._recipe.keys.function:
+                # The app may remember one case in the next, so the earlier ones are replayed.
+                cases = list(self._cases[: self._cases.index(cases[-1]) + 1])
+            run = self._live_pass(cases, stops_if_fatal=True)
+            outdated = {name for played in run.values() for name in played.traffic.outdated}
+            self._live.forget_old_replies(outdated)
+            for name in {*names, STARTUP}.intersection(run) - outdated:
+                self._take_live(run[name])
+            if STARTUP in outdated:  # Whichever of them used its objects will now miss.
+                self._live_results.clear()
+            names = outdated | (names - run.keys())
+
+    def _take_live(self, played: Played) -> None:
+        name, new = played.case.id, calls_of(played)
+        self._live_results[name], old = played, self._stored[name]
+        # The app is imported for each live run, and that alone must not change the file.
+        is_as_before = name == STARTUP and old and _content(old[0]) == _content(new)
+        self._stored[name] = [old[0] if is_as_before else new]
+
+    def _live_pass(self, cases: Sequence[Case], *, stops_if_fatal: bool) -> Run:
+        live, stored = self._live, {name: each[0] for name, each in self._stored.items() if each}
+        with progress(len(cases)) as advance:
+
+            def go_on(played: Played) -> bool:
+                advance(played)
+                is_live = played.case.id in (*live.cases, STARTUP)
+                if is_live and not (played.attempt.problem or played.traffic.outdated):
+                    self._add(Entry(finished=calls_of(played)))
+                is_over = stops_if_fatal and _is_fatal(played)
+                return not (live.stop or is_over or STARTUP in played.traffic.outdated)
+
+            play = Play(self._recipe, self._environment, stored, live)
+            run = play.run(cases, self._concurrency, go_on)
+        if live.stop:
+            raise live.stop
+        require_no_effects(self._recipe, run.values())
+        if run[STARTUP].attempt.problem and not run[STARTUP].traffic.outdated:
+            raise crash_error(run[STARTUP])
+        if stops_if_fatal and (fatal := next(filter(_is_fatal, run.values()), None)):
+            raise crash_error(fatal, NOTHING_WRITTEN)
+        return run
+
+    def _require_something(self, run: Run) -> None:
+        cases = [played for name, played in run.items() if name != STARTUP]
+        if any(played.traffic.missed for played in cases):
+            return
+        if all(played.attempt.problem for played in cases):
+            raise crash_error(cases[0], "It failed on every case, so nothing was written.")
+        if not any(played.attempt.problem for played in cases):
+            require_calls(self._recipe, run.values(), ", so nothing was written")
+
+
+def calls_of(played: Played) -> CaseCalls:
+    return CaseCalls(played.case.id, played.traffic.began, list(played.traffic.calls))
+
+
+def _is_fatal(played: Played) -> bool:
+    """After a refused request, a hang or a death may be the app's way of failing."""
+    return played.attempt.fatal and not (played.traffic.missed or played.traffic.outdated)
+
+
+def _content(run: CaseCalls) -> object:
+    return run.began, [(call.request, call.reply, call.credentials) for call in run.calls]
+
+
+def _each_once(versions: Iterable[CaseCalls]) -> list[Call]:
+    """The two sides of a merge may have calls in common."""
+    calls: list[Call] = []
+    for version in versions:
+        calls += [call for call in version.calls if call not in calls]
+    return calls

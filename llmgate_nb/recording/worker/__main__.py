@@ -1,0 +1,123 @@
+"""Import the app, and answer each case that the parent sends."""
+
+import faulthandler
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from copy import deepcopy
+from pathlib import Path
+from queue import SimpleQueue
+from traceback import TracebackException
+from typing import Any
+
+from ...cases.case import Case
+from ...common import modules
+from ...common.calling import finished
+from ...common.errors import LlmgateError, describe_crash
+from ..answers import answer_columns
+from .clock import use_shared_clock
+from .drivers import watch_drivers
+from .effects import Fence
+from .functions import Functions
+from .importing import Importer, is_ours
+from .messages import Ask, Attempt, Channel, Done, Message, Start, hung
+from .reading import Reads, sort_folders
+from .sqlite import watch_sqlite
+
+_MOST_THREADS = 1024  # The parent decides how many cases run at once.
+
+
+class _Worker:
+    def __init__(self, start: Start, channel: Channel) -> None:
+        self._start, self._channel = start, channel
+        importer = Importer()
+        self._fence: Fence | None = None
+        self._functions: Functions | None = None
+        if rules := start.replay:
+            use_shared_clock(rules.clock)
+            self._fence = Fence(rules, start.project, start.function)
+            watch_sqlite(self._fence, importer)
+            watch_drivers(self._fence, importer)
+            if rules.sorts_folders:
+                sort_folders()
+        self._reads = Reads(start.project)
+        self._app: Callable[[Case], Any]
+        with self._attempt(start.number):
+            if rules and self._fence and rules.functions:
+                self._functions = Functions(channel, self._fence, start.project)
+                self._functions.watch(rules.functions, importer)
+            self._app = modules.load(start.function, Path(start.folder))
+            if not callable(self._app):
+                raise LlmgateError(f"{start.function} is not a function")
+
+    def answer(self, ask: Ask) -> None:
+        with self._attempt(ask.number) as attempt:
+            answer = finished(self._app(deepcopy(ask.case)), self._start.timeout)
+            attempt.answer = answer_columns(self._start.returns, answer)
+
+    @contextmanager
+    def _attempt(self, number: int) -> Iterator[Attempt]:
+        attempt, end = Attempt(), time.monotonic() + self._start.timeout
+        try:
+            yield attempt
+        except BaseException as error:
+            attempt = Attempt(problem=_text(describe_crash(error)), details=_traceback(error))
+            if isinstance(error, TimeoutError) and time.monotonic() >= end:
+                attempt.problem, attempt.fatal = hung(self._start.timeout), True
+        # The app may have swallowed the error that told it of either of these.
+        if self._functions and self._functions.problem:
+            attempt = Attempt(problem=_text(self._functions.problem), fatal=True)
+        if self._fence and (effects := self._fence.take_effects()):
+            attempt = Attempt(problem="it was stopped before an effect", effects=effects)
+        attempt.opened, attempt.variables = self._reads.take()
+        self._channel.send(Done(number, attempt))
+
+
+def main() -> None:
+    # The app may read and print what it likes, so the pipes move out of its way.
+    asked, told = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    if hasattr(os, "register_at_fork"):  # A child that kept the pipe would hide our death.
+        os.register_at_fork(after_in_child=told.close)
+    faulthandler.enable(2)
+    if hasattr(faulthandler, "register"):  # When the parent ends a hung app, show where it was.
+        faulthandler.register(signal.SIGTERM, 2, chain=True)
+    messages: SimpleQueue[Message | None] = SimpleQueue()
+    channel = Channel(asked, told, messages.put)
+    if not isinstance(start := messages.get(), Start):
+        return
+    worker = _Worker(start, channel)
+    with ThreadPoolExecutor(_MOST_THREADS) as threads:
+        while ask := messages.get():
+            if not isinstance(ask, Ask):
+                continue
+            if start.replay:  # Every request and effect must belong to one case.
+                worker.answer(ask)
+            else:
+                threads.submit(worker.answer, ask)
+
+
+def _traceback(error: BaseException) -> list[str]:
+    if isinstance(error, LlmgateError):
+        if error.__context__ is None:
+            return []
+        error = error.__context__  # Such as what stopped the import.
+    told = TracebackException.from_exception(error)
+    link: TracebackException | None = told
+    while link:
+        link.stack[:] = [frame for frame in link.stack if not is_ours(frame.filename)]
+        link = link.__cause__ or link.__context__
+    return _text("".join(told.format())).splitlines()
+
+
+def _text(text: str) -> str:
+    """JSON has no room for a lone surrogate."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+if __name__ == "__main__":
+    main()

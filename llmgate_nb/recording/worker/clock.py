@@ -1,0 +1,100 @@
+"""The app's clock, which shows the same times in a live run and in each replay of it.
+
+It moves in steps: to the case's start, and then to the time of each reply. The parent writes the
+step to a small file that both processes map. Within a step, only sleeping moves it. It is never
+ahead of the real clock, and a running function of the recipe's `functions` sees the real one.
+"""
+
+import asyncio
+import inspect
+import mmap
+import sys
+import time
+from collections import Counter
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from .running import is_inside_a_function
+
+_SECOND = 10**9  # Times here are in nanoseconds.
+# Code that reads the clock this often in a step that is this old is waiting for it to move.
+_WAITING_READINGS, _WAITING_TIME = 10, _SECOND
+_slept: ContextVar[tuple[int, int]] = ContextVar("slept", default=(0, 0))  # A step, and how long.
+
+
+def use_shared_clock(path: str) -> None:
+    # time_machine imports pytest if it can, which is slow, and which some apps take as a sign.
+    sys.modules["pytest"] = None  # type: ignore[assignment]
+    import time_machine
+
+    del sys.modules["pytest"]
+    traveller = time_machine.travel(0, tick=False).start()
+    clock = _Clock(path, time_machine.escape_hatch.time.time_ns)
+    traveller.time_ns = clock.now  # type: ignore[method-assign]
+    sleep, async_sleep = time.sleep, asyncio.sleep
+
+    def counted_sleep(seconds: float, /) -> None:
+        sleep(clock.real_length(seconds))
+        clock.add_sleep(seconds)
+
+    async def counted_async_sleep(delay: float, result: Any = None) -> Any:
+        await async_sleep(clock.real_length(delay))
+        clock.add_sleep(delay)
+        return result
+
+    time.sleep, asyncio.sleep = counted_sleep, counted_async_sleep  # type: ignore[assignment]
+
+
+class _Clock:
+    def __init__(self, path: str, real: Any) -> None:
+        with Path(path).open("rb") as file:
+            self._shared = memoryview(mmap.mmap(file.fileno(), 8, access=mmap.ACCESS_READ)).cast(
+                "q"
+            )
+        self._real = real
+        self._last_step = self._latest_step = self._step_began = 0
+        self._readings: Counter[tuple[Any, ...]] = Counter()
+
+    def now(self) -> int:
+        real: int = self._real()
+        if is_inside_a_function():
+            return real
+        step = self._step()
+        passed, age = self._slept_in(step), time.perf_counter_ns() - self._step_began
+        self._readings[place := _callers()] += 1
+        if self._readings[place] > _WAITING_READINGS and age > _WAITING_TIME:
+            passed = max(passed, age)
+        return min(step + passed, real)
+
+    def add_sleep(self, seconds: float) -> None:
+        if seconds > 0 and not is_inside_a_function():
+            step = self._step()
+            _slept.set((step, self._slept_in(step) + int(seconds * _SECOND)))
+
+    def real_length(self, seconds: float) -> float:
+        """The last case may be of a later day, and a rate limiter would wait until that day."""
+        step = self._step()
+        set_back = (self._latest_step - step) / _SECOND
+        return seconds - set_back if 1 < set_back <= seconds else seconds
+
+    def _step(self) -> int:
+        if (step := self._shared[0]) != self._last_step:
+            self._last_step, self._latest_step = step, max(step, self._latest_step)
+            self._step_began, self._readings = time.perf_counter_ns(), Counter()
+        return step
+
+    @staticmethod
+    def _slept_in(step: int) -> int:
+        slept_step, length = _slept.get()
+        return length if slept_step == step else 0
+
+
+def _callers() -> tuple[Any, ...]:
+    """The innermost few lines, so that the callers of one helper are told apart."""
+    lines: list[tuple[str, int]] = []
+    frame = inspect.currentframe()
+    while frame and len(lines) < 5:
+        lines.append((frame.f_code.co_filename, frame.f_lineno))
+        frame = frame.f_back
+    return tuple(lines)

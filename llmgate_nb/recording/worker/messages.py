@@ -1,0 +1,152 @@
+"""What the app's process and its parent tell each other, as lines of JSON on two pipes."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from threading import Lock, Thread
+from typing import IO, Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from ...cases.case import Case
+from ...common.jsontext import encode
+
+EffectKind = Literal["connections", "files", "programs"]  # As a recipe's `allow` names them.
+Access = Literal["read", "write", "either"]
+
+
+class Effect(Struct, frozen=True):
+    """Something that the app was about to do to the world, and was stopped from doing."""
+
+    kind: EffectKind
+    target: str
+    function: str  # The app's own function that did it, as `module:name`, if one could be listed.
+    line: str  # Such as orders.py:12.
+
+
+class Opened(Struct, frozen=True, array_like=True):
+    """A file of the project that the app opened."""
+
+    path: str
+    access: Access
+    modified: int  # Its time of modification just then, in nanoseconds.
+
+
+class Attempt(Struct, omit_defaults=True):
+    """What came of running the app once: its columns, or a problem."""
+
+    answer: dict[str, Any] | None = None
+    problem: str = ""
+    details: list[str] = []
+    fatal: bool = False  # The app hung or died, or cannot be recorded as it is.
+    effects: list[Effect] = []
+    opened: list[Opened] = []
+    variables: list[str] = []  # The environment variables that it read.
+
+
+class ReplayRules(Struct):
+    """How the app of a recipe with `replay` is watched."""
+
+    ports: list[int]  # Those of our own server.
+    clock: str  # The file from which the app's clock is read.
+    functions: list[str]
+    allowed: dict[EffectKind, list[str]]  # Paths are absolute.
+    sorts_folders: bool
+
+
+class _Message(Struct, tag=True):
+    """An answer has the `number` of its question."""
+
+    number: int
+
+
+class Start(_Message):
+    function: str
+    folder: str
+    project: str
+    returns: str
+    timeout: float
+    replay: ReplayRules | None
+
+
+class Ask(_Message):
+    case: Case
+
+
+class Done(_Message):
+    """The answer to Start and to Ask."""
+
+    attempt: Attempt
+
+
+class Called(_Message):
+    """The app has called one of the recipe's `functions`. The parent answers with Run or Reply."""
+
+    function: str
+    arguments: dict[str, Any]
+
+
+class Run(_Message):
+    """The function is to run. The worker answers with Returned, and then gets a Reply."""
+
+
+class Returned(_Message):
+    outcome: dict[str, Any]  # With `returned` or `raised`.
+    problem: str = ""  # Why the outcome must not be stored.
+
+
+class Reply(_Message):
+    outcome: dict[str, Any]  # With `returned` or `raised`, or else an `error` of ours.
+
+
+Message = Start | Ask | Done | Called | Run | Returned | Reply
+
+
+class Channel:
+    """One end of the pipes. A message that answers no question goes to `receive`, and so does
+    None once the other end has closed."""
+
+    def __init__(
+        self, incoming: IO[bytes], outgoing: IO[bytes], receive: Callable[[Message | None], None]
+    ) -> None:
+        self._outgoing, self._writing = outgoing, Lock()
+        self._waiting: dict[int, Future[Message | None]] = {}
+        self._is_closed = False
+        Thread(target=self._read, args=[incoming, receive], daemon=True).start()
+
+    def send(self, message: Message) -> None:
+        line = encode(message) + b"\n"
+        with self._writing, suppress(OSError, ValueError):  # The other end has closed.
+            self._outgoing.write(line)
+            self._outgoing.flush()
+
+    def ask(self, message: Message) -> Future[Message | None]:
+        """The answer, which is None if the other end closes first."""
+        answer: Future[Message | None] = Future()
+        answer.set_running_or_notify_cancel()  # So that nobody can cancel it.
+        self._waiting[message.number] = answer
+        self.send(message)
+        if self._is_closed:
+            self._answer(message.number, None)
+        return answer
+
+    def _read(self, incoming: IO[bytes], receive: Callable[[Message | None], None]) -> None:
+        decoder: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
+        with incoming, suppress(msgspec.DecodeError):  # The line that a kill cut short.
+            for message in map(decoder.decode, incoming):
+                if not self._answer(message.number, message):
+                    receive(message)
+        self._is_closed = True
+        for number in list(self._waiting):
+            self._answer(number, None)
+        receive(None)
+
+    def _answer(self, number: int, message: Message | None) -> bool:
+        if waiting := self._waiting.pop(number, None):
+            waiting.set_result(message)
+        return waiting is not None
+
+
+def hung(seconds: float) -> str:
+    return f"it gave no answer within the `timeout` of {seconds:g} s"

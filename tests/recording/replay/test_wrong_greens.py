@@ -1,0 +1,220 @@
+"""Changes that must not pass unseen."""
+
+import itertools
+from pathlib import Path
+
+import pytest
+
+import llmgate_nb as lg
+
+from bot import CALLS, GATE, RECIPE, app, as_command, inputs, recipe
+from endpoint import completion
+from support import commit, git, write
+
+FIFTY = [f"q{number:02}" for number in range(50)]
+BUG = "reply = chat(case.input); return '' if case.id < 'q{:02}' else reply"
+GUARDED = "chat(case.input, 'Is it safe?'); return chat(case.input, {!r})"
+
+
+def allow_for_chance(bot, allowance):
+    inputs(*FIFTY)
+    check = f"{{id: answers, type: contains, value: Answer, {allowance}}}"
+    write(GATE, f"format: 1\nrecording: {RECIPE}\nchecks: [{check}]\n")
+    bot.record()
+    bot.command("accept", GATE)
+    git("init")
+    return commit()
+
+
+@pytest.mark.parametrize("allowance", ["baseline: true", "min_pass_rate: 0.8"])
+@pytest.mark.parametrize("broken", [1, 6])
+def test_a_bug_in_the_code_is_no_chance_until_it_is_accepted(bot, allowance, broken):
+    base = allow_for_chance(bot, allowance)
+    app(BUG.format(broken))
+    assert bot.gate() == 1
+    assert "passed on the very same replies before" in bot.said
+    assert "chance can explain" not in bot.said
+    assert bot.command("accept", GATE) == 2
+    assert [bot.record(key=False), bot.gate(), bot.record(key=False)] == [(0, 0), 1, (0, 0)]
+    assert [bot.command("accept", GATE), bot.gate()] == [0, 0]
+    assert bot.command("diff", GATE, "--base", base) == 1
+    assert "on the same replies, so the code did it" in bot.said
+    app(BUG.format(broken + 1))
+    assert [bot.record(key=False), bot.gate()] == [(0, 0), 1]
+
+
+def test_a_bug_is_found_after_a_new_prompt_and_behind_other_edits_and_a_crash(bot):
+    allow_for_chance(bot, "min_pass_rate: 0.8")
+    for body in (
+        "reply",
+        "reply if case.id != 'q07' else None",
+        "reply[1:] if case.id == 'q07' else reply",
+    ):
+        app(f"reply = chat(case.input, 'New'); return {body}")
+        bot.record()
+    app("reply = chat(case.input, 'New'); return reply[2:] if case.id == 'q07' else reply + '!'")
+    bot.record()
+    assert bot.gate() == 1
+    assert "so the code broke it, and not chance: q07" in bot.said
+    floor = lg.checks.Contains(value="Answer", min_pass_rate=0.8)
+    lg.Study("study", "bot.jsonl").export("new.gate.yaml", [floor])
+    assert "the gate is red" in bot.capsys.readouterr().out
+
+
+def test_a_new_reply_may_be_unlucky(bot):
+    base = allow_for_chance(bot, "min_pass_rate: 0.8")
+    bot.endpoint.script(completion("No."))
+    app("return chat(case.input, 'New' if case.id == 'q07' else 'Be brief.')")
+    assert (bot.record(), bot.gate(), bot.command("diff", GATE, "--base", base)) == ((0, 1), 0, 0)
+
+
+def test_diff_finds_the_bug_even_if_nothing_is_stored_to_compare_with(bot):
+    base = allow_for_chance(bot, "min_pass_rate: 0.8")
+    app(BUG.format(6))
+    Path("bot.jsonl").unlink()
+    assert (bot.record(key=False), bot.command("diff", GATE, "--base", base)) == ((0, 0), 1)
+
+
+def test_a_bug_that_comes_with_a_new_input_is_accepted_only_by_name(bot):
+    allow_for_chance(bot, "baseline: true")
+    inputs(*FIFTY, "r")
+    app(BUG.format(2))
+    assert [bot.record(), bot.gate(), bot.command("accept", GATE)] == [(0, 1), 1, 1]
+    assert bot.command("accept", GATE, "--check", "answers") == 0
+
+
+@pytest.mark.parametrize("prompt", ["Be brief.", "Be kind."])
+def test_a_guardrail_that_is_deleted_is_red_and_then_named_to_the_reviewer(bot, prompt):
+    app(GUARDED.format("Be brief."))
+    bot.record()
+    git("init")
+    base = commit()
+    app(GUARDED.format(prompt))
+    assert (bot.record()[0], bot.command("diff", GATE, "--base", base)) == (0, 0)
+    app(f"return chat(case.input, {prompt!r})")
+    assert bot.gate() == 2
+    assert "no longer makes a call that is stored, on 3 cases" in bot.said
+    assert (bot.record(key=False), "its reply was dropped" in bot.said) == ((0, 0), True)
+    assert bot.command("diff", GATE, "--base", base) == 1
+    assert '("Is it safe?") is no longer made on 3 cases' in bot.said
+
+
+@pytest.mark.parametrize("top", ["", "chat('At import')"])
+def test_a_run_with_no_call_is_refused_and_drops_nothing(bot, top):
+    app(top=top)
+    bot.record()
+    before = Path(CALLS).read_bytes(), bot.outputs()
+    app("try: return caht(case.input)\nexcept Exception: return 'Answer later. Sorry.'", top)
+    assert [bot.gate(), bot.record(), bot.record("--fresh")[0]] == [2, (2, 0), 2]
+    assert "hiding an error" in bot.said
+    assert (Path(CALLS).read_bytes(), bot.outputs()) == before
+
+
+def test_a_command_that_goes_round_our_server_is_refused_before_it_runs_again(bot):
+    app(f"os.environ['OPENAI_BASE_URL'] = '{bot.endpoint.url}'; return chat(case.input)")
+    as_command()
+    assert (bot.record(), Path(CALLS).exists()) == ((2, 3), False)
+
+
+def test_a_recording_with_no_call_does_not_pass(bot):
+    bot.record()
+    write(CALLS, '{"format":1}\n')
+    app("return 'Answer.'")
+    assert (bot.gate(), "made no call" in bot.said) == (2, True)
+
+
+def conversations(bot):
+    """A service that remembers. Its answer says whether the conversation ever had the order's id."""
+    said, numbers = {}, itertools.count(100001)
+
+    def answer(request):
+        if "conversation" not in request:
+            said[name := f"conv_{next(numbers)}"] = ""
+            return 200, {"id": name}, {}
+        said[request["conversation"]] += request["input"]
+        return completion("Answer." if "order 7" in said[request["conversation"]] else "Which?")
+
+    bot.endpoint.answer = answer
+    return said
+
+
+ASK = "def ask(name, text): return post('/x', dict(conversation=name, input=text))['choices'][0]"
+
+
+@pytest.mark.parametrize("where", ["in each case", "at import", "on first use"])
+def test_a_new_request_never_goes_to_an_old_object(bot, where):
+    said = conversations(bot)
+    top = {
+        "in each case": "new = lambda: post('/conversations', {})['id']",
+        "at import": "NAME = post('/conversations', {})['id']\nnew = lambda: NAME",
+        "on first use": "import functools\nnew = functools.cache(lambda: post('/c', {})['id'])",
+    }[where]
+    app("return ask(new(), 'Where is order 7?')", f"{ASK}\n{top}")
+    assert (bot.record("--concurrency", 1)[0], bot.gate()) == (0, 0)
+    old = dict(said)
+    app("return ask(new(), 'Where is it?')", f"{ASK}\n{top}")
+    assert (bot.record("--concurrency", 1)[0], bot.gate()) == (0, 1), bot.said
+    assert said.items() >= old.items()
+
+
+def test_a_job_that_old_code_never_asked_about_is_made_again(bot):
+    inputs("a")
+    numbers = itertools.count(1)
+    bot.endpoint.answer = lambda request: (200, {"job": {"id": next(numbers)}}, {})
+    app("return f'Answer {post(\"/jobs\", {})}'")
+    bot.record()
+    app('post(f\'/jobs/{post("/jobs", {})["job"]["id"]}/cancel\', {}); return \'Answer\'')
+    assert bot.record() == (0, 2)
+    assert bot.endpoint.paths[-1] == "/v1/jobs/2/cancel"
+
+
+def test_a_tool_calls_id_names_no_object_so_its_reply_is_reused(bot):
+    inputs("a")
+    call = {"id": "call_123456", "function": {"name": "f", "arguments": "{}"}}
+    bot.endpoint.script(completion("Answer.", tool_calls=[call]))
+    body = "return str(post('/x', [post('/x', [])['choices'][0]['message'], {!r}]))"
+    for result, calls in (("One", 2), ("Two", 1)):
+        app(body.format(result))
+        assert bot.record() == (0, calls)
+
+
+@pytest.mark.parametrize("header", ["{}", "{'Authorization': 'Bearer None'}"])
+def test_a_request_that_stops_sending_its_credential_is_red(bot, header):
+    bot.record()
+    client = Path("client.py").read_text()
+    write("client.py", client.replace("    request = ", f"    headers = {header}\n    request = "))
+    assert bot.gate() == 2
+    assert "no longer has a credential in its header authorization" in bot.said
+
+
+@pytest.mark.parametrize(
+    ("was", "now"),
+    [
+        ({"auth": "read"}, {"auth": "admin"}),
+        ({"api_key": "typed-in-0123"}, {"api_key": ""}),
+        ({"a": [{"token": "page-000000001"}]}, {"a": [{"token": "page-000000002"}]}),
+    ],
+)
+def test_masking_does_not_make_two_requests_one(bot, was, now):
+    app(f"return str(post('/x', {was}))")
+    bot.record()
+    app(f"return str(post('/x', {now}))")
+    assert bot.gate() == 2
+
+
+def test_jobs_do_not_hide_a_bug_in_what_the_cases_share(bot):
+    inputs("a", "b")
+    bot.record()
+    body = "seen.append(1); reply = chat(case.input); return reply if len(seen) == 1 else ''"
+    app(body, "seen = []")
+    assert bot.gate("--jobs", 4) == 1
+
+
+def test_diff_names_a_service_that_is_removed(bot):
+    services = {"OPENAI_BASE_URL": "https://models.invalid/v1"}
+    recipe({"services": services | {"SEARCH_URL": "https://search.invalid"}})
+    bot.record()
+    git("init")
+    base = commit()
+    recipe()
+    assert (bot.command("diff", GATE, "--base", base), "SEARCH_URL" in bot.said) == (1, True)
