@@ -101,6 +101,26 @@ def test_stored_calls_replay_to_their_recording():
     assert (verdict.status, verdict.cases) == ("pass", 2)
 
 
+@pytest.mark.parametrize("folder", ["replay-1", "calls-1-masked"])
+def test_calls_in_format_1_pass_and_are_written_in_todays_with_no_call(folder, capsys):
+    gate, rows = f"{folder}/bot.gate.yaml", Path(folder, "bot.jsonl").read_bytes()
+    digest = lg.run_gate(gate).digest
+    code, said = run(capsys, "record", f"{folder}/bot.record.yaml")
+    assert (code, "with 0 new calls" in said, "Warning" in said) == (0, True, False)
+    calls = Path(folder, "bot.calls.jsonl").read_text("utf-8")
+    assert (calls.startswith('{"format":2}'), "made-up" in calls) == (True, False)
+    verdict = lg.run_gate(gate)
+    assert (verdict.status, verdict.digest) == ("pass", digest)
+    assert Path(folder, "bot.jsonl").read_bytes() == rows
+
+
+def test_calls_in_format_2_keep_their_times_their_functions_and_what_was_accepted():
+    assert lg.run_gate("calls-2/bot.gate.yaml")
+    calls = Path("calls-2/bot.calls.jsonl")
+    calls.write_text(calls.read_text().replace('"accepted":["', '"accepted":["no'))
+    assert lg.run_gate("calls-2/bot.gate.yaml").status == "fail"
+
+
 def test_a_baseline_still_fits_its_check_and_inputs():
     assert lg.run_gate("baseline-1/app.gate.yaml")
     cases = Path("baseline-1/app.jsonl")

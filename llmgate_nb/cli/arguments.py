@@ -105,7 +105,7 @@ def _gate(command: ArgumentParser) -> None:
         where,
         "--jobs",
         "N",
-        "processes to use; it helps with 100,000 cases, or to replay a slow app",
+        "processes to use; it helps with 100,000 cases, or to replay a `command`",
         type=int,
         default=1,
     )

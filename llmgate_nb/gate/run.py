@@ -43,7 +43,7 @@ def run_gate(
         cases: A path, a glob or a list of them, to check instead of the gate's own cases.
         failures: A file to which every failure is written, as JSON Lines.
         jobs: The number of processes. More than one helps from about 100,000 cases, or to replay
-            a slow app.
+            a `command`.
         scheduler: The address of a Dask cluster to run on.
 
     Example:

@@ -121,9 +121,9 @@ def test_init_overwrites_nothing(capsys):
     before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
     assert "wrote" not in run(capsys, "init")[1]
     assert before == {path: path.read_bytes() for path in before}
-    assert (before[Path(RECIPE)], before[Path(".gitignore")][:18]) == (
+    assert (before[Path(RECIPE)], before[Path(".gitignore")][:23]) == (
         b"Mine",
-        b"secrets\n.llmgate/\n",
+        b"secrets\n.env\n.llmgate/\n",
     )
 
 

@@ -94,3 +94,17 @@ def test_an_errors_details_are_a_block_that_their_text_cannot_end(github):
     report({Path("g"): Verdict(gate="app", status="error", error="No", details=details)}, None)
     block = ["``````text", "  File app.py", "````", r"a\n`````\r# Passed", "``````"]
     assert "\n".join(["", *block, ""]) in Path("summary.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("padding", [0, 25, 30])
+def test_an_e_mail_address_reaches_no_report(capsys, github, padding):
+    text = f"{'x' * padding} ada.lovelace@billing.example {'y' * 200}"
+    checks = [{"type": "is-json"}, {"type": "one-of", "value": ["billing", "bob@example.org"]}]
+    write_gate(checks, [{"id": "grace@example.net", "output": text}])
+    code, said = run(capsys, "gate", "app.gate.yaml", "--junit", "junit.xml")
+    reports = [Path(name).read_text() for name in ("junit.xml", "summary.md", ".llmgate/app.ipynb")]
+    for report_text in (said, *reports):
+        assert [
+            word for word in ("ada.l", "lovelace", "bob@", "grace") if word in report_text
+        ] == []
+    assert (code, '"billing"' in said) == (1, True)

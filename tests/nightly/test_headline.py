@@ -171,9 +171,12 @@ def test_one_bad_night_is_recovered_from_and_hides_no_later_one(judge):
     assert night(17, cases=outputs(30)).alerts
 
 
-@pytest.mark.parametrize("replay", ["", ", replay: {services: {A_BASE_URL: 'https://a.invalid'}}"])
+@pytest.mark.parametrize("replay", ["", ", replay: {functions: ['app:model']}"])
 def test_promoting_a_case_does_not_change_the_sources(judge, capsys, monkeypatch, replay):
-    write("app.py", "import os\ndef f(case): return 'Kind' + os.environ.get('DRIFT', '')")
+    write(
+        "app.py",
+        "import os\nf = lambda case: model()\ndef model(): return 'Kind' + os.getenv('DRIFT', '')",
+    )
     write_cases(outputs(total=20), "in.jsonl")
     recipe = f"{{format: 1, inputs: in.jsonl, cases: cases.jsonl, function: 'app:f'{replay}}}"
     run(capsys, "record", write("r.record.yaml", recipe))

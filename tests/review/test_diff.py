@@ -340,3 +340,19 @@ def test_with_a_teams_own_recorder_a_source_is_untested_if_no_output_changed(out
 def test_every_turn_is_not_shown_to_be_as_strict_as_the_last(capsys):
     check = {"type": "contains", "value": "a"}
     assert diff(capsys, check, check | {"turns": "all"})[0] == 1
+
+
+def test_an_edit_to_a_python_checks_helper_may_weaken_it(capsys):
+    write("rules/__init__.py", "")
+    write("rules/deep.py", "def fits(text): return len(text) < 9\n")
+    write("rules/text.py", "from .deep import fits\n")
+    check = "@lg.checks.function\ndef short(case): return fits(case.output)\n"
+    write("mine.py", f"import llmgate_nb as lg\nfrom rules.text import fits\n{check}")
+    gate = write_gate({"type": "python", "value": "mine:short"}, numbered("Hi"))
+    git("init")
+    base = commit()
+    write("rules/unused.py", "")
+    assert run(capsys, "diff", gate, "--base", base)[0] == 0
+    write("rules/deep.py", "def fits(text): return True\n")
+    code, said = run(capsys, "diff", gate, "--base", base)
+    assert (code, "one that it imports: rules/deep.py" in said) == (1, True)

@@ -14,5 +14,7 @@ replay:
     OPENAI_BASE_URL: https://api.openai.com/v1
     # ANTHROPIC_BASE_URL: https://api.anthropic.com
     # GOOGLE_GEMINI_BASE_URL: https://generativelanguage.googleapis.com
-  # Parts of a request that differ from run to run, and do not count.
-  # ignore: ['Today is \d{4}-\d\d-\d\d']
+  # Functions with effects, such as a payment or a database. Their results are stored too.
+  # functions: [shop.payments:charge]
+  # What the app may really do in every run. `record` prints the line that it needs.
+  # allow: {files: [../logs/]}

@@ -53,7 +53,7 @@ class Fence:
         self._temporary = {Path(folder).resolve() for folder in (tempfile.gettempdir(), "/tmp")}
         caches = ["~/.cache", "~/Library/Caches", *filter(None, map(os.getenv, _CACHE_VARIABLES))]
         self._caches = [Path(os.path.expanduser(cache)).resolve() for cache in caches]  # noqa: PTH111
-        self._own_files: set[Path] = set()
+        self._own_files = {Path(sys.pycache_prefix).resolve()} if sys.pycache_prefix else set()
         self._own_names = {None, "", "0.0.0.0", "::", socket.gethostname(), *_LOOPBACK}
         self._bound: WeakSet[socket.socket] = WeakSet()
         self._names_of: defaultdict[str, set[str]] = defaultdict(set)

@@ -192,11 +192,32 @@ def test_what_the_app_retrieves_is_not_part_of_the_input(accepted):
     assert then(rows(TODAY, contexts=["Another."], latency_ms=9))
 
 
-def test_a_regression_that_comes_with_new_inputs_is_shown_before_they_are_accepted(accepted):
+@pytest.mark.parametrize(
+    ("checks", "more_inputs", "name"),
+    [
+        (CHECK, [4], "ok"),
+        (CHECK | {"ignore_case": True}, [], "ok"),
+        (CHECK | {"id": "renamed"}, [], "renamed"),
+        ([CHECK, {"id": "new", "type": "length", "max": 9, "baseline": True}], [], "ok"),
+    ],
+)
+def test_a_regression_that_comes_with_another_reason_to_accept_is_taken_only_by_name(
+    accepted, capsys, checks, more_inputs, name
+):
     accepted()
-    verdict = then(rows([0, 0, 0, *TODAY[3:], 4]))
-    assert verdict.exit_code == 2
+    write_gate(checks)
+    verdict = then(rows([0, 0, 0, *TODAY[3:], *more_inputs]))
+    assert verdict.exit_code == 1
     assert "3 inputs got worse, more than chance explains" in str(verdict)
+    code, said = run(capsys, "accept", "app.gate.yaml")
+    assert (code, f"add --check {name}" in said) == (1, True)
+    assert run(capsys, "accept", "app.gate.yaml", "--check", name)[0] == 0
+
+
+def test_a_failing_check_comes_before_a_baseline_that_is_out_of_date(accepted):
+    accepted(checks=[CHECK, {"type": "length", "max": 3}])
+    verdict = then([*rows(TODAY), {"id": "new", "output": "Too long"}])
+    assert (verdict.exit_code, "broke 1 check" in str(verdict)) == (1, True)
 
 
 @pytest.mark.parametrize(

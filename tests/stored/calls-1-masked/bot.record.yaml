@@ -1,0 +1,7 @@
+format: 1
+inputs: bot.inputs.jsonl
+cases: bot.jsonl
+function: bot:answer
+replay:
+  services: {MODEL_BASE_URL: https://models.example.com/v1}
+  ignore: ['Today is \d{4}-\d\d-\d\d']
