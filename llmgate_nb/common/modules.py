@@ -1,5 +1,6 @@
 """The user's own code, named as `module:name` in a file. Where a command runs from does not matter."""
 
+import ast
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -41,6 +42,19 @@ def find(spec: str, folder: Path) -> tuple[Path, Path] | None:
             if file.is_file():
                 return root, file
     return None
+
+
+def definitions(
+    node: ast.AST, prefix: str = ""
+) -> Iterator[tuple[str, ast.FunctionDef | ast.AsyncFunctionDef]]:
+    """The functions and methods of a module, each under a name such as `Index.search`."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield prefix + child.name, child
+        elif isinstance(child, ast.ClassDef):
+            yield from definitions(child, f"{prefix}{child.name}.")
+        else:
+            yield from definitions(child, prefix)
 
 
 def forget(spec: str, folder: Path) -> bool:

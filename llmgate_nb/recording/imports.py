@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ..common import modules
@@ -33,6 +34,16 @@ def files_of_module(spec: str, folder: Path) -> dict[str, Path]:
     files = {file for file in packages if file.is_file()}
     files |= imported_by(files, roots, lambda path: {path} if path.is_file() else set())
     return {relative(file, folder.resolve()): file for file in sorted(files)}
+
+
+def code_of_function(spec: str, folder: Path) -> str | None:
+    """The project's `module:name` or `module:Class.name`, whatever its layout and its comments."""
+    module, _, name = spec.partition(":")
+    if found := modules.find(f"{module}:_", folder):
+        with suppress(SyntaxError, ValueError):
+            definition = dict(modules.definitions(ast.parse(found[1].read_bytes()))).get(name)
+            return ast.unparse(definition) if definition else None
+    return None
 
 
 def _candidates(file: Path, roots: list[Path]) -> Iterator[Path]:

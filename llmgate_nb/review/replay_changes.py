@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ..common.errors import count, some
 from ..common.secrets import mask
 from ..gate.regressions import EarlierCase, regressions
+from ..recording.imports import code_of_function
 from ..recording.replay.calls import has_a_new_reply
 from ..recording.replay.changed_calls import changed_arguments, vanished_calls
 from ..recording.replay.warnings import other_servers
@@ -18,6 +19,9 @@ def replay_changes(old: Version, new: Version) -> Iterator[Change]:
     if was and now:
         yield from _keys(was, now)
         yield from _calls(old, new)
+        yield from _edited_functions(
+            old, new, [spec for spec in now.functions if spec in was.functions]
+        )
         yield from _broken_by_the_code(old, new)
     elif was or now:
         yield Change(not now, f"The gate {'now' if now else 'no longer'} runs the app's code")
@@ -55,6 +59,13 @@ def _calls(old: Version, new: Version) -> Iterator[Change]:
         *other_servers(calls),
     ):
         yield Change(True, f"Calls: {mask(words)}")
+
+
+def _edited_functions(old: Version, new: Version, specs: list[str]) -> Iterator[Change]:
+    assert old.recipe and new.recipe
+    for spec in specs:
+        if code_of_function(spec, old.recipe.folder) != code_of_function(spec, new.recipe.folder):
+            yield Change(True, f"{spec} is edited, and no gate runs it, as it is under `functions`")
 
 
 def _broken_by_the_code(old: Version, new: Version) -> Iterator[Change]:

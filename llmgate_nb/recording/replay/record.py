@@ -74,6 +74,7 @@ def record_calls(
         *_stamp(recipe, made_from, kept_replies=len(added) < len(calls)),
         *masked_outputs(first[n] if first[n].is_masked else run[n] for n in run),
         *warnings.of_new_calls(added),
+        *warnings.of_hidden_model_calls(first.values(), second.values()),
         *warnings.of_doubtful_replies(calls),
         *(f"{change}, and its reply was dropped" for change in vanished_calls(old, stored)),
         *changed_arguments(old, stored),

@@ -114,6 +114,19 @@ def of_new_calls(calls: Sequence[Call]) -> Iterator[str]:
         )
 
 
+def of_hidden_model_calls(first: Iterable[Played], second: Iterable[Played]) -> Iterator[str]:
+    """For a model call that a live run made inside one of `functions`, and its replay did not."""
+    before, now = (
+        [c for played in run for c in played.traffic.calls if c.usage and c.usage.finish_reason]
+        for run in (first, second)
+    )
+    if len(before) > len(now) and (inside := [call for call in before if call.during_function]):
+        yield (
+            f"one of `functions` calls a model, as on case {inside[0].case}, so no gate will see a "
+            "change to that prompt. List a smaller function, which has just the effect"
+        )
+
+
 def of_doubtful_replies(calls: Iterable[Call]) -> Iterator[str]:
     if doubtful := list(filter(may_be_a_failure, calls)):
         first = doubtful[0]

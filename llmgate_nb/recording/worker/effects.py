@@ -41,6 +41,10 @@ _PATH_ARGUMENTS = {
 }
 # These start a program only to learn about the machine.
 _ASK_THE_SYSTEM = ("platform", "uuid", "ctypes", "distro", "cpuinfo", "joblib")
+_OPENS = re.compile(
+    r"(?:^|_)(?:conn|connect|connection|session|engine|client|cursor|pool|logger)\Z"
+    r"|^(?:get_|open_)?db\Z"
+)
 _CACHE_VARIABLES = ("XDG_CACHE_HOME", "HF_HOME", "TORCH_HOME", "TIKTOKEN_CACHE_DIR")
 
 
@@ -194,8 +198,8 @@ class Fence:
         if works_for_a_function():
             return
         frames = [frame for frame in _frames() if self._is_apps(frame)]
-        names = (f"{_module_of(frame)}:{frame.f_code.co_qualname}" for frame in frames)
-        listable = (name for name in names if name != self._app and not re.search("<|__$", name))
+        names = (f"{_module_of(f)}:{f.f_code.co_qualname}" for f in frames if _can_be_listed(f))
+        listable = (name for name in names if name != self._app)
         line = f"{frames[0].f_code.co_filename}:{frames[0].f_lineno}" if frames else ""
         target = target.encode(errors="backslashreplace").decode()
         self._effects.append(Effect(kind, target, next(listable, ""), line))
@@ -209,6 +213,15 @@ def _frames() -> Iterator[FrameType]:
         if not is_ours(frame.f_code.co_filename):
             yield frame
         frame = frame.f_back
+
+
+def _can_be_listed(frame: FrameType) -> bool:
+    """Whether its function would do under `functions`. One that hands out a connection would not."""
+    code = frame.f_code
+    is_generator = code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR)
+    return not (
+        is_generator or re.search(r"<|__\Z", code.co_qualname) or _OPENS.search(code.co_name)
+    )
 
 
 def _module_of(frame: FrameType) -> str:

@@ -6,12 +6,14 @@ import inspect
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
+
+from ...common.modules import definitions
 
 Wrap = Callable[[Any], Any]
 _OURS = (f"{Path(__file__).parents[2]}{os.sep}", "<frozen ", contextlib.__file__)
@@ -96,7 +98,7 @@ class _FromSource(SourceFileLoader):
         if not self._decorators:
             return self.source_to_code(source, self.path)
         tree = ast.parse(source, self.path)
-        for name, definition in _definitions(tree):
+        for name, definition in definitions(tree):
             if name in self._decorators:
                 ours = ast.parse(f"{_WRAPS}[{name!r}]", mode="eval").body
                 for node in ast.walk(ours):  # On the line where `inspect` expects the function.
@@ -108,18 +110,6 @@ class _FromSource(SourceFileLoader):
         if self._decorators:
             setattr(module, _WRAPS, self._decorators)
         super().exec_module(module)
-
-
-def _definitions(
-    node: ast.AST, prefix: str = ""
-) -> Iterator[tuple[str, ast.FunctionDef | ast.AsyncFunctionDef]]:
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
-            yield prefix + child.name, child
-        elif isinstance(child, ast.ClassDef):
-            yield from _definitions(child, f"{prefix}{child.name}.")
-        else:
-            yield from _definitions(child, prefix)
 
 
 class _Changing:

@@ -47,6 +47,18 @@ def test_another_argument_is_red_and_shown_although_the_output_is_the_same(bot):
     assert "shop:charge gets other arguments on 3 cases" in bot.said
 
 
+def test_the_reviewer_is_told_of_an_edit_inside_a_function(bot):
+    shop(CHARGE, "charge")
+    app("shop.charge(case.id); return chat(case.input)", "import shop")
+    bot.record()
+    git("init")
+    base = commit()
+    for edit, code in (("note(order)  # Once.", 0), ("note(order * 100)", 1)):
+        shop(CHARGE.replace("note(order)", edit), "charge")
+        assert bot.command("diff", GATE, "--base", base) == code
+    assert "shop:charge is edited, and no gate runs it" in bot.said
+
+
 def test_only_the_cases_that_miss_run_live(bot):
     shop(CHARGE, "charge")
     app("return chat(shop.charge(case.id)['id'])", "import shop")
@@ -188,7 +200,8 @@ def test_an_outage_in_a_function_is_not_kept_and_not_tried_again_at_once(bot, mo
 def test_a_request_that_a_function_makes_is_its_own_business(bot):
     shop("def search(text): return post('/embeddings', {'input': text})['model']", "search")
     app("return chat(shop.search(case.input))", "import shop")
-    assert (bot.record(), bot.gate()) == ((0, 6), 0)
+    assert (bot.record(), "one of `functions` calls a model" in bot.said) == ((0, 6), True)
+    assert bot.gate() == 0
     assert {call["request"]["path"] for call in bot.calls()} == {
         "shop:search",
         "/v1/chat/completions",
