@@ -114,6 +114,13 @@ def test_calls_in_format_1_pass_and_are_written_in_todays_with_no_call(folder, c
     assert Path(folder, "bot.jsonl").read_bytes() == rows
 
 
+@pytest.mark.parametrize("old", ["internationalization", "made-up-0123456789"])
+def test_calls_in_format_1_do_not_match_a_value_that_has_changed(old):
+    app = Path("calls-1-masked/bot.py")
+    app.write_text(app.read_text().replace(old, "other-0123456789"))
+    assert "no stored reply" in lg.run_gate("calls-1-masked/bot.gate.yaml").error
+
+
 def test_calls_in_format_2_keep_their_times_their_functions_and_what_was_accepted():
     assert lg.run_gate("calls-2/bot.gate.yaml")
     calls = Path("calls-2/bot.calls.jsonl")

@@ -8,10 +8,11 @@ from ..cases.case import Case
 from ..cases.references import column_of, referenced
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, as_text, encode, parse, show
-from ..common.secrets import find_secrets, mask, mask_parts
+from ..common.secrets import PLACEHOLDER, find_secrets, mask, mask_parts
 from .arguments import as_if_inline, asks_nothing, from_cell
 from .base import Check, Flipped, Question, inline_value, other_columns, reach_of
 from .expected_calls import ExpectedCalls, keeps_a_call
+from .leaks import NoLeak
 from .paths import Steps, compile_path
 from .view import Reach, Unreadable, View
 
@@ -29,6 +30,7 @@ class Miss(NamedTuple):
 
 
 CRASH = Miss("crash", "there is no output: the app crashed")
+_MASKED = Miss("unreadable", "it held a secret, which was replaced, so the check cannot read it")
 
 
 class Evaluator:
@@ -127,9 +129,19 @@ def misses(
     a case's reasons, they are left empty instead.
     """
     every = _unhidden(evaluators, cases, [{} for _ in cases])
+    for evaluator in filter(_may_look_for_a_secret, evaluators):
+        for found, case in zip(every, cases, strict=True):
+            if PLACEHOLDER in as_text(case.get(evaluator.check.column)):
+                found.setdefault(evaluator, _MASKED)
     return [
         found and _hidden(found, case, is_shown) for found, case in zip(every, cases, strict=True)
     ]
+
+
+def _may_look_for_a_secret(evaluator: Evaluator) -> bool:
+    """And would not know a stand-in for one, as `no-leak` does."""
+    check = evaluator.check
+    return check.negate or (check.leak and not isinstance(check, NoLeak))
 
 
 def _hidden(found: Misses, case: Case, is_shown: IsShown | None) -> Misses:

@@ -1,6 +1,8 @@
 """The variables that the app runs with, and the secrets among them."""
 
+import logging
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,16 +30,26 @@ def key_variable(service: str) -> str | None:
     return f"{service.removesuffix('_BASE_URL')}_API_KEY" if service.endswith("_BASE_URL") else None
 
 
+def local_zone() -> str:
+    """This machine's time zone, as a value for TZ. Empty for UTC."""
+    linked = str(Path("/etc/localtime").resolve()).partition("zoneinfo/")[2]
+    if not (zone := os.environ.get("TZ", linked)) or zone.startswith((":", "/")):
+        hours, minutes = divmod(abs(offset := time.localtime().tm_gmtoff) // 60, 60)
+        zone = f"LOC{'-' if offset > 0 else '+'}{hours}:{minutes:02}" if offset else ""
+    return "" if zone.rpartition("/")[2] == "UTC" else zone
+
+
 class Environment:
     """What the shell, the project's `.env` files and the recipe give to the app."""
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe, top, folder = recipe, project_top(recipe), recipe.folder.resolve()
         above = [each for each in reversed((folder, *folder.parents)) if each.is_relative_to(top)]
-        files = (file for f in (*project_folders(top), *above) for file in sorted(f.glob(".env*")))
+        files = (file for f in (*project_folders(top), *above) for file in sorted(f.glob("*.env*")))
         # The app may load any of them, so the secrets of all are masked.
         self.dotenvs: dict[Path, dict[str, str]] = {}
-        for file in filter(_is_dotenv, files):
+        streamlit = [each / ".streamlit" / "secrets.toml" for each in above]
+        for file in (*filter(_is_dotenv, files), *filter(Path.is_file, streamlit)):
             with suppress(LlmgateError):  # Such as one that is encrypted.
                 self.dotenvs[file] = _variables_in(file)
         self.shell, replay = dict(os.environ) | recipe.env, recipe.keys.replay
@@ -71,10 +83,15 @@ class Environment:
         path = {"PYTHONPATH": self._search_path} if self._search_path else {}
         if replay is None:
             return shell | path
-        # The order of a set and the local time would differ between two runs or two machines.
-        given = {"PYTHONHASHSEED": "0", "TZ": "UTC"} | self.placeholders | self.settings
+        # The order of a set would differ between two runs.
+        given = {"PYTHONHASHSEED": "0"} | self.placeholders | self.settings
         if with_keys:
             given |= {name: self.users[name] for name in self.placeholders if name in self.users}
+            # Only the app knows which of its files wins, and one of them may have a test key.
+            for name in self.placeholders.keys() & self.settings.keys() - self.shell.keys():
+                values = {each[name] for each in self.dotenvs.values() if name in each}
+                if values - {self.users.get(name)}:
+                    del given[name]
         elif not replay.allow.connections:  # Those are real in every run, and need their passwords.
             shell = {n: value for n, value in shell.items() if not is_secret_variable(n, value)}
         direct = f"127.0.0.1,{shell.get('no_proxy') or shell.get('NO_PROXY', '')}".strip(",")
@@ -82,10 +99,11 @@ class Environment:
 
 
 def _is_dotenv(file: Path) -> bool:
-    is_named_so = file.name == ".env" or file.name.startswith(".env.")
+    is_named_so = file.name.endswith((".env", ".envrc")) or file.name.startswith(".env.")
     return is_named_so and file.suffix not in _TEMPLATES and file.is_file()
 
 
 def _variables_in(file: Path) -> dict[str, str]:
+    logging.getLogger("dotenv.main").setLevel(logging.ERROR)  # About each line that sets nothing.
     with naming(file):
         return {name: v for name, v in dotenv_values(file, encoding=ENCODING).items() if v}

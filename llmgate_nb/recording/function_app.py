@@ -70,7 +70,7 @@ class FunctionApp:
 
     def ask(self, case: Case) -> Attempt:
         assert self._worker
-        ask = Ask(next(self._numbers), replace(case, id=str(case.id)))
+        ask = Ask(next(self._numbers), replace(case, id=str(case.id)), self._environment.get("TZ"))
         attempt = self._worker.ask(ask, self._start.timeout if self._start.replay else None)
         if (
             attempt.fatal and self._start.replay

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..common import modules
 from ..common.files import relative
+from .project_files import packaged_folders, project_folders, repository_of
 
 
 def imported_by(
@@ -27,11 +28,8 @@ def imported_by(
 
 def files_of_module(spec: str, folder: Path) -> dict[str, Path]:
     """The file of `module:name` and the project's files that it imports, as seen from `folder`."""
-    if not (found := modules.find(spec, folder)):
-        return {}
-    roots = [found[0], *modules.roots(folder)]
-    packages = _files_of(modules.split(spec)[0], [found[0]])
-    files = {file for file in packages if file.is_file()}
+    roots = _roots(spec, folder)
+    files = {file for file in _files_of(modules.split(spec)[0], roots) if file.is_file()}
     files |= imported_by(files, roots, lambda path: {path} if path.is_file() else set())
     return {relative(file, folder.resolve()): file for file in sorted(files)}
 
@@ -39,11 +37,20 @@ def files_of_module(spec: str, folder: Path) -> dict[str, Path]:
 def code_of_function(spec: str, folder: Path) -> str | None:
     """The project's `module:name` or `module:Class.name`, whatever its layout and its comments."""
     module, _, name = spec.partition(":")
-    if found := modules.find(f"{module}:_", folder):
+    for file in filter(Path.is_file, _files_of(module, _roots(f"{module}:_", folder))):
         with suppress(SyntaxError, ValueError):
-            definition = dict(modules.definitions(ast.parse(found[1].read_bytes()))).get(name)
-            return ast.unparse(definition) if definition else None
+            if definition := dict(modules.definitions(ast.parse(file.read_bytes()))).get(name):
+                return ast.unparse(definition)
     return None
+
+
+def _roots(spec: str, folder: Path) -> list[Path]:
+    """Code may also be installed from any folder of the project, or put that on its path."""
+    found = modules.find(spec, folder)
+    top = repository_of(folder) or (found[0] if found else folder.resolve())
+    packaged = (root for each in packaged_folders(top) for root in (each, each / "src"))
+    plain = (each for each in project_folders(top) if not (each / "__init__.py").exists())
+    return list(dict.fromkeys([*modules.roots(folder), *packaged, *plain]))
 
 
 def _candidates(file: Path, roots: list[Path]) -> Iterator[Path]:

@@ -1,13 +1,19 @@
 """Run the project's code, and not a copy of it that is installed."""
 
 import os
+import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
+from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
 from ..common import modules
-from .project_files import project_folders, project_top, subfolders
+from ..common.errors import LlmgateError
+from ..common.files import relative
+from .project_files import packaged_folders, project_folders, project_top, subfolders
 from .recipe import Recipe
 
 # A package in one of these is a copy, a fake or someone else's.
@@ -24,13 +30,70 @@ def search_path(recipe: Recipe, given: str) -> str:
         for folder in project_folders(top)
         if _NOT_THE_APP.isdisjoint(folder.relative_to(top).parts)
     ]
+    packaged = [
+        folder
+        for folder in packaged_folders(top)
+        if _NOT_THE_APP.isdisjoint(folder.relative_to(top).parts)
+        if folder == top or not (folder / ".git").exists()  # A submodule is someone else's.
+    ]
+    # A command may have an environment of its own, so these come first whatever we have installed.
+    found = {
+        root: _own_names(root, folder) for folder in packaged for root in (folder / "src", folder)
+    }
+    copied: dict[Path, set[str]] = {}
+    for root in dict.fromkeys([*filter(Path.is_dir, sources), *roots, *found]):
+        if root in found or not _is_within_a_package(root, top):
+            copied[root] = set(_installed_copies(root, top, entries))
+    # In a repository of several projects, each may have a package called `app`.
+    counts = Counter(name for names in found.values() for name in names)
+    unique = {root: {n for n in names if counts[n] == 1} for root, names in found.items()}
     first, taken = [], set[str]()
-    for root in dict.fromkeys([*filter(Path.is_dir, sources), *roots]):
-        if not _is_within_a_package(root, top):
-            copied = set(_installed_copies(root, top, entries)) - taken
-            first += [str(root)] if copied else []
-            taken |= copied
-    return os.pathsep.join([*first, *entries])
+    for root, names in (*unique.items(), *copied.items()):
+        if names - taken:
+            first.append(str(root))
+            taken |= names
+    for folder in packaged:
+        _require_a_current_copy(folder, taken)
+    return os.pathsep.join([*dict.fromkeys(first), *entries])
+
+
+def _project_name(folder: Path) -> str:
+    for file in (folder / name for name in ("pyproject.toml", "setup.cfg", "setup.py")):
+        with suppress(OSError):
+            text = file.read_text(errors="replace")
+            if found := re.search(r"""(?m)(?:^|[\s(,])name\s*=\s*["']?([\w.-]+)""", text):
+                return found[1]
+    return ""
+
+
+def _own_names(root: Path, folder: Path) -> set[str]:
+    """The packages in `root` that installing `folder` plainly gives."""
+    names = {each.stem for each in (*subfolders(root), *root.glob("*.py"))}
+    if root.name == "src":
+        return set() if (root / "__init__.py").exists() else {n for n in names if n.isidentifier()}
+    return names & {re.sub("[.-]", "_", _project_name(folder)).lower()}
+
+
+def _require_a_current_copy(folder: Path, taken: set[str]) -> None:
+    """A folder may be installed under another name, and then no search path can lead to it."""
+    with suppress(PackageNotFoundError, ValueError):
+        name = _project_name(folder)
+        files = [file for file in distribution(name).files or () if file.suffix == ".py"]
+        for file in files:
+            is_generated = file.name in ("_version.py", "version.py") or len(file.parts) == 1
+            if is_generated or file.parts[0] in (*taken, ".."):
+                continue
+            copy = Path(str(file.locate())).read_bytes()
+            own = (each for each in folder.rglob(file.name) if not _is_a_copys(each, folder))
+            if all(each.read_bytes() != copy for each in own):
+                raise LlmgateError(
+                    f"the app would import {file} from an installed copy of {name}, and that is "
+                    f"not the project's file as it is now. Run: pip install -e {relative(folder)}"
+                )
+
+
+def _is_a_copys(file: Path, folder: Path) -> bool:
+    return not {"build", "site-packages"}.isdisjoint(file.relative_to(folder).parts)
 
 
 def _is_within_a_package(folder: Path, top: Path) -> bool:

@@ -13,7 +13,7 @@ from ..common.errors import LlmgateError
 from ..common.files import naming, write_atomically
 from ..common.jsontext import Row, encode
 from .recipe import Recipe
-from .replay.calls import Call, CaseCalls
+from .replay.calls import CaseCalls
 
 _FORMAT = 3
 
@@ -29,8 +29,12 @@ class Entry(Struct, omit_defaults=True):
     row: Row | None = None
     used: dict[str, str] = {}
     # With replay: a reply as soon as it has come, and a case as soon as it is finished.
-    call: Call | None = None
+    unfinished: CaseCalls | None = None
     finished: CaseCalls | None = None
+    afresh: str | None = None  # A case whose functions must run again.
+    # One of the recipe's `functions`, just before and just after it runs.
+    running: str | None = None
+    ended: str | None = None
 
 
 class Journal:
@@ -62,13 +66,8 @@ class Journal:
         self.entries = []
         self._write([])
 
-    def finish(self, kept: list[Entry]) -> None:
-        """The recording is written. `kept` is what the next run needs to finish the cases that crashed."""
-        self._head.is_fresh = False
-        if kept:
-            self._write(kept)
-        else:
-            self._path.unlink(missing_ok=True)
+    def remove(self) -> None:
+        self._path.unlink(missing_ok=True)
 
     def _write(self, entries: Iterable[Entry]) -> None:
         write_atomically(self._path, b"\n".join([*map(encode, [self._head, *entries]), b""]))

@@ -12,6 +12,7 @@ from pathlib import Path
 from ..common import modules
 from .recipe import Recipe
 
+_PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg")
 _INSTALLED = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
 
 
@@ -63,11 +64,24 @@ class ProjectFiles:
         return any(part.startswith(".") for part in path.relative_to(self._top).parts)
 
 
+def repository_of(folder: Path) -> Path | None:
+    above = (folder.resolve() / "_").parents
+    return next((each for each in above if (each / ".git").exists()), None)
+
+
+def packaged_folders(top: Path) -> list[Path]:
+    """Those from which pip can install something, however deep they lie."""
+    patterns = (f"*{name}" for name in _PACKAGING)
+    files = _listed(top, "--cached", "--others", "--exclude-standard", "--", *patterns)
+    files |= {folder / name for folder in project_folders(top) for name in _PACKAGING}
+    found = {file.parent for file in files if file.name in _PACKAGING and file.is_file()}
+    return sorted(each for each in found if _INSTALLED.isdisjoint(each.relative_to(top).parts))
+
+
 def project_top(recipe: Recipe) -> Path:
     folder = recipe.folder.resolve()
-    for above in (folder, *folder.parents):
-        if (above / ".git").exists():
-            return above
+    if top := repository_of(folder):
+        return top
     found = modules.find(recipe.keys.function, folder) if recipe.keys.function else None
     return Path(os.path.commonpath([folder, found[0]])) if found else folder
 
@@ -86,6 +100,16 @@ def subfolders(folder: Path) -> list[Path]:
         found = (folder / n for n in names if not n.startswith(".") and n not in _INSTALLED)
         return [each for each in found if not any(map(os.path.lexists, _environment_marks(each)))]
     return []
+
+
+def file_times(top: Path) -> set[tuple[Path, int]]:
+    """The files near the project's top that are not hidden, each with its time of modification."""
+    found = set()
+    for file in (file for folder in project_folders(top) for file in folder.glob("[!.]*")):
+        with suppress(OSError):
+            if file.is_file():
+                found.add((file, file.stat().st_mtime_ns))
+    return found
 
 
 def _environment_marks(folder: Path) -> tuple[Path, Path]:

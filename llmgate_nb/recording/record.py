@@ -104,7 +104,7 @@ def _record_outputs(
     files.warn_of_untracked(but=named.sources)
     crashes = [played for played in run if played.attempt.problem]
     if not crashes:  # Otherwise the next run asks only for those.
-        journal.finish([])
+        journal.remove()
     return Summary(
         cases=len(cases),
         resumed=len(cases) - len(waiting),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from ..checks.base import doc
 from ..common.errors import FieldError
-from ..common.secrets import holds_a_secret
+from ..common.secrets import holds_a_secret, known_keys
 from ..common.spec import Spec, Word
 
 _SERVICE = r"https?://[^/@?#\s]+(/[^?#\s]*)?"
@@ -63,6 +63,14 @@ class ReplayKeys(Spec, frozen=True, kw_only=True):
             if not re.fullmatch(_SERVICE, address) or holds_a_secret(address):
                 raise FieldError(
                     "services", "takes http or https addresses with no password or query"
+                )
+        for name, value in self.env.items():
+            # A placeholder may have a key's form, such as sk-000…, and a local database a password.
+            is_key = any(len(set(key[0])) > 20 for key in known_keys(value))
+            if is_key or re.search(r"://[^/@\s]*:[^/@\s]+@(?!127\.)[\w-]+\.\w", value):
+                raise FieldError(
+                    "env",
+                    f"sets {name} to a credential, which would be committed; use a placeholder",
                 )
         for spec in self.functions:
             if not re.fullmatch(_FUNCTION, spec):

@@ -35,7 +35,6 @@ class Played(NamedTuple):
     is_worth_a_retry: bool = False
     ms: int = 0  # Without replay: how long the app took.
     traffic: Traffic = Traffic()  # With replay.
-    is_unfinished: bool = False  # A service or a function failed it, and not its own code.
     is_masked: bool = False  # Its answer held a secret.
 
 

@@ -7,7 +7,7 @@ from ..common.secrets import mask
 from ..gate.regressions import EarlierCase, regressions
 from ..recording.imports import code_of_function
 from ..recording.replay.calls import has_a_new_reply
-from ..recording.replay.changed_calls import changed_arguments, vanished_calls
+from ..recording.replay.changed_calls import changed_arguments, lost_credentials, vanished_calls
 from ..recording.replay.warnings import other_servers
 from ..recording.replay_keys import ReplayKeys
 from .strictness import Change, went
@@ -56,6 +56,7 @@ def _calls(old: Version, new: Version) -> Iterator[Change]:
     for words in (
         *vanished_calls(old.calls, new.calls),
         *changed_arguments(old.calls, new.calls),
+        *lost_credentials(old.calls, new.calls),
         *other_servers(calls),
     ):
         yield Change(True, f"Calls: {mask(words)}")

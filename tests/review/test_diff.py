@@ -342,17 +342,19 @@ def test_every_turn_is_not_shown_to_be_as_strict_as_the_last(capsys):
     assert diff(capsys, check, check | {"turns": "all"})[0] == 1
 
 
-def test_an_edit_to_a_python_checks_helper_may_weaken_it(capsys):
-    write("rules/__init__.py", "")
-    write("rules/deep.py", "def fits(text): return len(text) < 9\n")
-    write("rules/text.py", "from .deep import fits\n")
+@pytest.mark.parametrize("root", ["", "backend/"])
+def test_an_edit_to_a_python_checks_helper_may_weaken_it(capsys, monkeypatch, root):
+    write(f"{root}rules/__init__.py", "")
+    write(f"{root}rules/deep.py", "def fits(text): return len(text) < 9\n")
+    write(f"{root}rules/text.py", "from .deep import fits\n")
+    monkeypatch.syspath_prepend(Path(root).absolute())
     check = "@lg.checks.function\ndef short(case): return fits(case.output)\n"
     write("mine.py", f"import llmgate_nb as lg\nfrom rules.text import fits\n{check}")
     gate = write_gate({"type": "python", "value": "mine:short"}, numbered("Hi"))
     git("init")
     base = commit()
-    write("rules/unused.py", "")
+    write(f"{root}rules/unused.py", "")
     assert run(capsys, "diff", gate, "--base", base)[0] == 0
-    write("rules/deep.py", "def fits(text): return True\n")
+    write(f"{root}rules/deep.py", "def fits(text): return True\n")
     code, said = run(capsys, "diff", gate, "--base", base)
-    assert (code, "one that it imports: rules/deep.py" in said) == (1, True)
+    assert (code, f"one that it imports: {root}rules/deep.py" in said) == (1, True)

@@ -16,7 +16,7 @@ def bot(endpoint, capsys, monkeypatch):
 
 
 def test_database_drivers_and_grpc_are_stopped_before_they_connect(bot):
-    servers = [socket.create_server(("127.0.0.1", 0)) for _ in range(5)]
+    servers = [socket.create_server(("127.0.0.1", 0)) for _ in range(6)]
     ports = [server.getsockname()[1] for server in servers]
     ways = [
         f"psycopg2.connect('postgresql://me:pw@localhost:{ports[0]}/shop')",
@@ -24,10 +24,14 @@ def test_database_drivers_and_grpc_are_stopped_before_they_connect(bot):
         f"psycopg.connect('host=localhost port={ports[2]} dbname=shop')",
         f"asyncio.run(psycopg.AsyncConnection.connect('postgres://localhost:{ports[3]}'))",
         f"grpc.insecure_channel('localhost:{ports[4]}').unary_unary('/a/b')(b'')",
+        f"uvloop.run(asyncio.open_connection('localhost', {ports[5]}))",
         "duckdb.connect('shop.duckdb')",
     ]
     inputs(*map(str, range(len(ways))))
-    app(f"duckdb.connect(); eval({ways}[int(case.id)])", "import duckdb, grpc, psycopg, psycopg2")
+    app(
+        f"duckdb.connect(); eval({ways}[int(case.id)])",
+        "import duckdb, grpc, psycopg, psycopg2, uvloop",
+    )
     assert bot.record("--concurrency", 1) == (2, 0)
     allow = {"connections": [f"localhost:{port}" for port in ports], "files": ["shop.duckdb"]}
     assert suggested(bot.said, "allow") == {"allow": allow}

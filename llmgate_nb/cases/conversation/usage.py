@@ -36,7 +36,12 @@ _MODEL_PATH = re.compile(
     r"|/model/.*/invoke.*|/api/(?:chat|generate))/?\Z"
 )
 _PROMPT_KEYS = ("messages", "input", "prompt", "contents", "message", "texts")
-_NO_OBJECT = {*_MODEL, "content_block", "delta", "tool_choice", "text", "content", "usage"}
+_NO_OBJECT = {
+    *_MODEL,
+    *("choices", "candidates", "output", "content", "content_block", "delta", "text"),
+    *("tool_calls", "tool_choice", "usage"),
+}
+_FAILED_REASONS = ("error", "insufficient_system_resource")
 _FAILED_EVENTS = ("error", "response.failed")
 _LAST_EVENT = re.compile(r'(?m)^data: ?\[DONE\]|"message_stop"|"blockReason"')
 
@@ -92,9 +97,10 @@ def failure_in_reply(reply: str) -> str | None:
         failed = []  # The app will ask how it went.
     else:  # Ollama streams lines of JSON.
         failed = [last] if failure(reply) or (last.keys() == {"error"} and last["error"]) else []
-    if not failed:
-        return None
-    return failure(failed[0].get("response", failed[0])) or as_text(failed[0])
+    if failed:
+        return failure(failed[0].get("response", failed[0])) or as_text(failed[0])
+    reason = (usage := usage_of(reply)) and usage.finish_reason
+    return f"its finish reason is {reason}" if reason in _FAILED_REASONS else None
 
 
 def ends_early(reply: str) -> bool:

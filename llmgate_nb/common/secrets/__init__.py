@@ -11,6 +11,7 @@ from .finding import (
     Kind,
     find_secrets,
     is_stand_in,
+    known_keys,
     mask,
     mask_parts,
     mask_quoting,
@@ -19,6 +20,7 @@ from .finding import (
 from .masking import Secrets, hashed, holds_a_secret, storable
 from .names import (
     credentials_in,
+    is_a_setting,
     is_secret_variable,
     mentions_a_secret,
     names_a_secret,

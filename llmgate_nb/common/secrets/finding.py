@@ -30,9 +30,7 @@ _ISSUED_KEY_SIGNS = (
     *("glpat-", "xox", "AIza", "hf_", "npm_", "gsk_", "eyJ", "hooks.slack", "earer ", "-----BEGIN"),
 )
 # A stand-in counts too, or masking an output would hide its leak from `no-leak`.
-_KNOWN_KEY = (
-    rf"{_ISSUED_KEY}|{PLACEHOLDER}|{HASHED}\w++|(?<=://[^\s:/@]{{0,64}}:)[^\s:/@]{{3,128}}+(?=@\w)"
-)
+_KNOWN_KEY = rf"{_ISSUED_KEY}|{PLACEHOLDER}|(?<=://[^\s:/@]{{0,64}}:)[^\s:/@]{{3,128}}+(?=@\w)"
 
 # A secret with no known form is told by its label: `password: X`, `token is X`, `| secret | X |`.
 _PASSWORD_LABEL = r"(?i:pass(?:word|wd|phrase|code)|\bpwd)"

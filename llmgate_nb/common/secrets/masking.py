@@ -16,12 +16,15 @@ from urllib.parse import parse_qsl, quote, quote_plus, unquote_plus, urlencode, 
 
 from ..errors import LlmgateError
 from ..jsontext import as_text, clip, encode, fingerprint, parse
-from .finding import HASHED, PLACEHOLDER, SAME_FORM, is_stand_in, known_keys, mask
+from .finding import HASHED, PLACEHOLDER, SAME_FORM, is_stand_in, known_keys, looks_random, mask
 from .names import (
     certainty_of,
     credentials_in,
+    field_of,
     is_distinctive,
     is_password_variable,
+    is_secret_value,
+    is_unset,
     looks_like_a_token,
     names_a_secret,
     secrets_in_variable,
@@ -33,6 +36,7 @@ _Place = Literal["address", "request", "reply"]
 _MOST_LEARNT = 200  # An app that logs in for each case would otherwise slow down as it goes.
 _PARAMETER = re.compile(r"(?:\A|[?&])([\w.-]{3,40})=([^\s&\"'#<>\\]+)")
 _ADDRESS_PASSWORD = re.compile(r"://[^\s:/@]{0,64}:([^\s:/@]{3,128})@\w")
+_MEMBER = re.compile(r'"([\w.-]{3,40})": ?"([^"\\]{1,4096})"')
 _STREAM_LINE = re.compile(r"(?m)^(data: ?|(?=\{))([^\r\n]*)")
 
 
@@ -56,17 +60,18 @@ class Secrets:
             value = given.strip()
             if value == stand_ins.get(name):
                 continue
-            if len(value) >= 8 and any(map(names_a_secret, name.split("_"))):
+            is_named_so = len(value) >= 8 and any(map(names_a_secret, name.split("_")))
+            if is_named_so or (re.fullmatch(r"[\w+=-]{20,}", value) and looks_random(value)):
                 self._names |= dict.fromkeys(_spellings(value), name)
             found = [value] if name in stand_ins else secrets_in_variable(name, value)
             for secret in filter(None, found):
                 self._names |= dict.fromkeys(_spellings(secret), name)
-                if is_distinctive(
-                    secret, is_password=is_password_variable(name) or secret != value
-                ):
-                    self._known |= dict.fromkeys(
-                        _spellings(secret), stand_ins.get(name, PLACEHOLDER)
-                    )
+                is_password = is_password_variable(name) or secret != value
+                stand_in = stand_ins.get(name, PLACEHOLDER)
+                if is_distinctive(secret, is_password=is_password):
+                    self._known |= dict.fromkeys(_spellings(secret), stand_in)
+                elif f":{secret}@" in value:  # A word is a secret only where a password stands.
+                    self._known[f":{secret}@"] = f":{stand_in}@"
 
     def except_in(self, public: str) -> "Secrets":
         """The same, but for what this committed text holds anyway, such as an input's fake key."""
@@ -150,7 +155,10 @@ class Secrets:
 
     def _data(self, value: Any, field: str, place: _Place) -> Any:
         if isinstance(value, dict):
-            return {self.text(key): self._data(item, key, place) for key, item in value.items()}
+            return {
+                self.text(key): self._data(item, field_of(key, value, field), place)
+                for key, item in value.items()
+            }
         if isinstance(value, list):
             return [self._data(item, field, place) for item in value]
         if not isinstance(value, str):
@@ -159,7 +167,8 @@ class Secrets:
         secret = without_scheme(value)
         has_scheme = secret != value and field.lower().endswith("authorization")
         if not (stand_in := self._by_name("api_key" if has_scheme else field, secret, place)):
-            return _replaced(value, self._spans_by_form(value))
+            value = _replaced(value, self._spans_by_form(value))
+            return _replaced(value, self._spans_in_json(value, place))
         if place == "reply" or (stand_in == PLACEHOLDER and looks_like_a_token(secret)):
             self._learn(secret, stand_in)
         return value.removesuffix(secret) + stand_in
@@ -167,16 +176,22 @@ class Secrets:
     def _by_name(self, field: str, value: str, place: _Place) -> str | None:
         """The stand-in, if the field's name and its value together tell a secret."""
         certainty = certainty_of(field, place == "address")
-        if not certainty or value in self.public:
+        if not certainty or is_unset(value) or value in self.public:
+            return None
+        if field == "pwd" and value.startswith("/"):  # The working folder.
             return None
         if certainty == "sure" and place != "reply":
             return PLACEHOLDER
         if self._is_stand_in(value):
             return None
-        if certainty == "sure":  # But not "password": "required".
-            is_word = value.isalpha() and not looks_like_a_token(value)
-            return None if is_word or re.search(r"\s|\Ahttps?://", value) else PLACEHOLDER
-        if looks_like_a_token(value) or (place == "address" and re.fullmatch(r"\S{12,}", value)):
+        if certainty == "sure":  # But not "password": "too_short".
+            is_text = re.search(r"\s|\Ahttps?://", value) or not is_distinctive(
+                value, is_password=True
+            )
+            return PLACEHOLDER if value in self._names or not is_text else None
+        if is_secret_value(field, value) or (
+            place == "address" and re.fullmatch(r"\S{12,}", value)
+        ):
             return hashed(value)  # It may be a document's name, so two must stay apart.
         return None
 
@@ -184,7 +199,7 @@ class Secrets:
         return is_stand_in(value) or value in self._own_stand_ins
 
     def _learn(self, secret: str, stand_in: str) -> None:
-        if not self._is_stand_in(secret) and is_distinctive(secret, is_password=False):
+        if not self._is_stand_in(secret) and is_distinctive(secret):
             known = self._learnt.pop(secret, None)  # It goes to the end, as the newest.
             self._learnt[secret] = known or (stand_in, _spellings(secret))
             for oldest in list(self._learnt)[:-_MOST_LEARNT]:
@@ -208,14 +223,33 @@ class Secrets:
                 spans.append(_Span(*key.span(), _of_the_same_form(key[0])))
                 self._learn(key[0], spans[-1].stand_in)
         found = list(_ADDRESS_PASSWORD.finditer(text)) if "@" in text else []
-        if "=" in text:
-            found += (m for m in _PARAMETER.finditer(text) if certainty_of(m[1]) == "sure")
+        for match in _PARAMETER.finditer(text) if "=" in text else ():
+            is_new = not (self._is_stand_in(match[2]) or match[2] in self.public)
+            if certainty_of(match[1]) == "sure":
+                found.append(match)
+            elif match[1].lower() in ("key", "token") and is_new and looks_random(match[2]):
+                spans.append(_Span(*match.span(2), hashed(unquote_plus(match[2]))))
         for match in found:
             last = len(match.groups())
             value = unquote_plus(match[last])
             is_example = value.isalpha() or re.search(r"[{<$*]|\.\.\.|^[A-Z_]+\Z", value)
             if not (is_example or self._is_stand_in(value) or match[last] in self.public):
                 spans.append(_Span(*match.span(last), PLACEHOLDER))
+        return spans
+
+    def _spans_in_json(self, text: str, place: _Place) -> list[_Span]:
+        """In JSON that a text holds, such as a tool's result."""
+        spans = []
+        for member in _MEMBER.finditer(text) if '":' in text else ():
+            field, value = member[1], without_scheme(member[2])
+            # A model may be asked to make up a password, and its answer must stay as it is.
+            is_made_by_a_model = place == "reply" and is_password_variable(field)
+            if certainty_of(field) != "sure" or is_made_by_a_model:
+                continue
+            if stand_in := self._by_name(field, value, "reply"):
+                spans.append(_Span(member.end(2) - len(value), member.end(2), stand_in))
+                if not is_password_variable(field):
+                    self._learn(value, stand_in)
         return spans
 
 
@@ -259,7 +293,10 @@ def _spellings(secret: str) -> tuple[str, ...]:
     in_json = encode(data.decode()).decode()[1:-1]
     escaped = (in_json, in_json.replace("/", "\\/"), repr(secret)[1:-1], ascii(secret)[1:-1])
     in_address = (quote(data, safe=""), quote(data), quote_plus(data))
-    return tuple(dict.fromkeys((secret, *in_address, *escaped, b64encode(data).decode())))
+    # After `user:`, it may start at any of three places in a group. Its ends depend on its neighbours.
+    shifted = (b64encode(data[skip:]).decode()[:-4] for skip in range(3))
+    in_base64 = [b64encode(data).decode(), *(text for text in shifted if len(text) >= 12)]
+    return tuple(dict.fromkeys((secret, *in_address, *escaped, *in_base64)))
 
 
 def _places(secret: str, text: str) -> list[int]:
@@ -267,7 +304,7 @@ def _places(secret: str, text: str) -> list[int]:
     if secret not in text:
         return []
     pattern = re.escape(secret)
-    if len(secret) < 8 or (secret.isalpha() and len(secret) < 16):
+    if secret[0].isalnum() and (len(secret) < 8 or (secret.isalpha() and len(secret) < 16)):
         pattern = rf"(?<![^\W_]){pattern}(?![^\W_])"
     return [match.start() for match in re.finditer(pattern, text)]
 

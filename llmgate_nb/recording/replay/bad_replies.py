@@ -8,7 +8,7 @@ from ...common.errors import LlmgateError
 from ...common.jsontext import clip, parse
 from ...common.secrets import is_filtered, refuses_the_key
 from .bodies import content_of
-from .calls import Call, is_model_call
+from .calls import Call, Request, is_model_call, is_read_only
 
 _PAGE = re.compile(r"(?i)\s*<(?:!doctype html|html|head|body|h1)")
 _PASSING = re.compile(
@@ -24,15 +24,20 @@ def problem_with(call: Call) -> str | None:
     if call.request.is_function:
         return None
     status, text, is_models = call.status, _text(call), is_model_call(call.request)
-    if status in (407, 408, 425, 429) or status >= 500 or refuses_the_key(status, text):
+    if (
+        status in (407, 408, 425, 429)
+        or status >= 500
+        or is_about_the_key(call.request, status, text)
+    ):
         return f"answered HTTP {status}: {excerpt(text)}"
     if status == 403 and is_models and not is_filtered(status, text):
         return f"answered HTTP {status}: {excerpt(text)}"
-    if status != 200:
+    if status >= 300:
         return None
     # A tool's own error, such as "no such city", is an answer like any other.
     failed = failure_in_reply(text)
-    if failed and (is_models or call.reply.stream or _PASSING.search(failed)):
+    is_passing = failed and is_read_only(call.request) and _PASSING.search(failed)
+    if failed and (is_models or call.reply.stream or is_passing):
         return f"answered with an error: {excerpt(failed)}"
     if ends_early(text) or _is_broken_json(call, text):
         return f"stopped in the middle of its reply: {excerpt(text)}"
@@ -55,13 +60,19 @@ def may_be_a_failure(call: Call) -> bool:
     if status >= 400:
         if is_filtered(status, text) or _TOO_LONG.search(text):  # These are about the request.
             return False
-        return status == 403 or is_model_call(call.request) or bool(_PASSING.search(text))
-    if status != 200 or call.request.method not in ("GET", "POST"):
-        return False
+        is_passing = is_read_only(call.request) and bool(_PASSING.search(text))
+        return status == 403 or is_model_call(call.request) or is_passing
+    if status != 200 or call.request.method == "HEAD" or not is_read_only(call.request):
+        return False  # What it asked for may have been done, and must not be done again.
     if _PAGE.match(text):
         title = _TITLE.search(text)
         return call.request.method == "POST" or bool(title and _PASSING.search(title[1]))
     return not text.strip() and "json" in call.headers.get("content-type", "")
+
+
+def is_about_the_key(request: Request, status: int, text: str) -> bool:
+    """A payment service answers 402 for a card that was declined."""
+    return refuses_the_key(status, text) and (status != 402 or is_read_only(request))
 
 
 def excerpt(text: str) -> str:

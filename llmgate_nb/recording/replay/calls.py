@@ -16,7 +16,10 @@ from .bodies import Body
 STARTUP = ""
 # In place of an HTTP method, for one of the recipe's `functions`. Its name is then the path.
 FUNCTION = "CALL"
+# Among a call's credentials: a cookie that a service set, which no replay has.
+SESSION = "session cookie"
 Time = Annotated[datetime, Meta(tz=True)]
+_LOOKUP = re.compile(r"(?i)search|query|retriev|rerank|embed|look-?up|moderat|scrape|extract")
 _EMBEDDING = re.compile(r"(?i)[/:](?:batch)?embed(?:dings|contents?)?/?\Z")
 
 
@@ -68,6 +71,7 @@ class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reply: Body
     ms: int
     at: Time | None = None  # What the app's clock shows once it has the reply. Not in format 1.
+    overlaps: int = 0  # How many of the replies before it came while it was under way.
     usage: Usage | None = None
     origin: str = ""  # The server that answered, if a variable overrode the recipe's address.
     # An equal request of this case was waiting at the same time, so either could get either reply.
@@ -90,6 +94,7 @@ class CaseCalls(Struct, frozen=True, omit_defaults=True):
     began: Time | None = None  # Not in format 1.
     calls: list[Call] = []  # In the order in which the app got the replies.
     earlier: list[EarlierAnswer] = []
+    zone: str = ""  # The time zone of the machine that ran it live, unless that was UTC.
 
 
 class Missed(NamedTuple):
@@ -103,6 +108,7 @@ class Traffic(NamedTuple):
     """What passed between the app and our server on one case."""
 
     began: Time | None = None
+    zone: str = ""
     calls: Sequence[Call] = ()
     missed: Sequence[Missed] = ()
     unused: Sequence[Call] = ()  # Stored calls that the app did not make.
@@ -116,6 +122,14 @@ def is_embedding(request: Request) -> bool:
 
 def is_model_call(request: Request) -> bool:
     return not request.is_function and asks_a_model(request.path, request.json)
+
+
+def is_read_only(request: Request) -> bool:
+    """Whether it can be sent twice with no harm, unlike POST /orders."""
+    if request.is_function:
+        return False
+    is_lookup = request.method == "POST" and bool(_LOOKUP.search(request.path))
+    return request.method in ("GET", "HEAD") or is_lookup or is_model_call(request)
 
 
 def has_a_new_reply(old: Iterable[Call], new: Iterable[Call]) -> bool:

@@ -24,9 +24,10 @@ class _Head(Struct):
     format: int
 
 
-class _Start(Struct):
+class _Start(Struct, omit_defaults=True):
     start: str  # The case.
     at: Time | None
+    zone: str = ""
 
 
 class _Earlier(Struct, omit_defaults=True):
@@ -43,7 +44,7 @@ def write_calls(path: Path, cases: Iterable[CaseCalls]) -> None:
     packer, lines = Packer(), [encode(_Head(FORMAT))]
     for case in cases:
         earlier = (_Earlier(case.case, each.answer, each.accepted) for each in case.earlier)
-        for item in (_Start(case.case, case.began), *case.calls, *earlier):
+        for item in (_Start(case.case, case.began, case.zone), *case.calls, *earlier):
             line = _packed(msgspec.to_builtins(item), packer)
             lines += (encode({"part": n, "is": part}) for n, part in packer.new_parts().items())
             lines.append(encode(line))
@@ -98,19 +99,20 @@ def _parts(lines: dict[int, Row]) -> Row:
 
 
 def _by_case(items: Iterable[_Line]) -> dict[str, CaseCalls]:
-    began: dict[str, Time | None] = {}
+    starts: dict[str, _Start] = {}
     calls: dict[str, list[Call]] = {}
     earlier: dict[str, list[EarlierAnswer]] = {}
     for item in items:
         if isinstance(item, _Start):
-            began[item.start] = item.at
+            starts[item.start] = item
         elif isinstance(item, _Earlier):
             earlier.setdefault(item.earlier, []).append(EarlierAnswer(item.answer, item.accepted))
         else:
             calls.setdefault(item.case, []).append(item if item.at else with_upload_as_text(item))
+    starts |= {name: _Start(name, None) for name in calls if name not in starts}
     return {
-        name: CaseCalls(name, began.get(name), calls.get(name, []), earlier.get(name, []))
-        for name in (*began, *calls)
+        name: CaseCalls(name, start.at, calls.get(name, []), earlier.get(name, []), start.zone)
+        for name, start in starts.items()
     }
 
 

@@ -4,13 +4,26 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
+from rapidfuzz.fuzz import ratio
+
 from ...common.errors import count, some
 from ...common.jsontext import clip, fingerprint, leaves
-from .calls import STARTUP, Call, CaseCalls, Request, has_a_new_reply, is_embedding, is_model_call
+from .calls import (
+    SESSION,
+    STARTUP,
+    Call,
+    CaseCalls,
+    Request,
+    has_a_new_reply,
+    is_embedding,
+    is_model_call,
+)
 from .differences import from_nearest, shown
 from .matching import Ignoring
 
 Calls = Mapping[str, CaseCalls]
+_EDITED = 55  # Two prompts that are this alike, out of 100, are one that was edited.
+_COMPARED = 2000  # Characters of each.
 
 
 def vanished_calls(old: Calls, new: Calls) -> Iterator[str]:
@@ -22,23 +35,36 @@ def vanished_calls(old: Calls, new: Calls) -> Iterator[str]:
         for call in case.calls
         if is_embedding(call.request)
     }
+    prompts = _prompts(old)
     cases: defaultdict[tuple[str, ...], dict[str, Request]] = defaultdict(dict)
-    for name in (name for name in old if name in new):
-        for call in _vanished(old[name].calls, new[name].calls):
-            if fingerprint(call.request) not in embedded:
-                cases[_kind(call.request)].setdefault(name, call.request)
+    for name, before, now in _pairs(old, new):
+        for request in _vanished(before, now, prompts):
+            if fingerprint(request) not in embedded:
+                cases[_kind(request)].setdefault(name, request)
     for names in cases.values():
         request = next(iter(names.values()))
-        opening = _opening(request)
-        quoted = f' ("{clip(" ".join(opening.split()), 60)}")' if opening else ""
+        texts = sorted(_texts(request), key=lambda text: text not in prompts)
+        quoted = f' ("{clip(" ".join(texts[0].split()), 60)}")' if texts else ""
         yield f"{request}{quoted} is no longer made {_on(names)}"
+
+
+def lost_credentials(old: Calls, new: Calls) -> Iterator[str]:
+    """A sentence for each header in which a service no longer gets a credential."""
+
+    def sent(calls: Calls) -> set[tuple[str, str]]:
+        every = (call for case in calls.values() for call in case.calls)
+        return {(call.request.service, name) for call in every for name in call.credentials}
+
+    services = {call.request.service for case in new.values() for call in case.calls}
+    for service, header in sorted(sent(old) - sent(new)):
+        if service in services and header != SESSION:
+            yield f"{service} no longer gets a credential in the header {header}"
 
 
 def changed_arguments(old: Calls, new: Calls) -> Iterator[str]:
     """A sentence for each function that gets other arguments, though the models said the same."""
     cases: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
-    for name in (name for name in old if name in new):
-        before, now = old[name].calls, new[name].calls
+    for name, before, now in _pairs(old, new):
         requests = [call.request for call in before]
         for call in now:
             if call.request.is_function and call.request not in requests:
@@ -50,29 +76,73 @@ def changed_arguments(old: Calls, new: Calls) -> Iterator[str]:
         yield f"{function} gets other arguments {_on(names)}, such as {example}"
 
 
-def _vanished(old: list[Call], new: list[Call]) -> list[Call]:
+def _pairs(old: Calls, new: Calls) -> Iterator[tuple[str, list[Call], list[Call]]]:
+    """Going from one sample to several, or back, renames a case."""
+    for name, case in old.items():
+        names = (name, f"{name}#1", name.removesuffix("#1"))
+        if twin := next((new[each] for each in names if each in new), None):
+            yield name, case.calls, twin.calls
+
+
+def _vanished(old: list[Call], new: list[Call], prompts: set[str]) -> list[Request]:
     """A request that was edited has not vanished, nor has a turn that an agent no longer needs."""
-    left, gone = Counter(fingerprint(call.request) for call in new), []
-    for call in old:
-        key = fingerprint(call.request)
-        left[key] -= 1
-        gone += [call] if left[key] < 0 and not call.during_function else []
-    if max(left.values(), default=0) <= 0:  # It makes no other request, so chance has no part.
+    before, now = (
+        [call.request for call in side if not call.during_function] for side in (old, new)
+    )
+    gone, added = _without(before, now), _without(now, before)
+    if not (gone and added):  # It makes no other request, so chance has no part.
         return gone
-    before, now = _steps(old), _steps(new)
-    kinds = [kind for kind in before if len(now[kind]) < len(before[kind])]
-    return [
-        call
-        for call in gone
-        if (kind := _kind(call.request)) in kinds and _step(call.request) not in now[kind]
-    ]
+    found = []
+    for kind in dict.fromkeys(map(_kind, gone)):
+        was, left = (_steps([r for r in side if _kind(r) == kind]) for side in (before, now))
+        texts = [text for request in added for text in _texts(request)]
+        likeness = [(_likeness(step, texts, prompts), step) for step in _without(was, left)]
+        likeness.sort(key=lambda pair: pair[0])
+        # A new step may have taken a guardrail's place. An app's only prompt may be rewritten at will.
+        replaced = sum(score < _EDITED for score, _ in likeness) if len(was) > 1 else 0
+        found += [step for _, step in likeness[: max(len(was) - len(left), replaced)]]
+    return found
 
 
-def _steps(calls: list[Call]) -> defaultdict[tuple[str, ...], set[str]]:
-    steps = defaultdict(set)
-    for call in calls:
-        steps[_kind(call.request)].add(_step(call.request))
-    return steps
+def _without(requests: list[Request], others: list[Request]) -> list[Request]:
+    left, kept = Counter(map(fingerprint, others)), []
+    for request in requests:
+        left[key := fingerprint(request)] -= 1
+        if left[key] < 0:
+            kept.append(request)
+    return kept
+
+
+def _steps(requests: list[Request]) -> list[Request]:
+    """Without the later turns of a conversation, each of which has all the texts of its first."""
+    steps: list[tuple[Request, set[str]]] = []
+    for request in requests:
+        words = set(leaves(request.json)) if is_model_call(request) else {fingerprint(request)}
+        if not any(first <= words for _, first in steps):
+            steps.append((request, words))
+    return [request for request, _ in steps]
+
+
+def _prompts(calls: Calls) -> set[str]:
+    """The texts that are the app's own, since the model gets them for more than one input."""
+    inputs = defaultdict(set)
+    for name, case in calls.items():
+        for text in {text for call in case.calls for text in _texts(call.request)}:
+            inputs[text].add(name.partition("#")[0])
+    return {text for text, names in inputs.items() if len(names) > 1}
+
+
+def _likeness(step: Request, texts: list[str], prompts: set[str]) -> float:
+    """How nearly the step's longest prompt is among these texts. Full marks if it has none."""
+    if not (own := [text for text in _texts(step) if text in prompts]):
+        return 100
+    prompt = max(own, key=len)[:_COMPARED]
+    return max((ratio(prompt, text[:_COMPARED]) for text in texts), default=0)
+
+
+def _texts(request: Request) -> list[str]:
+    is_written_to = is_model_call(request) and not is_embedding(request)
+    return [text for text in leaves(request.json) if " " in text] if is_written_to else []
 
 
 def _kind(request: Request) -> tuple[str, ...]:
@@ -82,16 +152,6 @@ def _kind(request: Request) -> tuple[str, ...]:
     if is_model_call(request) and not is_embedding(request):
         return ("a model",)
     return request.service, request.method, re.sub(r"/[^/]*\d[^/]*", "/*", request.path)
-
-
-def _step(request: Request) -> str:
-    """The turns of one conversation begin alike, and a guardrail's request begins otherwise."""
-    return _opening(request) or fingerprint(request)
-
-
-def _opening(request: Request) -> str:
-    texts = leaves(request.json) if is_model_call(request) else ()
-    return next((text for text in texts if " " in text), "")
 
 
 def _on(cases: Iterable[str]) -> str:

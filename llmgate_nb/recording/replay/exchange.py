@@ -3,8 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from functools import partial
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
@@ -15,6 +14,7 @@ from ...common.secrets import Secrets, credentials_in
 from . import format_1
 from .bodies import content_of
 from .calls import (
+    SESSION,
     STARTUP,
     Call,
     Incoming,
@@ -25,13 +25,20 @@ from .calls import (
     builds_an_index,
     is_embedding,
     is_model_call,
+    is_read_only,
 )
 from .matching import Ignoring, request_of
-from .old_objects import OldObjects
-from .pace import Pace
+from .old_objects import OldObjects, drawn_ids
+from .pace import STEP, Pace
 
 if TYPE_CHECKING:
     from .live import Live
+
+
+_MIXED_UP = (
+    "{} has an id that the app drew anew, and an earlier run did the first steps with another id. "
+    "It was stopped there. The next `record` runs this case from its start"
+)
 
 
 class Forwarded(NamedTuple):
@@ -65,7 +72,7 @@ class _InFlight:
 class _Failure(NamedTuple):
     problem: str
     calls: list[Call]  # The failed attempts that the app got a reply to.
-    is_final: bool = False  # Another try might do a function's work twice.
+    is_final: bool = False  # Another try might do something twice.
 
 
 class Exchange:
@@ -93,6 +100,10 @@ class Exchange:
         self._failures: dict[bytes, _Failure] = {}  # Those that no later attempt made good.
         self._failed: set[int] = set()  # The ids of all failed calls among those given.
         self._running_functions = 0
+        self._replies = 0  # Those given so far that a replay will give too.
+        # Ids that the app drew, and sent only in requests that a stored reply with another id answered.
+        self._unsent: set[str] = set()
+        self._is_mixed_up = False
 
     def unused(self) -> list[Call]:
         return [call for calls in self._stored.values() for call in calls]
@@ -101,7 +112,12 @@ class Exchange:
         kept = [call for each in self._failures.values() for call in each.calls if with_failures]
         left_out = self._failed - set(map(id, kept))
         calls = [call for call in self._given if id(call) not in left_out]
-        return Traffic(self._pace.began, calls, self._missed, self.unused(), sorted(self._outdated))
+        unused = self.unused()
+        if self._is_mixed_up:  # The next run must make its own objects.
+            calls, unused = (
+                [c for c in each if is_read_only(c.request)] for each in (calls, unused)
+            )
+        return Traffic(self._pace.began, "", calls, self._missed, unused, sorted(self._outdated))
 
     def failure(self) -> str:
         return next((each.problem for each in self._failures.values()), "")
@@ -143,6 +159,14 @@ class Exchange:
             return refusal("this case will be run afresh")
         if live.stop:
             return refusal(str(live.stop))
+        if not is_model_call(request) and not self._unsent.isdisjoint(drawn_ids(request)):
+            live.run_afresh(self._case.id)
+            self._is_mixed_up, self._failures[key] = (
+                True,
+                _Failure(_MIXED_UP.format(request), [], True),
+            )
+        if self._is_mixed_up:
+            return refusal("this case must be run afresh")
         return await self._give_new(live, key, incoming, request, is_awaited, forward)
 
     def _take(self, key: bytes, request: Request, credentials: list[str]) -> Call | None:
@@ -150,7 +174,9 @@ class Exchange:
         if calls := self._stored[key]:
             return calls.popleft() if _required(calls[0]) <= {*credentials} else None
         if key in shared.embeddings and builds_an_index(request, self._case):
-            return replace(shared.embeddings[key], case=self._case.id, at=self._pace.time)
+            return replace(
+                shared.embeddings[key], case=self._case.id, at=self._pace.time, overlaps=0
+            )
         for calls in self._stored.values():
             is_old = bool(calls) and calls[0].at is None
             if is_old and format_1.is_same_request(
@@ -162,6 +188,7 @@ class Exchange:
     async def _give_stored(
         self, key: bytes, call: Call, request: Request, credentials: list[str]
     ) -> Outgoing:
+        replies_before = self._replies
         await self._pace.turn(call)
         outgoing = Outgoing(call.status, list(call.headers.items()), content_of(call.reply))
         if live := self._shared.live:
@@ -169,12 +196,19 @@ class Exchange:
                 outgoing = real
             else:
                 self._shared.old_objects.note(call)
+        if self._live and not is_read_only(request) and request != call.request:
+            self._unsent |= drawn_ids(request) - drawn_ids(call.request)
+        overlaps = self._replies - replies_before
         if call.at is None:
             call = format_1.renewed(call, request, self._secrets)
-        # No cookie is stored, so a replay sends none.
-        credentials = sorted({*credentials, *{"cookie"}.intersection(call.credentials)})
+        elif not self._live:  # Fewer, if the code now sends one after another.
+            overlaps = min(overlaps, call.overlaps)
+        if SESSION in call.credentials and "cookie" not in credentials:
+            credentials = [*credentials, SESSION]
         is_unsure = self._running_functions > 0
-        self._note(replace(call, credentials=credentials, during_function=is_unsure))
+        self._note(
+            replace(call, credentials=credentials, overlaps=overlaps, during_function=is_unsure)
+        )
         self._failures.pop(key, None)
         return outgoing
 
@@ -188,18 +222,28 @@ class Exchange:
         forward: Forward | None,
     ) -> Outgoing:
         sent, failed_before = self._begin(key, is_awaited), set(self._failures)
-        during_function = not request.is_function and self._running_functions > 0
-        self._running_functions += request.is_function
-        forward = forward or partial(live.forward, self._case.id)
-        outgoing, call, problem = await forward(incoming, request, self._secrets)
-        self._running_functions -= request.is_function
+        during_function, replies_before = not forward and self._running_functions > 0, self._replies
+        if forward:
+            self._running_functions += 1
+            with live.running(self._case.id, request.path):
+                outgoing, call, problem = await forward(incoming, request, self._secrets)
+            self._running_functions -= 1
+        else:
+            outgoing, call, problem = await live.forward(
+                self._case.id, incoming, request, self._secrets
+            )
         self._in_flight[key].remove(sent)
         if request.is_function:  # It may have made an apology of its own service's failure.
             failed = (each.problem for k, each in self._failures.items() if k not in failed_before)
             problem = problem or next(failed, "")
         if call:
-            credentials = sorted(credentials_in(incoming.headers))
-            call = replace(call, case=self._case.id, credentials=credentials)
+            # Whether the app has the cookie of its own, only a replay will show.
+            names = sorted(
+                SESSION if n == "cookie" else n for n in credentials_in(incoming.headers)
+            )
+            # Each process of the app must see the same times as it is imported.
+            at = self._pace.time + STEP if self._case.id == STARTUP else datetime.now(UTC)
+            call = replace(call, case=self._case.id, credentials=names, at=at)
             call = replace(call, raced=sent.raced, during_function=during_function)
             if not problem:
                 live.keep(call, outgoing)
@@ -211,24 +255,18 @@ class Exchange:
         if problem:
             self._note_failure(key, problem, call if is_awaited() else None, request)
         elif call and is_awaited():
-            self._note(call)
+            self._note(replace(call, overlaps=self._replies - replies_before))
             self._failures.pop(key, None)
         elif call:  # In a gate the reply comes at once, so the app would not do what it did now.
-            self._stored[key].append(replace(call, at=self._pace.time))  # It is paid for.
+            self._stored[key].append(call)  # It is paid for.
             problem = f"the app stopped waiting for {request}, which took {call.ms:,} ms"
             self._failures[key] = _Failure(problem, [])
         return outgoing
 
     def _note(self, call: Call) -> None:
         """The app is about to get this reply, so its clock moves."""
-        if call.at and call.at >= self._pace.began:
-            at = call.at
-        elif self._case.id == STARTUP:  # Each process of the app must see the same.
-            at = self._pace.time + timedelta(milliseconds=1)
-        else:
-            at = datetime.now(UTC)
-        self._pace.move_to(at)
-        self._given.append(replace(call, at=at))
+        self._given.append(replace(call, at=self._pace.move_to(call.at)))
+        self._replies += not call.during_function
 
     def _note_failure(self, key: bytes, problem: str, call: Call | None, request: Request) -> None:
         """The clock stays, since a replay may not have this attempt."""
@@ -237,7 +275,8 @@ class Exchange:
             self._given.append(call := replace(call, at=self._pace.time))
             self._failed.add(id(call))
         calls = [*earlier, call] if call else []
-        self._failures[key] = _Failure(problem, calls, is_final=request.is_function)
+        was_not_done = call is not None and call.status in (408, 425, 429, 503)
+        self._failures[key] = _Failure(problem, calls, not (is_read_only(request) or was_not_done))
 
     def _begin(self, key: bytes, is_awaited: Callable[[], bool]) -> _InFlight:
         sent, others = _InFlight(is_awaited), self._in_flight[key]
@@ -252,7 +291,7 @@ class Exchange:
 
 def _required(call: Call) -> set[str]:
     """The headers in which a request must carry a credential, to get this call's reply."""
-    return {*call.credentials} - {"cookie"}
+    return {*call.credentials} - {SESSION}
 
 
 def refusal(message: str, status: int = 400) -> Outgoing:

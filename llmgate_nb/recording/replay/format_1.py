@@ -7,7 +7,7 @@ import base64
 
 from msgspec.structs import replace
 
-from ...common.secrets import PLACEHOLDER, Secrets, hashed, is_stand_in
+from ...common.secrets import PLACEHOLDER, Secrets, hashed
 from .bodies import body_of, content_of
 from .calls import Call, Request
 from .differences import Difference, differences
@@ -26,9 +26,11 @@ def is_same_request(stored: Request, now: Request, ignoring: Ignoring, secrets: 
     def is_only_masking(found: Difference) -> bool:
         if not (isinstance(found.was, str) and isinstance(found.now, str)):
             return False
-        is_masked_now = is_stand_in(found.now) and len(found.now.split()) <= 2
-        was_masked = found.was in (PLACEHOLDER, hashed(found.now))
-        return is_masked_now or was_masked or secrets.text(found.was) == found.now
+        # A name that holds nothing but secrets has the placeholder, whatever its value was.
+        if found.was in (PLACEHOLDER, hashed(found.now)) or found.now.endswith(PLACEHOLDER):
+            return found.was.count(" ") <= 1
+        today = (hashed(found.was), secrets.text(found.was), secrets.request(found.was))
+        return found.now in today
 
     found = differences(ignoring.counted(stored), ignoring.counted(now))
     return all(map(is_only_masking, found))

@@ -14,10 +14,10 @@ from requests.adapters import HTTPAdapter
 
 from ...cases.conversation import usage_of
 from ...common.errors import LlmgateError
-from ...common.secrets import PLACEHOLDER, Secrets, refuses_the_key
+from ...common.secrets import PLACEHOLDER, Secrets
 from ..environment import Environment, key_variable
 from ..recipe import Recipe
-from .bad_replies import excerpt, may_be_a_failure, problem_with
+from .bad_replies import excerpt, is_about_the_key, may_be_a_failure, problem_with
 from .bodies import Body, body_of
 from .calls import Call, Incoming, Outgoing, Request
 from .exchange import Forwarded, refusal
@@ -117,7 +117,7 @@ class Forwarder:
         content = secrets.reply(response.content)
         text = content.decode(errors="replace")
         said = f"answered HTTP {status}: {excerpt(text)}"
-        if refuses_the_key(status, text):
+        if is_about_the_key(request, status, text):
             if _lacks_key(incoming):
                 raise _missing_key(service)
             raise LlmgateError(secrets.error(f"the key was refused: {host} {said}"))

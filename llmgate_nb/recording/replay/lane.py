@@ -82,10 +82,11 @@ class _Lane:
         self._play, self._server, self._clock = play, server, SharedClock()
         self._shared = Shared(play.ignoring, play.embeddings, play.live, OldObjects())
         self._tries: dict[str, int] = {}
+        self._variables = variables = dict(play.variables)
         self._begin(Case(id=STARTUP))
         recipe, services = play.recipe, play.recipe.replay.services
         ports = server.listen(services, lambda *request: self._exchange.answer(*request))
-        variables = play.variables | {
+        variables |= {
             service: f"http://{HOST}:{ports[service]}{urlsplit(address).path}"
             for service, address in services.items()
         }
@@ -126,12 +127,14 @@ class _Lane:
         live = play.live if play.live and case.id in (*play.live.cases, STARTUP) else None
         stored = play.stored.get(case.id) or CaseCalls(case.id)
         if live:
-            began, calls, order = live.began(case.id), live.reusable(case.id), []
-        else:
-            began, calls = stored.began or datetime.now(UTC), stored.calls
-            order = calls if stored.began else []
+            stored = replace(live.start_of(case.id), calls=live.reusable(case.id))
+        calls, began = stored.calls, stored.began or datetime.now(UTC)
+        order = calls if stored.began and not live else []
+        # A live run has its machine's zone, or the app's local time could be ahead.
+        self._zone = stored.zone
+        self._variables["TZ"] = play.recipe.replay.env.get("TZ") or stored.zone or "UTC"
         self._secrets = play.secrets.except_in(committed_text(case))
-        self._pace = Pace(began, order, self._clock, self._is_busy)
+        self._pace = Pace(began, order, self._clock, self._is_busy, is_live=bool(live))
         self._exchange = Exchange(
             case, calls, self._shared, self._secrets, self._pace, is_live=bool(live)
         )
@@ -152,11 +155,9 @@ class _Lane:
             attempt = replace(attempt, answer=None, problem=failure, details=[])
         if self._live:
             self._live.remember(case.id, exchange.traffic())
-        traffic = exchange.traffic(with_failures=with_failures)
+        traffic = exchange.traffic(with_failures=with_failures)._replace(zone=self._zone)
         played = played_from(case, attempt, self._play.secrets, partial(_replies, traffic.calls))
-        return played._replace(
-            is_worth_a_retry=is_worth_a_retry, is_unfinished=bool(failure), traffic=traffic
-        )
+        return played._replace(is_worth_a_retry=is_worth_a_retry, traffic=traffic)
 
     def _is_busy(self) -> bool:
         process = self._app.process

@@ -1,11 +1,16 @@
 """What the live runs of one `record` share: the way to the real services, and the replies so far."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
+
+from msgspec.structs import replace
 
 from ...common.errors import LlmgateError
 from ...common.secrets import Secrets
-from .calls import STARTUP, Call, Incoming, Outgoing, Request, Traffic
+from ..environment import local_zone
+from ..journal import Entry
+from .calls import STARTUP, Call, CaseCalls, Incoming, Outgoing, Request, Traffic
 from .exchange import Forwarded, refusal
 from .forward import Forwarder, KeyMissing
 from .old_objects import builds_on_its_own_objects
@@ -22,31 +27,35 @@ class Live:
         forwarder: Forwarder,
         secrets: Secrets,
         stored: Mapping[str, list[Call]],
-        keep: Callable[[Call], None],
+        keep: Callable[[Entry], None],
     ) -> None:
         """A function's result among `stored` stands for its run, so it must be of an unfinished one."""
         self._forwarder, self._keep, self.secrets = forwarder, keep, secrets
         self._calls = dict(stored)
-        self._began: dict[str, datetime] = {}
+        self._starts: dict[str, CaseCalls] = {}
         # By the id of the stored reply, which is the same in each copy of its call.
         self._new: dict[int, tuple[Call, Outgoing]] = {}
         self.cases: set[str] = set()
         self.stop: LlmgateError | None = None
 
-    @property
-    def new_calls(self) -> int:
-        return len(self._new)
+    def new_calls(self) -> list[Call]:
+        return [call for call, _ in self._new.values()]
 
     def all_calls(self) -> Iterator[Call]:
         return (call for calls in self._calls.values() for call in calls)
 
-    def keep_time_of_import(self, began: datetime) -> None:
-        """Cases that are not run again may have a date in their prompt that was read at import."""
-        self._began.setdefault(STARTUP, began)
+    def go_on_from(self, earlier: CaseCalls) -> None:
+        """Have the case start at the time of an earlier run, so that its requests can be the same."""
+        if earlier.began:
+            self._starts.setdefault(
+                earlier.case, CaseCalls(earlier.case, earlier.began, zone=earlier.zone)
+            )
 
-    def began(self, case: str) -> datetime:
-        """The real time, and the same for each try."""
-        return self._began.setdefault(case, datetime.now(UTC))
+    def start_of(self, case: str) -> CaseCalls:
+        """With no calls. It has the real time, and the same for each try."""
+        if case not in self._starts:
+            self._starts[case] = CaseCalls(case, datetime.now(UTC), zone=local_zone())
+        return self._starts[case]
 
     def reusable(self, case: str) -> list[Call]:
         calls = self._calls.get(case, [])
@@ -68,7 +77,19 @@ class Live:
     def keep(self, call: Call, outgoing: Outgoing) -> None:
         """Before the app gets it, so that a run that is killed loses none."""
         self._new[id(call.reply)] = call, outgoing
-        self._keep(call)
+        self._keep(Entry(unfinished=replace(self.start_of(call.case), calls=[call])))
+
+    def run_afresh(self, case: str) -> None:
+        self._keep(Entry(afresh=case))
+
+    @contextmanager
+    def running(self, case: str, function: str) -> Iterator[None]:
+        """If the run is stopped within this, the next one knows that it may have had its effect."""
+        name = f"{function} on case {case}"
+        if case != STARTUP:
+            self._keep(Entry(running=name))
+        yield
+        self._keep(Entry(ended=name))
 
     def as_it_came(self, call: Call) -> Outgoing | None:
         """A reply of this run, with its tokens and cookies. None for an older one."""

@@ -15,10 +15,10 @@ from ...cases.conversation import made_by_service
 from ...common.jsontext import as_text, leaves
 from ...common.secrets import is_stand_in
 from .bodies import content_of
-from .calls import Call, Request
+from .calls import SESSION, Call, Request, is_read_only
 
 _ID_NAME = re.compile(
-    r"(?:\A|_)(?:id|name|ur[il]|handle|token)s?\Z|[a-z](?:Id|ID|Token|Ur[il])s?\Z"
+    r"(?:\A|_)(?:id|name|ur[il]|handle|token|session|job|task|thread|conversation|order)s?\Z|[a-z](?:Id|ID|Token|Ur[il])s?\Z"
 )
 _LONG = 6  # A shorter id, such as 7, counts only where an id is expected.
 
@@ -50,10 +50,16 @@ def builds_on_its_own_objects(calls: Iterable[Call]) -> bool:
     """Then a new request is likely to as well, and the case is better run afresh from its start."""
     objects = OldObjects()
     for call in calls:
-        if "cookie" in call.credentials or objects.cases_behind(call.request):
+        if SESSION in call.credentials or objects.cases_behind(call.request):
             return True
         objects.note(call)
     return False
+
+
+def drawn_ids(request: Request) -> set[str]:
+    """The words of a request that may be ids."""
+    texts = "\n".join(leaves(msgspec.to_builtins(request)))
+    return {word for word in re.findall(r"[\w-]{8,}", texts) if re.search(r"\d", word)}
 
 
 def _ids_in(call: Call) -> set[str]:
@@ -62,7 +68,7 @@ def _ids_in(call: Call) -> set[str]:
         return set()
     text = content_of(call.reply).decode(errors="replace").strip()
     found = set()
-    for field, value in made_by_service(text, with_lists=call.status in (201, 202)):
+    for field, value in made_by_service(text, with_lists=not is_read_only(request)):
         word = as_text(value)
         is_like_an_id = isinstance(value, str) and len(word) >= _LONG and re.search(r"\d", word)
         is_id = _ID_NAME.search(field) or is_like_an_id
@@ -87,7 +93,9 @@ def _words_in(request: Request, headers: Iterable[str]) -> set[str]:
     words |= {word for value in headers for word in value.split() if len(word) >= _LONG}
     words |= set(re.findall(r"\r\n\r\n(\S+)\r\n", request.text))  # The fields of an upload.
     fields = msgspec.to_builtins([request.query, request.form, request.json or None])
-    return words | set(_values(fields, ""))
+    values = set(_values(fields, ""))
+    ends = {value.rpartition("/")[2] for value in values if " " not in value}  # As in sessions/abc.
+    return words | values | ends
 
 
 def _values(value: Any, field: str) -> Iterator[str]:

@@ -23,6 +23,7 @@ _QUIET = (
 )  # After that many idle ticks, the app has dealt with a reply.
 _LEAST_PATIENCE, _MOST_PATIENCE = 40, 3000  # Idle ticks to wait for a request that is due earlier.
 _MOST_BUSY, _MOST_BUSY_IF_SEQUENTIAL = 5000, 50
+STEP = timedelta(milliseconds=1)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -55,7 +56,11 @@ class Pace:
         recorded: Sequence[Call],
         clock: SharedClock,
         is_busy: Callable[[], bool],
+        *,
+        is_live: bool,
     ) -> None:
+        self._is_live = is_live
+        self._overlapping = [place for place, call in enumerate(recorded) if call.overlaps]
         self.began = self.time = began
         self._recorded, self._clock, self._is_busy = recorded, clock, is_busy
         self._places = {id(call): place for place, call in enumerate(recorded)}
@@ -75,13 +80,21 @@ class Pace:
             self._giving = asyncio.create_task(self._give())
         await waiting.turn
 
-    def move_to(self, time: datetime) -> None:
+    def move_to(self, time: datetime | None) -> datetime:
+        """The app is about to get a reply, which came at this time. Returns the time that it sees.
+
+        A reply that has none in this run moves the clock by a fixed step, alike in every process.
+        """
+        if time is None or time < self.began:
+            time = self.time + STEP
+            time = min(time, datetime.now(UTC))
         self.time = max(self.time, time)
         self._clock.show(self.time)
+        return time
 
     def give_up_order(self) -> None:
         """After a request with no stored reply, the rest may never come."""
-        self._next = len(self._recorded)
+        self._next, self._overlapping = len(self._recorded), []
 
     async def until_quiet(self) -> None:
         """An app may leave a request to a thread, and give its answer before that is sent."""
@@ -115,15 +128,21 @@ class Pace:
 
     def _ticks(self) -> tuple[int, int]:
         first = self._waiting[0]
-        sent = (first.call.at or datetime.now(UTC)) - timedelta(milliseconds=first.call.ms)
         most_busy = _MOST_BUSY_IF_SEQUENTIAL if self._is_never_idle else _MOST_BUSY
-        if due := self._recorded[self._next : first.place]:
-            # The app may send one of these as late as it got its reply in the live run.
-            times = [call.at for call in due if call.at and not call.during_function]
-            patience = round((max([sent, *times]) - sent).total_seconds() / _TICK)
-            return _LEAST_PATIENCE + min(patience, _MOST_PATIENCE), most_busy
-        if not self._has_given:
-            return 0, 0
-        if len(self._waiting) > 1 or sent + timedelta(milliseconds=1) < self.time:
+        # Some replies came before this one, and some later requests were under way by then.
+        earlier = range(self._next, first.place)
+        asked = {each.place for each in self._waiting}
+        under_way = [
+            place
+            for place in self._overlapping
+            if place - self._recorded[place].overlaps <= first.place < place and place not in asked
+        ]
+        if under_way or earlier:
+            was_parallel = under_way or first.call.overlaps
+            patience = min(first.call.ms, _MOST_PATIENCE) if was_parallel else 0
+            return _LEAST_PATIENCE + patience, most_busy
+        if len(self._waiting) > 1 or first.call.overlaps:
             return _QUIET, most_busy
-        return int(CAN_TELL_IF_BUSY), _MOST_BUSY_IF_SEQUENTIAL
+        if self._is_live:  # Other threads may be about to read the clock, and send their requests.
+            return _QUIET, _MOST_BUSY_IF_SEQUENTIAL
+        return int(CAN_TELL_IF_BUSY and self._has_given), _MOST_BUSY_IF_SEQUENTIAL

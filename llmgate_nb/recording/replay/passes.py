@@ -1,15 +1,20 @@
 """How `record` comes by each case's calls: it replays what is stored, and runs live what misses."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from ...cases.case import Case
+from ...common.errors import LlmgateError, some
 from ..environment import Environment
 from ..journal import Entry, Journal
+from ..project_files import file_times, project_top
 from ..recipe import Recipe
 from ..runner import Played, crash_error
 from ..summary import progress
-from .calls import STARTUP, Call, CaseCalls
+from .calls import STARTUP, Call, CaseCalls, is_read_only
 from .forward import Forwarder
 from .lane import Play
 from .live import Live
@@ -38,39 +43,47 @@ class Passes:
         # Each case's stored runs that have not missed yet. A replay uses the first.
         self._stored: defaultdict[str, list[CaseCalls]] = defaultdict(list)
         self._live_results: Run = {}
+        self.changed_on_replay: set[Path] = set()
+        self._has_replayed: set[str] = set()
         self._add: Callable[[Entry], None] = lambda entry: None
-        self._live = Live(forwarder, environment.secrets(), {}, lambda call: None)
+        self._live = Live(forwarder, environment.secrets(), {}, self._add)
 
-    @property
-    def new_calls(self) -> int:
-        return self._live.new_calls
+    def new_calls(self) -> list[Call]:
+        return self._live.new_calls()
 
-    def start_from(self, committed: Mapping[str, list[CaseCalls]], journal: Journal) -> None:
-        """What an unfinished run left comes before what is committed, since it is newer."""
-        finished = {e.finished.case: e.finished for e in journal.entries if e.finished}
-        unfinished = defaultdict(list)
-        for entry in journal.entries:
-            if entry.call:
-                unfinished[entry.call.case].append(entry.call)
-        reusable = {}
+    def start_from(
+        self, committed: Mapping[str, list[CaseCalls]], crashed: Container[str], journal: Journal
+    ) -> None:
+        """What an unfinished run left comes before what is committed, since it is newer.
+
+        A case goes on from where it was, and runs no function again, if it `crashed` or if a reply
+        is to be asked for again. Otherwise a live run of it does all anew.
+        """
+        finished, unfinished = _left_in(journal)
+        reusable, resumed = {}, []
         for name in {*committed, *finished, *unfinished}:
             versions = [finished[name]] if name in finished else []
             versions += committed.get(name, [])
-            older = _each_once(committed.get(name, []))
             stale = {id(c) for v in versions for c in v.calls if self._is_to_be_asked_again(c)}
             self._stored[name] = [v for v in versions if stale.isdisjoint(map(id, v.calls))]
-            older = [c for c in older if not c.request.is_function and id(c) not in stale]
-            newer = [call for call in unfinished[name] if not self._is_to_be_asked_again(call)]
+            goes_on = bool(stale) or name in crashed
+            older = [
+                call
+                for call in _each_once(committed.get(name, []))
+                if id(call) not in stale and (goes_on or not call.request.is_function)
+                if name not in unfinished or unfinished[name].began or is_read_only(call.request)
+            ]
+            left = unfinished.get(name, CaseCalls(name))
+            newer = [call for call in left.calls if not self._is_to_be_asked_again(call)]
             reusable[name] = newer + older if journal.was_fresh else older + newer
+            if any(call.request.is_function for call in reusable[name]) and name != STARTUP:
+                resumed.append(left if left.began else versions[-1])
         if STARTUP not in committed and not self._stored[STARTUP]:  # Format 1 has no line for it.
             self._stored[STARTUP] = [CaseCalls(STARTUP)]
         self._add = journal.add
-        self._live = Live(
-            self._forwarder,
-            self._live.secrets,
-            reusable,
-            lambda call: journal.add(Entry(call=call)),
-        )
+        self._live = Live(self._forwarder, self._live.secrets, reusable, journal.add)
+        for earlier in resumed:  # An argument may hold the time.
+            self._live.go_on_from(earlier)
 
     def until_all_replay(self) -> tuple[Run, Run]:
         """Two runs of each case on the same replies. The second is a replay, as a gate will make it."""
@@ -109,13 +122,19 @@ class Passes:
                 advance(played)
                 return not _is_fatal(played)
 
+            before = self._file_times()
             run = play.run(cases, lanes, go_on)
+        self.changed_on_replay |= {path for path, _ in before ^ self._file_times()}
         require_no_effects(self._recipe, run.values())
         for played in run.values():
             is_broken_import = played.case.id == STARTUP and played.attempt.problem
             if _is_fatal(played) or (is_broken_import and not played.traffic.missed):
                 raise crash_error(played, f"{ON_REPLAY} {NOTHING_WRITTEN}")
         return run
+
+    def _file_times(self) -> set[tuple[Path, int]]:
+        """By these we learn of a write that nothing could stop, if only afterwards."""
+        return set() if self._recipe.replay.allow.files else file_times(project_top(self._recipe))
 
     def _is_to_be_asked_again(self, call: Call) -> bool:
         """Someone with no key can still record a change that needs none."""
@@ -133,19 +152,23 @@ class Passes:
         for name, played in run.items():
             if not (played.attempt.problem or played.traffic.missed or name in self._live_results):
                 self._stored[name] = [calls_of(played)]
+                self._has_replayed.add(name)
         return run
 
     def _missing(self, run: Run) -> set[str]:
         names = (STARTUP, *(case.id for case in self._cases))
         missed = {name for name, played in run.items() if played.traffic.missed}
         missing = {name for name in names if name in missed or not self._stored[name]}
+        if self._recipe.replay.functions:
+            # It misses since a live case has changed the app's data, and would change that again.
+            missing -= self._has_replayed
         return missing - self._live_results.keys()
 
     def _run_live(self, names: set[str]) -> None:
         startup = self._stored[STARTUP]
         is_partial = any(case.id not in names for case in self._cases)
-        if is_partial and startup and startup[0].began:
-            self._live.keep_time_of_import(startup[0].began)
+        if is_partial and startup:  # The others' prompts may have a date that was read at import.
+            self._live.go_on_from(startup[0])
         while names:
             self._live.cases = names
             cases = [case for case in self._cases if case.id in names]
@@ -155,6 +178,8 @@ class Passes:
             run = self._live_pass(cases, stops_if_fatal=True)
             outdated = {name for played in run.values() for name in played.traffic.outdated}
             self._live.forget_old_replies(outdated)
+            if outdated:  # Other cases may have used the same objects.
+                self._has_replayed.clear()
             for name in {*names, STARTUP}.intersection(run) - outdated:
                 self._take_live(run[name])
             if STARTUP in outdated:  # Whichever of them used its objects will now miss.
@@ -167,6 +192,8 @@ class Passes:
         # The app is imported for each live run, and that alone must not change the file.
         is_as_before = name == STARTUP and old and _content(old[0]) == _content(new)
         self._stored[name] = [old[0] if is_as_before else new]
+        if name == STARTUP and not is_as_before:
+            self._has_replayed.clear()
 
     def _live_pass(self, cases: Sequence[Case], *, stops_if_fatal: bool) -> Run:
         live, stored = self._live, {name: each[0] for name, each in self._stored.items() if each}
@@ -202,7 +229,36 @@ class Passes:
 
 
 def calls_of(played: Played) -> CaseCalls:
-    return CaseCalls(played.case.id, played.traffic.began, list(played.traffic.calls))
+    traffic = played.traffic
+    return CaseCalls(played.case.id, traffic.began, list(traffic.calls), zone=traffic.zone)
+
+
+def _left_in(journal: Journal) -> tuple[dict[str, CaseCalls], dict[str, CaseCalls]]:
+    """The finished cases, and each case's new calls. One that must run afresh has no `began`."""
+    finished: dict[str, CaseCalls] = {}
+    unfinished: dict[str, CaseCalls] = {}
+    running: Counter[str] = Counter()
+    for entry in journal.entries:
+        if entry.finished:
+            finished[entry.finished.case] = entry.finished
+        elif new := entry.unfinished:
+            calls = unfinished[new.case].calls if new.case in unfinished else []
+            unfinished[new.case] = replace(new, calls=[*calls, *new.calls])
+        elif (name := entry.afresh) is not None:
+            calls = unfinished[name].calls if name in unfinished else []
+            unfinished[name] = CaseCalls(name, None, [c for c in calls if is_read_only(c.request)])
+        elif entry.running:
+            running[entry.running] += 1
+        elif entry.ended:
+            running[entry.ended] -= 1
+    if stopped := list(running.elements()):
+        for name in stopped:
+            journal.add(Entry(ended=name))
+        raise LlmgateError(
+            f"the last `record` was stopped while it ran {some(stopped)}, which may have had its "
+            "effect. Check that, and undo it if you must. The next `record` runs it again"
+        )
+    return finished, unfinished
 
 
 def _is_fatal(played: Played) -> bool:

@@ -1,6 +1,5 @@
 """Record an app that has `replay`: write its calls beside its outputs."""
 
-from collections import defaultdict
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -10,17 +9,18 @@ from ...cases.case import Case
 from ...common.errors import LlmgateError
 from ...common.files import write_atomically
 from ...common.jsontext import Row
+from ...common.secrets import Secrets
 from ..environment import Environment
-from ..journal import Entry, Journal
+from ..journal import Journal
 from ..recipe import Recipe
 from ..rows import recorded_line
 from ..runner import Played
 from ..stamp import Stamp, read_stamp, write_stamp
 from ..summary import Summary, masked_outputs
 from . import warnings
-from .calls import STARTUP, Call, CaseCalls
+from .calls import STARTUP, Call, CaseCalls, is_read_only
 from .calls_file import read_after_merge, write_calls
-from .changed_calls import changed_arguments, vanished_calls
+from .changed_calls import changed_arguments, lost_credentials, vanished_calls
 from .forward import Forwarder
 from .passes import Passes, Run, calls_of
 from .recorded import earlier_answers, recorded_rows
@@ -42,7 +42,7 @@ def record_calls(
     fresh: bool,
 ) -> Summary:
     before, environment = _contents(recipe), Environment(recipe)
-    committed = _committed(recipe, fresh=fresh)
+    committed, rows = _committed(recipe, fresh=fresh), _committed_rows(recipe)
     if recipe.keys.command:
         times = "up to 3 times" if committed and not fresh else "twice"
         print(
@@ -52,19 +52,18 @@ def record_calls(
         )
     with closing(Forwarder(recipe, environment)) as forwarder:
         passes = Passes(recipe, environment, forwarder, cases, concurrency)
-        passes.start_from({} if fresh else committed, journal)
+        crashed = {name for name in rows if all(row.get("output") is None for row in rows[name])}
+        passes.start_from({} if fresh else committed, crashed, journal)
         first, second = passes.until_all_replay()
         run = Reproduction(recipe, first).checked(second, passes.replay)
     _refuse_if_all_calls_vanished(run, committed)
-    stored = _to_store(recipe, environment, run, committed)
+    stored = _to_store(recipe, environment.secrets(), run, committed, rows)
     played = [run[case.id] for case in cases]
     write_calls(recipe.calls, stored.values())
     lines = (recorded_line(row_of(each, recipe), recipe) for each in played)
     write_atomically(recipe.cases, "".join(f"{line}\n" for line in lines))
     crashes = [each for each in played if each.attempt.problem]
-    # Such a case goes on from where it was, so its functions must not run again.
-    unfinished = [call for each in crashes if each.is_unfinished for call in each.traffic.calls]
-    journal.finish([Entry(call=call) for call in unfinished if call.request.is_function])
+    journal.remove()
     calls = [call for each in stored.values() for call in each.calls]
     # Warnings are for the calls that nobody has seen yet. A kept call has the very same reply.
     old = {name: versions[0] for name, versions in committed.items()}
@@ -75,9 +74,12 @@ def record_calls(
         *masked_outputs(first[n] if first[n].is_masked else run[n] for n in run),
         *warnings.of_new_calls(added),
         *warnings.of_hidden_model_calls(first.values(), second.values()),
+        *warnings.of_runs_not_kept(passes.new_calls(), calls),
+        *warnings.of_changed_files(passes.changed_on_replay),
         *warnings.of_doubtful_replies(calls),
         *(f"{change}, and its reply was dropped" for change in vanished_calls(old, stored)),
         *changed_arguments(old, stored),
+        *lost_credentials(old, stored),
     ]
     if not recipe.variant:  # No gate reads a variant.
         said += [
@@ -90,7 +92,7 @@ def record_calls(
         files=[path for path in after if before[path] != after[path]],
         warnings=said,
         crashes=crashes,
-        new_calls=passes.new_calls,
+        new_calls=len(passes.new_calls()),
         stored_calls=len(calls),
     )
 
@@ -127,17 +129,26 @@ def _refuse_if_all_calls_vanished(run: Run, committed: dict[str, list[CaseCalls]
         )
 
 
-def _to_store(
-    recipe: Recipe, environment: Environment, run: Run, committed: dict[str, list[CaseCalls]]
-) -> dict[str, CaseCalls]:
-    rows, secrets = defaultdict(list), environment.secrets()
+def _committed_rows(recipe: Recipe) -> dict[str, list[Row]]:
+    """By case. A merge conflict may have two of each."""
+    rows: dict[str, list[Row]] = {}
     with suppress(LlmgateError):
         for row in recorded_rows(recipe, after_merge=True):
-            rows[str(row.get("id"))].append(row)
+            rows.setdefault(str(row.get("id")), []).append(row)
+    return rows
+
+
+def _to_store(
+    recipe: Recipe,
+    secrets: Secrets,
+    run: Run,
+    committed: dict[str, list[CaseCalls]],
+    rows: dict[str, list[Row]],
+) -> dict[str, CaseCalls]:
     stored = {}
     for name, played in run.items():
         versions = committed.get(name, [])
-        earlier = earlier_answers(played, versions, rows[name], recipe, secrets)
+        earlier = earlier_answers(played, versions, rows.get(name, []), recipe, secrets)
         stored[name] = replace(calls_of(played), calls=_worth_keeping(played), earlier=earlier)
     return stored
 
@@ -146,7 +157,8 @@ def _worth_keeping(played: Played) -> list[Call]:
     """A bug that crashed a case must not cost its later replies, or keep a refusal for ever."""
     if not played.attempt.problem:
         return list(played.traffic.calls)
-    return [call for call in (*played.traffic.calls, *played.traffic.unused) if call.status < 400]
+    calls = (*played.traffic.calls, *played.traffic.unused)
+    return [call for call in calls if call.status < 400 or not is_read_only(call.request)]
 
 
 def _contents(recipe: Recipe) -> dict[Path, bytes | None]:

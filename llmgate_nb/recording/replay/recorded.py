@@ -1,6 +1,7 @@
 """The committed recording of a recipe with `replay`, and what earlier code made of the same replies."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 
 import msgspec
 from msgspec.structs import replace
@@ -47,14 +48,16 @@ def earlier_answers(
     today = row_of(played, recipe)
     in_outputs = Ignoring(recipe.replay.ignore_in_outputs)
     answer = in_outputs.masked(played.attempt.answer or {})
-    rows = [row for row in rows if row != today and row.get("output") is not None]
-    if not (rows or any(each.earlier for each in stored)):
+    if all(row == today for row in rows) and not any(each.earlier for each in stored):
         return []
-    same = [each for each in stored if not has_a_new_reply(each.calls, played.traffic.calls)]
-    found = [earlier for each in same for earlier in each.earlier]
-    if same and len(same) == len(stored):  # Otherwise a row may belong to other replies.
-        masking = secrets.except_in(committed_text(played.case))
-        found += [EarlierAnswer(masking.data(apps_columns(row, today, answer))) for row in rows]
+    is_same = [not has_a_new_reply(each.calls, played.traffic.calls) for each in stored]
+    found = [earlier for each in compress(stored, is_same) for earlier in each.earlier]
+    if len(rows) == len(stored):  # Each side of a conflict has its own replies.
+        rows = list(compress(rows, is_same))
+    masking = secrets.except_in(committed_text(played.case))
+    for row in rows if any(is_same) else ():
+        if row.get("output") is not None:
+            found.append(EarlierAnswer(masking.data(apps_columns(row, today, answer))))
     kept, seen = [], [apps_columns(today, today, answer)]
     for earlier in found:
         if (older := in_outputs.masked(earlier.answer)) not in seen:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ...cases.case import to_row
 from ...common.errors import LlmgateError, some
 from ...common.jsontext import as_text, leaves
+from ...common.secrets import PLACEHOLDER, is_stand_in
 from ..project_files import project_top
 from ..recipe import Recipe
 from ..runner import Played, crash_error, safe_error, when
@@ -47,7 +48,7 @@ class Reproduction:
             if call.raced:
                 raced[self._requests.key(call.request)].append(call)
         calls = [
-            replace(raced[self._requests.key(call.request)].pop(), at=call.at)
+            replace(call, reply=raced[self._requests.key(call.request)].pop().reply)
             if call.raced
             else call
             for call in stored.calls
@@ -77,6 +78,13 @@ class Reproduction:
         if found := list(differences(was, now)):
             return _not_repeatable(
                 first, "its output was not the same", found, now, "ignore_in_outputs"
+            )
+        has_own_stand_in = not (again.is_masked or is_stand_in(as_text(now)))
+        if first.is_masked and has_own_stand_in:
+            return LlmgateError(
+                f"{when(first)}, the app put a secret in its output, and no check could tell from "
+                f"the value that it has under `replay.env`. Fix the app, or make that value {PLACEHOLDER}. "
+                f"{NOTHING_WRITTEN}"
             )
         return None
 

@@ -14,11 +14,12 @@ from ...common.files import relative
 from ...common.jsontext import strings
 from ...common.secrets import (
     KIND_NAMES,
+    PLACEHOLDER,
     find_secrets,
+    is_a_setting,
     is_stand_in,
     masked,
     names_a_secret,
-    secrets_in_variable,
 )
 from ..environment import Environment
 from ..project_files import ProjectFiles, ignored_by_git, is_tracked, project_top
@@ -26,7 +27,7 @@ from ..recipe import Recipe
 from ..runner import Played
 from .bad_replies import may_be_a_failure
 from .bodies import content_of
-from .calls import Call
+from .calls import STARTUP, Call
 from .results import as_yaml
 
 # Every machine has its own of these, and they are none of the app's settings.
@@ -83,14 +84,19 @@ def _variables(
     for name in names:
         place, value = places[name]
         by_place[place].append(name)
-        is_secret = names_a_secret(name) or any(secrets_in_variable(name, value))
-        settings[name] = "placeholder" if is_secret else value
+        if is_a_setting(name, value):
+            settings[name] = value
+        elif names_a_secret(name) and not recipe.replay.allow.connections:
+            settings[name] = PLACEHOLDER  # A live run still takes the real one.
     taken = " and ".join(f"{', '.join(each)} from {place}" for place, each in by_place.items())
     line = ", ".join(f"{name}: {as_yaml(value)}" for name, value in settings.items())
-    yield (
-        f"the app {'may take' if is_command else 'took'} {taken}, which CI will lack. "
-        f"To give every run the same, put `env: {{{line}}}` under `replay`"
-    )
+    advice = []
+    if settings != recipe.replay.env:
+        advice.append(f"To give every run the same, put `env: {{{line}}}` under `replay`")
+    if unshown := [name for name in names if name not in settings]:
+        advice.append(f"Set {', '.join(unshown)} in CI, or under `env` if that commits no secret")
+    verb = "may take" if is_command else "took"
+    yield f"the app {verb} {taken}, which CI will lack. {'. '.join(advice)}"
 
 
 def _mentioned(names: Iterable[str], files: Iterable[Path], text: str) -> set[str]:
@@ -124,6 +130,22 @@ def of_hidden_model_calls(first: Iterable[Played], second: Iterable[Played]) -> 
         yield (
             f"one of `functions` calls a model, as on case {inside[0].case}, so no gate will see a "
             "change to that prompt. List a smaller function, which has just the effect"
+        )
+
+
+def of_runs_not_kept(new: Iterable[Call], kept: Iterable[Call]) -> Iterator[str]:
+    """Such as a function that the app runs when its model fails, in a try that was made again."""
+    replies = {id(call.reply) for call in kept}
+    ran = (call for call in new if call.request.is_function and call.case != STARTUP)
+    if lost := [f"{c.request.path} on case {c.case}" for c in ran if id(c.reply) not in replies]:
+        yield f"a try that was not kept has run {some(lost)} for real"
+
+
+def of_changed_files(files: Iterable[Path]) -> Iterator[str]:
+    if names := sorted(map(relative, files)):
+        yield (
+            f"{some(names)} changed during a replay. If the app did that, every gate will too: "
+            "list the function that writes under `functions`, or switch that off under `env`"
         )
 
 

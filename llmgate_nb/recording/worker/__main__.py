@@ -25,6 +25,7 @@ from .functions import Functions
 from .importing import Importer, is_ours
 from .messages import Ask, Attempt, Channel, Done, Message, Start, hung
 from .reading import Reads, sort_folders
+from .running import running_a_case
 from .sqlite import watch_sqlite
 
 _MOST_THREADS = 1024  # The parent decides how many cases run at once.
@@ -33,7 +34,7 @@ _MOST_THREADS = 1024  # The parent decides how many cases run at once.
 class _Worker:
     def __init__(self, start: Start, channel: Channel) -> None:
         self._start, self._channel = start, channel
-        importer = Importer()
+        importer, self._zone = Importer(), os.environ.get("TZ")
         self._fence: Fence | None = None
         self._functions: Functions | None = None
         if rules := start.replay:
@@ -54,7 +55,10 @@ class _Worker:
                 raise LlmgateError(f"{start.function} is not a function")
 
     def answer(self, ask: Ask) -> None:
-        with self._attempt(ask.number) as attempt:
+        if ask.zone and ask.zone != self._zone and hasattr(time, "tzset"):
+            os.environ["TZ"] = self._zone = ask.zone
+            time.tzset()
+        with self._attempt(ask.number) as attempt, running_a_case():
             answer = finished(self._app(deepcopy(ask.case)), self._start.timeout)
             attempt.answer = answer_columns(self._start.returns, answer)
 

@@ -1,7 +1,7 @@
 """The app's clock, which shows the same times in a live run and in each replay of it.
 
 It moves in steps: to the case's start, and then to the time of each reply. The parent writes the
-step to a small file that both processes map. Within a step, only sleeping moves it. It is never
+step to a small file that both processes map. Within a step, only sleeping and reading it move it. It is never
 ahead of the real clock, and a running function of the recipe's `functions` sees the real one.
 """
 
@@ -21,6 +21,7 @@ _SECOND = 10**9  # Times here are in nanoseconds.
 # Code that reads the clock this often in a step that is this old is waiting for it to move.
 _WAITING_READINGS, _WAITING_TIME = 10, _SECOND
 _slept: ContextVar[tuple[int, int]] = ContextVar("slept", default=(0, 0))  # A step, and how long.
+_ticks: ContextVar[tuple[int, dict[object, int]]] = ContextVar("ticks", default=(0, {}))
 
 
 def use_shared_clock(path: str) -> None:
@@ -65,7 +66,7 @@ class _Clock:
         self._readings[place := _callers()] += 1
         if self._readings[place] > _WAITING_READINGS and age > _WAITING_TIME:
             passed = max(passed, age)
-        return min(step + passed, real)
+        return min(step + passed + _tick(step), real)
 
     def add_sleep(self, seconds: float) -> None:
         if seconds > 0 and not is_inside_a_function():
@@ -88,6 +89,20 @@ class _Clock:
     def _slept_in(step: int) -> int:
         slept_step, length = _slept.get()
         return length if slept_step == step else 0
+
+
+def _tick(step: int) -> int:
+    """A microsecond for each earlier reading by the same function, so that ids differ and time passes.
+
+    The readings of other functions do not count, so that a new one changes no prompt.
+    """
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_filename == __file__:
+        frame = frame.f_back
+    counted_step, counts = _ticks.get()
+    counts, code = counts if counted_step == step else {}, frame and frame.f_code
+    _ticks.set((step, counts | {code: counts.get(code, 0) + 1}))
+    return 1000 * counts.get(code, 0)
 
 
 def _callers() -> tuple[Any, ...]:

@@ -46,6 +46,25 @@ def _dbm(fence: Fence, given: list[Any], named: dict[str, Any]) -> None:
         fence.file(Path(os.fsdecode(arguments["file"])).resolve())
 
 
+def _writing(
+    place: int, keyword: str, fence: Fence, given: list[Any], named: dict[str, Any]
+) -> None:
+    """The path is the argument at this place. An open file was seen when it was opened."""
+    target = given[place] if place < len(given) else named.get(keyword)
+    if not isinstance(target, str | os.PathLike):
+        return
+    if remote := re.match(r"(?!file:)\w+://([^/]+)", str(target)):
+        fence.connection(remote[1], None)
+    else:
+        fence.file(Path(str(target).removeprefix("file://")).expanduser().resolve())
+
+
+def _uvloop(fence: Fence, given: list[Any], named: dict[str, Any]) -> None:
+    arguments = dict(zip(("loop", "factory", "host", "port"), given, strict=False)) | named
+    if arguments.get("host"):
+        fence.connection(arguments["host"], arguments.get("port"))
+
+
 def _python(fence: Fence, given: list[Any], named: dict[str, Any]) -> None:
     fence.program("python")
 
@@ -63,6 +82,21 @@ _GUARDS: dict[str, _Guard] = {
     "grpc.aio:secure_channel": partial(_server, 443),
     "duckdb:connect": _duckdb,
     "dbm:open": _dbm,
+    "uvloop:Loop.create_connection": _uvloop,
+    **{
+        f"pandas:DataFrame.to_{kind}": partial(_writing, 1, "path")
+        for kind in ("parquet", "feather", "orc")
+    },
+    "pyarrow.parquet.core:ParquetWriter.__init__": partial(_writing, 1, "where"),
+    "pyarrow.dataset:write_dataset": partial(_writing, 1, "base_dir"),
+    "pyarrow.feather:write_feather": partial(_writing, 1, "dest"),
+    "pyarrow.csv:write_csv": partial(_writing, 1, "output_file"),
+    **{
+        f"polars:{method}_{kind}": partial(_writing, 1, keyword)
+        for method, keyword in (("DataFrame.write", "file"), ("LazyFrame.sink", "path"))
+        for kind in ("csv", "parquet", "ipc", "ndjson")
+    },
+    "torch.serialization:save": partial(_writing, 1, "f"),
     "multiprocessing.process:BaseProcess.start": _python,
 }
 

@@ -8,6 +8,7 @@ import inspect
 import os
 import re
 import shlex
+import shutil
 import socket
 import sys
 import tempfile
@@ -54,7 +55,9 @@ class Fence:
     def __init__(self, rules: ReplayRules, project: str, app: str) -> None:
         self._ports, self._allowed = set(rules.ports), rules.allowed
         self._project, self._app = Path(project), app
-        self._temporary = {Path(folder).resolve() for folder in (tempfile.gettempdir(), "/tmp")}
+        self._temporary = {
+            Path(folder).resolve() for folder in (tempfile.gettempdir(), "/tmp", "/dev/shm")
+        }
         caches = ["~/.cache", "~/Library/Caches", *filter(None, map(os.getenv, _CACHE_VARIABLES))]
         self._caches = [Path(os.path.expanduser(cache)).resolve() for cache in caches]  # noqa: PTH111
         self._own_files = {Path(sys.pycache_prefix).resolve()} if sys.pycache_prefix else set()
@@ -62,6 +65,7 @@ class Fence:
         self._bound: WeakSet[socket.socket] = WeakSet()
         self._names_of: defaultdict[str, set[str]] = defaultdict(set)
         self._effects: list[Effect] = []
+        self._to_be_removed: dict[Path, Effect] = {}
         self._remember_lookups()
         sys.addaudithook(self._audit)
 
@@ -70,11 +74,19 @@ class Fence:
         return bool(self._effects)
 
     def take_effects(self) -> list[Effect]:
+        """Those of one case."""
         effects, self._effects = self._effects, []
+        while self._to_be_removed:
+            path, effect = self._to_be_removed.popitem()
+            if path.exists():
+                effects.append(effect)
+                (shutil.rmtree if path.is_dir() else os.remove)(path)
         return list(dict.fromkeys(effects))
 
     def connection(self, host: str, port: int | str | None) -> None:
         """Each of these three raises unless the effect may happen."""
+        if host in _LOOPBACK and port in self._ports:
+            return
         names = _LOOPBACK if host in _LOOPBACK else (host, *sorted(self._names_of[host]))
         spellings = [*names, *(_address(name, port) for name in names)]
         if not any(fnmatchcase(s, a) for s in spellings for a in self._allowed["connections"]):
@@ -88,7 +100,7 @@ class Fence:
     def program(self, program: str) -> None:
         name = re.sub(r"(?i)(?<=^python)[\d.]+|\.exe\Z", "", Path(program).name)
         is_allowed = not {name, program}.isdisjoint(self._allowed["programs"])
-        if not (is_allowed or self._is_housekeeping(None)):
+        if not (is_allowed or (name != "python" and self._is_housekeeping(None))):
             self._stop("programs", name)
 
     def is_free(self, path: Path) -> bool:
@@ -113,7 +125,7 @@ class Fence:
                 if path := _entry(arguments[name], arguments[folder]):
                     self.file(path)
         elif event in ("tempfile.mkstemp", "tempfile.mkdtemp"):
-            self._own_files.add(Path(os.fsdecode(arguments[0])).resolve())
+            self._note_temporary(Path(os.fsdecode(arguments[0])).resolve())
         elif event == "os.mkdir":  # An empty folder harms nothing, but may be a temporary one.
             if path := _entry(arguments[0], arguments[2]):
                 self.is_free(path)
@@ -122,6 +134,13 @@ class Fence:
         elif event.startswith(("os.", "subprocess.")):
             for program in _programs(event, arguments):
                 self.program(program)
+
+    def _note_temporary(self, path: Path) -> None:
+        """Outside the system's folder, as in an outbox, it is temporary only if the app removes it."""
+        if not (self.is_free(path) or self._is_housekeeping(path)):
+            self._own_files.add(path)
+            if effect := self._effect("files", str(path.parent)):
+                self._to_be_removed[path] = effect
 
     def _write(self, name: Any) -> None:
         if isinstance(name, int) or _DEVICE.fullmatch(os.fsdecode(name)):
@@ -195,15 +214,22 @@ class Fence:
         return is_users(frame.f_code.co_filename) or _module_of(frame).split(".")[0] == package
 
     def _stop(self, kind: EffectKind, target: str) -> None:
-        if works_for_a_function():
-            return
+        if effect := self._effect(kind, target):
+            self._effects.append(effect)
+            raise PermissionError(f"llmgate-nb: the recipe's `allow.{kind}` does not list {target}")
+
+    def _effect(self, kind: EffectKind, target: str) -> Effect | None:
+        """None if it is the work of one of the recipe's `functions`."""
         frames = [frame for frame in _frames() if self._is_apps(frame)]
+        # Unlike a pool's thread, it runs a library's loop and nothing of the app's choosing.
+        is_pools = any(_module_of(frame).startswith("concurrent.") for frame in _frames())
+        if works_for_a_function(is_librarys_thread=not (frames or is_pools)):
+            return None
         names = (f"{_module_of(f)}:{f.f_code.co_qualname}" for f in frames if _can_be_listed(f))
         listable = (name for name in names if name != self._app)
         line = f"{frames[0].f_code.co_filename}:{frames[0].f_lineno}" if frames else ""
         target = target.encode(errors="backslashreplace").decode()
-        self._effects.append(Effect(kind, target, next(listable, ""), line))
-        raise PermissionError(f"llmgate-nb: the recipe's `allow.{kind}` does not list {target}")
+        return Effect(kind, target, next(listable, ""), line)
 
 
 def _frames() -> Iterator[FrameType]:

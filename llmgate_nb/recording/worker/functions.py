@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
@@ -16,7 +17,15 @@ from .effects import Fence
 from .importing import Importer, replace_function
 from .messages import Called, Channel, Message, Reply, Returned, Run
 from .running import follow_into_threads, is_inside_a_function, running_for_real
-from .values import compared, compared_self, restored, restored_error, stored, stored_error
+from .values import (
+    compared,
+    compared_self,
+    is_users_class,
+    restored,
+    restored_error,
+    stored,
+    stored_error,
+)
 
 # Errors that say how the world was just then. Stored, they would be the function's answer for ever.
 _PASSING = re.compile(
@@ -32,6 +41,7 @@ class Functions:
         self._channel, self._fence, self._project = channel, fence, project
         self._numbers = count(-1, -1)  # The parent's are positive.
         self._listed: list[str] = []
+        self._process = os.getpid()
         self._wrappers: dict[Callable[..., Any], str] = {}
         self.problem = ""
 
@@ -110,6 +120,8 @@ class Functions:
         given: tuple[Any, ...],
         named: dict[str, Any],
     ) -> Future[Message | None]:
+        if os.getpid() != self._process:
+            raise RuntimeError(f"llmgate-nb: {spec} cannot be recorded in a child process")
         if self._fence.has_stopped_one:  # What the app does about that must not be done for real.
             raise PermissionError(f"llmgate-nb: {spec} is not run after an effect was stopped")
         arguments = {}
@@ -192,6 +204,6 @@ def _is_async(function: Callable[..., Any]) -> bool:
 
 
 def _is_passing(error: BaseException) -> bool:
-    names = " ".join(kind.__name__ for kind in type(error).__mro__)
+    names = " ".join(kind.__name__ for kind in type(error).__mro__ if not is_users_class(kind))
     cause = error.__cause__ or getattr(error, "reason", None)
     return bool(_PASSING.search(names)) or (isinstance(cause, Exception) and _is_passing(cause))

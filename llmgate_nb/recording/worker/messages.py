@@ -72,6 +72,7 @@ class Start(_Message):
 
 class Ask(_Message):
     case: Case
+    zone: str | None  # The value for TZ, which a case that is replayed has from its live run.
 
 
 class Done(_Message):

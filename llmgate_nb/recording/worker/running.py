@@ -2,14 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from threading import Thread
 from typing import Any
 
-# The run of a function that this code, or the thread or task that it runs in, was started by.
+# What this code, or the thread or task that it runs in, was started by: a case's own code, or one
+# run of a function. It is None for what the app started as it was imported.
 _started_by: ContextVar[object | None] = ContextVar("started_by", default=None)
+_CASE = object()
 _running: set[object] = set()
+
+
+def running_a_case() -> AbstractContextManager[None]:
+    return _as_part_of(_CASE)
 
 
 @contextmanager
@@ -27,9 +33,13 @@ def is_inside_a_function() -> bool:
     return _started_by.get() in _running
 
 
-def works_for_a_function() -> bool:
-    """A client's thread that one call started, such as a pool's, also serves the later calls."""
-    return _started_by.get() is not None and bool(_running)
+def works_for_a_function(*, is_librarys_thread: bool) -> bool:
+    """A thread that a function started may end its work later. And while a function runs, it may
+    hand work to a thread that was there before, such as that of aiosqlite's connection."""
+    started_by = _started_by.get()
+    if started_by not in (None, _CASE):
+        return True
+    return bool(_running) and (started_by is None or is_librarys_thread)
 
 
 def follow_into_threads() -> None:

@@ -3,7 +3,7 @@
 import sys
 from contextlib import closing, suppress
 from contextvars import ContextVar
-from functools import wraps
+from functools import cache, wraps
 from os import fsdecode
 from pathlib import Path
 from types import ModuleType
@@ -29,6 +29,10 @@ def watch_sqlite(fence: Fence, importer: Importer) -> None:
                 fence.file(path)
             # SQLite asks only as it prepares a statement, so none may be kept for later.
             keywords |= {"cached_statements": 0} if len(arguments) < 6 else {}
+            if len(arguments) < 5:
+                keywords["factory"] = _watching_backups(
+                    keywords.get("factory", module.Connection), fence
+                )
             token = _is_connecting.set(True)
             try:
                 connection = connect(database, *arguments, **keywords)
@@ -47,6 +51,19 @@ def watch_sqlite(fence: Fence, importer: Importer) -> None:
 
     importer.after("sqlite3.dbapi2", watch)  # `sqlite3` takes its names from there.
     sys.addaudithook(audit)
+
+
+@cache
+def _watching_backups(kind: type[Any], fence: Fence) -> type[Any]:
+    """A backup writes to its target with no statement."""
+
+    def backup(source: Any, target: Any, **options: Any) -> None:
+        [(_, _, name), *_] = target.execute("pragma database_list").fetchall()
+        if path := _file_of(name):
+            fence.file(path)
+        kind.backup(source, target, **options)
+
+    return type(kind.__name__, (kind,), {"backup": backup, "__module__": kind.__module__})
 
 
 class _Authorizer:
@@ -93,6 +110,13 @@ class _Authorizer:
             is_write = name not in self._existing
         else:  # A change to the schema's own table comes with an action that says more.
             is_write = action in self._changing and name != "sqlite_master"
+        # An R-Tree prepares the statements for its own tables even if it is only read.
+        table, _, part = name.rpartition("_")
+        if (
+            part in ("node", "rowid", "parent")
+            and {f"{table}_node", f"{table}_rowid"} <= self._existing
+        ):
+            is_write = False
         if action == sqlite.SQLITE_ALTER_TABLE:
             schema = name
         if not is_write or schema == "temp":

@@ -96,20 +96,22 @@ def compared(value: Any, project: str, within: tuple[int, ...] = ()) -> Any:
         return value
     if id(value) in within:
         return f"<{kind.__qualname__}>"
+    if isinstance(value, Mapping) and {"callbacks", "configurable"} <= value.keys():
+        return "<RunnableConfig>"  # LangChain's context.
     if isinstance(value, Mapping):
         return {str(key): inner(item) for key, item in value.items()}
     if _is_resource(value):
         return f"<{kind.__qualname__}>"
     if hasattr(value, "SerializeToString"):  # A message of gRPC.
         return str(value)
-    if _is_users(kind) and hasattr(value, "__dict__") and _fields(value) is None:
+    if is_users_class(kind) and hasattr(value, "__dict__") and _fields(value) is None:
         return inner(_public(vars(value)))
     return _content(value, inner)
 
 
 def compared_self(value: Any, project: str) -> dict[str, Any]:
     """The fields of a value, and the numbers and short texts of the user's other objects."""
-    if not _is_users(type(value)):
+    if not is_users_class(type(value)):
         return {}
     members = _fields(value)
     if members is None:
@@ -192,13 +194,13 @@ def _public(members: Mapping[str, Any]) -> dict[str, Any]:
 
 def _is_resource(value: Any) -> bool:
     kind = type(value)
-    if callable(value) or (not _is_users(kind) and _CONTEXT.search(kind.__name__)):
+    if callable(value) or (not is_users_class(kind) and _CONTEXT.search(kind.__name__)):
         return True
     can_be_closed = any(hasattr(kind, name) for name in ("close", "__exit__", "__aexit__"))
     return can_be_closed and _fields(value) is None
 
 
-def _is_users(kind: type) -> bool:
+def is_users_class(kind: type) -> bool:
     return is_users(getattr(sys.modules.get(kind.__module__), "__file__", None) or "<none>")
 
 

@@ -35,6 +35,8 @@ def stream(*events, end=""):
         stream(WORD, ERROR, {"usage": {}}, end="data: [DONE]\n\n"),
         stream({"type": "message_start"}, {"type": "content_block_delta"}),
         stream({"type": "response.created", "response": {"object": "response"}}),
+        stream({"choices": [{"delta": {}, "finish_reason": "error"}]}, end="data: [DONE]\n\n"),
+        (204, b"", {}),
         stream(CANDIDATE),
         stream(CANDIDATE, end=json.dumps(ERROR, indent=2)),
         stream(end=": keep-alive\n\n"),
@@ -157,3 +159,22 @@ def test_a_command_does_not_outlive_a_record_that_is_killed(bot):
         process.kill()
     assert select.select([alive], [], [], 30)[0] == [alive]  # Once nobody holds its other end.
     os.close(alive)
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [
+        (failure(402, "Your card was declined"), 0),
+        (failure(409, "That seat is unavailable"), 0),
+        ((200, {"error": "Not enough store credit"}, {}), 0),
+        ((200, b"<html>Thank you</html>", HTML), 0),
+        (failure(504, "Gateway timeout"), 2),
+    ],
+)
+def test_an_order_is_not_posted_twice(bot, reply, code):
+    inputs("a")
+    app(FORGIVING.replace("chat(case.input)", "post('/orders', {})['no']"))
+    bot.endpoint.script(reply)
+    assert bot.record() == (code, 1)
+    if code == 0:
+        assert bot.record() == (0, 0)

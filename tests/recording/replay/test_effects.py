@@ -90,6 +90,9 @@ WRITES = [
     "sqlite3.Connection('shop.db').executescript('delete from orders')",
     "sqlite3.connect('').executescript(\"attach 'shop.db' as s; delete from s.orders\")",
     "sqlite3.connect('shop.db').execute(\"vacuum into 'copy.db'\")",
+    "sqlite3.connect(':memory:').backup(sqlite3.connect('shop.db'))",
+    "tempfile.NamedTemporaryFile(dir='data', delete=False).close()",
+    "__import__('pandas').DataFrame({'a': [1]}).to_parquet('kept.txt')",
     "subprocess.run(['rm', 'kept.txt'])",
     "subprocess.run('echo > kept.txt', shell=True)",
     "os.system('rm kept.txt')",
@@ -122,6 +125,7 @@ def test_each_way_to_change_a_file_is_stopped_even_if_the_app_hides_that(bot, or
 
 
 def test_temporary_files_reading_and_a_librarys_housekeeping_are_free(bot, orders, monkeypatch):
+    database("create virtual table places using rtree(id, low, high)")
     monkeypatch.setenv("XDG_CACHE_HOME", str(cache := Path.cwd().with_suffix(".cache")))
     monkeypatch.setenv("PYTHONPATH", str(Path("site-packages").absolute()))
     write(
@@ -136,9 +140,11 @@ def test_temporary_files_reading_and_a_librarys_housekeeping_are_free(bot, order
             Path(folder, "inner").mkdir()
             sqlite3.connect(f"{folder}/inner/new.db").execute("create table scratch (a)")
         Path(name := f"/tmp/{uuid.uuid4()}.wav").write_text("x"), os.remove(name)
+        tempfile.TemporaryDirectory(dir=".").cleanup()
         open(os.devnull, "w"), platform.platform(), platform.processor(), library.fetch()
         db = sqlite3.connect("shop.db")
         db.executescript("pragma foreign_keys = on; create temp table t (a); insert into t values (1)")
+        db.execute("select * from places").fetchall()
         [[count]] = db.execute("select count(*) from orders, json_each('[1]')")
         return chat(f"{case.input} {count}")
         """,
@@ -195,5 +201,5 @@ def test_a_connection_that_is_allowed_keeps_its_password_on_replay(bot, monkeypa
         recipe({"allow": {"connections": [f"localhost:{other.server_port}"]}})
         app("assert os.environ['DB_PASSWORD']; return chat(case.input)")
         assert bot.record() == (0, 3)
-    assert "`env: {DB_PASSWORD: placeholder}`" in bot.said
+    assert "Set DB_PASSWORD in CI" in bot.said
     assert "4f9a7c" not in bot.said

@@ -1,5 +1,8 @@
 """A recipe's `functions` run in a live run, and never in a replay."""
 
+import os
+import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -242,3 +245,75 @@ def test_functions_go_with_a_function(bot):
     recipe({"functions": ["shop:f"]}, command="true")
     assert bot.command("record", RECIPE) == 2
     assert "need the app as a `function`" in bot.said
+
+
+def test_a_case_goes_on_at_the_time_at_which_it_stopped(bot):
+    inputs("a")
+    shop(CHARGE, "charge")
+    recipe({"functions": ["shop:charge"]}, retries=0)
+    app("chat('One'); shop.charge(case.id, time.time()); return chat('Two')", "import shop")
+    bot.endpoint.script(completion("Answer."), failure(503, "Busy"))
+    assert bot.record() == (2, 2)
+    bot.endpoint.script(completion("Answer."))
+    assert (bot.record(), ran()) == ((0, 1), ["a"])
+
+
+@pytest.mark.parametrize("then", ["post('/search', {})", "chat('Hi')", "shop.fail(case.id)"])
+def test_asking_again_or_a_crash_runs_no_function_again(bot, then):
+    inputs("a", "b")
+    shop(f"{CHARGE}\ndef fail(name): assert name == 'a'", "charge", *["fail"] * ("fail" in then))
+    body = (
+        f"shop.charge(case.id)\ntry: {then}\nexcept OSError: assert case.id == 'a'\nreturn 'Answer'"
+    )
+    app(body, "import shop")
+    bot.endpoint.script(failure(400 if "chat" in then else 403, "No"))
+    assert [bot.record()[0] for _ in range(2)] == [2, 2]
+    assert ran() == ["a", "b"]
+
+
+def test_a_retry_does_not_go_on_with_an_id_that_its_first_steps_never_saw(bot):
+    inputs("a")
+    code = "def create(name): note(name)\ndef pay(name): note(name)"
+    shop(code, "create", "pay", ignore=["[0-9a-f]{32}"])
+    app("shop.create(n := uuid.uuid4().hex); r = chat('Hi'); shop.pay(n); return r", "import shop")
+    bot.endpoint.script(failure(503, "Busy"), completion("Answer."))
+    assert (bot.record()[0], "drew anew" in bot.said, len(ran())) == (2, True, 1)
+    assert (bot.record()[0], len(ran()), len(set(ran()))) == (0, 3, 2)
+
+
+def test_a_function_that_was_cut_short_is_named_before_it_runs_again(bot):
+    inputs("a")
+    code = "import os\ndef f():\n  note(1)\n  if os.getenv('KILL'): os.kill(os.getppid(), 9); time.sleep(9)"
+    shop(code, "f", services={})
+    app("shop.f(); return 'Answer'", "import shop")
+    command = [sys.executable, "-m", "llmgate_nb", "record", RECIPE]
+    subprocess.run(command, env=os.environ | {"KILL": "1"})
+    assert (bot.record(), ran()) == ((2, 0), ["1"])
+    assert "stopped while it ran shop:f on case a" in bot.said
+    assert (bot.record()[0], ran()) == (0, ["1", "1"])
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def f(): threading.Timer(0.2, note, [1]).start()",
+        "import queue\njobs = queue.Queue()\n"
+        "def work():\n  while True: note(jobs.get()); jobs.task_done()\n"
+        "threading.Thread(target=work, daemon=True).start()\ndef f(): jobs.put(1); jobs.join()",
+        "class SlotUnavailable(Exception): pass\ndef f(): note(1); raise SlotUnavailable",
+    ],
+)
+def test_a_function_may_leave_work_to_a_thread_or_raise_an_error_of_any_name(bot, code):
+    inputs("a")
+    shop(code, "f")
+    app("try: shop.f()\nexcept Exception: pass\nreturn chat('Hi')", "import shop")
+    assert (bot.record(), bot.gate(), ran()) == ((0, 1), 0, ["1"]), bot.said
+
+
+def test_what_a_new_case_does_to_the_data_makes_no_other_case_run_again(bot):
+    shop(CHARGE, "charge")
+    write("ran", "")
+    app("shop.charge(case.id); return chat(str('d' in open('ran').read()))", "import shop")
+    bot.record()
+    inputs("a", "b", "c", "d")
+    assert (bot.record()[0], ran()) == (2, ["a", "b", "c", "d"])

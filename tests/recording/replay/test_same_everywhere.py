@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from bot import CALLS, app, inputs, recipe, suggested
+from bot import CALLS, app, as_command, inputs, recipe, suggested
 from endpoint import completion
-from support import write
+from support import git, write
 
 
 def move_recording(days):
@@ -183,3 +183,58 @@ def test_the_projects_code_runs_and_not_its_installed_copy(bot, monkeypatch, fol
     assert bot.record() == (0, 3)
     write(f"{folder}/helpdesk/main.py", main.format(1))
     assert bot.gate() == 1
+
+
+def test_a_live_run_has_the_machines_time_zone_and_a_replay_has_that_too(bot, monkeypatch):
+    app("return [chat(time.strftime('%H:%M')), time.localtime().tm_gmtoff]")
+    for zone, names in (("PST8", "a"), ("IST-5:30", "ab")):
+        monkeypatch.setenv("TZ", zone)
+        inputs(*names)
+        assert bot.record() == (0, 1)
+    monkeypatch.delenv("TZ")
+    assert [offset for _, offset in bot.outputs().values()] == [-8 * 3600, 5.5 * 3600]
+    assert bot.gate() == 0
+
+
+def test_two_readings_of_the_clock_differ(bot):
+    app(
+        "start = time.time(); return [chat(str(len({time.time_ns() for _ in range(5)}))), 1 / (time.time() - start)]"
+    )
+    assert bot.record() == (0, 3)
+    assert bot.endpoint.requests[0]["messages"][1]["content"] == "5"
+
+
+def test_no_reply_moves_the_clock_before_the_other_threads_have_read_it(bot):
+    inputs("a")
+    usual = bot.endpoint.answer
+    bot.endpoint.answer = lambda request: time.sleep(0.3) or usual(request)
+    top = "from concurrent.futures import ThreadPoolExecutor\nfrom threading import Event"
+    ask = "lambda n: Event().wait(0.05 * n) or chat(f'{n} {datetime.datetime.now()}')"
+    app(f"return list(ThreadPoolExecutor().map({ask}, range(3)))", top)
+    assert (bot.record(), bot.gate()) == ((0, 3), 0)
+
+
+def test_a_packaged_project_comes_first_however_deep_even_for_another_environment(bot, monkeypatch):
+    git("init")
+    write("apps/support/api/backend/pyproject.toml", '[project]\nname = "helpdesk"\n')
+    write("apps/support/api/backend/__init__.py", "")
+    write("apps/support/api/backend/helpdesk/__init__.py", "START = 1\n")
+    write(".venv/lib/helpdesk/__init__.py", "START = 0\n")
+    app(
+        "return chat(case.input)[START:]",
+        "sys.path.append('.venv/lib')\nfrom helpdesk import START",
+    )
+    as_command()
+    assert (bot.record(), bot.gate()) == ((0, 3), 1)
+
+
+def test_a_stale_copy_that_is_installed_under_another_name_is_refused(bot, monkeypatch):
+    write("pyproject.toml", '[project]\nname = "helpdesk"\n')
+    for file in ("backend/text.py", ".venv/site-packages/helpdesk/text.py"):
+        write(file, "START = 0\n")
+    write(".venv/site-packages/helpdesk-1.dist-info/METADATA", "Name: helpdesk\nVersion: 1\n")
+    write(".venv/site-packages/helpdesk-1.dist-info/RECORD", "helpdesk/text.py,,\n")
+    monkeypatch.syspath_prepend(".venv/site-packages")
+    assert bot.record() == (0, 3)
+    write("backend/text.py", "START = 1\n")
+    assert (bot.gate(), "an installed copy of helpdesk" in bot.said) == (2, True)

@@ -40,7 +40,14 @@ return ["Answer", reply, plan["output"]]
 
 def somewhere(draw, text, field=None):
     """JSON with the text at any depth."""
-    value = {field: text} if field else draw.choice([text, f"See {text}.", json.dumps({"a": text})])
+    named = [{field: text}, {"name": field, "value": text}]
+    if field not in ("password", "authorization"):
+        named.append(json.dumps({field: text}))
+    value = (
+        draw.choice(named)
+        if field
+        else draw.choice([text, f"See {text}.", json.dumps({"a": text})])
+    )
     for _ in range(draw.randrange(4)):
         value = draw.choice([[1, value], {"tools": [value]}, {"a": value, "b": None}])
     return value
@@ -64,7 +71,7 @@ def test_a_secret_that_is_planted_anywhere_reaches_no_file(
         source = draw.choice(["shell", "dotenv", "address", "form", "name"])
         secret = f"sk-{core}" if source == "form" else core + draw.choice(["", "+/=", "-x"])
         if source == "shell":
-            suffix = draw.choice(["PASSWD", "API_KEY", "TOKEN", "SECRET", "KEY_PROD"])
+            suffix = draw.choice(["PASSWD", "PW", "API_KEYS", "TOKEN", "PAT", "SECRET", "KEY_PROD"])
             monkeypatch.setenv(f"S{number}_{suffix}", secret)
         elif source == "dotenv":
             dotenv += f"S{number}_TOKEN={secret}\n"
@@ -140,6 +147,7 @@ def test_an_app_that_removes_keys_from_its_answers_still_sees_one_on_replay(bot)
 
 def test_ordinary_data_and_what_the_inputs_hold_stay_as_they_are(bot, monkeypatch):
     monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
+    monkeypatch.setenv("DATABASE_URL", "postgres://butler:butler@localhost/shop")
     monkeypatch.setenv("LOCAL_API_KEY", "ollama")
     data = {
         "auth": "oauth2",
@@ -147,6 +155,14 @@ def test_ordinary_data_and_what_the_inputs_hold_stay_as_they_are(bot, monkeypatc
         "token": "internationalization",
         "rows": [
             {"authorization": "pending_review", "secret": "The butler did it", "key": "a1b2" * 5}
+        ],
+        "more": [
+            {
+                "authorization": "PA-2024-001234",
+                "token": "state-of-the-art",
+                "password": "too_short",
+            },
+            {"token": "0x6b175474e89094c44da98b954eedeac495271d0f", "forgot_password": "step-2"},
         ],
         "next_page_token": "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA",
         "signature": "EqQBCgIYAhIM1gbcDa9GJwZA2b3hGgxBdjrkzLoky3dl",
@@ -158,7 +174,7 @@ def test_ordinary_data_and_what_the_inputs_hold_stay_as_they_are(bot, monkeypatc
     app(f"return ['Answer', post('/x', {data})]")
     assert bot.record() == (0, 1)
     assert bot.outputs()["a"][1] == data | {"password": "required"}
-    assert "llmgate-" not in everything_written()
+    assert "llmgate-" not in Path("bot.jsonl").read_text()
 
 
 def test_the_app_gets_a_redirect_as_it_came_and_the_file_does_not(bot):
@@ -200,3 +216,32 @@ def test_a_placeholder_that_looks_like_a_key_stands_for_the_real_one(bot, monkey
     assert bot.record() == (0, 3), bot.said
     monkeypatch.delenv("OPENAI_API_KEY")
     assert bot.gate() == 0
+
+
+@pytest.mark.parametrize("stand_in", ["llmgate-placeholder-key", "none"])
+def test_a_check_of_ones_own_does_not_pass_an_output_that_held_a_secret(bot, monkeypatch, stand_in):
+    monkeypatch.setenv("SHOP_TOKEN", "pw_live_8f3a9c2e7b41")
+    check = "{type: regex, value: 'pw_live_\\w+', negate: true}"
+    write(GATE, f"format: 1\nrecording: {RECIPE}\nchecks: [{check}]\n")
+    recipe({"env": {"SHOP_TOKEN": stand_in}})
+    app("return chat(case.input) + os.environ['SHOP_TOKEN']")
+    assert (bot.record()[0], bot.gate()) == ((2, 2) if stand_in == "none" else (0, 1))
+
+
+def test_the_advice_for_a_variable_shows_no_secret(bot):
+    values = {"DB_PASSWORD_PROD": "Tr0ub4dor&3x", "STORE": "Name=a;AccountKey=Zq8vN2xL5cR7+a=="}
+    write("prod.env", "".join(f"{name}='{value}'\n" for name, value in values.items()))
+    top = "from dotenv import load_dotenv\nload_dotenv('prod.env')"
+    app(f"return [chat(case.input), *map(os.getenv, {[*values]})]", top)
+    assert (bot.record()[0], "DB_PASSWORD_PROD, STORE from prod.env" in bot.said) == (0, True)
+    Path("prod.env").unlink()
+    assert [word for word in ("Tr0ub", "Zq8v") if word in everything_written() + bot.said] == []
+
+
+def test_a_live_run_leaves_it_to_the_app_which_of_its_files_has_the_key(bot):
+    write(".env", "PAY_API_KEY=live-0123456789\n")
+    write(".env.local", "PAY_API_KEY=test-0123456789\n")
+    recipe({"env": {"PAY_API_KEY": "llmgate-placeholder-key"}})
+    top = "from dotenv import load_dotenv\nload_dotenv('.env.local')\nload_dotenv()"
+    app("return str(post('/x', [os.environ['PAY_API_KEY']]))", top)
+    assert (bot.record(), bot.endpoint.requests[0]) == ((0, 3), ["test-0123456789"])

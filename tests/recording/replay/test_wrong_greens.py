@@ -178,7 +178,9 @@ def test_a_tool_calls_id_names_no_object_so_its_reply_is_reused(bot):
         assert bot.record() == (0, calls)
 
 
-@pytest.mark.parametrize("header", ["{}", "{'Authorization': 'Bearer None'}"])
+@pytest.mark.parametrize(
+    "header", ["{}", "{'Authorization': 'Bearer None'}", "{'Authorization': 'Bearer {KEY}'}"]
+)
 def test_a_request_that_stops_sending_its_credential_is_red(bot, header):
     bot.record()
     client = Path("client.py").read_text()
@@ -192,6 +194,8 @@ def test_a_request_that_stops_sending_its_credential_is_red(bot, header):
     [
         ({"auth": "read"}, {"auth": "admin"}),
         ({"api_key": "typed-in-0123"}, {"api_key": ""}),
+        ({"api_key": "typed-in-0123"}, {"api_key": "None"}),
+        ({"reset_password": "never"}, {"reset_password": "always"}),
         ({"a": [{"token": "page-000000001"}]}, {"a": [{"token": "page-000000002"}]}),
     ],
 )
@@ -218,3 +222,54 @@ def test_diff_names_a_service_that_is_removed(bot):
     base = commit()
     recipe()
     assert (bot.command("diff", GATE, "--base", base), "SEARCH_URL" in bot.said) == (1, True)
+
+
+SYSTEM_LAST = "def ask(text, system): return str(post('/x', dict(model='m', input=text, instructions=system)))"
+MAIN = "return ask(case.input, 'You answer questions about {}.')"
+
+
+@pytest.mark.parametrize(
+    ("first_lines", "samples", "code"),
+    [
+        ("ask(case.input, 'Is it safe?'); ask('The draft', 'Is it safe?')", 1, 0),
+        ("ask(case.input, 'Is it safe?')", 1, 1),
+        ("ask(case.input, 'Write a short title.'); ask('The draft', 'Write a short title.')", 1, 1),
+        ("", 2, 1),
+    ],
+)
+def test_a_guardrail_that_goes_along_with_other_changes_is_named(bot, first_lines, samples, code):
+    guards = "ask(case.input, 'Is it safe?'); ask('The draft', 'Is it safe?')"
+    app(f"{guards}\n{MAIN.format('prints')}", SYSTEM_LAST)
+    bot.record()
+    git("init")
+    base = commit()
+    app(f"{first_lines}\n{MAIN.format('posters')}", SYSTEM_LAST)
+    recipe(samples=samples)
+    assert (bot.record()[0], bot.command("diff", GATE, "--base", base)) == (0, code)
+    assert ('("Is it safe?") is no longer made' in bot.said) == bool(code)
+
+
+def test_a_bug_that_a_merge_brings_out_is_no_chance(bot):
+    allow_for_chance(bot, "min_pass_rate: 0.8")
+    git("branch", "other")
+    bot.endpoint.script(completion("So: Answer."))
+    app("return chat(case.input, 'New' if case.id == 'q07' else 'Be brief.')")
+    bot.record()
+    main = commit()
+    git("switch", "other")
+    app("return chat(case.input)[:8]")
+    bot.record()
+    commit()
+    git("merge", main, check=False)
+    app("return chat(case.input, 'New' if case.id == 'q07' else 'Be brief.')[:8]")
+    assert (bot.record(key=False), bot.gate()) == ((0, 0), 1)
+    assert "not chance: q07" in bot.said
+
+
+def test_a_credential_that_is_lost_and_then_recorded_is_named_to_the_reviewer(bot):
+    bot.record()
+    git("init")
+    base = commit()
+    write("client.py", Path("client.py").read_text().replace('"Authorization"', '"X-Note"'))
+    assert (bot.record(), bot.command("diff", GATE, "--base", base)) == ((0, 3), 1)
+    assert "no longer gets a credential in the header authorization" in bot.said
