@@ -49,7 +49,11 @@ def _roots(spec: str, folder: Path) -> list[Path]:
     found = modules.find(spec, folder)
     top = repository_of(folder) or (found[0] if found else folder.resolve())
     packaged = (root for each in packaged_folders(top) for root in (each, each / "src"))
-    plain = (each for each in project_folders(top) if not (each / "__init__.py").exists())
+    plain = (
+        each
+        for each in project_folders(top)
+        if not ((each / "__init__.py").exists() or "build" in each.relative_to(top).parts)
+    )
     return list(dict.fromkeys([*modules.roots(folder), *packaged, *plain]))
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
-from importlib.metadata import PackageNotFoundError, distribution
+from importlib.metadata import distributions
 from pathlib import Path
 
 from ..common import modules
@@ -68,28 +68,31 @@ def _project_name(folder: Path) -> str:
 
 def _own_names(root: Path, folder: Path) -> set[str]:
     """The packages in `root` that installing `folder` plainly gives."""
-    names = {each.stem for each in (*subfolders(root), *root.glob("*.py"))}
-    if root.name == "src":
-        return set() if (root / "__init__.py").exists() else {n for n in names if n.isidentifier()}
-    return names & {re.sub("[.-]", "_", _project_name(folder)).lower()}
+    packages = {each.name for each in subfolders(root) if each.name.isidentifier()}
+    loose = {file.stem for file in root.glob("*.py")}
+    named = (packages | loose) & {re.sub("[.-]", "_", _project_name(folder)).lower()}
+    # A src/ with modules of its own may be a package, and its queue.py must not hide Python's.
+    is_source_folder = root.name == "src" and loose <= named
+    return (packages | named) - sys.stdlib_module_names if is_source_folder else named
 
 
 def _require_a_current_copy(folder: Path, taken: set[str]) -> None:
     """A folder may be installed under another name, and then no search path can lead to it."""
-    with suppress(PackageNotFoundError, ValueError):
-        name = _project_name(folder)
-        files = [file for file in distribution(name).files or () if file.suffix == ".py"]
-        for file in files:
-            is_generated = file.name in ("_version.py", "version.py") or len(file.parts) == 1
-            if is_generated or file.parts[0] in (*taken, ".."):
-                continue
-            copy = Path(str(file.locate())).read_bytes()
-            own = (each for each in folder.rglob(file.name) if not _is_a_copys(each, folder))
-            if all(each.read_bytes() != copy for each in own):
-                raise LlmgateError(
-                    f"the app would import {file} from an installed copy of {name}, and that is "
-                    f"not the project's file as it is now. Run: pip install -e {relative(folder)}"
-                )
+    name = _project_name(folder)
+    # An egg-info folder lists the project's own files.
+    installed = (
+        [each for each in distributions(name=name) if each.read_text("RECORD")] if name else []
+    )
+    for file in (file for each in installed[:1] for file in each.files or ()):
+        is_generated = file.name in ("_version.py", "version.py") or len(file.parts) == 1
+        if file.suffix != ".py" or is_generated or file.parts[0] in (*taken, ".."):
+            continue
+        own = (each for each in folder.rglob(file.name) if not _is_a_copys(each, folder))
+        if file.read_binary() not in map(Path.read_bytes, own):
+            raise LlmgateError(
+                f"the app would import {file} from an installed copy of {name}, and that is "
+                f"not the project's file as it is now. Run: pip install -e {relative(folder)}"
+            )
 
 
 def _is_a_copys(file: Path, folder: Path) -> bool:

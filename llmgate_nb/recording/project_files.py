@@ -107,7 +107,9 @@ def file_times(top: Path) -> set[tuple[Path, int]]:
     found = set()
     for file in (file for folder in project_folders(top) for file in folder.glob("[!.]*")):
         with suppress(OSError):
-            if file.is_file():
+            if file.is_file() and not file.name.endswith(
+                ("-shm", "-wal")
+            ):  # Even a reader makes these.
                 found.add((file, file.stat().st_mtime_ns))
     return found
 

@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from http import HTTPStatus
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
@@ -225,8 +226,10 @@ class Exchange:
         during_function, replies_before = not forward and self._running_functions > 0, self._replies
         if forward:
             self._running_functions += 1
-            with live.running(self._case.id, request.path):
-                outgoing, call, problem = await forward(incoming, request, self._secrets)
+            live.note_function(self._case.id, request.path, has_ended=False)
+            outgoing, call, problem = await forward(incoming, request, self._secrets)
+            if outgoing.status != HTTPStatus.GATEWAY_TIMEOUT:
+                live.note_function(self._case.id, request.path, has_ended=True)
             self._running_functions -= 1
         else:
             outgoing, call, problem = await live.forward(

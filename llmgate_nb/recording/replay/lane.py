@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -186,9 +187,11 @@ async def _run_function(
     start, answer = time.perf_counter(), asyncio.wrap_future(channel.ask(Run(called.number)))
     await asyncio.wait([answer], timeout=timeout)
     returned = answer.result() if answer.done() else None
-    problem = returned.problem if isinstance(returned, Returned) else f"{request} did not end"
-    if problem or not isinstance(returned, Returned):
-        return Forwarded(refusal(problem), None, problem)
+    if not isinstance(returned, Returned):
+        problem = f"{request} did not end, and may have had its effect"
+        return Forwarded(refusal(problem, HTTPStatus.GATEWAY_TIMEOUT), None, problem)
+    if returned.problem:
+        return Forwarded(refusal(returned.problem), None, returned.problem)
     call = Call(
         case="",
         request=request,

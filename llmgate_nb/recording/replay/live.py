@@ -1,7 +1,6 @@
 """What the live runs of one `record` share: the way to the real services, and the replies so far."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
@@ -82,14 +81,11 @@ class Live:
     def run_afresh(self, case: str) -> None:
         self._keep(Entry(afresh=case))
 
-    @contextmanager
-    def running(self, case: str, function: str) -> Iterator[None]:
-        """If the run is stopped within this, the next one knows that it may have had its effect."""
+    def note_function(self, case: str, function: str, *, has_ended: bool) -> None:
+        """If the run is stopped while it runs, the next one knows that it may have had its effect."""
         name = f"{function} on case {case}"
         if case != STARTUP:
-            self._keep(Entry(running=name))
-        yield
-        self._keep(Entry(ended=name))
+            self._keep(Entry(ended=name) if has_ended else Entry(running=name))
 
     def as_it_came(self, call: Call) -> Outgoing | None:
         """A reply of this run, with its tokens and cookies. None for an older one."""

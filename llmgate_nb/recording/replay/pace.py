@@ -32,11 +32,16 @@ class SharedClock:
 
     def __init__(self) -> None:
         self._file = NamedTemporaryFile(prefix="llmgate-clock-", delete=False)  # noqa: SIM115
-        self._file.write(bytes(8))
+        self._file.write(bytes(16))
         self._file.flush()
-        self._shared = memoryview(mmap.mmap(self._file.fileno(), 8)).cast("q")
+        self._shared = memoryview(mmap.mmap(self._file.fileno(), 16)).cast("q")
         self._file.close()
         self.path = self._file.name
+
+    def start_at(self, time: datetime) -> None:
+        """Another try may start at the same time as the last, and must not go on from its sleeps."""
+        self._shared[1] += 1
+        self.show(time)
 
     def show(self, time: datetime) -> None:
         self._shared[0] = (time - _EPOCH) // timedelta(microseconds=1) * 1000
@@ -69,7 +74,7 @@ class Pace:
         self._arrivals = count()
         self._giving: asyncio.Task[None] | None = None
         self._has_given = self._is_never_idle = False
-        clock.show(began)
+        clock.start_at(began)
 
     async def turn(self, call: Call) -> None:
         """Wait until the app is to get this reply."""

@@ -20,8 +20,9 @@ from .running import is_inside_a_function
 _SECOND = 10**9  # Times here are in nanoseconds.
 # Code that reads the clock this often in a step that is this old is waiting for it to move.
 _WAITING_READINGS, _WAITING_TIME = 10, _SECOND
-_slept: ContextVar[tuple[int, int]] = ContextVar("slept", default=(0, 0))  # A step, and how long.
-_ticks: ContextVar[tuple[int, dict[object, int]]] = ContextVar("ticks", default=(0, {}))
+_Step = tuple[int, int]  # Its time, and the number of the try that it is part of.
+_slept: ContextVar[tuple[_Step, int]] = ContextVar("slept", default=((0, 0), 0))
+_ticks: ContextVar[tuple[_Step, dict[object, int]]] = ContextVar("ticks", default=((0, 0), {}))
 
 
 def use_shared_clock(path: str) -> None:
@@ -50,11 +51,12 @@ def use_shared_clock(path: str) -> None:
 class _Clock:
     def __init__(self, path: str, real: Any) -> None:
         with Path(path).open("rb") as file:
-            self._shared = memoryview(mmap.mmap(file.fileno(), 8, access=mmap.ACCESS_READ)).cast(
+            self._shared = memoryview(mmap.mmap(file.fileno(), 16, access=mmap.ACCESS_READ)).cast(
                 "q"
             )
         self._real = real
-        self._last_step = self._latest_step = self._step_began = 0
+        self._last_step: _Step = (0, 0)
+        self._latest_time = self._step_began = 0
         self._readings: Counter[tuple[Any, ...]] = Counter()
 
     def now(self) -> int:
@@ -66,7 +68,7 @@ class _Clock:
         self._readings[place := _callers()] += 1
         if self._readings[place] > _WAITING_READINGS and age > _WAITING_TIME:
             passed = max(passed, age)
-        return min(step + passed + _tick(step), real)
+        return min(step[0] + passed + _tick(step), real)
 
     def add_sleep(self, seconds: float) -> None:
         if seconds > 0 and not is_inside_a_function():
@@ -76,22 +78,22 @@ class _Clock:
     def real_length(self, seconds: float) -> float:
         """The last case may be of a later day, and a rate limiter would wait until that day."""
         step = self._step()
-        set_back = (self._latest_step - step) / _SECOND
+        set_back = (self._latest_time - step[0]) / _SECOND
         return seconds - set_back if 1 < set_back <= seconds else seconds
 
-    def _step(self) -> int:
-        if (step := self._shared[0]) != self._last_step:
-            self._last_step, self._latest_step = step, max(step, self._latest_step)
+    def _step(self) -> _Step:
+        if (step := (self._shared[0], self._shared[1])) != self._last_step:
+            self._last_step, self._latest_time = step, max(step[0], self._latest_time)
             self._step_began, self._readings = time.perf_counter_ns(), Counter()
         return step
 
     @staticmethod
-    def _slept_in(step: int) -> int:
+    def _slept_in(step: _Step) -> int:
         slept_step, length = _slept.get()
         return length if slept_step == step else 0
 
 
-def _tick(step: int) -> int:
+def _tick(step: _Step) -> int:
     """A microsecond for each earlier reading by the same function, so that ids differ and time passes.
 
     The readings of other functions do not count, so that a new one changes no prompt.

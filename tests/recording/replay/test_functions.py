@@ -250,12 +250,15 @@ def test_functions_go_with_a_function(bot):
 def test_a_case_goes_on_at_the_time_at_which_it_stopped(bot):
     inputs("a")
     shop(CHARGE, "charge")
-    recipe({"functions": ["shop:charge"]}, retries=0)
-    app("chat('One'); shop.charge(case.id, time.time()); return chat('Two')", "import shop")
+    recipe({"functions": ["shop:charge"]}, retries=1)
+    app(
+        "time.time(); time.sleep(0.01); shop.charge(1, time.time()); chat('One'); shop.charge(case.id, time.time()); return chat('Two')",
+        "import shop",
+    )
     bot.endpoint.script(completion("Answer."), failure(503, "Busy"))
-    assert bot.record() == (2, 2)
+    assert bot.record() == (2, 3)
     bot.endpoint.script(completion("Answer."))
-    assert (bot.record(), ran()) == ((0, 1), ["a"])
+    assert (bot.record(), ran()) == ((0, 1), ["1", "a"])
 
 
 @pytest.mark.parametrize("then", ["post('/search', {})", "chat('Hi')", "shop.fail(case.id)"])
@@ -281,13 +284,14 @@ def test_a_retry_does_not_go_on_with_an_id_that_its_first_steps_never_saw(bot):
     assert (bot.record()[0], len(ran()), len(set(ran()))) == (0, 3, 2)
 
 
-def test_a_function_that_was_cut_short_is_named_before_it_runs_again(bot):
+@pytest.mark.parametrize("stop", ["9", "2"])
+def test_a_function_that_was_cut_short_is_named_before_it_runs_again(bot, stop):
     inputs("a")
-    code = "import os\ndef f():\n  note(1)\n  if os.getenv('KILL'): os.kill(os.getppid(), 9); time.sleep(9)"
+    code = "import os\ndef f():\n  note(1)\n  if os.getenv('KILL'): os.kill(os.getppid(), int(os.getenv('KILL'))); time.sleep(60)"
     shop(code, "f", services={})
     app("shop.f(); return 'Answer'", "import shop")
     command = [sys.executable, "-m", "llmgate_nb", "record", RECIPE]
-    subprocess.run(command, env=os.environ | {"KILL": "1"})
+    subprocess.run(command, env=os.environ | {"KILL": stop})
     assert (bot.record(), ran()) == ((2, 0), ["1"])
     assert "stopped while it ran shop:f on case a" in bot.said
     assert (bot.record()[0], ran()) == (0, ["1", "1"])
