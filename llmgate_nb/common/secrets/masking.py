@@ -36,6 +36,7 @@ _Place = Literal["address", "request", "reply"]
 _MOST_LEARNT = 200  # An app that logs in for each case would otherwise slow down as it goes.
 _PARAMETER = re.compile(r"(?:\A|[?&])([\w.-]{3,40})=([^\s&\"'#<>\\]+)")
 _ADDRESS_PASSWORD = re.compile(r"://[^\s:/@]{0,64}:([^\s:/@]{3,128})@\w")
+_SIGNING = re.compile(r"(?i)key|token|sig|(?:.*-)?signature")  # Parameters of a link in a text.
 _MEMBER = re.compile(r'"([\w.-]{3,40})": ?"([^"\\]{1,4096})"')
 _STREAM_LINE = re.compile(r"(?m)^(data: ?|(?=\{))([^\r\n]*)")
 
@@ -227,7 +228,7 @@ class Secrets:
             is_new = not (self._is_stand_in(match[2]) or match[2] in self.public)
             if certainty_of(match[1]) == "sure":
                 found.append(match)
-            elif match[1].lower() in ("key", "token") and is_new and looks_random(match[2]):
+            elif _SIGNING.fullmatch(match[1]) and is_new and looks_random(match[2]):
                 spans.append(_Span(*match.span(2), hashed(unquote_plus(match[2]))))
         for match in found:
             last = len(match.groups())

@@ -51,7 +51,7 @@ def certainty_of(field: str, in_address: bool = False) -> Certainty | None:
     """Whether a field of JSON, or a parameter of an address, is named like a secret."""
     if _ends_in(_NO_SECRET, field):
         return None
-    if _ends_in(_SURE, field):
+    if _ends_in(_SURE, field) or (field.isupper() and is_password_variable(field)):  # DB_PASS
         return "sure"
     is_maybe = _ends_in(_MAYBE, field) or (in_address and _ends_in(_MAYBE_IN_ADDRESS, field))
     return "maybe" if is_maybe else None

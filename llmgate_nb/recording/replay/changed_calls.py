@@ -43,7 +43,7 @@ def vanished_calls(old: Calls, new: Calls) -> Iterator[str]:
                 cases[_kind(request)].setdefault(name, request)
     for names in cases.values():
         request = next(iter(names.values()))
-        texts = sorted(_texts(request), key=lambda text: text not in prompts)
+        texts = sorted(_texts(request), key=lambda text: (text not in prompts, -len(text)))
         quoted = f' ("{clip(" ".join(texts[0].split()), 60)}")' if texts else ""
         yield f"{request}{quoted} is no longer made {_on(names)}"
 

@@ -252,7 +252,8 @@ def test_a_case_goes_on_at_the_time_at_which_it_stopped(bot):
     shop(CHARGE, "charge")
     recipe({"functions": ["shop:charge"]}, retries=1)
     app(
-        "time.time(); time.sleep(0.01); shop.charge(1, time.time()); chat('One'); shop.charge(case.id, time.time()); return chat('Two')",
+        "time.time(); time.sleep(0.01); shop.charge(1, time.time())\n"
+        "chat('One'); shop.charge(case.id, time.time()); return chat('Two')",
         "import shop",
     )
     bot.endpoint.script(completion("Answer."), failure(503, "Busy"))
@@ -287,7 +288,8 @@ def test_a_retry_does_not_go_on_with_an_id_that_its_first_steps_never_saw(bot):
 @pytest.mark.parametrize("stop", ["9", "2"])
 def test_a_function_that_was_cut_short_is_named_before_it_runs_again(bot, stop):
     inputs("a")
-    code = "import os\ndef f():\n  note(1)\n  if os.getenv('KILL'): os.kill(os.getppid(), int(os.getenv('KILL'))); time.sleep(60)"
+    kill = "if how := os.getenv('KILL'): os.kill(os.getppid(), int(how)); time.sleep(60)"
+    code = f"import os\ndef f():\n  note(1)\n  {kill}"
     shop(code, "f", services={})
     app("shop.f(); return 'Answer'", "import shop")
     command = [sys.executable, "-m", "llmgate_nb", "record", RECIPE]
