@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
-from threading import Lock
+from threading import Lock, Thread
 
 from msgspec.structs import replace
 
@@ -20,7 +20,7 @@ from .processes import Process, end_group, start_group
 from .project_files import project_top
 from .recipe import Recipe
 from .worker.importing import is_ours
-from .worker.messages import Ask, Attempt, Called, Channel, Done, Message, ReplayRules, Start, hung
+from .worker.messages import Ask, Attempt, Called, Channel, Done, ReplayRules, Start, hung
 
 _LEAST_TIME_TO_IMPORT = 60
 _GRACE = 1  # An async app is cancelled at its limit, which gives a better traceback.
@@ -100,7 +100,8 @@ class _Worker:
             env=environment,
         )
         assert self.process.stdin and self.process.stdout
-        self._channel = Channel(self.process.stdout, self.process.stdin, self._receive)
+        self._channel = Channel(self.process.stdout, self.process.stdin)
+        Thread(target=self._receive, daemon=True).start()
 
     def ask(self, message: Start | Ask, seconds: float | None) -> Attempt:
         before = self._printed_so_far()
@@ -135,9 +136,10 @@ class _Worker:
     def _printed_so_far(self) -> int:
         return 0 if self._printed.closed else os.fstat(self._printed.fileno()).st_size
 
-    def _receive(self, message: Message | None) -> None:
-        if isinstance(message, Called) and self._on_call:
-            self._on_call(message, self._channel)
+    def _receive(self) -> None:
+        for message in self._channel.received():
+            if isinstance(message, Called) and self._on_call:
+                self._on_call(message, self._channel)
 
 
 def _death(status: int) -> str:

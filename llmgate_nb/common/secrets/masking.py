@@ -33,6 +33,7 @@ from .names import (
 
 # Where a value stands. The app gets a `reply` back on replay, so only a clear secret is masked there.
 _Place = Literal["address", "request", "reply"]
+_SHORTEST = 6  # No shorter text is replaced, unless its field says that it is a secret.
 _MOST_LEARNT = 200  # An app that logs in for each case would otherwise slow down as it goes.
 _PARAMETER = re.compile(r"(?:\A|[?&])([\w.-]{3,40})=([^\s&\"'#<>\\]+)")
 _ADDRESS_PASSWORD = re.compile(r"://[^\s:/@]{0,64}:([^\s:/@]{3,128})@\w")
@@ -92,6 +93,8 @@ class Secrets:
         return mask(text, ["key"])
 
     def text(self, text: str) -> str:
+        if len(text) < _SHORTEST:
+            return text
         text = _replaced(text, self._known_spans(text))
         return _replaced(text, self._spans_by_form(text))
 

@@ -82,6 +82,9 @@ class Pace:
         waiting = _Waiting(place, next(self._arrivals), call, asyncio.Future())
         heapq.heappush(self._waiting, waiting)
         if self._giving is None or self._giving.done():
+            if not self._ticks()[0]:  # As for most cases' only call.
+                self._give_first()
+                return
             self._giving = asyncio.create_task(self._give())
         await waiting.turn
 
@@ -108,11 +111,14 @@ class Pace:
     async def _give(self) -> None:
         while self._waiting:
             await self._idle_for(self._ticks)
-            first = heapq.heappop(self._waiting)
-            self._next, self._has_given = max(self._next, first.place + 1), True
-            if not first.turn.cancelled():
-                first.turn.set_result(None)
+            self._give_first()
             await asyncio.sleep(0)  # The reply is written now.
+
+    def _give_first(self) -> None:
+        first = heapq.heappop(self._waiting)
+        self._next, self._has_given = max(self._next, first.place + 1), True
+        if not first.turn.cancelled():
+            first.turn.set_result(None)
 
     async def _idle_for(self, ticks: Callable[[], tuple[int, int]]) -> None:
         """`ticks` gives the idle ticks to wait for, and the most busy ones to put up with."""

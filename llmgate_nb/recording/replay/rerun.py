@@ -89,8 +89,8 @@ def _rerun(
     before = {str(row.get("id")): row for row in recorded}
     earlier = [
         EarlierRow(row_of(_answering(each, old.answer), recipe), old.accepted)
-        for each in played
-        if (name := each.case.id) in stored
+        for each, row in zip(played, rows, strict=True)
+        if (name := each.case.id) in stored and (stored[name].earlier or before.get(name) != row)
         for old in earlier_answers(
             each, [stored[name]], [before.get(name, {})], recipe, play.secrets
         )

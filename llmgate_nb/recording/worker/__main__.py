@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
 from queue import SimpleQueue
+from threading import Thread
 from traceback import TracebackException
 from typing import Any
 
@@ -90,19 +91,33 @@ def main() -> None:
     faulthandler.enable(2)
     if hasattr(faulthandler, "register"):  # When the parent ends a hung app, show where it was.
         faulthandler.register(signal.SIGTERM, 2, chain=True)
-    messages: SimpleQueue[Message | None] = SimpleQueue()
-    channel = Channel(asked, told, messages.put)
-    if not isinstance(start := messages.get(), Start):
+    channel = Channel(asked, told)
+    messages = channel.received()
+    if not isinstance(start := next(messages, None), Start):
         return
+    if start.replay and start.replay.functions:  # Their answers come in the middle of a case.
+        messages = _read_ahead(messages)
     worker = _Worker(start, channel)
     with ThreadPoolExecutor(_MOST_THREADS) as threads:
-        while ask := messages.get():
+        for ask in messages:
             if not isinstance(ask, Ask):
                 continue
             if start.replay:  # Every request and effect must belong to one case.
                 worker.answer(ask)
             else:
                 threads.submit(worker.answer, ask)
+
+
+def _read_ahead(messages: Iterator[Message]) -> Iterator[Message]:
+    queue: SimpleQueue[Message | None] = SimpleQueue()
+
+    def read() -> None:
+        for message in messages:
+            queue.put(message)
+        queue.put(None)
+
+    Thread(target=read, daemon=True).start()
+    return iter(queue.get, None)
 
 
 def _traceback(error: BaseException) -> list[str]:

@@ -21,6 +21,7 @@ from types import FrameType
 from typing import Any
 from weakref import WeakSet
 
+from .audit import listen
 from .importing import is_library, is_ours, is_users
 from .messages import Effect, EffectKind, ReplayRules
 from .running import works_for_a_function
@@ -40,6 +41,15 @@ _PATH_ARGUMENTS = {
     "os.utime": [(0, 3)],
     "shutil.rmtree": [(0, 1)],
 }
+_FILE_EVENTS = ("open", "os.truncate", "os.mkdir", "tempfile.mkstemp", "tempfile.mkdtemp")
+_SOCKET_EVENTS = [
+    f"socket.{name}"
+    for name in ("bind", "getaddrinfo", "gethostbyname", "connect", "sendto", "sendmsg")
+]
+_PROGRAM_EVENTS = (
+    *("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.startfile"),
+    *("os.fork", "os.forkpty", "os.kill", "os.killpg"),
+)
 # These start a program only to learn about the machine.
 _ASK_THE_SYSTEM = ("platform", "uuid", "ctypes", "distro", "cpuinfo", "joblib")
 _OPENS = re.compile(
@@ -67,7 +77,9 @@ class Fence:
         self._effects: list[Effect] = []
         self._to_be_removed: dict[Path, Effect] = {}
         self._remember_lookups()
-        sys.addaudithook(self._audit)
+        listen((*_FILE_EVENTS, *_PATH_ARGUMENTS), self._on_file)
+        listen(_SOCKET_EVENTS, self._on_socket)
+        listen(_PROGRAM_EVENTS, self._on_program)
 
     @property
     def has_stopped_one(self) -> bool:
@@ -114,7 +126,7 @@ class Fence:
             for each in (path, *path.parents)
         )
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _on_file(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
             if arguments[2] & _WRITING:
                 self._write(arguments[0])
@@ -126,14 +138,12 @@ class Fence:
                     self.file(path)
         elif event in ("tempfile.mkstemp", "tempfile.mkdtemp"):
             self._note_temporary(Path(os.fsdecode(arguments[0])).resolve())
-        elif event == "os.mkdir":  # An empty folder harms nothing, but may be a temporary one.
-            if path := _entry(arguments[0], arguments[2]):
-                self.is_free(path)
-        elif event.startswith("socket."):
-            self._socket(event, arguments)
-        elif event.startswith(("os.", "subprocess.")):
-            for program in _programs(event, arguments):
-                self.program(program)
+        elif path := _entry(arguments[0], arguments[2]):
+            self.is_free(path)  # A new folder harms nothing, but may be a temporary one.
+
+    def _on_program(self, event: str, arguments: tuple[Any, ...]) -> None:
+        for program in _programs(event, arguments):
+            self.program(program)
 
     def _note_temporary(self, path: Path) -> None:
         """Outside the system's folder, as in an outbox, it is temporary only if the app removes it."""
@@ -149,7 +159,7 @@ class Fence:
         if not path.is_dir():  # `tempfile` opens its folder, for a file that has no name.
             self.file(path)
 
-    def _socket(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _on_socket(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "socket.bind" and isinstance(arguments[0], socket.socket):
             self._bound.add(arguments[0])
         elif event == "socket.getaddrinfo":
@@ -292,7 +302,7 @@ def _programs(event: str, arguments: tuple[Any, ...]) -> list[str]:
         # A library sends signals only to the programs that it has started.
         is_apps = is_users(next(_frames()).f_code.co_filename)
         return ["kill"] if is_apps and arguments[1] and arguments[0] != os.getpid() else []
-    return ["python"] if event in ("os.fork", "os.forkpty") else []
+    return ["python"]  # A fork.
 
 
 def _in_shell_line(line: str) -> list[str]:

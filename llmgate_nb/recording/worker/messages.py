@@ -1,9 +1,9 @@
 """What the app's process and its parent tell each other, as lines of JSON on two pipes."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import suppress
-from threading import Lock, Thread
+from threading import Lock
 from typing import IO, Any, Literal
 
 import msgspec
@@ -105,16 +105,12 @@ Message = Start | Ask | Done | Called | Run | Returned | Reply
 
 
 class Channel:
-    """One end of the pipes. A message that answers no question goes to `receive`, and so does
-    None once the other end has closed."""
+    """One end of the pipes. An answer arrives only while some thread is in `received`."""
 
-    def __init__(
-        self, incoming: IO[bytes], outgoing: IO[bytes], receive: Callable[[Message | None], None]
-    ) -> None:
-        self._outgoing, self._writing = outgoing, Lock()
+    def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
+        self._incoming, self._outgoing, self._writing = incoming, outgoing, Lock()
         self._waiting: dict[int, Future[Message | None]] = {}
         self._is_closed = False
-        Thread(target=self._read, args=[incoming, receive], daemon=True).start()
 
     def send(self, message: Message) -> None:
         line = encode(message) + b"\n"
@@ -132,16 +128,16 @@ class Channel:
             self._answer(message.number, None)
         return answer
 
-    def _read(self, incoming: IO[bytes], receive: Callable[[Message | None], None]) -> None:
+    def received(self) -> Iterator[Message]:
+        """The messages that answer no question, until the other end closes."""
         decoder: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
-        with incoming, suppress(msgspec.DecodeError):  # The line that a kill cut short.
-            for message in map(decoder.decode, incoming):
+        with self._incoming, suppress(msgspec.DecodeError):  # The line that a kill cut short.
+            for message in map(decoder.decode, self._incoming):
                 if not self._answer(message.number, message):
-                    receive(message)
+                    yield message
         self._is_closed = True
         for number in list(self._waiting):
             self._answer(number, None)
-        receive(None)
 
     def _answer(self, number: int, message: Message | None) -> bool:
         if waiting := self._waiting.pop(number, None):

@@ -9,6 +9,7 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any, Self
 
+from .audit import listen
 from .importing import is_library, is_ours
 from .messages import Access, Opened
 
@@ -22,7 +23,7 @@ class Reads:
         self._opened: list[Opened] = []
         self._variables: list[str] = []
         self._listed: set[str] = set()
-        sys.addaudithook(self._audit)
+        listen(("open", "import", "sqlite3.connect", "os.rename"), self._on_file)
         self._watch_variables()
 
     def take(self) -> tuple[list[Opened], list[str]]:
@@ -32,7 +33,7 @@ class Reads:
         opened = [self._opened.pop() for _ in range(len(self._opened))]
         return opened, [self._variables.pop() for _ in range(len(self._variables))]
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _on_file(self, event: str, arguments: tuple[Any, ...]) -> None:
         access: Access
         if event == "open":
             name, access = arguments[0], _access(arguments[2])
@@ -42,10 +43,8 @@ class Reads:
             name, access = arguments[0], "either"
             if isinstance(name, str) and name.startswith("file:"):
                 name = name.removeprefix("file:").partition("?")[0]
-        elif event == "os.rename":
-            name, access = arguments[1], "write"
         else:
-            return
+            name, access = arguments[1], "write"
         if isinstance(name, str | bytes | os.PathLike):
             # An error here would be raised in the app, which is about to meet it by itself.
             with suppress(OSError, ValueError):

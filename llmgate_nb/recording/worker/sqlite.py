@@ -1,6 +1,5 @@
 """Let the app read a SQLite database, and stop it before it writes to one."""
 
-import sys
 from contextlib import closing, suppress
 from contextvars import ContextVar
 from functools import cache, wraps
@@ -10,6 +9,7 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import unquote
 
+from .audit import listen
 from .effects import Fence
 from .importing import Importer
 
@@ -43,14 +43,13 @@ def watch_sqlite(fence: Fence, importer: Importer) -> None:
 
         module.connect = watched  # type: ignore[attr-defined]
 
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+    def on_connect(event: str, arguments: tuple[Any, ...]) -> None:
         """A connection that is made in another way has no authorizer, so it may write."""
-        is_unwatched = event == "sqlite3.connect" and not _is_connecting.get()
-        if is_unwatched and (path := _file_of(arguments[0])):
+        if not _is_connecting.get() and (path := _file_of(arguments[0])):
             fence.file(path)
 
     importer.after("sqlite3.dbapi2", watch)  # `sqlite3` takes its names from there.
-    sys.addaudithook(audit)
+    listen(["sqlite3.connect"], on_connect)
 
 
 @cache
