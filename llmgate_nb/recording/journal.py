@@ -1,5 +1,6 @@
 """What a `record` that has not ended has got so far, so that the next need not pay for it again."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -8,12 +9,13 @@ from threading import Lock
 import msgspec
 from filelock import FileLock, Timeout
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ..common.errors import LlmgateError
+from ..common.errors import LlmgateError, some
 from ..common.files import naming, write_atomically
 from ..common.jsontext import Row, encode
 from .recipe import Recipe
-from .replay.calls import CaseCalls
+from .replay.calls import CaseCalls, is_read_only
 
 _FORMAT = 3
 
@@ -61,6 +63,34 @@ class Journal:
     def add(self, entry: Entry) -> None:
         with self._lock, naming(self._path), self._path.open("ab") as file:
             file.write(encode(entry) + b"\n")
+
+    def calls_left(self) -> tuple[dict[str, CaseCalls], dict[str, CaseCalls]]:
+        """The finished cases, and each case's new calls. One that must run afresh has no `began`."""
+        finished: dict[str, CaseCalls] = {}
+        unfinished: dict[str, CaseCalls] = {}
+        running: Counter[str] = Counter()
+        for entry in self.entries:
+            if entry.finished:
+                finished[entry.finished.case] = entry.finished
+            elif new := entry.unfinished:
+                calls = unfinished[new.case].calls if new.case in unfinished else []
+                unfinished[new.case] = replace(new, calls=[*calls, *new.calls])
+            elif (name := entry.afresh) is not None:
+                calls = unfinished[name].calls if name in unfinished else []
+                harmless = [call for call in calls if is_read_only(call.request)]
+                unfinished[name] = CaseCalls(name, None, harmless)
+            elif entry.running:
+                running[entry.running] += 1
+            elif entry.ended:
+                running[entry.ended] -= 1
+        if stopped := list(running.elements()):
+            for name in stopped:
+                self.add(Entry(ended=name))
+            raise LlmgateError(
+                f"the last `record` was stopped while it ran {some(stopped)}, which may have had "
+                "its effect. Check that, and undo it if you must. The next `record` runs it again"
+            )
+        return finished, unfinished
 
     def forget(self) -> None:
         self.entries = []

@@ -118,7 +118,13 @@ class Exchange:
             calls, unused = (
                 [c for c in each if is_read_only(c.request)] for each in (calls, unused)
             )
-        return Traffic(self._pace.began, "", calls, self._missed, unused, sorted(self._outdated))
+        return Traffic(
+            self._pace.began,
+            calls=calls,
+            missed=self._missed,
+            unused=unused,
+            outdated=sorted(self._outdated),
+        )
 
     def failure(self) -> str:
         return next((each.problem for each in self._failures.values()), "")
@@ -162,10 +168,8 @@ class Exchange:
             return refusal(str(live.stop))
         if not is_model_call(request) and not self._unsent.isdisjoint(drawn_ids(request)):
             live.run_afresh(self._case.id)
-            self._is_mixed_up, self._failures[key] = (
-                True,
-                _Failure(_MIXED_UP.format(request), [], True),
-            )
+            self._is_mixed_up = True
+            self._failures[key] = _Failure(_MIXED_UP.format(request), [], is_final=True)
         if self._is_mixed_up:
             return refusal("this case must be run afresh")
         return await self._give_new(live, key, incoming, request, is_awaited, forward)
@@ -228,8 +232,6 @@ class Exchange:
             self._running_functions += 1
             live.note_function(self._case.id, request.path, has_ended=False)
             outgoing, call, problem = await forward(incoming, request, self._secrets)
-            if outgoing.status != HTTPStatus.GATEWAY_TIMEOUT:
-                live.note_function(self._case.id, request.path, has_ended=True)
             self._running_functions -= 1
         else:
             outgoing, call, problem = await live.forward(
@@ -252,6 +254,9 @@ class Exchange:
                 live.keep(call, outgoing)
                 if is_embedding(request) and call.status == 200:
                     self._shared.embeddings.setdefault(key, call)
+        if forward and outgoing.status != HTTPStatus.GATEWAY_TIMEOUT:  # Its result is safe by now.
+            live.note_function(self._case.id, request.path, has_ended=True)
+        if call:
             await self._pace.turn(call)
         if sent.retried:  # What counts is how the later attempt goes.
             return outgoing
@@ -279,7 +284,8 @@ class Exchange:
             self._failed.add(id(call))
         calls = [*earlier, call] if call else []
         was_not_done = call is not None and call.status in (408, 425, 429, 503)
-        self._failures[key] = _Failure(problem, calls, not (is_read_only(request) or was_not_done))
+        is_final = not (is_read_only(request) or was_not_done)
+        self._failures[key] = _Failure(problem, calls, is_final)
 
     def _begin(self, key: bytes, is_awaited: Callable[[], bool]) -> _InFlight:
         sent, others = _InFlight(is_awaited), self._in_flight[key]

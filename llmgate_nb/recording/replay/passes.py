@@ -1,13 +1,10 @@
 """How `record` comes by each case's calls: it replays what is stored, and runs live what misses."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from ...cases.case import Case
-from ...common.errors import LlmgateError, some
 from ..environment import Environment
 from ..journal import Entry, Journal
 from ..project_files import file_times, project_top
@@ -59,7 +56,7 @@ class Passes:
         A case goes on from where it was, and runs no function again, if it `crashed` or if a reply
         is to be asked for again. Otherwise a live run of it does all anew.
         """
-        finished, unfinished = _left_in(journal)
+        finished, unfinished = journal.calls_left()
         reusable, resumed = {}, []
         for name in {*committed, *finished, *unfinished}:
             versions = [finished[name]] if name in finished else []
@@ -231,34 +228,6 @@ class Passes:
 def calls_of(played: Played) -> CaseCalls:
     traffic = played.traffic
     return CaseCalls(played.case.id, traffic.began, list(traffic.calls), zone=traffic.zone)
-
-
-def _left_in(journal: Journal) -> tuple[dict[str, CaseCalls], dict[str, CaseCalls]]:
-    """The finished cases, and each case's new calls. One that must run afresh has no `began`."""
-    finished: dict[str, CaseCalls] = {}
-    unfinished: dict[str, CaseCalls] = {}
-    running: Counter[str] = Counter()
-    for entry in journal.entries:
-        if entry.finished:
-            finished[entry.finished.case] = entry.finished
-        elif new := entry.unfinished:
-            calls = unfinished[new.case].calls if new.case in unfinished else []
-            unfinished[new.case] = replace(new, calls=[*calls, *new.calls])
-        elif (name := entry.afresh) is not None:
-            calls = unfinished[name].calls if name in unfinished else []
-            unfinished[name] = CaseCalls(name, None, [c for c in calls if is_read_only(c.request)])
-        elif entry.running:
-            running[entry.running] += 1
-        elif entry.ended:
-            running[entry.ended] -= 1
-    if stopped := list(running.elements()):
-        for name in stopped:
-            journal.add(Entry(ended=name))
-        raise LlmgateError(
-            f"the last `record` was stopped while it ran {some(stopped)}, which may have had its "
-            "effect. Check that, and undo it if you must. The next `record` runs it again"
-        )
-    return finished, unfinished
 
 
 def _is_fatal(played: Played) -> bool:
