@@ -56,27 +56,27 @@ class Runner:
         self._waiting: deque[Case] = deque()
         self._played: dict[str, Played] = {}
         self._errors: list[BaseException] = []
+        self._ends: list[Event] = []  # One for each lane that was set to work.
         self._stop, self._first_is_done = Event(), Event()
 
     def run(self, cases: Sequence[Case]) -> dict[str, Played]:
         """By id and in order, after the start-up if there was one. A run that ended early lacks some."""
         self._waiting.extend(cases)
-        # Daemons, so that a provider that hangs cannot keep the process from ending.
-        threads = [Thread(target=self._work, args=[lane], daemon=True) for lane in self._lanes]
+        first, *others = self._lanes
         is_complete = False
         try:
             # The first case goes alone, so that a missing key or a broken import is met only once.
-            threads[0].start()
+            self._set_to_work(first)
             self._first_is_done.wait()
-            for thread in threads[1:] if self._waiting and not self._stop.is_set() else ():
-                thread.start()
-            _join(threads)
+            for lane in others if self._waiting and not self._stop.is_set() else ():
+                self._set_to_work(lane)
+            self._wait_for_lanes()
             is_complete = True
         except KeyboardInterrupt:
             self._stop.set()
             if self._is_live:
                 print("\nStopping. Run it again to go on from here.", file=sys.stderr)
-                _join(threads, _TIME_TO_FINISH)
+                self._wait_for_lanes(_TIME_TO_FINISH)
             raise
         finally:
             self._stop.set()
@@ -87,7 +87,18 @@ class Runner:
         order = (STARTUP, *(case.id for case in cases))
         return {name: self._played[name] for name in order if name in self._played}
 
-    def _work(self, lane: Lane) -> None:
+    def _set_to_work(self, lane: Lane) -> None:
+        self._ends.append(end := Event())
+        # A daemon, so that a provider that hangs cannot keep the process from ending.
+        Thread(target=self._work, args=[lane, end], daemon=True).start()
+
+    def _wait_for_lanes(self, seconds: float | None = None) -> None:
+        """Not by Thread.join: on Python 3.11, Ctrl-C during it marks a running thread as ended."""
+        deadline = time.monotonic() + (seconds or 0)
+        for end in self._ends:
+            end.wait(seconds and max(deadline - time.monotonic(), 0))
+
+    def _work(self, lane: Lane, end: Event) -> None:
         try:
             while self._is_started(lane) and (case := self._next_case()):
                 if played := self._tried(lane, case):
@@ -100,6 +111,7 @@ class Runner:
             self._stop.set()
         finally:
             self._first_is_done.set()
+            end.set()
 
     def _is_started(self, lane: Lane) -> bool:
         if not self._stop.is_set() and (startup := lane.start()):
@@ -194,9 +206,3 @@ def crash_error(played: Played, advice: str = "") -> DetailedError:
 def safe_error(message: str, details: Iterable[str]) -> DetailedError:
     """It goes to CI's log, and may quote a key or a customer's address."""
     return DetailedError(mask(message), map(mask, details))
-
-
-def _join(threads: Sequence[Thread], seconds: float | None = None) -> None:
-    end = time.monotonic() + (seconds or 0)
-    for thread in filter(Thread.is_alive, threads):
-        thread.join(seconds and max(end - time.monotonic(), 0))

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -159,10 +160,12 @@ def test_a_killed_run_loses_no_paid_reply(bot, stop):
 
     bot.endpoint.answer = answer
     environment = os.environ | {"OPENAI_BASE_URL": bot.endpoint.url}
-    command = [sys.executable, "-m", "llmgate_nb", "record", RECIPE]
+    command = [sys.executable, "-m", "llmgate_nb", "record", "--concurrency=1", RECIPE]
     with subprocess.Popen(command, env=environment) as process:
         assert reached.wait(30)
         process.send_signal(stop)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1)  # If it is going to end without the reply, let it.
         release.set()
     # An interrupt waits for the call that is under way.
     assert bot.record() == (0, 1 if stop == signal.SIGKILL else 0)
