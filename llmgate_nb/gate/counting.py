@@ -149,12 +149,12 @@ class GateCounts:
         digest = self._digest + _sum([[_resolved(tally.check) for tally in self._tallies]])
         digest += _sum(self._compared)
         digest += _sum([t.check.id, f.case] for t in self._tallies for f in t.regressions)
-        remarks = []
+        remarks, outdated = [], self.outdated()
         # A failure comes first. Told only to run `accept`, its author would allow it unawares.
         if any(result.status == "fail" for result in results):
-            remarks += self.outdated()
-        elif self.outdated() and not error:
-            error = f"{self.outdated()[0]}. Run: {self._accept}"
+            remarks += outdated
+        elif outdated and not error:
+            error = f"{outdated[0]}. Run: {self._accept}"
         if self._unchecked:
             remarks.append(f"no check applies to {count(self._unchecked, 'case')}")
         if self._totals:

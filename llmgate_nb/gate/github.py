@@ -111,10 +111,8 @@ def _annotations(gate: Path, verdict: Verdict, cases: Patterns | None) -> Iterat
 
     def of_failure(check: str, failure: Failure) -> str:
         file, line = places.get(failure.case, (gate, 1))
-        message, title = (
-            log_line(f"case {failure.case}: {failure.reason}"),
-            f"{verdict.gate}: {check}",
-        )
+        message = log_line(f"case {failure.case}: {failure.reason}")
+        title = f"{verdict.gate}: {check}"
         return annotation("error", message, file=in_workspace(file), line=line, title=title)
 
     yield from _in_turn([of_failure(check, f) for f in broken[check]] for check in broken)

@@ -90,10 +90,10 @@ def _with_recorded(inputs: dict[str, str], recipe: Recipe) -> dict[str, str]:
     """Each input's hash, with its stored requests and its output. One not yet recorded has none."""
     if not (recipe.calls.exists() and recipe.cases.exists()):
         return {}
-    requests = defaultdict(list)
+    requests, ignoring = defaultdict(list), Ignoring(recipe.replay.ignore)
     for name, stored in read_calls(recipe.calls).items():
         # Parallel calls are stored in the order of their replies, which is chance.
-        requests[name] = [c.request for c in Ignoring(recipe.replay.ignore).by_length(stored.calls)]
+        requests[name] = [call.request for call in ignoring.by_length(stored.calls)]
     return {
         case.id: fingerprint([inputs[case.id], requests[case.id], case.output])[:_HASH_LENGTH]
         for case in read_cases({recipe.cases.name: recipe.cases}, {})

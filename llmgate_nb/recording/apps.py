@@ -18,7 +18,7 @@ from .processes import Process, end_group, start_group
 from .recipe import Recipe
 from .worker.messages import Attempt
 
-MOST_LINES = 200  # Of what an app wrote to standard error before it failed.
+_MOST_LINES = 200  # Of what an app wrote to standard error before it failed.
 
 
 class App(Protocol):
@@ -135,7 +135,7 @@ def url(recipe: Recipe) -> InProcess:
 
 
 def last_lines(printed: bytes | None) -> list[str]:
-    return (printed or b"").decode(errors="replace").strip().splitlines()[-MOST_LINES:]
+    return (printed or b"").decode(errors="replace").strip().splitlines()[-_MOST_LINES:]
 
 
 def _sent(case: Case) -> bytes:

@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from dotenv import dotenv_values
@@ -64,8 +65,10 @@ class Environment:
         self.placeholders = dict.fromkeys(keys, PLACEHOLDER) | {
             name: value for name, value in self.settings.items() if names_a_secret(name)
         }
-        given = (self.shell | self.settings).get("PYTHONPATH", "")
-        self._search_path = search_path(recipe, given)
+
+    @cached_property
+    def _search_path(self) -> str:
+        return search_path(self._recipe, (self.shell | self.settings).get("PYTHONPATH", ""))
 
     def secrets(self) -> Secrets:
         """A value that the recipe itself spells out is no secret."""

@@ -72,10 +72,8 @@ class FunctionApp:
         assert self._worker
         ask = Ask(next(self._numbers), replace(case, id=str(case.id)), self._environment.get("TZ"))
         attempt = self._worker.ask(ask, self._start.timeout if self._start.replay else None)
-        if (
-            attempt.fatal and self._start.replay
-        ):  # What is left of the case must not reach the next.
-            self.stop()
+        if attempt.fatal and self._start.replay:
+            self.stop()  # What is left of the case must not reach the next.
         return attempt
 
     def stop(self, *, gently: bool = False) -> None:

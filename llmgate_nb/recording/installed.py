@@ -15,6 +15,7 @@ from ..common.errors import LlmgateError
 from ..common.files import relative
 from .project_files import packaged_folders, project_folders, project_top, subfolders
 from .recipe import Recipe
+from .worker.importing import is_library
 
 # A package in one of these is a copy, a fake or someone else's.
 _NOT_THE_APP = {"build", "dist", "test", "tests", "vendor", "vendored", "third_party", "stubs"}
@@ -130,7 +131,7 @@ def _is_elsewhere(place: Path, top: Path) -> bool:
     """Outside the project, or in an environment within it."""
     if not place.resolve().is_relative_to(top):
         return True
-    return not {"site-packages", "dist-packages"}.isdisjoint(place.resolve().relative_to(top).parts)
+    return is_library(str(place.resolve().relative_to(top)))
 
 
 def _is_copy(other: Path, own: Path) -> bool:

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from ..common import modules
 from .recipe import Recipe
+from .worker.importing import INSTALLED
 
 _PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg")
-_INSTALLED = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
+_INSTALLED = {*INSTALLED, "node_modules", "__pycache__"}
 
 
 class ProjectFiles:
@@ -107,9 +108,8 @@ def file_times(top: Path) -> set[tuple[Path, int]]:
     found = set()
     for file in (file for folder in project_folders(top) for file in folder.glob("[!.]*")):
         with suppress(OSError):
-            if file.is_file() and not file.name.endswith(
-                ("-shm", "-wal")
-            ):  # Even a reader makes these.
+            # Even a reader of a SQLite database makes these two.
+            if file.is_file() and not file.name.endswith(("-shm", "-wal")):
                 found.add((file, file.stat().st_mtime_ns))
     return found
 

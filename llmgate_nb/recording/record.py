@@ -122,12 +122,12 @@ def _run(
     keep: Callable[[Played], None],
 ) -> list[Played]:
     keys, environment = recipe.keys, Environment(recipe)
-    variables, number = environment.for_app(with_keys=True), min(concurrency, len(waiting))
+    number = min(concurrency, len(waiting))
     each: list[apps.App]
     if keys.command:
-        each = [apps.Command(recipe, variables) for _ in range(number)]
+        each = [apps.Command(recipe, environment.for_app(with_keys=True)) for _ in range(number)]
     elif keys.function:  # One process, as it may hold a local model or a lock on an index.
-        each = [FunctionApp(recipe, variables)] * number
+        each = [FunctionApp(recipe, environment.for_app(with_keys=True))] * number
     else:
         app = prompted(recipe, list(map(seen_by_app, cases))) if keys.prompt else apps.url(recipe)
         each = [app] * number

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from ..checks.base import doc
 from ..common.errors import FieldError
-from ..common.secrets import holds_a_secret, known_keys
+from ..common.secrets import has_a_real_credential, holds_a_secret
 from ..common.spec import Spec, Word
 
 _SERVICE = r"https?://[^/@?#\s]+(/[^?#\s]*)?"
@@ -65,9 +65,7 @@ class ReplayKeys(Spec, frozen=True, kw_only=True):
                     "services", "takes http or https addresses with no password or query"
                 )
         for name, value in self.env.items():
-            # A placeholder may have a key's form, such as sk-000…, and a local database a password.
-            is_key = any(len(set(key[0])) > 20 for key in known_keys(value))
-            if is_key or re.search(r"://[^/@\s]*:[^/@\s]+@(?!127\.)[\w-]+\.\w", value):
+            if has_a_real_credential(value):
                 raise FieldError(
                     "env",
                     f"sets {name} to a credential, which would be committed; use a placeholder",

@@ -12,6 +12,7 @@ from .project_files import ProjectFiles
 from .recipe import Recipe
 from .stamp import file_hash
 from .worker.messages import Opened
+from .worker.reading import modified_at
 
 
 class _FirstRead(NamedTuple):
@@ -32,15 +33,16 @@ class UsedFiles:
         self._writable: set[Path] = set()
 
     def note(self, files: Iterable[Opened]) -> None:
+        if not self._project:
+            return
         with self._lock:
-            for opened in files if self._project else ():
-                assert self._project
+            for opened in files:
                 if opened.access == "write":
                     self._written.add(Path(opened.path).resolve())
                     continue
                 for file in self._project.behind(Path(opened.path)) - self._read.keys():
                     digest = file_hash(file)
-                    digest = digest if _modified(file) == opened.modified else ""
+                    digest = digest if modified_at(file) == opened.modified else ""
                     name = relative(file, self._folder)
                     self._read[file] = _FirstRead(name, digest, opened.modified)
                 if opened.access == "either":
@@ -62,9 +64,7 @@ class UsedFiles:
             print(one_line(warning), file=sys.stderr)
 
     def _sources(self) -> list[Path]:
-        changed = {path for path in self._writable if _modified(path) != self._read[path].modified}
+        changed = {
+            path for path in self._writable if modified_at(path) != self._read[path].modified
+        }
         return [path for path in self._read if path not in self._written and path not in changed]
-
-
-def _modified(path: Path) -> int:
-    return path.stat().st_mtime_ns if path.exists() else 0

@@ -10,6 +10,7 @@ from ..recording.replay.calls import has_a_new_reply
 from ..recording.replay.changed_calls import changed_arguments, lost_credentials, vanished_calls
 from ..recording.replay.warnings import other_servers
 from ..recording.replay_keys import ReplayKeys
+from ..recording.worker.messages import VERBS
 from .strictness import Change, went
 from .version import Version
 
@@ -32,9 +33,10 @@ def _keys(old: ReplayKeys, new: ReplayKeys) -> Iterator[Change]:
         ("ignore", "hides", old.ignore, new.ignore),
         ("ignore_in_outputs", "hides", old.ignore_in_outputs, new.ignore_in_outputs),
         ("functions", "keeps a gate from running", old.functions, new.functions),
-        ("allow", "lets the app connect to", old.allow.connections, new.allow.connections),
-        ("allow", "lets the app write to", old.allow.files, new.allow.files),
-        ("allow", "lets the app start", old.allow.programs, new.allow.programs),
+        *(
+            ("allow", f"lets the app {verb}", getattr(old.allow, kind), getattr(new.allow, kind))
+            for kind, verb in VERBS.items()
+        ),
     ]
     for key, does, was, now in lists:
         if added := [entry for entry in now if entry not in was]:

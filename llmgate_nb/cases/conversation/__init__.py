@@ -32,19 +32,18 @@ from .model import (
 )
 from .old_chat_list import chat_list_or_text, is_chat_list, last_content
 from .reading import failure, looks_like_conversation, read, read_if_possible, read_reply
-from .texts import all_written, around_answer, searched_beside, spoken_turns
-from .tool_names import name_fits, names_overlap
-from .tools import ToolDefinition, read_tools, tool_for
-from .usage import (
-    Usage,
+from .replies import (
     asks_a_model,
     ends_early,
     failure_in_reply,
     lacks_a_completion,
     made_by_service,
     reply_texts,
-    usage_of,
 )
+from .texts import all_written, around_answer, searched_beside, spoken_turns
+from .tool_names import name_fits, names_overlap
+from .tools import ToolDefinition, read_tools, tool_for
+from .usage import Usage, usage_of
 from .write import (
     as_chat_list,
     chat_message,

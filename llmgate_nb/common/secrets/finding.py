@@ -116,6 +116,12 @@ def looks_random(text: str) -> bool:
     )
 
 
+def has_a_real_credential(text: str) -> bool:
+    """A placeholder may have a key's form, such as sk-000…, and a local database a password."""
+    is_key = any(len(set(key[0])) > 20 for key in known_keys(text))
+    return is_key or bool(re.search(r"://[^/@\s]*:[^/@\s]+@(?!127\.)[\w-]+\.\w", text))
+
+
 def password_in_address(text: str) -> str | None:
     found = re.search(r"://[^\s:/@]*:(\S+)@[\w\[]", text)
     return found[1] if found else None

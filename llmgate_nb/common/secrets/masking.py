@@ -21,12 +21,12 @@ from .names import (
     certainty_of,
     credentials_in,
     field_of,
+    has_a_secret_word,
     is_distinctive,
     is_password_variable,
     is_secret_value,
     is_unset,
     looks_like_a_token,
-    names_a_secret,
     secrets_in_variable,
     without_scheme,
 )
@@ -62,7 +62,7 @@ class Secrets:
             value = given.strip()
             if value == stand_ins.get(name):
                 continue
-            is_named_so = len(value) >= 8 and any(map(names_a_secret, name.split("_")))
+            is_named_so = len(value) >= 8 and has_a_secret_word(name)
             if is_named_so or (re.fullmatch(r"[\w+=-]{20,}", value) and looks_random(value)):
                 self._names |= dict.fromkeys(_spellings(value), name)
             found = [value] if name in stand_ins else secrets_in_variable(name, value)

@@ -125,6 +125,11 @@ def names_a_secret(variable: str) -> bool:
     return _ends_in(f"{_SURE_VARIABLE}|{_MAYBE_VARIABLE}", variable)
 
 
+def has_a_secret_word(variable: str) -> bool:
+    """As API_KEY_PROD has."""
+    return any(map(names_a_secret, variable.split("_")))
+
+
 def is_password_variable(variable: str) -> bool:
     return _ends_in(_PASSWORD_VARIABLE, variable)
 
@@ -138,13 +143,12 @@ def is_secret_variable(name: str, value: str) -> bool:
 
 def secrets_in_variable(name: str, value: str) -> Iterator[str]:
     """The value, or its parts that are secret, as the password in DATABASE_URL is."""
-    has_a_secret_word = any(map(names_a_secret, name.split("_")))  # Such as API_KEY_PROD.
     if (
         is_secret_variable(name, value)
         or (is_password_variable(name) and len(value) >= 4)
         or (re.search(rf"(?i){_PASSWORD}_", name) and _is_made_up_password(value))
         or ("WEBHOOK" in name.upper() and value.startswith("http"))
-        or (has_a_secret_word and looks_random(value) and "://" not in value)
+        or (has_a_secret_word(name) and looks_random(value) and "://" not in value)
     ):
         yield from dict.fromkeys((value, without_scheme(value)))
     yield from (match[0] for match in known_keys(value))
@@ -179,4 +183,4 @@ def is_distinctive(secret: str, *, is_password: bool = False) -> bool:
 def is_a_setting(name: str, value: str) -> bool:
     """Whether a variable's value is plainly no secret, so that a message may show it."""
     is_simple = re.fullmatch(r"[\w ./:-]{0,60}", value) and not looks_random(value)
-    return bool(is_simple) and not any(map(names_a_secret, [name, *name.split("_")]))
+    return bool(is_simple) and not (names_a_secret(name) or has_a_secret_word(name))

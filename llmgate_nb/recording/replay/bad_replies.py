@@ -7,7 +7,7 @@ from ...cases.conversation import ends_early, failure_in_reply, lacks_a_completi
 from ...common.errors import LlmgateError
 from ...common.jsontext import clip, parse
 from ...common.secrets import is_filtered, refuses_the_key
-from .bodies import content_of
+from .bodies import text_of
 from .calls import Call, Request, is_model_call, is_read_only
 
 _PAGE = re.compile(r"(?i)\s*<(?:!doctype html|html|head|body|h1)")
@@ -23,14 +23,13 @@ def problem_with(call: Call) -> str | None:
     """What the service did, if this attempt failed. Such a reply is not what the app gets on replay."""
     if call.request.is_function:
         return None
-    status, text, is_models = call.status, _text(call), is_model_call(call.request)
+    status, text, is_models = call.status, text_of(call.reply), is_model_call(call.request)
     if (
         status in (407, 408, 425, 429)
         or status >= 500
         or is_about_the_key(call.request, status, text)
+        or (status == 403 and is_models and not is_filtered(status, text))
     ):
-        return f"answered HTTP {status}: {excerpt(text)}"
-    if status == 403 and is_models and not is_filtered(status, text):
         return f"answered HTTP {status}: {excerpt(text)}"
     if status >= 300:
         return None
@@ -56,7 +55,7 @@ def may_be_a_failure(call: Call) -> bool:
         return False
     if problem_with(call):
         return True
-    status, text = call.status, _text(call)
+    status, text = call.status, text_of(call.reply)
     if status >= 400:
         if is_filtered(status, text) or _TOO_LONG.search(text):  # These are about the request.
             return False
@@ -77,10 +76,6 @@ def is_about_the_key(request: Request, status: int, text: str) -> bool:
 
 def excerpt(text: str) -> str:
     return clip(" ".join(text.split()), 300)
-
-
-def _text(call: Call) -> str:
-    return content_of(call.reply).decode(errors="replace")
 
 
 def _is_broken_json(call: Call, text: str) -> bool:

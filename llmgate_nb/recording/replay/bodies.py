@@ -70,6 +70,11 @@ def content_of(body: Body) -> bytes:
     return base64.b64decode(body.base64) if body.base64 else body.text.encode()
 
 
+def text_of(body: Body) -> str:
+    """For searching it. A binary body does not survive this."""
+    return content_of(body).decode(errors="replace")
+
+
 def _written(value: Any, layout: str) -> str:
     spacing, *options = layout.split()
     text = json.dumps(value, ensure_ascii="ascii" in options, **_SPACING[spacing])

@@ -124,6 +124,10 @@ def is_model_call(request: Request) -> bool:
     return not request.is_function and asks_a_model(request.path, request.json)
 
 
+def asks_for_writing(request: Request) -> bool:
+    return is_model_call(request) and not is_embedding(request)
+
+
 def is_read_only(request: Request) -> bool:
     """Whether it can be sent twice with no harm, unlike POST /orders."""
     if request.is_function:

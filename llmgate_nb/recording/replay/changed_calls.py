@@ -14,6 +14,7 @@ from .calls import (
     Call,
     CaseCalls,
     Request,
+    asks_for_writing,
     has_a_new_reply,
     is_embedding,
     is_model_call,
@@ -141,15 +142,15 @@ def _likeness(step: Request, texts: list[str], prompts: set[str]) -> float:
 
 
 def _texts(request: Request) -> list[str]:
-    is_written_to = is_model_call(request) and not is_embedding(request)
-    return [text for text in leaves(request.json) if " " in text] if is_written_to else []
+    texts = leaves(request.json) if asks_for_writing(request) else ()
+    return [text for text in texts if " " in text]
 
 
 def _kind(request: Request) -> tuple[str, ...]:
     """Whatever model or object the path names."""
     if request.is_function:
         return (request.path,)
-    if is_model_call(request) and not is_embedding(request):
+    if asks_for_writing(request):
         return ("a model",)
     return request.service, request.method, re.sub(r"/[^/]*\d[^/]*", "/*", request.path)
 

@@ -23,6 +23,7 @@ from .calls import (
     Outgoing,
     Request,
     Traffic,
+    asks_for_writing,
     builds_an_index,
     is_embedding,
     is_model_call,
@@ -140,8 +141,8 @@ class Exchange:
         """
         asked = list(leaves(self._case.input))
         last = max((n for n, call in enumerate(self._given) if id(call) in self._failed), default=0)
-        later = [c for c in self._given[last + 1 :] if is_model_call(c.request)]
-        texts = ["\n".join(leaves(c.request.json)) for c in later if not is_embedding(c.request)]
+        later = [call.request for call in self._given[last + 1 :]]
+        texts = ["\n".join(leaves(request.json)) for request in filter(asks_for_writing, later)]
         failures = self._failures.values()
         are_models = all(each.calls and is_model_call(each.calls[0].request) for each in failures)
         return are_models and any(part in text for text in texts for part in asked)

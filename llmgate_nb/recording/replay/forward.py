@@ -17,13 +17,13 @@ from ...common.errors import LlmgateError
 from ...common.secrets import PLACEHOLDER, Secrets
 from ..environment import Environment, key_variable
 from ..recipe import Recipe
+from ..worker.messages import LOOPBACK
 from .bad_replies import excerpt, is_about_the_key, may_be_a_failure, problem_with
 from .bodies import Body, body_of
 from .calls import Call, Incoming, Outgoing, Request
 from .exchange import Forwarded, refusal
 
 _MOST_AT_ONCE = 64
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # These describe the connection to our server, and not the request.
 _NOT_FORWARDED = re.compile(
     "host|connection|keep-alive|te|upgrade|expect|proxy-.*|content-length"
@@ -64,7 +64,7 @@ class Forwarder:
             return False
         # One server on this machine must not replace what another has answered.
         today = self._origin(service)
-        is_local = urlsplit(f"//{today}").hostname in _LOOPBACK
+        is_local = urlsplit(f"//{today}").hostname in LOOPBACK
         is_from_elsewhere = call.origin not in ("", today) and not is_local
         return is_from_elsewhere or may_be_a_failure(call)
 

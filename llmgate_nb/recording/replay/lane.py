@@ -28,7 +28,7 @@ from ..recipe import Recipe
 from ..rows import seen_by_app
 from ..runner import Played, Runner, committed_text, played_from
 from ..worker.messages import Attempt, Called, Channel, ReplayRules, Reply, Returned, Run
-from .bodies import Body, content_of
+from .bodies import Body, text_of
 from .calls import FUNCTION, STARTUP, Call, CaseCalls, Incoming, Outgoing, Request, is_embedding
 from .exchange import Exchange, Forwarded, Shared, refusal
 from .matching import Ignoring
@@ -203,7 +203,7 @@ async def _run_function(
 
 
 def _replies(calls: Iterable[Call]) -> str:
-    return "\n".join(content_of(call.reply).decode(errors="replace") for call in calls)
+    return "\n".join(text_of(call.reply) for call in calls)
 
 
 def _rules(recipe: Recipe, ports: list[int], clock: str, sorts_folders: bool) -> ReplayRules:

@@ -14,7 +14,7 @@ import msgspec
 from ...cases.conversation import made_by_service
 from ...common.jsontext import as_text, leaves
 from ...common.secrets import is_stand_in
-from .bodies import content_of
+from .bodies import text_of
 from .calls import SESSION, Call, Request, is_read_only
 
 _ID_NAME = re.compile(
@@ -66,7 +66,7 @@ def _ids_in(call: Call) -> set[str]:
     request = call.request
     if request.is_function or call.status >= 300:
         return set()
-    text = content_of(call.reply).decode(errors="replace").strip()
+    text = text_of(call.reply).strip()
     found = set()
     for field, value in made_by_service(text, with_lists=not is_read_only(request)):
         word = as_text(value)

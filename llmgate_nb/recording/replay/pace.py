@@ -18,9 +18,8 @@ from .calls import Call
 
 # Waits are counted in ticks and not in seconds, so that a busy machine stretches them too.
 _TICK = 0.001
-_QUIET = (
-    2 if CAN_TELL_IF_BUSY else 40
-)  # After that many idle ticks, the app has dealt with a reply.
+# After that many idle ticks, the app has dealt with a reply.
+_QUIET = 2 if CAN_TELL_IF_BUSY else 40
 _LEAST_PATIENCE, _MOST_PATIENCE = 40, 3000  # Idle ticks to wait for a request that is due earlier.
 _MOST_BUSY, _MOST_BUSY_IF_SEQUENTIAL = 5000, 50
 STEP = timedelta(milliseconds=1)

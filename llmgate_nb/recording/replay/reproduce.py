@@ -12,7 +12,7 @@ from ...common.secrets import PLACEHOLDER, is_stand_in
 from ..project_files import project_top
 from ..recipe import Recipe
 from ..runner import Played, crash_error, safe_error, when
-from .bodies import content_of
+from .bodies import text_of
 from .calls import CaseCalls
 from .differences import Difference, differences, from_nearest, shown
 from .matching import Ignoring
@@ -106,7 +106,7 @@ class Reproduction:
 
     def _refuse_what_differs_elsewhere(self, played: Played) -> None:
         """A second run here cannot show the project's own path, or the date that a command sees."""
-        replies = (content_of(call.reply).decode(errors="replace") for call in played.traffic.calls)
+        replies = (text_of(call.reply) for call in played.traffic.calls)
         given = " ".join([as_text(to_row(played.case)), *replies])
         sides = {
             "ignore": (

@@ -14,6 +14,7 @@ from ..recipe import Recipe
 from ..rows import cases_to_ask
 from ..runner import Played, committed_text, crash_error, safe_error, when
 from ..stamp import record_command
+from ..worker.messages import VERBS
 from .calls import STARTUP, Call, CaseCalls, is_embedding
 from .calls_file import read_calls
 from .differences import differences, from_nearest, shown
@@ -111,8 +112,7 @@ def _answering(played: Played, answer: Row) -> Played:
 
 def _remark(recipe: Recipe, calls: list[Call], is_unrecorded: bool) -> str:
     parts = [f"today's code ran on {count(len(calls), 'stored call')}", *other_servers(calls)]
-    allow = recipe.replay.allow
-    allowed = {"connect to": allow.connections, "write to": allow.files, "start": allow.programs}
+    allowed = {verb: getattr(recipe.replay.allow, kind) for kind, verb in VERBS.items()}
     if real := [f"{verb} {', '.join(names)}" for verb, names in allowed.items() if names]:
         parts.append(f"the recipe lets it really {' and '.join(real)}")
     if recipe.keys.command:

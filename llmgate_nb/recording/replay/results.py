@@ -13,11 +13,10 @@ from ..project_files import project_top
 from ..recipe import Recipe
 from ..rows import answered, crashed
 from ..runner import Played, safe_error, when
-from ..worker.messages import Effect
+from ..worker.messages import VERBS, Effect
 from .calls import Call, builds_an_index, written_usage
 from .matching import Ignoring
 
-_VERBS = {"connections": "connect to", "files": "write to", "programs": "start"}
 _MOST_EFFECTS = 10
 
 
@@ -106,7 +105,7 @@ def require_no_effects(recipe: Recipe, run: Iterable[Played]) -> None:
 
 def _deed(effect: Effect) -> str:
     target = relative(effect.target) if effect.kind == "files" else effect.target
-    return f"{_VERBS[effect.kind]} {target}"
+    return f"{VERBS[effect.kind]} {target}"
 
 
 def _place(effect: Effect) -> str:
@@ -116,7 +115,7 @@ def _place(effect: Effect) -> str:
 def _allowing(recipe: Recipe, effects: list[Effect]) -> str:
     """The recipe's `allow` with these added, on one line."""
     keys = []
-    for kind in _VERBS:
+    for kind in VERBS:
         new = [effect.target for effect in effects if effect.kind == kind]
         new = _as_the_recipe_names_them(new, recipe) if kind == "files" else new
         if listed := dict.fromkeys([*getattr(recipe.replay.allow, kind), *new]):

@@ -26,7 +26,7 @@ from ..project_files import ProjectFiles, ignored_by_git, is_tracked, project_to
 from ..recipe import Recipe
 from ..runner import Played
 from .bad_replies import may_be_a_failure
-from .bodies import content_of
+from .bodies import text_of
 from .calls import STARTUP, Call
 from .results import as_yaml
 
@@ -165,7 +165,7 @@ def _leaks(calls: Sequence[Call]) -> Iterator[str]:
     for call in calls:
         asked = [text for text in strings(msgspec.to_builtins(call.request)) if text not in seen]
         seen.update(asked)
-        told = reply_texts(content_of(call.reply).decode(errors="replace"))
+        told = reply_texts(text_of(call.reply))
         for side, texts in (("request", asked), ("reply", told)):
             for kind, secret in find_secrets("\n".join(texts)):
                 if not is_stand_in(secret):

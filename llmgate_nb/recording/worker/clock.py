@@ -51,9 +51,8 @@ def use_shared_clock(path: str) -> None:
 class _Clock:
     def __init__(self, path: str, real: Any) -> None:
         with Path(path).open("rb") as file:
-            self._shared = memoryview(mmap.mmap(file.fileno(), 16, access=mmap.ACCESS_READ)).cast(
-                "q"
-            )
+            mapped = mmap.mmap(file.fileno(), 16, access=mmap.ACCESS_READ)
+        self._shared = memoryview(mapped).cast("q")
         self._real = real
         self._last_step: _Step = (0, 0)
         self._latest_time = self._step_began = 0

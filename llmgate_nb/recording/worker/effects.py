@@ -23,10 +23,9 @@ from weakref import WeakSet
 
 from .audit import listen
 from .importing import is_library, is_ours, is_users
-from .messages import Effect, EffectKind, ReplayRules
+from .messages import LOOPBACK, Effect, EffectKind, ReplayRules
 from .running import works_for_a_function
 
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _DEVICE = re.compile(r"/dev/(?:null|zero|tty|pts/\d+|std\w+|fd/\d+)|/proc/self/.*|(?i:nul)")
 # For each event that changes a file: where its arguments have a path and that path's folder.
@@ -71,7 +70,7 @@ class Fence:
         caches = ["~/.cache", "~/Library/Caches", *filter(None, map(os.getenv, _CACHE_VARIABLES))]
         self._caches = [Path(os.path.expanduser(cache)).resolve() for cache in caches]  # noqa: PTH111
         self._own_files = {Path(sys.pycache_prefix).resolve()} if sys.pycache_prefix else set()
-        self._own_names = {None, "", "0.0.0.0", "::", socket.gethostname(), *_LOOPBACK}
+        self._own_names = {None, "", "0.0.0.0", "::", socket.gethostname(), *LOOPBACK}
         self._bound: WeakSet[socket.socket] = WeakSet()
         self._names_of: defaultdict[str, set[str]] = defaultdict(set)
         self._effects: list[Effect] = []
@@ -97,9 +96,9 @@ class Fence:
 
     def connection(self, host: str, port: int | str | None) -> None:
         """Each of these three raises unless the effect may happen."""
-        if host in _LOOPBACK and port in self._ports:
+        if host in LOOPBACK and port in self._ports:
             return
-        names = _LOOPBACK if host in _LOOPBACK else (host, *sorted(self._names_of[host]))
+        names = LOOPBACK if host in LOOPBACK else (host, *sorted(self._names_of[host]))
         spellings = [*names, *(_address(name, port) for name in names)]
         if not any(fnmatchcase(s, a) for s in spellings for a in self._allowed["connections"]):
             self._stop("connections", _address(host, port))
@@ -188,7 +187,7 @@ class Fence:
         if not isinstance(address, tuple):
             return address in own
         ports = self._ports | {name[1] for name in own if isinstance(name, tuple)}
-        return address[0] in _LOOPBACK and address[1] in ports
+        return address[0] in LOOPBACK and address[1] in ports
 
     def _remember_lookups(self) -> None:
         """A recipe allows a host by its name, and a socket connects to its number."""

@@ -13,6 +13,13 @@ from ...cases.case import Case
 from ...common.jsontext import encode
 
 EffectKind = Literal["connections", "files", "programs"]  # As a recipe's `allow` names them.
+# As in "the app tried to write to shop.db".
+VERBS: dict[EffectKind, str] = {
+    "connections": "connect to",
+    "files": "write to",
+    "programs": "start",
+}
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 Access = Literal["read", "write", "either"]
 
 

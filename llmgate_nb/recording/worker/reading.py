@@ -57,8 +57,7 @@ class Reads:
         path = Path(source_from_cache(name) if name.endswith(".pyc") else name)
         if path.is_relative_to(self._project) or path.resolve().is_relative_to(self._project):
             str(path).encode()  # A name that is no text could not be told to the parent.
-            modified = path.stat().st_mtime_ns if path.exists() else 0
-            self._opened.append(Opened(str(path), access, modified))
+            self._opened.append(Opened(str(path), access, modified_at(path)))
 
     def _watch_variables(self) -> None:
         reads = self
@@ -86,6 +85,10 @@ class Reads:
         if name not in self._seen:
             self._seen.add(name)
             self._variables.append(name)
+
+
+def modified_at(path: Path) -> int:
+    return path.stat().st_mtime_ns if path.exists() else 0
 
 
 def _access(flags: int) -> Access:

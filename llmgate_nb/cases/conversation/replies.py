@@ -1,0 +1,117 @@
+"""Providers' traffic as it passes: which requests are for a model, and what a reply holds or lacks."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from ...common.jsontext import as_text
+from .reading import failure
+from .usage import MODEL_KEYS, events_of, usage_of
+
+_MODEL_PATH = re.compile(
+    r"(?i)(?:/completions|/v1/responses|/embeddings|generateContent|/converse(?:-stream)?"
+    r"|/model/.*/invoke.*|/api/(?:chat|generate))/?\Z"
+)
+_PROMPT_KEYS = ("messages", "input", "prompt", "contents", "message", "texts")
+_NO_OBJECT = {
+    *MODEL_KEYS,
+    *("choices", "candidates", "output", "content", "content_block", "delta", "text"),
+    *("tool_calls", "tool_choice", "usage"),
+}
+_FAILED_REASONS = ("error", "insufficient_system_resource")
+_FAILED_EVENTS = ("error", "response.failed")
+_LAST_EVENT = re.compile(r'(?m)^data: ?\[DONE\]|"message_stop"|"blockReason"')
+
+
+def asks_a_model(path: str, body: Any) -> bool:
+    """Whether a request is for a model to write, or to embed, something."""
+    if _MODEL_PATH.search(path):
+        return True
+    if not isinstance(body, dict):
+        return False
+    return "model" in body and not body.keys().isdisjoint(_PROMPT_KEYS)
+
+
+def failure_in_reply(reply: str) -> str | None:
+    """The error in a reply with status 200. A stream gets that status before it can go wrong."""
+    events = [event for event in events_of(reply) if isinstance(event, dict)]
+    if not events:
+        return None
+    if not reply.lstrip().startswith("{"):  # Server-sent events.
+        failed = [e for e in events if e.get("error") or e.get("type") in _FAILED_EVENTS]
+    elif (last := events[-1]).get("status") in ("queued", "in_progress"):
+        failed = []  # The app will ask how it went.
+    else:  # Ollama streams lines of JSON.
+        failed = [last] if failure(reply) or (last.keys() == {"error"} and last["error"]) else []
+    if failed:
+        return failure(failed[0].get("response", failed[0])) or as_text(failed[0])
+    reason = (usage := usage_of(reply)) and usage.finish_reason
+    return f"its finish reason is {reason}" if reason in _FAILED_REASONS else None
+
+
+def ends_early(reply: str) -> bool:
+    """Whether a model's stream stops before the event that says that it is complete."""
+    events = [event for event in events_of(reply) if isinstance(event, dict)]
+    if events and isinstance(events[-1].get("done"), bool):  # Ollama's.
+        return "model" in events[-1] and not events[-1]["done"]
+    if reply.lstrip().startswith("{") or not any(map(_is_from_a_model, events)):
+        return False
+    usage = usage_of(reply)
+    return not ((usage and usage.finish_reason) or _LAST_EVENT.search(reply))
+
+
+def lacks_a_completion(path: str, reply: str) -> bool:
+    """Whether a reply from an OpenAI-compatible chat endpoint has no choice in it at all."""
+    if not path.rstrip("/").endswith("/chat/completions"):
+        return False
+    return not any(isinstance(event, dict) and event.get("choices") for event in events_of(reply))
+
+
+def made_by_service(reply: str, *, with_lists: bool) -> Iterator[tuple[str, str | int]]:
+    """The fields of a reply that may name an object which the service now holds.
+
+    What a model wrote is left out, since the app sends that back whole with the id of each tool
+    call. So are lists, unless asked for: they hold what was found, and not what was made.
+    """
+
+    def fields(value: Any, key: str) -> Iterator[tuple[str, str | int]]:
+        if isinstance(value, dict):
+            for name in value.keys() - _NO_OBJECT:
+                yield from fields(value[name], name)
+        elif isinstance(value, list) and with_lists:
+            for item in value:
+                yield from fields(item, key)
+        elif type(value) in (str, int):
+            yield key, value
+
+    for event in events_of(reply):
+        is_about_a_part = isinstance(event, dict) and "output_index" in event
+        yield from () if is_about_a_part else fields(event, "")
+
+
+def reply_texts(reply: str) -> list[str]:
+    """The texts in a reply. Those that a stream sends in pieces are joined."""
+    events = events_of(reply)
+    if not events:
+        return [reply]
+    pieces = defaultdict(list)
+
+    def visit(value: Any, key: str) -> None:
+        if isinstance(value, dict):
+            for name, item in value.items():
+                visit(item, name)
+        elif isinstance(value, list):
+            for item in value:
+                visit(item, key)
+        elif type(value) in (str, int):
+            pieces[key].append(str(value))
+
+    visit(events, "")
+    joiner = "" if len(events) > 1 else "\n"
+    return [f"{key}: {joiner.join(texts)}" for key, texts in pieces.items()]
+
+
+def _is_from_a_model(event: dict[str, Any]) -> bool:
+    starts = ("message_start", "message-start", "response.created", "response.output_text.delta")
+    return "choices" in event or "candidates" in event or event.get("type") in starts
