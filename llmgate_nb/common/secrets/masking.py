@@ -32,7 +32,9 @@ from .names import (
 )
 
 # Where a value stands. The app gets a `reply` back on replay, so only a clear secret is masked there.
-_Place = Literal["address", "request", "reply"]
+# A `model`'s reply is one too, in which the text is the model's own.
+_Place = Literal["address", "request", "reply", "model"]
+_REPLIES = ("reply", "model")
 _SHORTEST = 6  # No shorter text is replaced, unless its field says that it is a secret.
 _MOST_LEARNT = 200  # An app that logs in for each case would otherwise slow down as it goes.
 _PARAMETER = re.compile(r"(?:\A|[?&])([\w.-]{3,40})=([^\s&\"'#<>\\]+)")
@@ -121,17 +123,18 @@ class Secrets:
         safe = [(name, self._data(value, name, "address")) for name, value in given]
         return (parts if safe == given else parts._replace(query=urlencode(safe))).geturl()
 
-    def data(self, value: Any) -> Any:
+    def data(self, value: Any, *, is_models: bool = False) -> Any:
         """An output, or a reply as JSON."""
+        place: _Place = "model" if is_models else "reply"
         learnt = set(self._learnt)
-        value = self._data(value, "", "reply")
+        value = self._data(value, "", place)
         if self._learnt.keys() - learnt:  # A token may also stand in a field before its own.
-            value = self._data(value, "", "reply")
+            value = self._data(value, "", place)
         for slots in _pieces(value):
             _replace_in_pieces(slots, self._known_spans(_joined(slots)))
         return value
 
-    def reply(self, content: bytes) -> bytes:
+    def reply(self, content: bytes, *, is_models: bool) -> bytes:
         """The very same bytes, unless they hold a secret."""
         try:
             text = content.decode()
@@ -140,18 +143,18 @@ class Secrets:
         try:
             value = parse(text)
         except LlmgateError:
-            return self.text(self._stream(text)).encode()
-        safe = self.data(value)
+            return self.text(self._stream(text, is_models)).encode()
+        safe = self.data(value, is_models=is_models)
         return content if safe == value else encode(safe)
 
-    def _stream(self, text: str) -> str:
+    def _stream(self, text: str, is_models: bool) -> str:
         """A model that echoes a secret does so a few characters in each event."""
         lines = list(_STREAM_LINE.finditer(text))
         events = [_event(line[2]) for line in lines]
         for slots in _pieces(events):
             _replace_in_pieces(slots, self._known_spans(_joined(slots)))
             _replace_in_pieces(slots, self._spans_by_form(_joined(slots)))
-        changed = zip(lines, self.data(events), strict=True)
+        changed = zip(lines, self.data(events, is_models=is_models), strict=True)
         return _replaced(
             text,
             [_Span(*line.span(2), as_text(new)) for line, new in changed if new != _event(line[2])],
@@ -168,12 +171,11 @@ class Secrets:
         if not isinstance(value, str):
             return value
         value = _replaced(value, self._known_spans(value))
-        secret = without_scheme(value)
-        has_scheme = secret != value and field.lower().endswith("authorization")
-        if not (stand_in := self._by_name("api_key" if has_scheme else field, secret, place)):
+        field, secret = _credential(field, value)
+        if not (stand_in := self._by_name(field, secret, place)):
             value = _replaced(value, self._spans_by_form(value))
             return _replaced(value, self._spans_in_json(value, place))
-        if place == "reply" or (stand_in == PLACEHOLDER and looks_like_a_token(secret)):
+        if place in _REPLIES or (stand_in == PLACEHOLDER and looks_like_a_token(secret)):
             self._learn(secret, stand_in)
         return value.removesuffix(secret) + stand_in
 
@@ -184,7 +186,7 @@ class Secrets:
             return None
         if field == "pwd" and value.startswith("/"):  # The working folder.
             return None
-        if certainty == "sure" and place != "reply":
+        if certainty == "sure" and place not in _REPLIES:
             return PLACEHOLDER
         if self._is_stand_in(value):
             return None
@@ -245,14 +247,14 @@ class Secrets:
         """In JSON that a text holds, such as a tool's result."""
         spans = []
         for member in _MEMBER.finditer(text) if '":' in text else ():
-            field, value = member[1], without_scheme(member[2])
+            field, value = _credential(member[1], member[2])
+            is_issued = certainty_of(field) == "sure" and not is_password_variable(field)
             # A model may be asked to make up a password, and its answer must stay as it is.
-            is_made_by_a_model = place == "reply" and is_password_variable(field)
-            if certainty_of(field) != "sure" or is_made_by_a_model:
+            if place == "model" and not is_issued:
                 continue
             if stand_in := self._by_name(field, value, "reply"):
                 spans.append(_Span(member.end(2) - len(value), member.end(2), stand_in))
-                if not is_password_variable(field):
+                if is_issued or place == "reply":
                     self._learn(value, stand_in)
         return spans
 
@@ -277,6 +279,13 @@ def holds_a_secret(value: Any, field: str = "") -> bool:
 
 def hashed(secret: str) -> str:
     return f"{HASHED}{fingerprint(secret)}"
+
+
+def _credential(field: str, value: str) -> tuple[str, str]:
+    """`authorization` may hold ordinary data, but with `Bearer abc` it is as sure as an API key."""
+    secret = without_scheme(value)
+    has_scheme = secret != value and field.lower().endswith("authorization")
+    return "api_key" if has_scheme else field, secret
 
 
 def _of_the_same_form(key: str) -> str:

@@ -8,9 +8,9 @@ from typing import Annotated, Any, NamedTuple
 from msgspec import UNSET, Meta, Struct
 
 from ...cases.case import Case
-from ...cases.conversation import Usage, asks_a_model
+from ...cases.conversation import Usage, asks_a_model, reply_texts
 from ...common.jsontext import Row, fingerprint, leaves
-from .bodies import Body
+from .bodies import Body, text_of
 
 # In place of a case's id, for the calls that a `function` app makes while it is imported.
 STARTUP = ""
@@ -134,6 +134,15 @@ def is_read_only(request: Request) -> bool:
         return False
     is_lookup = request.method == "POST" and bool(_LOOKUP.search(request.path))
     return request.method in ("GET", "HEAD") or is_lookup or is_model_call(request)
+
+
+def text_of_replies(calls: Iterable[Call]) -> str:
+    """All that these replies commit, with a stream's pieces joined too."""
+    texts = []
+    for call in calls:
+        text = text_of(call.reply)
+        texts += [text, *reply_texts(text)] if call.reply.stream else [text]
+    return "\n".join(texts)
 
 
 def has_a_new_reply(old: Iterable[Call], new: Iterable[Call]) -> bool:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ...common.secrets import PLACEHOLDER, Secrets, hashed
 from .bodies import body_of, content_of
-from .calls import Call, Request
+from .calls import Call, Request, is_model_call
 from .differences import Difference, differences
 from .matching import UPLOAD_START, Ignoring, upload_text
 
@@ -39,6 +39,6 @@ def is_same_request(stored: Request, now: Request, ignoring: Ignoring, secrets: 
 def renewed(call: Call, request: Request, secrets: Secrets) -> Call:
     """With today's form of its request, and its reply masked by today's rules."""
     content = content_of(call.reply)
-    if (safe := secrets.reply(content)) != content:
+    if (safe := secrets.reply(content, is_models=is_model_call(request))) != content:
         call = replace(call, reply=body_of(safe, call.headers.get("content-type", "")))
     return replace(call, request=request)

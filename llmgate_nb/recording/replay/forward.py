@@ -20,7 +20,7 @@ from ..recipe import Recipe
 from ..worker.messages import LOOPBACK
 from .bad_replies import excerpt, is_about_the_key, may_be_a_failure, problem_with
 from .bodies import Body, body_of
-from .calls import Call, Incoming, Outgoing, Request
+from .calls import Call, Incoming, Outgoing, Request, is_model_call
 from .exchange import Forwarded, refusal
 
 _MOST_AT_ONCE = 64
@@ -114,7 +114,7 @@ class Forwarder:
             if not v.startswith(_UNNEEDED_COOKIES)
         ]
         outgoing = Outgoing(status, [*headers.items(), *passed_on], response.content)
-        content = secrets.reply(response.content)
+        content = secrets.reply(response.content, is_models=is_model_call(request))
         text = content.decode(errors="replace")
         said = f"answered HTTP {status}: {excerpt(text)}"
         if is_about_the_key(request, status, text):

@@ -28,8 +28,18 @@ from ..recipe import Recipe
 from ..rows import seen_by_app
 from ..runner import Played, Runner, committed_text, played_from
 from ..worker.messages import Attempt, Called, Channel, ReplayRules, Reply, Returned, Run
-from .bodies import Body, text_of
-from .calls import FUNCTION, STARTUP, Call, CaseCalls, Incoming, Outgoing, Request, is_embedding
+from .bodies import Body
+from .calls import (
+    FUNCTION,
+    STARTUP,
+    Call,
+    CaseCalls,
+    Incoming,
+    Outgoing,
+    Request,
+    is_embedding,
+    text_of_replies,
+)
 from .exchange import Exchange, Forwarded, Shared, refusal
 from .matching import Ignoring
 from .old_objects import OldObjects
@@ -157,7 +167,9 @@ class _Lane:
         if self._live:
             self._live.remember(case.id, exchange.traffic())
         traffic = exchange.traffic(with_failures=with_failures)._replace(zone=self._zone)
-        played = played_from(case, attempt, self._play.secrets, partial(_replies, traffic.calls))
+        played = played_from(
+            case, attempt, self._play.secrets, partial(text_of_replies, traffic.calls)
+        )
         return played._replace(is_worth_a_retry=is_worth_a_retry, traffic=traffic)
 
     def _is_busy(self) -> bool:
@@ -200,10 +212,6 @@ async def _run_function(
         ms=round(1000 * (time.perf_counter() - start)),
     )
     return Forwarded(Outgoing(200, [], encode(returned.outcome)), call)
-
-
-def _replies(calls: Iterable[Call]) -> str:
-    return "\n".join(text_of(call.reply) for call in calls)
 
 
 def _rules(recipe: Recipe, ports: list[int], clock: str, sorts_folders: bool) -> ReplayRules:

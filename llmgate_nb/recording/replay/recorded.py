@@ -14,7 +14,7 @@ from ...common.secrets import Secrets
 from ..recipe import Recipe
 from ..rows import apps_columns
 from ..runner import Played, committed_text
-from .calls import CaseCalls, EarlierAnswer, has_a_new_reply
+from .calls import CaseCalls, EarlierAnswer, has_a_new_reply, text_of_replies
 from .calls_file import read_calls, write_calls
 from .matching import Ignoring
 from .results import row_of
@@ -54,7 +54,7 @@ def earlier_answers(
     found = [earlier for each in compress(stored, is_same) for earlier in each.earlier]
     if len(rows) == len(stored):  # Each side of a conflict has its own replies.
         rows = list(compress(rows, is_same))
-    masking = secrets.except_in(committed_text(played.case))
+    masking = secrets.except_in(committed_text(played.case) + text_of_replies(played.traffic.calls))
     for row in rows if any(is_same) else ():
         if row.get("output") is not None:
             found.append(EarlierAnswer(masking.data(apps_columns(row, today, answer))))

@@ -40,9 +40,7 @@ return ["Answer", reply, plan["output"]]
 
 def somewhere(draw, text, field=None):
     """JSON with the text at any depth."""
-    named = [{field: text}, {"name": field, "value": text}]
-    if field not in ("password", "authorization"):
-        named.append(json.dumps({field: text}))
+    named = [{field: text}, {"name": field, "value": text}, json.dumps({field: text})]
     value = (
         draw.choice(named)
         if field
@@ -175,6 +173,40 @@ def test_ordinary_data_and_what_the_inputs_hold_stay_as_they_are(bot, monkeypatc
     assert bot.record() == (0, 1)
     assert bot.outputs()["a"][1] == data | {"password": "required"}
     assert "llmgate-" not in Path("bot.jsonl").read_text()
+
+
+@pytest.mark.parametrize("field", ["password", "authorization"])
+@pytest.mark.parametrize("source", ["service", "function"])
+def test_a_secret_in_the_json_text_that_a_tool_gives_reaches_no_file(bot, source, field):
+    inputs("a")
+    secret, model = "Zq8vN2xL5cR7a1b2", bot.endpoint.answer
+    found = {"content": [{"text": json.dumps({field: secret})}]}  # As an MCP server answers.
+    bot.endpoint.answer = lambda request: model(request) if request else (200, found, {})
+    write("crm.py", f"def find(): return {found}")
+    recipe({"functions": ["crm:find"]} if source == "function" else {})
+    call = "crm.find()" if source == "function" else "post('/tool', {})"
+    app(f"text = {call}['content'][0]['text']\nreturn chat(text) + text", "import crm")
+    assert (bot.record()[0], bot.gate()) == (0, 0), bot.said
+    assert secret in bot.endpoint.requests[-1]["messages"][1]["content"]
+    assert secret not in everything_written()
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_a_password_that_a_model_makes_up_stays_as_it_is(bot, is_streamed):
+    inputs("a")
+    answer = json.dumps({"Answer": 1, "password": "Zq8vN2xL5cR7a1b2", "token": "a1b2c3d4e5f6a7"})
+    pieces = [{"content": answer[start : start + 5]} for start in range(0, len(answer), 5)]
+    events = [{"choices": [{"delta": piece, "finish_reason": "stop"}]} for piece in pieces]
+    stream = "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode()
+    streamed = 200, stream, {"content-type": "text/event-stream"}
+    bot.endpoint.script(streamed if is_streamed else completion(answer))
+    joining = """
+    lines = urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", b"{}")
+    events = [json.loads(line[6:]) for line in lines if line.strip()]
+    return "".join(event["choices"][0]["delta"]["content"] for event in events)
+    """
+    app(joining if is_streamed else "return chat(case.input)", "import json, urllib.request")
+    assert (bot.record(), bot.gate(), bot.outputs()["a"]) == ((0, 1), 0, answer)
 
 
 def test_the_app_gets_a_redirect_as_it_came_and_the_file_does_not(bot):
