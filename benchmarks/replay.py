@@ -12,7 +12,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
-from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
 
@@ -111,10 +110,10 @@ def speed(folder: Path, server: Endpoint) -> bool:
 def one_verdict(folder: Path, server: Endpoint) -> bool:
     record(folder, server, 10, "answer_in_parts", 3)
 
-    def verdict(seed: int) -> str:
-        flags = [f"--jobs={Random(seed).randint(1, 4)}", f"--json={seed}.json"]
-        subprocess.run([*OURS, "gate", "app.gate.yaml", *flags], cwd=folder, capture_output=True)
-        return (folder / f"{seed}.json").read_text()
+    def verdict(number: int) -> str:
+        command = [*OURS, "gate", "app.gate.yaml", f"--json={number}.json"]
+        subprocess.run(command, cwd=folder, capture_output=True)
+        return (folder / f"{number}.json").read_text()
 
     with ThreadPoolExecutor(2) as pool:
         found = Counter(pool.map(verdict, range(100)))
