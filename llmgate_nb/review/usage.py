@@ -3,10 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..cases.conversation import Usage
+from msgspec.structs import replace
+
+from ..cases.conversation import model_asked, usage_of
 from ..common.errors import some
 from ..gate.baseline.counts import input_name
-from ..recording.replay.calls import written_usage
+from ..recording.replay.bodies import text_of
+from ..recording.replay.calls import Call, written_usage
+from ..recording.replay.results import paid_calls
 from ..statistics.prices import Price, prices_of
 from ..statistics.usage import (
     OutputUsage,
@@ -28,19 +32,29 @@ def usage_by_case(version: Version) -> dict[str, OutputUsage]:
     found = {n: usage_in_columns(c) for n, c in version.cases.items() if c.output is not None}
     for name, usage in found.items() if version.calls else ():
         calls = version.calls[name].calls if name in version.calls else []
-        written = written_usage(calls)
+        paid = paid_calls(map(_counted_anew, calls))
+        written = written_usage(paid)
         [reported] = usage.calls
-        if written and reported.input_tokens in (None, _input_tokens(written)):
+        if written and reported.input_tokens in (None, _input_tokens(calls)):
             found[name] = usage._replace(calls=written)
         elif not calls and reported.input_tokens is None:
             found[name] = usage._replace(calls=[])  # An output that took no call is free.
-        found[name] = found[name]._replace(other_calls=len(calls) - len(written))
+        found[name] = found[name]._replace(other_calls=len(paid) - len(written))
     return found
 
 
-def _input_tokens(calls: Sequence[Usage]) -> int:
+def _counted_anew(call: Call) -> Call:
+    """Both sides are counted by today's reader, or a better count would pass for a change."""
+    request = call.request
+    if request.is_function or not (usage := usage_of(text_of(call.reply)) or call.usage):
+        return call
+    model = usage.model or model_asked(request.path, request.json)
+    return replace(call, usage=replace(usage, model=model))
+
+
+def _input_tokens(calls: Sequence[Call]) -> int:
     """If the recording has another number, the app reported its own, and knows better."""
-    return sum(call.input_tokens or 0 for call in calls)
+    return sum(usage.input_tokens or 0 for usage in written_usage(paid_calls(calls)))
 
 
 def usage_change(old: Version, new: Version, known: Mapping[str, Price]) -> UsageChange:

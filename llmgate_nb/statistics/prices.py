@@ -4,13 +4,17 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..common.errors import LlmgateError
 
-# As users give them: dollars for a million tokens in and out, by the model's name.
-Prices = Mapping[str, Sequence[float]]
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, PriceCalculation
+
 _DATE = re.compile(r"-(?:\d{4}-\d\d-\d\d|\d{8}|\d{4})\Z")
+_ON_BEDROCK = re.compile(r"(?:[a-z-]+\.){1,2}[a-z][\w-]+(?::\d+)?")  # us.amazon.nova-lite-v1:0
+_WORD = re.compile(r"[a-z0-9]+")
+_VERSION_OR_REGION = re.compile(r"v?\d+|latest|preview|exp|us|eu|apac|global")
 _SHORT_CALL = 1000  # Tokens. Some models charge more for very long calls.
 
 
@@ -19,9 +23,27 @@ class Price(NamedTuple):
 
     input: float
     output: float
+    # For input that is read from the provider's cache, and put in it. None: as for other input.
+    cached: float | None = None
+    cache_write: float | None = None
 
-    def of(self, input_tokens: float, output_tokens: float) -> float:
-        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+    def of(
+        self,
+        input_tokens: float,
+        output_tokens: float,
+        cached_tokens: float = 0,
+        cache_write_tokens: float = 0,
+    ) -> float:
+        """The last two counts are parts of `input_tokens`."""
+        cost = input_tokens * self.input + output_tokens * self.output
+        for tokens, rate in ((cached_tokens, self.cached), (cache_write_tokens, self.cache_write)):
+            if rate is not None:
+                cost += tokens * (rate - self.input)
+        return cost / 1e6
+
+
+# As users give them: dollars for a million tokens in and out, by the model's name.
+Prices = Mapping[str, Sequence[float] | Price]
 
 
 def given_prices(prices: Prices) -> dict[str, Price]:
@@ -30,6 +52,8 @@ def given_prices(prices: Prices) -> dict[str, Price]:
         return is_number and 0 <= value < math.inf  # type: ignore[operator]
 
     for model, pair in prices.items():
+        if isinstance(pair, Price):
+            continue
         if not (isinstance(pair, tuple | list) and len(pair) == 2 and all(map(is_amount, pair))):
             raise LlmgateError(
                 f"prices are for a million tokens in and out, such as {{{model!r}: (0.4, 1.6)}}"
@@ -54,15 +78,46 @@ def list_price(model: str) -> Price | None:
         from genai_prices import Usage, calc_price
     except ModuleNotFoundError:
         return None
-    # The table would match the start of a list of models, or of a local `deepseek-r1:7b`.
-    if "," in model or ":" in model:
-        return None
+    provider, name = _provider_and_name(model)
     # A few models are cheaper at night, which must not make the figure depend on the hour.
     noon = datetime.now(UTC).replace(hour=12)
-    usage = Usage(input_tokens=_SHORT_CALL, output_tokens=_SHORT_CALL)
+
+    def priced(**counts: int) -> "PriceCalculation":
+        usage = Usage(input_tokens=_SHORT_CALL, **counts)
+        return calc_price(usage, name, provider_id=provider, genai_request_timestamp=noon)
+
     try:
-        found = calc_price(usage, model, genai_request_timestamp=noon)
+        plain = priced(output_tokens=_SHORT_CALL)
     except LookupError:
         return None
-    calls = 1_000_000 // _SHORT_CALL
-    return Price(float(found.input_price * calls), float(found.output_price * calls))
+    if not _is_same_model(name, plain.model):
+        return None
+    rates = (
+        plain.input_price,
+        plain.output_price,
+        priced(cache_read_tokens=_SHORT_CALL).input_price,
+        priced(cache_write_tokens=_SHORT_CALL).input_price,
+    )
+    return Price(*(float(rate * (1_000_000 // _SHORT_CALL)) for rate in rates))
+
+
+def _provider_and_name(model: str) -> tuple[str | None, str]:
+    """Gateways write `openai/gpt-4o`, and Google `models/gemini-2.5-flash`."""
+    if _ON_BEDROCK.fullmatch(model):
+        return "aws", model
+    first, _, rest = model.partition("/")
+    if not rest or first in ("accounts", "@cf"):  # These start Fireworks' and Cloudflare's names.
+        return None, model
+    return None if first == "models" else first, rest
+
+
+def _is_same_model(name: str, listed: "ModelInfo") -> bool:
+    """The table goes by how a name starts, and so takes `deepseek-r1-distill-llama-8b` for its parent.
+
+    So a name may add only a date, a version or a region to the words that the table knows it by.
+    """
+    if "," in name or (":" in name and not _ON_BEDROCK.fullmatch(name)):
+        return False  # Several models, or a local one such as `deepseek-r1:latest`.
+    known = _WORD.findall(f"{listed.id} {listed.match}".lower())
+    added = (word for word in _WORD.findall(name.lower()) if word not in known)
+    return all(map(_VERSION_OR_REGION.fullmatch, added))

@@ -31,13 +31,15 @@ class UsageFigures(NamedTuple):
 
 
 def usage_in_columns(case: Case) -> OutputUsage:
-    """From `model`, `input_tokens`, `output_tokens` and `latency_ms`, as `record` writes them."""
+    """From `model`, the counts of tokens and `latency_ms`, as `record` writes them."""
     model = case.get("model")
     tokens_in, tokens_out = (_amount(case.get(name)) for name in ("input_tokens", "output_tokens"))
     call = Usage(
         model=model if isinstance(model, str) and model else None,
         input_tokens=None if tokens_in is None else round(tokens_in),
         output_tokens=None if tokens_out is None else round(tokens_out),
+        cached_tokens=round(_amount(case.get("cached_tokens")) or 0),
+        cache_write_tokens=round(_amount(case.get("cache_write_tokens")) or 0),
     )
     return OutputUsage([call], _amount(case.get("latency_ms")))
 
@@ -79,7 +81,11 @@ def _cost(call: Usage, prices: Mapping[str, Price]) -> float | None:
     price = prices.get(call.model or "")
     if price is None or call.input_tokens is None or call.output_tokens is None:
         return None
-    return price.of(call.input_tokens, call.output_tokens)
+    if call.cached_tokens + call.cache_write_tokens > call.input_tokens:
+        return None  # They were counted apart from the input, so its total is not known.
+    return price.of(
+        call.input_tokens, call.output_tokens, call.cached_tokens, call.cache_write_tokens
+    )
 
 
 def _amount(cell: object) -> float | None:

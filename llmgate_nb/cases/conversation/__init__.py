@@ -38,12 +38,13 @@ from .replies import (
     failure_in_reply,
     lacks_a_completion,
     made_by_service,
+    model_asked,
     reply_texts,
 )
 from .texts import all_written, around_answer, searched_beside, spoken_turns
 from .tool_names import name_fits, names_overlap
 from .tools import ToolDefinition, read_tools, tool_for
-from .usage import Usage, usage_of
+from .usage import CACHE_COLUMNS, Usage, usage_of
 from .write import (
     as_chat_list,
     chat_message,

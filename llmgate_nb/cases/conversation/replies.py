@@ -4,22 +4,25 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import unquote
 
 from ...common.jsontext import as_text
+from .events import events_of
 from .reading import failure
-from .usage import MODEL_KEYS, events_of, usage_of
+from .usage import MODEL_KEYS, usage_of
 
 _MODEL_PATH = re.compile(
     r"(?i)(?:/completions|/v1/responses|/embeddings|generateContent|/converse(?:-stream)?"
     r"|/model/.*/invoke.*|/api/(?:chat|generate))/?\Z"
 )
+_BEDROCK_MODEL = re.compile(r"/model/(.+)/(?:converse|invoke)[\w-]*/?\Z")
 _PROMPT_KEYS = ("messages", "input", "prompt", "contents", "message", "texts")
 _NO_OBJECT = {
     *MODEL_KEYS,
     *("choices", "candidates", "output", "content", "content_block", "delta", "text"),
-    *("tool_calls", "tool_choice", "usage"),
+    *("tool_calls", "tool_choice", "usage", "contentBlockStart"),
 }
-_FAILED_REASONS = ("error", "insufficient_system_resource")
+_FAILED_REASONS = ("error", "insufficient_system_resource", "ERROR", "TIMEOUT")
 _FAILED_EVENTS = ("error", "response.failed")
 _LAST_EVENT = re.compile(r'(?m)^data: ?\[DONE\]|"message_stop"|"blockReason"')
 
@@ -33,13 +36,21 @@ def asks_a_model(path: str, body: Any) -> bool:
     return "model" in body and not body.keys().isdisjoint(_PROMPT_KEYS)
 
 
+def model_asked(path: str, body: Any) -> str | None:
+    """The model that a request names. Bedrock's and Cohere's replies do not."""
+    if in_path := _BEDROCK_MODEL.search(path):
+        return unquote(in_path[1])
+    model = body.get("model") if isinstance(body, dict) else None
+    return model if isinstance(model, str) else None
+
+
 def failure_in_reply(reply: str) -> str | None:
     """The error in a reply with status 200. A stream gets that status before it can go wrong."""
     events = [event for event in events_of(reply) if isinstance(event, dict)]
     if not events:
         return None
-    if not reply.lstrip().startswith("{"):  # Server-sent events.
-        failed = [e for e in events if e.get("error") or e.get("type") in _FAILED_EVENTS]
+    if not reply.lstrip().startswith("{"):  # Server-sent events, or Amazon's.
+        failed = list(filter(_is_an_error, events))
     elif (last := events[-1]).get("status") in ("queued", "in_progress"):
         failed = []  # The app will ask how it went.
     else:  # Ollama streams lines of JSON.
@@ -112,6 +123,14 @@ def reply_texts(reply: str) -> list[str]:
     return [f"{key}: {joiner.join(texts)}" for key, texts in pieces.items()]
 
 
+def _is_an_error(event: dict[str, Any]) -> bool:
+    groq = event.get("x_groq")
+    if isinstance(groq, dict) and groq.get("error"):
+        return True
+    return bool(event.get("error")) or event.get("type") in _FAILED_EVENTS
+
+
 def _is_from_a_model(event: dict[str, Any]) -> bool:
     starts = ("message_start", "message-start", "response.created", "response.output_text.delta")
-    return "choices" in event or "candidates" in event or event.get("type") in starts
+    has_own_key = not event.keys().isdisjoint(("choices", "candidates", "messageStart"))
+    return has_own_key or event.get("type") in starts

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ...cases.conversation import is_cut_off
+from ...cases.conversation import CACHE_COLUMNS, is_cut_off
 from ...common.errors import LlmgateError, some
 from ...common.files import relative
 from ...common.jsontext import Row, encode
@@ -27,12 +27,27 @@ def row_of(played: Played, recipe: Recipe) -> Row:
     answer = Ignoring(recipe.replay.ignore_in_outputs).masked(played.attempt.answer)
     calls = played.traffic.calls
     usage = _usage(calls, Ignoring(recipe.replay.ignore))
-    measured = {name: cell for name, cell in usage.items() if name not in answer}
+    # An app that counts its own input tokens may not have counted the cached ones.
+    own = {*answer, *CACHE_COLUMNS} if "input_tokens" in answer else set(answer)
+    measured = {name: cell for name, cell in usage.items() if name not in own}
     ms = sum(call.ms for call in calls if not builds_an_index(call.request, played.case))
     return answered(played.case, answer | measured, ms)
 
 
+def paid_calls(calls: Iterable[Call]) -> list[Call]:
+    """Each GET of a stored response repeats its tokens, which were paid for once."""
+    paid, seen = [], set()
+    for call in calls:
+        name = call.usage.id if call.usage else None
+        if not (name and name in seen and call.request.method == "GET"):
+            paid.append(call)
+        seen.add(name)
+    return paid
+
+
 def _usage(calls: Sequence[Call], ignoring: Ignoring) -> Row:
+    """From the counts that were stored with the calls, so that a new reader changes no old row."""
+    calls = paid_calls(calls)
     if len({call.usage.finish_reason for call in calls if call.usage}) > 1:
         calls = ignoring.by_length(calls)
     written = written_usage(calls)
@@ -46,6 +61,8 @@ def _usage(calls: Sequence[Call], ignoring: Ignoring) -> Row:
     for name in ("input_tokens", "output_tokens"):
         counts = [getattr(usage, name) for usage in written]
         columns[name] = None if None in counts else sum(counts)
+    for name in CACHE_COLUMNS:
+        columns[name] = sum(getattr(usage, name) for usage in written) or None
     return {name: cell for name, cell in columns.items() if cell is not None}
 
 

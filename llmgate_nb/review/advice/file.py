@@ -43,9 +43,14 @@ class Score(Struct, frozen=True, kw_only=True, omit_defaults=True):
     base: bool = False  # It is for an output of the base branch, which had no advice.
 
 
-class _PriceLine(Struct):
+_Dollars = Annotated[float, Meta(ge=0)]
+
+
+class _PriceLine(Struct, omit_defaults=True):
     model: str
-    price: tuple[Annotated[float, Meta(ge=0)], Annotated[float, Meta(ge=0)]]
+    price: tuple[_Dollars, _Dollars]
+    cached: _Dollars | None = None
+    cache_write: _Dollars | None = None
 
 
 class StoredAdvice(NamedTuple):
@@ -77,7 +82,7 @@ def read_advice(gate: Path) -> StoredAdvice:
                 has_format = True
             elif "price" in keys:
                 entry = msgspec.convert(keys, _PriceLine)
-                stored.prices[entry.model] = Price(*entry.price)
+                stored.prices[entry.model] = Price(*entry.price, entry.cached, entry.cache_write)
             else:
                 stored.scores.append(msgspec.convert(keys, Score))
         except (msgspec.DecodeError, RecursionError) as error:
@@ -88,5 +93,8 @@ def read_advice(gate: Path) -> StoredAdvice:
 def advice_text(scores: Iterable[Score], prices: Mapping[str, Price]) -> str:
     """Sorted by case, so that two changes to different cases touch different parts of the file."""
     ordered = sorted(set(scores), key=lambda s: (s.case, s.judge, s.of, s.repeat, s.variant))
-    priced = [_PriceLine(model, price) for model, price in sorted(prices.items())]
+    priced = [
+        _PriceLine(model, (price.input, price.output), price.cached, price.cache_write)
+        for model, price in sorted(prices.items())
+    ]
     return "".join(f"{as_text(line)}\n" for line in (_Head(FORMAT), *priced, *ordered))

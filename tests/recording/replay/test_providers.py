@@ -83,7 +83,8 @@ def test_a_response_that_was_cut_off_says_so_whole_or_streamed():
 def test_tokens_that_a_gateway_gives_under_two_names_count_once():
     counts = {"prompt_tokens": 100, "cache_read_input_tokens": 80, "input_tokens": 20}
     counts |= {"completion_tokens": 5, "output_tokens": 5}
-    assert usage_of(json.dumps({"usage": counts})) == Usage(input_tokens=100, output_tokens=5)
+    expected = Usage(input_tokens=100, output_tokens=5, cached_tokens=80)
+    assert usage_of(json.dumps({"usage": counts})) == expected
 
 
 def test_events_with_other_keys_do_not_share_a_template():
