@@ -186,7 +186,7 @@ def _user_said(view: View, made: MadeCall) -> str:
         return made.user_said
     turns = view.conversation.turns if view.conversation else []
     has_no_place = made.place.in_column and any(turn.is_from_user for turn in turns)
-    if view.case.input is not None and not has_no_place:
+    if view.case.input is not None and not (has_no_place or made.place.in_trace):
         asked = View(view.case, "input", view.case.input)
         is_plain = isinstance(asked.value, str) and asked.text and not asked.opens_json()
         if asked.conversation or is_plain:

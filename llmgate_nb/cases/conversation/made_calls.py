@@ -18,6 +18,7 @@ class Place(NamedTuple):
     turn: int
     part: int | None = None  # None for the whole turn.
     in_column: bool = False  # In a column of calls, and not in the output.
+    in_trace: bool = False  # In the case's `trace`, and not in the output.
 
 
 @dataclass(slots=True, eq=False)

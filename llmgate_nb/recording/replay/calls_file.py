@@ -62,9 +62,9 @@ def _packed(line: Row, packer: Packer) -> Row:
     return line
 
 
-def read_calls(path: Path) -> dict[str, CaseCalls]:
-    """By case."""
-    lines = {number: line for number, line, _ in _lines(path, after_merge=False)}
+def read_calls(path: Path, text: str | None = None) -> dict[str, CaseCalls]:
+    """By case. `text` is the file's content, if that was read earlier."""
+    lines = {number: line for number, line, _ in _lines(path, after_merge=False, whole=text)}
     items, lost = _unpacked(path, lines, _parts(lines))
     if lost:
         raise LlmgateError(
@@ -138,10 +138,12 @@ def _kind_of(line: Row) -> type[_Line]:
     return _Earlier if "earlier" in line else Call
 
 
-def _lines(path: Path, after_merge: bool) -> Iterator[tuple[int, Row, str]]:
+def _lines(
+    path: Path, after_merge: bool, whole: str | None = None
+) -> Iterator[tuple[int, Row, str]]:
     """Each with its number, and the sign of the last conflict mark above it: `>` outside a conflict."""
     has_format, side = False, ">"
-    for number, text in enumerate(read_text(path, path.name).split("\n"), 1):
+    for number, text in enumerate((whole or read_text(path, path.name)).split("\n"), 1):
         if CONFLICT_MARK.match(text):
             if not after_merge:
                 raise LlmgateError(f"{path.name}:{number}: a merge conflict is unresolved")

@@ -40,6 +40,7 @@ class Rerun(NamedTuple):
     remark: str
     unrecorded: LlmgateError | None  # If the rows are not those of the recording.
     earlier: list[EarlierRow]
+    calls: dict[str, Sequence[Call]]  # By case, in the order in which today's code made them.
 
 
 def rerun(recipe: Recipe, jobs: int) -> Rerun:
@@ -103,7 +104,8 @@ def _rerun(
             f"Run this, which needs no key: {record_command(recipe)}"
         )
     calls = [call for each in run.values() for call in each.traffic.calls]
-    return Rerun(rows, _remark(recipe, calls, bool(unrecorded)), unrecorded, earlier)
+    by_case = {each.case.id: each.traffic.calls for each in played}
+    return Rerun(rows, _remark(recipe, calls, bool(unrecorded)), unrecorded, earlier, by_case)
 
 
 def _answering(played: Played, answer: Row) -> Played:
