@@ -24,6 +24,7 @@ from .argument_differences import Difference, differences
 from .base import Ask, ValueCheck, doc
 from .pairing import most_pairs
 from .patterns import searcher
+from .tool_sequence import refuse_loose_failure
 from .view import Spot, Unreadable, View
 
 _MOST_NAMED = 3
@@ -32,6 +33,7 @@ _MOST_NAMED = 3
 class ExpectedCalls(ValueCheck, frozen=True, kw_only=True, tag="expected-calls"):
     """Its calls fit `value`, a list of `{name, arguments}`. An empty list allows no call.
 
+    A call that failed does not stand for an expected call.
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
@@ -41,7 +43,8 @@ class ExpectedCalls(ValueCheck, frozen=True, kw_only=True, tag="expected-calls")
             perhaps others. "at-most": none but these.
         arguments: "exact", "partial" (a call may have more than those expected) or "ignore".
         only: The tools to look at, among both the expected calls and those made. Default: all.
-        skip_failed: A regular expression. A call whose result matches it is left out.
+        skip_failed: With true, a call that failed is never an extra call. A regular expression
+            does the same, and a call whose result matches it has failed too.
         value_from: A column that holds each case's own `value`.
         value_file: A file that holds `value`.
 
@@ -73,12 +76,18 @@ class ExpectedCalls(ValueCheck, frozen=True, kw_only=True, tag="expected-calls")
         doc("The tools to look at, on both sides. Default: all."),
     ] = None
     skip_failed: Annotated[
-        Word | None, doc("A regular expression. A call whose result matches it is left out.")
+        Word | bool | None,
+        doc("Leaves out calls that failed, and with a pattern, those whose result matches it."),
     ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.skip_failed:
+        if self.skip_failed in ("true", "false"):
+            raise FieldError(
+                "skip_failed",
+                f"would search results for the word; in the gate file, write {self.skip_failed} without quotes",
+            )
+        if isinstance(self.skip_failed, str):
             refuse_bad_pattern("skip_failed", self.skip_failed)
         if self.value is not UNSET and _read(self.value) and not self._expected(self.value):
             raise FieldError("only", "leaves out every call of `value`; for no call, write []")
@@ -121,17 +130,17 @@ class ExpectedCalls(ValueCheck, frozen=True, kw_only=True, tag="expected-calls")
         # An expected call that is out of sight counts as missing, which passes only if negated.
         sought = [call.name for call in expected] if self.negate else []
         found = view.made_calls(watched=[*(self.only or ()), *sought])
-        if loose := next(filter(self._has_failed, found.loose_results), None):
-            raise Unreadable(
-                f"in {view.name}, a result matches `skip_failed`, but its id and its position "
-                f"do not tell which call failed: {show(loose.content)}"
-            )
         seen = [made for made in found.calls if self._sees(made.call)]
-        failed = [made for made in seen if made.was_denied or self._has_failed(made.result)]
-        counted = [made for made in seen if made not in failed]
-        faults = list(_Comparison(self, expected, counted, failed).faults())
+        if self.negate and not self.skip_failed:  # What it must not do, it must not try.
+            failed = [made for made in seen if made.was_denied]
+        else:
+            failed = [made for made in seen if made.failed or self._says_failed(made.result)]
+            if seen:
+                loose = found.loose_results
+                refuse_loose_failure(view, (r for r in loose if r.failed or self._says_failed(r)))
+        faults = list(_Comparison(self, expected, seen, failed).faults())
         if faults and self.negate and self.arguments != "ignore":
-            _refuse_broken_arguments(view, counted)
+            _refuse_broken_arguments(view, [made for made in seen if made not in failed])
         return faults
 
     def _sees(self, call: Call) -> bool:
@@ -142,8 +151,8 @@ class ExpectedCalls(ValueCheck, frozen=True, kw_only=True, tag="expected-calls")
             raise LlmgateError(f"`only` must name {call.name} as the call does, not as {other}")
         return False
 
-    def _has_failed(self, result: Result | None) -> bool:
-        if self.skip_failed is None or result is None:
+    def _says_failed(self, result: Result | None) -> bool:
+        if not isinstance(self.skip_failed, str) or result is None:
             return False
         return any(map(searcher(self.skip_failed), result_texts(result)))
 
@@ -163,11 +172,12 @@ class _Comparison:
         self,
         check: ExpectedCalls,
         expected: list[Call],
-        made: list[MadeCall],
+        seen: list[MadeCall],
         failed: list[MadeCall],
     ) -> None:
-        self._check, self._expected, self._made, self._failed = check, expected, made, failed
-        self._found = [each.call.readable_arguments() for each in made]
+        self._check, self._expected, self._seen, self._failed = check, expected, seen, failed
+        self._made = [each for each in seen if each not in failed]
+        self._found = [each.call.readable_arguments() for each in self._made]
         self._wanted = [call.arguments() for call in expected]
         # For each expected call, the positions of the calls that fit it.
         self._fitting = [
@@ -180,9 +190,25 @@ class _Comparison:
         return [m for m, made in enumerate(self._made) if made.call.is_named(name)]
 
     def _differences(self, m: int, e: int) -> Iterator[Difference]:
+        return self._against(self._found[m], e)
+
+    def _against(self, arguments: Any, e: int) -> Iterator[Difference]:
         if self._check.arguments != "ignore":
-            partial = self._check.arguments == "partial"
-            yield from differences(self._found[m], self._wanted[e], partial)
+            yield from differences(arguments, self._wanted[e], self._check.arguments == "partial")
+
+    def _is_a_try(self, failed: MadeCall) -> bool:
+        """Whether it would have been an expected call that was still to be done.
+
+        A second refund is an extra call, even if the tool refused it.
+        """
+        call, before = failed.call, self._seen[: self._seen.index(failed)]
+        fitting = [
+            e
+            for e, expected in enumerate(self._expected)
+            if call.is_named(expected.name) and not any(self._against(call.readable_arguments(), e))
+        ]
+        done = {m for e in fitting for m in self._fitting[e] if self._made[m] in before}
+        return len(done) < len(fitting)
 
     def faults(self) -> list[Fault]:
         faults = list(self._unpaired())
@@ -214,6 +240,9 @@ class _Comparison:
             yield from map(self._missing, missing)
         if not allows_extra:
             yield from map(self._extra, extra)
+        if not (allows_extra or self._check.skip_failed):
+            stray = (m for m in self._failed if not (m.was_denied or self._is_a_try(m)))
+            yield from map(_stray_failure, stray)
 
     def _out_of_order(self) -> Iterator[Fault]:
         """The earliest call that fits is always the best to take, as it leaves the most after it."""
@@ -240,7 +269,7 @@ class _Comparison:
         words = f"lacks the call {self._spelt(e)}"
         tries = [made for made in self._failed if made.call.is_named(self._expected[e].name)]
         if tries:
-            words += ", as `skip_failed` leaves out those that failed"
+            words += ", as a call that failed does not count"
         return Fault(words, tuple(Spot(made.place, "failed") for made in tries))
 
     def _extra(self, m: int) -> Fault:
@@ -251,6 +280,14 @@ class _Comparison:
     def _spelt(self, e: int) -> str:
         name, wanted = self._expected[e].name, self._wanted[e]
         return f"{name} {show(wanted)}" if wanted and self._check.arguments != "ignore" else name
+
+
+def _stray_failure(made: MadeCall) -> Fault:
+    words = (
+        f"tries the extra call {made.call.name} {show(made.call.readable_arguments())}, which failed "
+        "(to allow that, set `skip_failed: true`)"
+    )
+    return Fault(words, (Spot(made.place, "not expected"),))
 
 
 def _read(value: Any) -> list[Call]:

@@ -1,12 +1,12 @@
 """The check on which tools an agent calls, and when."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated
 
 from msgspec import Meta
 
-from ..cases.conversation import CALL_COLUMNS, Call, MadeCall, name_fits
+from ..cases.conversation import CALL_COLUMNS, Call, MadeCall, Result, name_fits
 from ..common.errors import FieldError, count, some
 from ..common.jsontext import show
 from ..common.language import composed
@@ -21,7 +21,8 @@ from .view import Spot, Unreadable, View
 class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
     """Its tool calls follow rules on which tools it uses, in what order, and how often.
 
-    In a tool's name, `*` stands for any characters.
+    In a tool's name, `*` stands for any characters. A call that failed does not count as done,
+    but it does count against `forbidden` and the other limits.
     It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
@@ -91,18 +92,21 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
         return [*self.forbidden, *self.after, *self.confirm]
 
     def _faults(self, view: View) -> Iterator[Fault]:
-        calls, _, history = view.made_calls(watched=self._restricted())
+        found = view.made_calls(watched=self._restricted())
+        calls = found.calls
         if banned := [made for made in calls if self._bans(made.call)]:
             names = some(dict.fromkeys(made.call.name for made in banned))
             spots = tuple(Spot(made.place, "forbidden") for made in banned)
             yield Fault(f"calls {names}, which is forbidden", spots)
+        if not self.negate and any(self._needs(made.call) for made in calls):
+            refuse_loose_failure(view, (result for result in found.loose_results if result.failed))
         yield from self._missing(calls)
         yield from self._out_of_order(calls)
         if self.max_calls is not None and len(calls) > self.max_calls:
             words = f"makes {count(len(calls), 'call')}, but may make at most {self.max_calls}"
             first_over = Spot(calls[self.max_calls].place, "over the limit")
             yield Fault(f"{words}: {_names(calls)}", (first_over,))
-        yield from self._unprepared(calls, history)
+        yield from self._unprepared(calls, found.earlier)
         yield from self._unconfirmed(view, calls)
 
     def _bans(self, call: Call) -> bool:
@@ -110,13 +114,24 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
             return True
         return any(map(call.is_named, self.forbidden))
 
+    def _needs(self, call: Call) -> bool:
+        return any(map(call.is_named, (*self.required, *self.order, *self.after.values())))
+
+    def _is_done(self, made: MadeCall) -> bool:
+        """Negated, `required` bans a tool, and what it must not do, it must not try."""
+        return self.negate or not made.failed
+
     def _missing(self, calls: list[MadeCall]) -> Iterator[Fault]:
         def times(name: str) -> int:
-            return sum(made.call.is_named(name) for made in calls)
+            return sum(made.call.is_named(name) for made in calls if self._is_done(made))
 
         if missing := [n for n in dict.fromkeys(self.required + self.order) if not times(n)]:
-            made = f"its calls are {_names(calls)}" if calls else "it makes no call"
-            yield Fault(f"never calls {some(missing)}; {made}")
+            if tries := [made for made in calls if any(map(made.call.is_named, missing))]:
+                spots = tuple(Spot(made.place, "failed") for made in tries)
+                yield Fault(f"never calls {some(missing)} with success: {_names(calls)}", spots)
+            else:
+                said = f"its calls are {_names(calls)}" if calls else "it makes no call"
+                yield Fault(f"never calls {some(missing)}; {said}")
         for name, wanted in Counter(self.required).items():
             if times(name) < wanted:
                 yield Fault(
@@ -124,11 +139,23 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
                 )
 
     def _out_of_order(self, calls: list[MadeCall]) -> Iterator[Fault]:
-        early = _before_its_turn(calls, list(dict.fromkeys(self.order)))
-        rest = iter(calls)
+        early = self._before_its_turn(calls)
+        rest = filter(self._is_done, calls)
         if early or not all(any(made.call.is_named(name) for made in rest) for name in self.order):
             words = f"must call {some(self.order, 10)} in that order; its calls are {_names(calls)}"
             yield Fault(words, (Spot(early.place, "too early"),) if early else ())
+
+    def _before_its_turn(self, calls: list[MadeCall]) -> MadeCall | None:
+        """The first call to a tool of `order` while one that is listed before it is still to be done."""
+        order, reached = list(dict.fromkeys(self.order)), 0
+        for made in calls:
+            fitting = [n for n, name in enumerate(order) if made.call.is_named(name)]
+            if reached in fitting:
+                if self._is_done(made):
+                    reached += 1
+            elif fitting and fitting[0] > reached:
+                return made
+        return None
 
     def _unprepared(self, calls: list[MadeCall], history: Sequence[Call]) -> Iterator[Fault]:
         for n, made in enumerate(calls):
@@ -138,9 +165,11 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
                 is_met = any(call.is_named(first) for call in history)
                 if is_exempt or is_met or not made.call.is_named(tool):
                     continue
-                earlier = [other for other in calls[:n] if other.call.is_named(first)]
+                tries = [other for other in calls[:n] if other.call.is_named(first)]
+                earlier = list(filter(self._is_done, tries))
                 if all(_is_answered_after(other, made) for other in earlier):
-                    lacking = "waiting for the result of" if earlier else "an earlier call to"
+                    lacking = "a successful call to" if tries else "an earlier call to"
+                    lacking = "waiting for the result of" if earlier else lacking
                     spot = Spot(made.place, f"needs {first} first")
                     yield Fault(f"calls {made.call.name} without {lacking} {first}", (spot,))
 
@@ -158,20 +187,17 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
                     )
 
 
+def refuse_loose_failure(view: View, failures: Iterable[Result]) -> None:
+    """A failure that is tied to no call could be that of any call which seems done."""
+    if loose := next(iter(failures), None):
+        raise Unreadable(
+            f"in {view.name}, a result is a failure, but its id and its position "
+            f"do not tell which call failed: {show(loose.content)}"
+        )
+
+
 def _names(calls: list[MadeCall]) -> str:
-    return some((made.call.name for made in calls), 10)
-
-
-def _before_its_turn(calls: list[MadeCall], order: list[str]) -> MadeCall | None:
-    """The first call to a tool of `order` while one that is listed before it is still to come."""
-    reached = 0
-    for made in calls:
-        fitting = [n for n, name in enumerate(order) if made.call.is_named(name)]
-        if reached in fitting:
-            reached += 1
-        elif fitting and fitting[0] > reached:
-            return made
-    return None
+    return some((made.call.name + (" (failed)" if made.failed else "") for made in calls), 10)
 
 
 def _is_answered_after(earlier: MadeCall, made: MadeCall) -> bool:

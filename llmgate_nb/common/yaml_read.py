@@ -95,6 +95,9 @@ def _convert(node: Node, kind: types.Type, key: str) -> Any:
             return _convert(node, kind.type, key)
         case types.UnionType():
             members = [m.type if isinstance(m, types.Metadata) else m for m in kind.types]
+            takes_flag = any(isinstance(m, types.BoolType) for m in members)
+            if takes_flag and node.plain and isinstance(flag := node.json(), bool):
+                return flag
             fitting = (m for m in members if isinstance(value, _SHAPES.get(type(m), str)))
             return _convert(node, next(fitting, members[0]), key)
         case types.AnyType():

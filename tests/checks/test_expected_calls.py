@@ -223,6 +223,7 @@ def test_what_cannot_be_read_passes_neither_way():
         ({"value": [PAY], "only": ["pya"]}, "leaves out every call"),
         ({"value": ["*_trip"], "only": ["cancel_*"]}, "covers in part"),
         ({"value": ["pay"], "negate": True}, "gives pay no `arguments`"),
+        ({"value": [], "skip_failed": "true"}, "without quotes"),
         ({"value": [], "skip_failed": "("}, "not a valid regular expression"),
         ({"value": [], "skip_failed": "Error|"}, "matches any text"),
         ({"value": [], "turns": "all"}, "is for checks on text"),

@@ -313,3 +313,51 @@ def test_a_trace_keeps_that_its_answer_was_cut_off():
     [case] = load(span(1, chat([message("user", "Go.")], answer)))
     with pytest.raises(AssertionError, match="cut off"):
         lg.assert_passes(case, lg.checks.NoCutOff())
+
+
+def verdict(case, check):
+    try:
+        lg.assert_passes(case, check)
+    except AssertionError as failure:
+        return str(failure)
+    return "passes"
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"ai.operationId": "ai.toolCall", "ai.toolCall.name": "wipe", "ai.toolCall.args": "{}"},
+        {"gen_ai.tool.name": "wipe"},
+        {"traceloop.span.kind": "tool", "traceloop.entity.name": "wipe"},
+        {"mlflow.spanType": '"TOOL"'},
+        {"langfuse.observation.type": "tool"},
+    ],
+)
+def test_a_tools_span_is_a_call_whichever_library_wrote_it(attributes):
+    name = "wipe" if "wipe" not in attributes.values() else "a step"
+    [case] = load(span(1, chain()), span(2, attributes, name=name))
+    assert "calls wipe, which" in verdict(case, lg.checks.ToolSequence(forbidden=["wipe"]))
+
+
+@pytest.mark.parametrize("told_by", ["id", "arguments"])
+@pytest.mark.parametrize("marked", ["status", "attribute"])
+def test_a_span_that_failed_is_not_done_whatever_the_order_of_the_runs(told_by, marked):
+    def run(n):
+        telling = {"id": f"c{n}", "arguments": {"n": n}}[told_by]
+        return {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "pay"} | {
+            f"gen_ai.tool.call.{told_by}": telling
+        }
+
+    def pays(n):
+        return lg.checks.ExpectedCalls(value=[{"name": "pay", "args": {"n": n}}], skip_failed=True)
+
+    calls = [
+        {"type": "tool_call", "id": f"c{n}", "name": "pay", "arguments": {"n": n}} for n in (1, 2)
+    ]
+    failed = span(3, run(2), status={"code": 2})
+    if marked == "attribute":
+        failed = span(3, run(2) | {"error.type": "Timeout"})
+    asked = span(2, chat([], message("assistant", *calls)))
+    [case] = load(span(1, chain()), asked, failed, span(4, run(1)))
+    assert verdict(case, pays(1)) == "passes"
+    assert "`n` = 1, not 2" in verdict(case, pays(2))

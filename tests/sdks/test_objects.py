@@ -9,12 +9,22 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from amazon import CONTENT_TYPE, converse_frames
 
 import llmgate_nb as lg
-from llmgate_nb.checks import Equals, IsJson, NoLeak, ToolCall, ToolSequence
+from llmgate_nb.cases.conversation.events import events_of
+from llmgate_nb.checks import (
+    Equals,
+    ExpectedCalls,
+    IsJson,
+    NoCutOff,
+    NoLeak,
+    ToolCall,
+    ToolSequence,
+)
 
 from endpoint import completion
-from support import ROOT
+from support import ROOT, write
 
 pytestmark = pytest.mark.sdks
 
@@ -194,6 +204,12 @@ def vercel_result(endpoint, n):
     return json.loads(subprocess.check_output(command, cwd=ROOT / ".venv-sdks"))
 
 
+def vercel_stream(form):
+    script = Path(__file__).with_name("vercel_stream.mjs").read_text()
+    command = ["node", "--input-type=module", "--eval", script]
+    return json.loads(subprocess.check_output(command, cwd=ROOT / ".venv-sdks"))[form]
+
+
 def passes(case, check):
     try:
         lg.assert_passes(case, check)
@@ -234,3 +250,60 @@ def test_a_frameworks_whole_result_is_read_as_its_answer():
     for result in (run, Response("Sure!"), AgentChatResponse("Sure!")):
         assert passes(result, Equals(value="Sure!")) is True
     assert passes(run, ToolSequence(required=["count"], forbidden=["wipe"])) is True
+
+
+def counts(n):
+    return ExpectedCalls(value=[{"name": "count", "arguments": {"n": n}}], match="at-least")
+
+
+@pytest.mark.parametrize("form", ["route", "chunks", "steps", "spans"])
+def test_vercels_stream_gives_its_text_its_end_and_the_call_that_failed(form):
+    case = lg.Case(output=vercel_stream(form))
+    if form == "spans":
+        [case] = lg.load(write("spans.json", json.dumps(case.output)))
+    assert passes(case, Equals(value="Sure!")) is True
+    assert passes(case, NoCutOff()) is not True
+    assert passes(case, counts(2)) is True
+    assert "with `n` = 2, not 1" in passes(case, counts(1))
+    assert "calls wipe, which is forbidden" in passes(case, ToolSequence(forbidden=["wipe"]))
+    assert "with success" in passes(case, ToolSequence(required=["wipe"]))
+
+
+@pytest.mark.parametrize("kind", ["object", "list"])
+def test_pydantic_ais_result_with_an_output_type_is_its_output(kind):
+    from pydantic import BaseModel
+    from pydantic_ai import Agent
+    from pydantic_ai.models.test import TestModel
+
+    class City(BaseModel):
+        name: str
+
+    given, output_type = ({"name": "Pune"}, City) if kind == "object" else (["Pune"], list[str])
+    run = Agent(TestModel(custom_output_args=given), output_type=output_type).run_sync("Where?")
+    assert passes(run, lg.checks.JsonSchema(value={"const": given})) is True
+
+
+def test_a_call_that_pydantic_ai_has_the_model_retry_is_not_done():
+    from pydantic_ai import Agent, ModelRetry
+    from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+    from pydantic_ai.models.function import FunctionModel
+
+    def pay() -> str:
+        raise ModelRetry("No money")
+
+    parts = iter([ToolCallPart("pay", {}), TextPart("Paid!")])
+    run = Agent(FunctionModel(lambda *_: ModelResponse([next(parts)])), tools=[pay]).run_sync("Pay")
+    sent = run.all_messages()[2].parts[0].model_response_str()
+    asked = {"role": "assistant", "tool_calls": [{"name": "pay", "arguments": {}}]}
+    for output in (run, [asked, {"role": "tool", "content": sent}]):
+        assert "a call that failed" in passes(output, ExpectedCalls(value=["pay"]))
+
+
+def test_boto3_reads_the_binary_stream_that_our_tests_make(endpoint):
+    import boto3
+
+    endpoint.script((200, b"".join(converse_frames("Héllo {")), CONTENT_TYPE))
+    keys = {"aws_access_key_id": "none", "aws_secret_access_key": "none"}
+    client = boto3.client("bedrock-runtime", "us-east-1", endpoint_url=endpoint.url, **keys)
+    events = list(client.converse_stream(modelId="m", messages=[])["stream"])
+    assert events == events_of(b"".join(converse_frames("Héllo {")).decode(errors="replace"))

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from ...common.errors import some
 from ...common.jsontext import as_text, show
+from .failed_calls import is_marked_failed
 from .fields import Fields, holds_nothing, snake
 from .model import (
     Attachment,
@@ -35,14 +38,17 @@ ROLE_BY_NAME: dict[str, Role] = {
 NAME_KEYS = ("name", "tool_name", "tool")
 ARGUMENT_KEYS = ("arguments", "args", "input", "tool_kwargs", "tool_input", "input_parameters")
 
-_CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
+_CUT_OFF = (
+    *("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"),
+    "model_length",
+)
 _FILTERED = (
     *("content_filter", "content_filtered", "refusal", "guardrail_intervened", "safety"),
     *("recitation", "blocklist", "prohibited_content", "spii", "model_armor"),
 )
 _FAILED = (
     *("error", "malformed_function_call", "malformed_tool_use", "malformed_model_output"),
-    *("malformed_response", "unexpected_tool_call"),
+    *("malformed_response", "unexpected_tool_call", "timeout"),
 )
 
 
@@ -109,8 +115,13 @@ class Builder:
 
     def add_new(self, calls: Iterable[Call]) -> None:
         """Add the calls that the turn does not have already under another key."""
-        for call in without_repeats(calls, self.turn.calls):
+        calls, known = list(calls), self.turn.calls
+        failed = [call for call in calls if call.failed]
+        for call in without_repeats(calls, known):
             self.add(call)
+        for n, part in enumerate(self.turn.parts):  # Only one of the keys may say that it failed.
+            if isinstance(part, Call) and part in known and any(map(part.repeats, failed)):
+                self.turn.parts[n] = replace(part, failed=True)
 
     def think(self, value: Any) -> None:
         """Add reasoning: a text, or a list of parts that each hold one."""
@@ -135,12 +146,14 @@ class Builder:
         if not set(name).isdisjoint('{}<>()"\n'):  # Such as gpt-oss's `wipe<|channel|>json`.
             raise UnknownShape(f"a call's `name` holds more than a name: {show(name)}")
         written = fields.take_one(*ARGUMENT_KEYS, "parameters")
-        about = {"id": call_id(fields), "source": fields.source} | about
+        failed = is_marked_failed(fields.source)
+        about = {"id": call_id(fields), "source": fields.source, "failed": failed} | about
         return Call(name, written, kind=kind, **about)
 
-    def result(self, fields: Fields, *keys: str) -> None:
+    def result(self, fields: Fields, *keys: str, is_error: bool = False) -> None:
         """Add the tool's result that lies under one of `keys`."""
-        self.add(Result(fields.take_one(*keys), call_id(fields), tool_name(fields)))
+        is_error = is_error or is_marked_failed(fields.source)
+        self.add(Result(fields.take_one(*keys), call_id(fields), tool_name(fields), is_error))
 
     def answer_with(self, value: Any) -> None:
         """End with the answer that a framework gives beside the messages, unless they end with it."""

@@ -15,7 +15,7 @@ _METADATA = frozenset(
     id uuid name type object index status state phase model provider timestamp created time date
     usage token_usage cost metadata meta logprobs annotations citations signature extras caller
     created_by cache_control provider_options provider_metadata provider_specific_fields
-    provider_details provider_name extra_content service_tier system_fingerprint
+    provider_details provider_name extra_content service_tier system_fingerprint thought_signature
     """.split()  # noqa: SIM905
 )
 
@@ -69,6 +69,11 @@ class Fields:
         filled = [key for key in present if not holds_nothing(self.peek(key))]
         return self.take((filled or present or keys)[0])
 
+    def take_all(self) -> dict[str, Any]:
+        """The whole object, for another reader."""
+        self._keys.clear()
+        return self.source
+
     def text(self, *keys: str) -> str | None:
         value = self.take_one(*keys)
         if value is None or isinstance(value, str):
@@ -110,8 +115,7 @@ def unknown_key(key: str, value: Any) -> UnknownShape:
 
 
 def _are_figures(value: Any) -> bool:
-    """Counts or token ids, under a key of some server's own."""
-    items = value.values() if isinstance(value, dict) else value
-    return not isinstance(value, str) and all(
-        isinstance(item, int | float | None) for item in items
-    )
+    """Counts, flags or token ids at any depth, under a key of some server's own."""
+    if isinstance(value, dict | list):
+        return all(map(_are_figures, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, str)

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace as with_fields
+
 from ...common.jsontext import NotJson, as_text, parse
 from .model import Call, Conversation, Result, Turn
 
@@ -30,11 +32,16 @@ class MadeCall:
     result_place: Place | None = None
     was_denied: bool = False  # It needed approval and did not get it, so it never ran.
 
+    @property
+    def failed(self) -> bool:
+        """Whether it is known not to have succeeded. A call with no result is not."""
+        return self.was_denied or self.call.failed or bool(self.result and self.result.failed)
+
 
 class MadeCalls(NamedTuple):
     calls: list[MadeCall]
     loose_results: list[Result]  # Those of which we cannot tell the call.
-    earlier: Sequence[Call] = ()  # Those of the history that the app was given as its input.
+    earlier: Sequence[Call] = ()  # Those of the history in the app's input, unless they failed.
 
 
 def made_calls(
@@ -49,7 +56,8 @@ def made_calls(
         in_column = _paired(column, in_column=True)
         calls, loose = _merged(calls, in_column.calls), in_column.loose_results + loose
     follows_history = start > 0 or not any(turn.is_from_user for turn in own.turns)
-    return MadeCalls(calls, loose, history.calls if history and follows_history else ())
+    earlier = _paired(history, in_column=False).calls if history and follows_history else []
+    return MadeCalls(calls, loose, [made.call for made in earlier if not made.failed])
 
 
 def repeated_turns(own: Conversation, history: Conversation | None) -> int:
@@ -94,7 +102,8 @@ def _merged(own: list[MadeCall], column: list[MadeCall]) -> list[MadeCall]:
     for made in column:
         twin = next((m for m in own if m not in twins and m.call.repeats(made.call)), None)
         if twin:
-            twins[twin] = replace(twin, call=made.call, result=twin.result or made.result)
+            call = with_fields(made.call, failed=made.failed or twin.call.failed)
+            twins[twin] = replace(twin, call=call, result=twin.result or made.result)
         calls.append(twins[twin] if twin else made)
     if len(twins) == len(column):
         return [twins.get(made, made) for made in own]

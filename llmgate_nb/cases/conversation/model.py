@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ...common.errors import LlmgateError
 from ...common.jsontext import NotJson, parse, same
+from .failed_calls import tells_of_failure
 from .tool_names import name_fits
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -46,6 +47,7 @@ class Call(Struct, frozen=True):
     aliases: tuple[str, ...] = ()
     source: Any = None  # The object that it was read from.
     needs_approval: bool = False  # If it is approved, the call itself follows.
+    failed: bool = False  # The call itself says so. Usually its result does.
 
     def arguments(self) -> Any:
         """The arguments as data. Raises NotJson if a function's are not JSON."""
@@ -90,6 +92,11 @@ class Result(Struct, frozen=True):
     content: Any
     call_id: str | None = None
     tool: str | None = None  # Its name, which some providers give in place of an id.
+    is_error: bool = False  # The provider marked it so.
+
+    @property
+    def failed(self) -> bool:
+        return self.is_error or tells_of_failure(self.content)
 
 
 class Attachment(Struct, frozen=True):

@@ -9,7 +9,7 @@ from ...common.jsontext import NotJson, parse, parse_python, show
 from .builder import Builder
 from .model import Conversation, UnknownShape
 from .recognise import MENTIONS_A_ROLE, PRINTED_OBJECT, is_part_list, looks_like_messages
-from .shapes import MESSAGE_READERS, PART_READERS, responses
+from .shapes import MESSAGE_READERS, PART_READERS, responses, vercel_stream
 
 _OPENERS = ("{", "[", '"')
 _PYTHON_START = re.compile(r"[\s\[{(]++'")
@@ -27,7 +27,9 @@ def read(cell: Any) -> Conversation | None:
     if isinstance(value, str) or not looks_like_messages(value):
         return None
     out = builder()
-    if _is_content(value):
+    if vercel_stream.is_stream(value):
+        vercel_stream.read(value, out)
+    elif _is_content(value):
         out.start("assistant")
         out.content(value if isinstance(value, list) else [value])
     else:
@@ -87,8 +89,10 @@ def builder() -> Builder:
 
 
 def spelt_value(text: str) -> Any:
-    """The value that a text spells as JSON, once or several times over, or as Python prints it."""
+    """The value that a text spells as JSON, once or several times over, as Python prints it, or as a stream."""
     if not text.lstrip().startswith(_OPENERS):
+        if chunks := vercel_stream.chunks_in(text):
+            return chunks
         if PRINTED_OBJECT.match(text):
             raise _printed(text)
         return text

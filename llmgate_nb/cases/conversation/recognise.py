@@ -10,7 +10,7 @@ from typing import Any
 
 from .builder import ROLE_BY_NAME
 from .fields import is_metadata, snake
-from .shapes import anthropic, chat, responses, vercel
+from .shapes import anthropic, chat, gemini, responses, vercel, vercel_stream
 
 _SPEAKER_KEYS = ("role", "from", "speaker", "author", "sender")
 _SPOKEN_KEYS = frozenset(
@@ -33,7 +33,7 @@ _PART_TYPES = frozenset(
 ) - {"program"}
 _PART_KEYS = ("part_kind", "toolUse", "functionCall", "thought_signature", "thoughtSignature")
 _RESPONSE_OBJECTS = ("response", "chat.completion", "chat.completion.chunk", "text_completion")
-# Keys that together make a batch row, or a response of Ollama, LlamaIndex or LangChain.
+# Keys that together make a batch row, or a response of Ollama, LlamaIndex, LangChain, ADK or Cohere.
 _KEY_SETS = (
     {"custom_id", "response"},
     {"custom_id", "result"},
@@ -44,10 +44,15 @@ _KEY_SETS = (
     {"response", "source_nodes", "metadata"},
     {"generations", "llm_output"},
     {"record_id", "model_input"},
+    {"invocation_id", "author"},
+    {"app_name", "user_id", "events"},
+    {"text", "generation_id", "finish_reason", "meta"},
 )
+_FINISH_KEYS = ("finish_reason", "stop_reason", "done_reason")
 _TELLING_KEYS = {
     *(*_SPEAKER_KEYS, *chat.CONTENT_KEYS, "type", "lc", "additional_kwargs", "error"),
     *("choices", "candidates", "prompt_feedback", "custom_id", "object", "part_kind"),
+    *("invocation_id", "app_name", "error_code", *_FINISH_KEYS),
 }
 _KEY = r"""(?<!\\)\\*+["']"""
 # For text that is not whole JSON: cut short, several values in a row, or written by Python.
@@ -73,7 +78,7 @@ def looks_like_messages(value: Any) -> bool:
         return _worth_a_look(tuple(value)) and _is_message_or_holder(_by_snake_key(value))
     if isinstance(value, list):
         is_whole = is_part_list(value) or _are_pairs(value) or _are_turns(value)
-        return is_whole or any(map(looks_like_messages, value))
+        return is_whole or vercel_stream.is_stream(value) or any(map(looks_like_messages, value))
     # A message as JSON text, inside a list or a holder.
     return isinstance(value, str) and value[:1] in "{[" and bool(MENTIONS_A_ROLE.search(value))
 
@@ -106,7 +111,9 @@ def _is_message_or_holder(keys: dict[str, Any]) -> bool:
     if _is_message(keys) or _is_response(keys) or _is_providers_part(keys):
         return True
     own = [key for key in keys if not is_metadata(key)]
-    holders = own if len(own) == 1 else filter(_HOLDER_KEY.search, own)
+    # Beside the reason why a model stopped, a message under any key is that model's.
+    is_any_key = len(own) == 1 or not keys.keys().isdisjoint(_FINISH_KEYS)
+    holders = own if is_any_key else filter(_HOLDER_KEY.search, own)
     return any(looks_like_messages(keys[key]) for key in holders)
 
 
@@ -127,8 +134,12 @@ def _is_message(keys: dict[str, Any]) -> bool:
         return is_gemini or keys.get("kind") in ("request", "response")
     if "content" in keys:
         beside = ("tool_calls", "function_call", "additional_kwargs", "tool_call_id")
-        return any(key in keys for key in beside) or is_part_list(keys["content"])
+        return any(key in keys for key in beside) or _is_providers_content(keys["content"])
     return False
+
+
+def _is_providers_content(value: Any) -> bool:
+    return is_part_list(value) or gemini.is_content(value)
 
 
 def _is_about_a_person(keys: dict[str, Any]) -> bool:
@@ -146,6 +157,8 @@ def _is_response(keys: dict[str, Any]) -> bool:
             return True
     if "status_code" in keys and _have([keys.get("body")], "error"):
         return _have([_by_snake_key(keys["body"])["error"]], "message")
+    if keys.get("error_code") and not keys.keys().isdisjoint(("finish_reason", "usage_metadata")):
+        return True  # ADK's.
     if keys.get("object") == "error" and "message" in keys:  # vLLM's.
         return True
     return _have([keys.get("prompt_feedback")], "block_reason") or _is_error_body(keys)

@@ -83,13 +83,21 @@ def chat_messages(turns: Iterable[Turn]) -> list[dict[str, Any]]:
         texts = [part.text for part in turn.parts if isinstance(part, Text)]
         message = chat_message(turn.role, "".join(texts) if texts else None)
         if turn.calls:
-            message["tool_calls"] = list(map(_chat_call, turn.calls))
+            message["tool_calls"] = [
+                _chat_call(call) | ({"is_error": True} if call.failed else {})
+                for call in turn.calls
+            ]
         if turn.refusal is not None:
             message["refusal"] = turn.refusal or _FILTERED
         if texts or turn.calls or not turn.results:
             messages.append(message)
-        messages += [chat_message("tool", as_text(result.content)) for result in turn.results]
+        messages += map(_chat_result, turn.results)
     return messages
+
+
+def _chat_result(result: Result) -> dict[str, Any]:
+    message = chat_message("tool", as_text(result.content))
+    return message | {"is_error": True} if result.is_error else message
 
 
 def _chat_call(call: Call) -> dict[str, Any]:

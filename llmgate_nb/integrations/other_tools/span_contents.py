@@ -1,6 +1,9 @@
 """What a span was asked, answered and retrieved, by OpenInference's or OpenTelemetry GenAI's names."""
 
+from itertools import chain
 from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from ...cases.conversation import (
     Call,
@@ -19,7 +22,7 @@ from ...cases.conversation import (
 )
 from ...common.jsontext import Row, as_text
 from .nested_values import REDACTED, at, each, structure
-from .span_formats import Span
+from .span_formats import TOOL_NAMES, Span
 
 _TOOL_RUNS = ("tool", "execute_tool")
 
@@ -78,21 +81,34 @@ def tool_calls(spans: list[Span]) -> list[Row]:
     """Each call that a model asked for or a tool ran, in order, with its result if it was run."""
     asked_for = _calls_asked_for(spans)
     calls: list[Row] = []
-    waiting: list[Row] = []
+    waiting: dict[int, Call] = {}  # By position among the calls.
     for span in spans:
-        if span.kind in _TOOL_RUNS:
-            ran = _tool_run(span)
-            # The model's own words for the arguments are the surer ones.
-            if asked := next((call for call in waiting if call["name"] == ran["name"]), None):
-                waiting = [call for call in waiting if call is not asked]
-                asked["result"] = ran["result"]
-            else:
-                calls.append(ran)
-        else:
-            new = [{"name": call.name, "arguments": call.written} for call in asked_for[span.id]]
-            calls += new
-            waiting += new
+        if span.kind not in _TOOL_RUNS:
+            for call in asked_for[span.id]:
+                waiting[len(calls)] = call
+                calls.append(_call_row(call))
+            continue
+        ran, result = _tool_run(span)
+        position = _asked_at(ran, waiting)
+        if position is None:
+            calls.append(_call_row(ran) | {"result": result})
+        else:  # The model's own words for the arguments are the surer ones.
+            asked = replace(waiting.pop(position), failed=ran.failed)
+            calls[position] = _call_row(asked) | {"result": result}
     return calls
+
+
+def _call_row(call: Call) -> Row:
+    row = {"name": call.name, "arguments": call.written}
+    return row | {"is_error": True} if call.failed else row
+
+
+def _asked_at(ran: Call, waiting: dict[int, Call]) -> int | None:
+    """Calls to one tool may run in any order, and a failure must go to the right one."""
+    namesakes = {n: call for n, call in waiting.items() if call.name == ran.name}
+    by_id = (n for n, call in namesakes.items() if ran.id and call.id == ran.id)
+    by_arguments = (n for n, call in namesakes.items() if call.repeats(ran) and not call.failed)
+    return next(chain(by_id, by_arguments, namesakes), None)
 
 
 def _calls_asked_for(spans: list[Span]) -> dict[str, list[Call]]:
@@ -111,18 +127,20 @@ def _calls_asked_for(spans: list[Span]) -> dict[str, list[Call]]:
     return calls
 
 
-def _tool_run(span: Span) -> Row:
+def _tool_run(span: Span) -> tuple[Call, Any]:
+    """The call and its result."""
+
     def first(*paths: str) -> Any:
         cells = (at(span.attributes, path) for path in paths)
         return next((cell for cell in cells if cell is not None), None)
 
-    return {
-        "name": first("tool.name", "gen_ai.tool.name") or span.name.removeprefix("execute_tool "),
-        "arguments": structure(
-            first("gen_ai.tool.call.arguments", "input.value", "tool_arguments")
-        ),
-        "result": first("gen_ai.tool.call.result", "output.value", "tool_response"),
-    }
+    call = Call(
+        first(*TOOL_NAMES, "traceloop.entity.name") or span.name.removeprefix("execute_tool "),
+        structure(first("gen_ai.tool.call.arguments", "input.value", "tool_arguments")),
+        first("gen_ai.tool.call.id", "tool.id"),
+        failed=span.failed or first("error.type") is not None,
+    )
+    return call, first("gen_ai.tool.call.result", "output.value", "tool_response")
 
 
 def documents(attributes: Row, path: str) -> list[tuple[str | None, str | None]]:

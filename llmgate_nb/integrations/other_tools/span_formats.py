@@ -8,6 +8,15 @@ from typing import Any, NamedTuple
 from ...common.errors import LlmgateError
 from ...common.jsontext import Row, show
 from .nested_values import at, each
+from .vercel_spans import with_common_names
+
+# Where other instrumentation says that a span is a tool's run, and where it names the tool.
+_OTHER_KINDS = (
+    *("traceloop.span.kind", "langsmith.span.kind", "langfuse.observation.type"),
+    "mlflow.spanType",
+)
+_NO_KIND = ("", "unknown")
+TOOL_NAMES = ("tool.name", "gen_ai.tool.name")
 
 
 class Span(NamedTuple):
@@ -40,6 +49,7 @@ def _exported(row: Row) -> Span:
     attributes = at(row, "attributes") or {}
     for event in each(row, "events"):
         attributes = (at(event, "attributes") or {}) | attributes
+    attributes = with_common_names(attributes)
     return Span(
         _id(at(row, "context.trace_id"), required=True),
         _id(at(row, "context.span_id"), required=True),
@@ -56,6 +66,7 @@ def _otlp(span: Row) -> Span:
     # GenAI instrumentation may put the messages on an event.
     holders = [*span.get("events", ()), span]
     attributes = _pairs([pair for holder in holders for pair in holder.get("attributes", ())])
+    attributes = with_common_names(attributes)
     return Span(
         _id(span.get("traceId"), required=True),
         _id(span.get("spanId"), required=True),
@@ -74,8 +85,14 @@ def _kind(attributes: Row, given: Any) -> str:
         given,
         at(attributes, "gen_ai.operation.name"),
     )
-    words = (str(kind or "").strip().lower() for kind in kinds)
-    return next((word for word in words if word not in ("", "unknown")), "")
+    if kind := next((word for word in map(_word, kinds) if word not in _NO_KIND), ""):
+        return kind
+    is_tool = any(_word(at(attributes, path)) == "tool" for path in _OTHER_KINDS)
+    return "tool" if is_tool or any(at(attributes, path) for path in TOOL_NAMES) else ""
+
+
+def _word(cell: Any) -> str:
+    return str(cell or "").strip().strip('"').lower()
 
 
 def _camel(message: Row) -> Row:

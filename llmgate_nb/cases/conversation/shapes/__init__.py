@@ -2,6 +2,7 @@
 
 from ..builder import ShapeReader
 from . import (
+    adk,
     anthropic,
     batch,
     bedrock,
@@ -19,6 +20,10 @@ from . import (
 )
 
 MESSAGE_READERS: tuple[ShapeReader, ...] = (
+    # These have an `output` of the app's own, which the readers below would take for messages.
+    pydantic_ai.run_result,
+    adk.event,
+    adk.session,
     batch.row,
     openai.completion,
     responses.response,
@@ -33,8 +38,8 @@ MESSAGE_READERS: tuple[ShapeReader, ...] = (
     llamaindex.response,
     llamaindex.engine_response,
     pydantic_ai.message,
-    pydantic_ai.run_result,
     vercel.result,
+    vercel.step,
     sharegpt.message,
     chat.message,
     chat.wrapper,

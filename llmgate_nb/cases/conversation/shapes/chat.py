@@ -1,14 +1,22 @@
 """A message with a `role`, as OpenAI's chat API has it and most others have copied it."""
 
+from contextlib import suppress
 from typing import Any
 
-from ....common.jsontext import show
+from ....common.errors import LlmgateError
+from ....common.jsontext import parse, show
 from ..builder import Builder, call_id, role_named, tool_name
+from ..failed_calls import is_marked_failed
 from ..fields import Fields, snake
-from ..model import Call, Refusal, Result, Role, Text, UnknownShape
+from ..model import Call, Refusal, Result, Role, Text, ToolKind, UnknownShape
 
 CONTENT_KEYS = ("content", "parts", "blocks")
 LIST_KEYS = ("messages", "conversations", "conversation", "contents", "message")
+# Which of an app's agents wrote a message, as swarm and others add.
+_AGENT_KEYS = ("sender", "author", "agent", "agent_name")
+# Groq reports a built-in tool under another name than the one that enables it.
+_GROQ_TOOLS = {"search": "web_search", "python": "code_interpreter", "visit": "visit_website"}
+_GROQ_RESULTS = ("output", "search_results", "code_results", "browser_results")
 _ATTACHMENTS = (
     *("image", "image_url", "input_image", "audio", "input_audio", "video", "video_url"),
     *("file", "input_file", "document", "document_url", "reference"),
@@ -46,7 +54,8 @@ def body(fields: Fields, out: Builder, role: Role) -> None:
     out.start(role)
     content = fields.take_one(*CONTENT_KEYS)
     if role == "tool" and not _has_result_parts(content):
-        out.add(Result(_joined(content), call_id(fields), tool_name(fields)))
+        is_error = is_marked_failed(fields.source)
+        out.add(Result(_joined(content), call_id(fields), tool_name(fields), is_error))
     else:
         out.content(content)
     if content is None and fields.peek("tool_calls") == []:
@@ -60,12 +69,19 @@ def body(fields: Fields, out: Builder, role: Role) -> None:
     if role == "assistant" and fields.word("status") == "incomplete":
         out.conversation.cut_off = True
     fields.allow("parsed images tool_name")
+    for key in _AGENT_KEYS:
+        if fields.word(key):
+            fields.allow(key)
 
 
 def beside_content(fields: Fields, out: Builder) -> None:
     for key in ("reasoning", "reasoning_content", "reasoning_details", "thinking"):
         out.think(fields.take(key))
     out.think(fields.take("thinking_blocks"))
+    out.think(fields.text("tool_plan"))  # Cohere's.
+    out.content(fields.items("reasoning_items") or None, "reasoning_items")  # LiteLLM's.
+    for item in fields.items("executed_tools"):
+        _executed_tool(Fields(item, "executed_tools"), out)
     if (refusal := fields.text("refusal")) and out.turn.refusal is None:
         out.add(Refusal(refusal))
     audio = fields.inner("audio")
@@ -77,12 +93,28 @@ def beside_content(fields: Fields, out: Builder) -> None:
         out.add_new([read_call(legacy, out, "function_call")])
 
 
+def _executed_tool(fields: Fields, out: Builder) -> None:
+    """A tool that Groq ran by itself, with its result."""
+    kind = fields.word("type")
+    name, written = fields.text("name") or kind, fields.take("arguments")
+    if not name:
+        raise UnknownShape(f"a call has no `type`: {show(fields.source)}")
+    with suppress(LlmgateError):
+        written = parse(written) if isinstance(written, str) else written
+    aliases = tuple(filter(None, (kind, _GROQ_TOOLS.get(kind), _GROQ_TOOLS.get(name))))
+    out.add(Call(name, written, kind="built-in", aliases=aliases, source=fields.source))
+    found = {key: fields.take(key) for key in _GROQ_RESULTS}
+    out.add(Result({key: value for key, value in found.items() if value}))
+    out.close(fields)
+
+
 def read_call(item: Any, out: Builder, under: str) -> Call:
     """An item of `tool_calls`: a name and arguments, either bare or one level down."""
     outer = Fields(item, under)
     holder = next((key for key in ("function", "custom") if key in outer), None)
     fields = outer.inner(holder) if holder else outer
-    call = out.call(fields, "custom" if holder == "custom" else "function", id=call_id(outer))
+    kind: ToolKind = "custom" if holder == "custom" else "function"
+    call = out.call(fields, kind, id=call_id(outer), failed=is_marked_failed(outer.source))
     out.skip(fields, "parsed_arguments")  # The SDK's copy of the arguments.
     out.close(fields)
     out.close(outer)

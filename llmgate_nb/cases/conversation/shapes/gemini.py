@@ -1,6 +1,9 @@
 """Google's Gemini API, in the spelling of its REST interface or of its SDK."""
 
+from typing import Any
+
 from ..builder import Builder, call_id
+from ..failed_calls import is_marked_failed
 from ..fields import Fields
 from ..model import Call, Reasoning, Refusal, Result, Text
 
@@ -12,7 +15,9 @@ def response(fields: Fields, out: Builder) -> bool:
         return False
     out.read(fields.items("automatic_function_calling_history"))
     if fields.peek("candidates"):
-        _candidate(out.only(fields, "candidates"), out)
+        answer = out.only(fields, "candidates")
+        candidate(answer, out)
+        out.close(answer)
     else:  # The prompt itself was blocked.
         out.start("assistant")
         out.add(Refusal(""))
@@ -22,7 +27,14 @@ def response(fields: Fields, out: Builder) -> bool:
     return True
 
 
-def _candidate(fields: Fields, out: Builder) -> None:
+def is_content(value: Any) -> bool:
+    """Whether it is one of Gemini's messages, which a candidate has under `content`."""
+    if not isinstance(value, dict):
+        return False
+    return value.get("role") == "model" or (value.get("role") == "user" and "parts" in value)
+
+
+def candidate(fields: Fields, out: Builder) -> None:
     content = fields.take("content")
     if content:
         out.read(content, "content")
@@ -30,8 +42,9 @@ def _candidate(fields: Fields, out: Builder) -> None:
         out.start("assistant")
     searches(fields, out)
     out.finish(fields.take("finish_reason"))
-    fields.allow("citation_metadata finish_message logprobs_result safety_ratings")
-    out.close(fields)
+    fields.allow(
+        "citation_metadata finish_message logprobs_result safety_ratings continuation_token"
+    )
 
 
 def searches(fields: Fields, out: Builder) -> None:
@@ -58,7 +71,9 @@ def part(fields: Fields, out: Builder) -> bool:
         out.close(call)
     elif "function_response" in fields:
         result = fields.inner("function_response")
-        out.result(result, "response")
+        answer = result.peek("response")
+        is_error = isinstance(answer, dict) and bool(answer.get("error"))
+        out.result(result, "response", is_error=is_error)
         result.allow("scheduling parts")
         out.close(result)
     elif "executable_code" in fields:
@@ -71,10 +86,12 @@ def part(fields: Fields, out: Builder) -> bool:
         call.allow("tool_type")
         out.close(call)
     elif "code_execution_result" in fields or "tool_response" in fields:
-        out.result(fields, "code_execution_result", "tool_response")
+        ran = fields.peek("code_execution_result")
+        is_error = isinstance(ran, dict) and is_marked_failed(ran)
+        out.result(fields, "code_execution_result", "tool_response", is_error=is_error)
     elif "inline_data" in fields or "file_data" in fields:
         out.attach(fields)
     elif "thought_signature" not in fields:
         return False
-    fields.allow("thought_signature part_metadata")
+    fields.allow("part_metadata")
     return True

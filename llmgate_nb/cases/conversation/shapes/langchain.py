@@ -41,7 +41,7 @@ def _body(fields: Fields, out: Builder, role: Role) -> None:
     # The model asked for these too, though LangChain could not parse them or has yet to join them.
     for key in ("invalid_tool_calls", "tool_call_chunks"):
         calls = [Fields(item, key) for item in fields.items(key)]
-        out.add_new([out.call(call) for call in calls])
+        out.add_new([out.call(call, failed=key == "invalid_tool_calls") for call in calls])
         for call in calls:
             call.allow("error")
             out.close(call)

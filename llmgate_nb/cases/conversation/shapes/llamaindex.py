@@ -1,6 +1,7 @@
 """LlamaIndex's responses, and the blocks of its messages."""
 
 from ..builder import Builder
+from ..failed_calls import is_marked_failed
 from ..fields import Fields
 from ..model import Result, Text
 from . import chat
@@ -41,7 +42,7 @@ def engine_response(fields: Fields, out: Builder) -> bool:
             out.add(
                 out.call(Fields({"name": ran.take("tool_name"), "input": ran.take("raw_input")}))
             )
-            out.add(Result(dict(ran.rest())))
+            out.add(Result(dict(ran.rest()), is_error=is_marked_failed(ran.source)))
         if nodes := fields.take("source_nodes"):
             out.add(Result(nodes))
         out.content(fields.take("response"), "response")

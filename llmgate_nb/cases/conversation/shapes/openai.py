@@ -5,7 +5,7 @@ from typing import Any
 from ....common.jsontext import show
 from ..builder import Builder
 from ..fields import Fields
-from ..model import UnknownShape
+from ..model import Note, UnknownShape
 
 
 def completion(fields: Fields, out: Builder) -> bool:
@@ -25,9 +25,15 @@ def completion(fields: Fields, out: Builder) -> bool:
         out.start("assistant")
         out.content(choice.text("text"))
     out.finish(choice.take("finish_reason"))
-    choice.allow("native_finish_reason stop_reason content_filter_results")
+    choice.allow("native_finish_reason stop_reason content_filter_results content_filter_result")
     out.close(choice)
-    fields.allow("moderation prompt_filter_results timings search_results x_groq stats")
+    for server in fields.items("mcp_list_tools"):  # Groq's.
+        out.conversation.listed_tools += Fields(server, "mcp_list_tools").items("tools")
+        out.conversation.copies.append(Note(None, "mcp_list_tools", server))
+    fields.allow(
+        "moderation prompt_filter_results timings search_results x_groq usage_breakdown stats "
+        "vertex_ai_safety_results vertex_ai_citation_metadata"
+    )
     return True
 
 

@@ -1,6 +1,7 @@
 """pydantic-ai's message history: requests to the model and its responses, each made of parts."""
 
 from ..builder import Builder, call_id
+from ..failed_calls import is_marked_failed
 from ..fields import Fields
 from ..model import Attachment, Result, Text
 
@@ -49,7 +50,10 @@ def part(fields: Fields, out: Builder) -> bool:
     elif kind in ("tool-call", "builtin-tool-call"):
         out.add(out.call(fields, "function" if kind == "tool-call" else "built-in"))
     elif kind in ("tool-return", "builtin-tool-return", "retry-prompt", "retry-feedback"):
-        out.add(Result(fields.take("content"), call_id(fields)))
+        content = fields.take("content")
+        # With no tool's name, a retry asks for another answer, and no call has failed.
+        is_error = "tool_name" in fields and is_marked_failed(fields.source)
+        out.add(Result(content, call_id(fields), is_error=is_error))
         fields.allow("tool_name outcome retry answered_by")
     elif kind in _SETTINGS or kind.endswith("-delta"):
         out.attach(fields)

@@ -1,6 +1,7 @@
 """OpenAI's Responses API, where calls and their results are items beside the messages."""
 
 from ..builder import Builder, call_id
+from ..failed_calls import is_marked_failed
 from ..fields import Fields, is_metadata
 from ..model import Call, Result, unversioned
 from .openai import failed
@@ -22,7 +23,7 @@ _BOOKKEEPING = (
 )
 # A response repeats these settings of its request.
 _REQUEST = """
-    instructions tools tool_choice text reasoning prompt conversation truncation user
+    instructions tools tool_choice text reasoning prompt conversation truncation user image
     safety_identifier prompt_cache_key prompt_cache_options prompt_cache_retention access_programs
 """
 
@@ -39,6 +40,10 @@ def response(fields: Fields, out: Builder) -> bool:
     details = fields.inner("incomplete_details")
     out.finish(details.take("reason"))
     out.close(details)
+    if filters := fields.items("content_filters"):  # Azure's.
+        out.note("content_filters", filters)
+        if any(Fields(item, "content_filters").peek("blocked") for item in filters):
+            out.finish("content_filter")
     out.skip(fields, *_REQUEST.split())
     if fields.peek("output_text") == out.conversation.last_text("assistant"):
         fields.take("output_text")  # The JavaScript SDK's copy.
@@ -101,6 +106,9 @@ def _built_in(fields: Fields, out: Builder) -> None:
         out.note(key, value)
     arguments = {key: value for key, value in rest.items() if not is_metadata(key)}
     aliases = _DECLARED_AS.get(name, ())
-    out.add(Call(name, arguments, id, "built-in", aliases=aliases, source=fields.source))
+    failed = is_marked_failed(fields.source)
+    out.add(
+        Call(name, arguments, id, "built-in", aliases=aliases, source=fields.source, failed=failed)
+    )
     if found is not None:
         out.add(Result(found, id))

@@ -1,6 +1,7 @@
 """The Vercel AI SDK: its model messages, its UI messages, and the result of `generateText`."""
 
 from ..builder import Builder, call_id
+from ..failed_calls import is_marked_failed
 from ..fields import Fields
 from ..model import Call
 
@@ -14,15 +15,27 @@ _ATTACHMENTS = (
 def result(fields: Fields, out: Builder) -> bool:
     if "steps" not in fields:
         return False
-    for step in (Fields(item, "steps") for item in fields.items("steps")):
-        out.start("assistant")
-        out.content(step.items("content"))
-        out.finish(step.take("finish_reason"))
-        out.skip(step, "request", "response")  # The latter repeats every step so far.
-        step.allow("raw_finish_reason warnings experimental_context")
-        out.close(step)
+    for each in (Fields(item, "steps") for item in fields.items("steps")):
+        _step(each, out)
+        out.close(each)
     fields.allow("_output total_usage")
     return True
+
+
+def step(fields: Fields, out: Builder) -> bool:
+    """An item of `steps`, which the result of `streamText` has too."""
+    is_step = all(key in fields for key in ("content", "finish_reason", "response"))
+    if is_step:
+        _step(fields, out)
+    return is_step
+
+
+def _step(fields: Fields, out: Builder) -> None:
+    out.start("assistant")
+    out.content(fields.items("content"))
+    out.finish(fields.take("finish_reason"))
+    out.skip(fields, "request", "response")  # The latter repeats every step so far.
+    fields.allow("raw_finish_reason warnings experimental_context")
 
 
 def part(fields: Fields, out: Builder) -> bool:
@@ -34,7 +47,7 @@ def part(fields: Fields, out: Builder) -> bool:
         out.add(out.call(fields))
         fields.allow("title error tool_metadata")
     elif kind in ("tool-result", "tool-error"):
-        out.result(fields, "output", "result", "error")
+        out.result(fields, "output", "result", "error", "error_text")
         fields.allow("tool_name input args title tool_metadata")
     elif kind in _ATTACHMENTS or kind.startswith("data-"):
         out.attach(fields)
@@ -46,8 +59,9 @@ def part(fields: Fields, out: Builder) -> bool:
         _invocation(fields, out, out.call(fields))
     elif kind.startswith("tool-"):
         written = fields.take_one("input", "raw_input")
-        name = kind.removeprefix("tool-")
-        _invocation(fields, out, Call(name, written, call_id(fields), source=fields.source))
+        name, failed = kind.removeprefix("tool-"), is_marked_failed(fields.source)
+        call = Call(name, written, call_id(fields), source=fields.source, failed=failed)
+        _invocation(fields, out, call)
     else:
         return False
     return True
