@@ -61,7 +61,13 @@ def as_command(replay=None, **keys):
 
 def suggested(said, key):
     """The line for the recipe that a message gives."""
-    return yaml.safe_load(re.search(rf"(?m)^  \| +({key}\w*: .*)", said)[1])
+    return yaml.safe_load(re.findall(rf"(?m)^  \| +({key}\w*: .*)", said)[-1])
+
+
+def to_paste(said):
+    """All that a message says to put under `replay`."""
+    lines = re.search(r"Put this under `replay` in the recipe:\n((?:  \|   .*\n)+)", said)[1]
+    return yaml.safe_load(lines.replace("  |", ""))
 
 
 def everything_written():

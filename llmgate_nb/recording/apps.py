@@ -19,6 +19,7 @@ from .recipe import Recipe
 from .worker.messages import Attempt
 
 _MOST_LINES = 200  # Of what an app wrote to standard error before it failed.
+PRINTED_LINES = 15  # Of the same, if it went on or has a traceback of its own.
 
 
 class App(Protocol):
@@ -87,17 +88,20 @@ class Command:
             finally:
                 self.stop()
         if process.returncode:
-            details = last_lines(errors)
-            problem = f"the command exited with {process.returncode}: {''.join(details[-1:])}"
+            details = last_lines(errors) or last_lines(printed)
+            said = details[-1] if details else "it printed nothing"
+            problem = f"the command exited with {process.returncode}: {said}"
             # These are the shell's codes for a program that is absent or not executable.
             if process.returncode in (126, 127, 9009):
                 raise Unusable(storable(problem))
             return Attempt(problem=problem, details=details)
         try:
             output = printed.decode(ENCODING).replace(os.linesep, "\n").removesuffix("\n")
-            return Attempt(answer=answer_columns(keys.returns, output))
+            attempt = Attempt(answer=answer_columns(keys.returns, output))
         except (UnicodeDecodeError, LlmgateError) as error:
-            return Attempt(problem=describe_crash(error))
+            attempt = Attempt(problem=describe_crash(error))
+        attempt.printed = last_lines(errors)[-PRINTED_LINES:]
+        return attempt
 
     def stop(self, *, gently: bool = False) -> None:
         if process := self.process:

@@ -14,21 +14,10 @@ from ..common.files import ENCODING, naming
 from ..common.secrets import PLACEHOLDER, Secrets, is_secret_variable, names_a_secret
 from .installed import search_path
 from .project_files import project_folders, project_top
+from .providers import AWS_KEYS, TELEMETRY_SWITCHES, aws_region, key_variables
 from .recipe import Recipe
 
-_OTHER_KEY_NAMES = {
-    "GOOGLE_GEMINI_BASE_URL": "GEMINI_API_KEY",
-    "OPENAI_API_BASE": "OPENAI_API_KEY",
-    "AZURE_OPENAI_ENDPOINT": "AZURE_OPENAI_API_KEY",
-}
 _TEMPLATES = (".example", ".sample", ".template", ".dist")
-
-
-def key_variable(service: str) -> str | None:
-    """X_API_KEY, for the service X_BASE_URL."""
-    if service in _OTHER_KEY_NAMES:
-        return _OTHER_KEY_NAMES[service]
-    return f"{service.removesuffix('_BASE_URL')}_API_KEY" if service.endswith("_BASE_URL") else None
 
 
 def local_zone() -> str:
@@ -60,7 +49,8 @@ class Environment:
             self.users |= _variables_in(file) if file.is_file() else {}
         self.users |= {name: value for name, value in self.shell.items() if value}
         self.settings = dict(replay.env) if replay else {}
-        keys = filter(None, map(key_variable, replay.services if replay else ()))
+        services = [*replay.services, *replay.hosts] if replay else []
+        keys = [name for service in services for name in key_variables(service)]
         # The credentials that the recipe knows of, each with what a replay gets in its place.
         self.placeholders = dict.fromkeys(keys, PLACEHOLDER) | {
             name: value for name, value in self.settings.items() if names_a_secret(name)
@@ -87,18 +77,40 @@ class Environment:
         if replay is None:
             return shell | path
         # The order of a set would differ between two runs.
-        given = {"PYTHONHASHSEED": "0"} | self.placeholders | self.settings
+        given = {"PYTHONHASHSEED": "0"} | TELEMETRY_SWITCHES | self.placeholders | self.settings
+        if region := next(filter(None, map(aws_region, replay.hosts)), None):
+            shell = {"AWS_DEFAULT_REGION": region} | shell  # CI has no ~/.aws/config.
         if with_keys:
-            given |= {name: self.users[name] for name in self.placeholders if name in self.users}
-            # Only the app knows which of its files wins, and one of them may have a test key.
-            for name in self.placeholders.keys() & self.settings.keys() - self.shell.keys():
-                values = {each[name] for each in self.dotenvs.values() if name in each}
-                if values - {self.users.get(name)}:
-                    del given[name]
+            for name in self._found_by_the_app():
+                del given[name]
+            given |= {name: self.users[name] for name in given if self._is_a_users_key(name)}
         elif not replay.allow.connections:  # Those are real in every run, and need their passwords.
             shell = {n: value for n, value in shell.items() if not is_secret_variable(n, value)}
-        direct = f"127.0.0.1,{shell.get('no_proxy') or shell.get('NO_PROXY', '')}".strip(",")
-        return shell | given | path | {"no_proxy": direct, "NO_PROXY": direct}
+        return shell | given | path
+
+    def has_a_key_for(self, service: str) -> bool:
+        """True for a service whose key we know nothing of."""
+        names = key_variables(service)
+        if names == AWS_KEYS and Path.home().joinpath(".aws").is_dir():
+            return True
+        sources = (self.users, *self.dotenvs.values())
+        return not names or any(name in source for name in names for source in sources)
+
+    def _is_a_users_key(self, name: str) -> bool:
+        return name in self.placeholders and name in self.users
+
+    def _found_by_the_app(self) -> set[str]:
+        """The keys that a live run must not get from us, since that would hide the app's own."""
+        found = set()
+        for host in self._recipe.replay.hosts:  # An SDK tries several names, and then other places.
+            if aws_region(host) or self.has_a_key_for(host):
+                found |= {name for name in key_variables(host) if name not in self.users}
+        # Only the app knows which of its files wins, and one of them may have a test key.
+        for name in self.placeholders.keys() & self.settings.keys() - self.shell.keys():
+            values = {each[name] for each in self.dotenvs.values() if name in each}
+            if values - {self.users.get(name)}:
+                found.add(name)
+        return found
 
 
 def _is_dotenv(file: Path) -> bool:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from ..cases.case import Case
 from ..common import modules
-from .apps import last_lines
+from .apps import PRINTED_LINES, last_lines
 from .processes import Process, end_group, start_group
 from .project_files import project_top
 from .recipe import Recipe
@@ -25,6 +25,7 @@ from .worker.messages import Ask, Attempt, Called, Channel, Done, ReplayRules, S
 _LEAST_TIME_TO_IMPORT = 60
 _GRACE = 1  # An async app is cancelled at its limit, which gives a better traceback.
 _TIME_TO_EXIT = 5
+_MOST_BYTES = 1 << 16  # Of what it printed on one case.
 
 
 class FunctionApp:
@@ -106,17 +107,14 @@ class _Worker:
         try:
             done = self._channel.ask(message).result(seconds and seconds + _GRACE)
             if isinstance(done, Done):
-                return done.attempt
+                return replace(done.attempt, printed=self._printed_since(before)[-PRINTED_LINES:])
             problem = _death(self.process.wait())
         except TimeoutError:
             problem = hung(seconds or 0)
             self.process.terminate()
             with suppress(subprocess.TimeoutExpired):
                 self.process.wait(_GRACE)
-        lines = []
-        with suppress(ValueError):  # Another thread has stopped it.
-            self._printed.seek(before)
-            lines = last_lines(self._printed.read())
+        lines = self._printed_since(before)
         details = [line for line in lines if not is_ours(line.strip().removeprefix('File "'))]
         return Attempt(problem=problem, details=details, fatal=True)
 
@@ -133,6 +131,13 @@ class _Worker:
 
     def _printed_so_far(self) -> int:
         return 0 if self._printed.closed else os.fstat(self._printed.fileno()).st_size
+
+    def _printed_since(self, start: int) -> list[str]:
+        with suppress(ValueError):  # Another thread has stopped it.
+            if (end := self._printed_so_far()) > start:
+                self._printed.seek(max(start, end - _MOST_BYTES))
+                return last_lines(self._printed.read())
+        return []
 
     def _receive(self) -> None:
         for message in self._channel.received():

@@ -148,6 +148,10 @@ class Recipe(NamedTuple):
         return self.folder / f"{self.name}.calls.jsonl"
 
     @property
+    def tokenizers(self) -> Path:
+        return self.folder / "tokenizers"
+
+    @property
     def names_an_app(self) -> bool:
         return any(getattr(self.keys, way) for way in WAYS)
 

@@ -5,10 +5,11 @@ from typing import Annotated
 
 from ..checks.base import doc
 from ..common.errors import FieldError
-from ..common.secrets import has_a_real_credential, holds_a_secret
+from ..common.secrets import has_a_real_credential, holds_a_secret, mask
 from ..common.spec import Spec, Word
 
-_SERVICE = r"https?://[^/@?#\s]+(/[^?#\s]*)?"
+SERVICE_ADDRESS = r"https?://[^/@?#\s]+(/[^?#\s]*)?"
+_HOST = r"(?a)[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*(:[1-9]\d{0,4})?"
 _FUNCTION = r"[^\W\d]\w*(\.\w+)*:[^\W\d]\w*(\.\w+)*"
 
 
@@ -32,12 +33,20 @@ class ReplayKeys(Spec, frozen=True, kw_only=True):
         dict[str, Word],
         doc("Each variable from which the app reads a service's address, with the real address."),
     ] = {}
+    hosts: Annotated[
+        list[Word],
+        doc("Services whose address is in the app's code or in a library, such as api.tavily.com."),
+    ] = []
+    mute: Annotated[
+        list[Word],
+        doc("Hosts for telemetry, each with a path if need be. Nothing is sent there or stored."),
+    ] = []
     functions: Annotated[
         list[Word],
         doc("Functions, as `module:name`, whose results are stored. A replay does not run them."),
     ] = []
     allow: Annotated[
-        AllowKeys, doc("What a `function` app may do to the world in every run, gates too.")
+        AllowKeys, doc("What the app may do to the world in every run, gates too.")
     ] = AllowKeys()
     env: Annotated[
         dict[str, str],
@@ -52,15 +61,24 @@ class ReplayKeys(Spec, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (self.services or self.functions):
-            raise FieldError("services", "is empty, and there are no `functions`; name one")
+        if not (self.services or self.hosts or self.functions):
+            raise FieldError("services", "is empty, and so are `hosts` and `functions`; name one")
+        for key, form in (("hosts", _HOST), ("mute", rf"{_HOST}(/[^?#\s]*)?")):
+            if wrong := [entry for entry in getattr(self, key) if not _fits(form, entry)]:
+                raise FieldError(
+                    key,
+                    f"has {mask(wrong[0])}; write each host's whole name, with no https://, "
+                    "as in api.tavily.com or localhost:8443",
+                )
+        if both := sorted({*self.hosts} & {*self.mute}):
+            raise FieldError("mute", f"has {both[0]}, which is one of the `hosts`")
         for key in ("services", "env"):
             if not all(re.fullmatch(r"(?a)[A-Za-z_]\w*", name) for name in getattr(self, key)):
                 raise FieldError(key, "takes the names of environment variables as its keys")
         if both := sorted(self.services.keys() & self.env.keys()):
             raise FieldError("env", f"sets {both[0]}, which is one of the `services`")
         for address in self.services.values():
-            if not re.fullmatch(_SERVICE, address) or holds_a_secret(address):
+            if not re.fullmatch(SERVICE_ADDRESS, address) or holds_a_secret(address):
                 raise FieldError(
                     "services", "takes http or https addresses with no password or query"
                 )
@@ -78,6 +96,11 @@ class ReplayKeys(Spec, frozen=True, kw_only=True):
         for key in ("ignore", "ignore_in_outputs"):
             for pattern in getattr(self, key):
                 _require_a_pattern(key, pattern)
+
+
+def _fits(form: str, address: str) -> bool:
+    found = re.fullmatch(form, address)
+    return found is not None and int((found[2] or ":0")[1:]) < 1 << 16
 
 
 def _require_a_pattern(key: str, pattern: str) -> None:

@@ -15,9 +15,11 @@ from msgspec.structs import replace
 
 from ..cases.case import Case, to_row
 from ..common.errors import DetailedError, LlmgateError
-from ..common.jsontext import leaves
+from ..common.jsontext import clip, leaves
 from ..common.secrets import Secrets, key_problem, mask
 from .apps import App, Unusable
+from .replay.bad_replies import excerpt
+from .replay.bodies import text_of
 from .replay.calls import STARTUP, Traffic
 from .rows import seen_by_app, usable_answer
 from .worker.messages import Attempt
@@ -176,6 +178,8 @@ def played_from(
 
     `replies` gives what is stored of the case's replies, which masking the answer would not hide.
     """
+    if attempt.printed:
+        attempt = replace(attempt, printed=secrets.error("\n".join(attempt.printed)).splitlines())
     if attempt.answer is not None:
         try:
             answer = usable_answer(attempt.answer)
@@ -199,8 +203,20 @@ def when(played: Played) -> str:
 
 def crash_error(played: Played, advice: str = "") -> DetailedError:
     problem = f"the app failed {when(played)}: {played.attempt.problem}"
-    details = played.attempt.details[-_SHOWN_LINES:]
+    details = [*played.attempt.details[-_SHOWN_LINES:], *behind_the_scenes(played)]
     return safe_error(f"{problem.rstrip('.')}. {advice}" if advice else problem, details)
+
+
+def behind_the_scenes(played: Played) -> list[str]:
+    """What may explain a crash, or an error that the app hid: a service's reply, and what it printed."""
+    lines = [
+        f"{call.request} was answered with HTTP {call.status}: {excerpt(text_of(call.reply))}"
+        for call in played.traffic.calls
+        if call.status >= 400 and call.request.service
+    ][-1:]
+    if printed := played.attempt.printed:
+        lines += [f"The app printed {when(played)}:", *(f"  {clip(line, 300)}" for line in printed)]
+    return lines
 
 
 def safe_error(message: str, details: Iterable[str]) -> DetailedError:

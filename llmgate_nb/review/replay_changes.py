@@ -32,6 +32,7 @@ def _keys(old: ReplayKeys, new: ReplayKeys) -> Iterator[Change]:
     lists = [
         ("ignore", "hides", old.ignore, new.ignore),
         ("ignore_in_outputs", "hides", old.ignore_in_outputs, new.ignore_in_outputs),
+        ("mute", "drops what is sent to", old.mute, new.mute),
         ("functions", "keeps a gate from running", old.functions, new.functions),
         *(
             ("allow", f"lets the app {verb}", getattr(old.allow, kind), getattr(new.allow, kind))
@@ -43,6 +44,10 @@ def _keys(old: ReplayKeys, new: ReplayKeys) -> Iterator[Change]:
             yield Change(True, f"The recipe's `{key}` now {does} {some(added)}")
         if removed := [entry for entry in was if entry not in now]:
             yield Change(False, f"The recipe's `{key}` no longer {does} {some(removed)}")
+    if added := [host for host in new.hosts if host not in old.hosts]:
+        yield Change(False, f"The recipe's `hosts` now has {some(added)}")
+    if removed := [host for host in old.hosts if host not in new.hosts]:
+        yield Change(True, f"The recipe's `hosts` no longer has {some(removed)}")
     # Stored replies of one address would stand for another's, a service that is no longer listed
     # is no longer seen, and a variable can switch the app.
     for key, before, after in (("services", old.services, new.services), ("env", old.env, new.env)):

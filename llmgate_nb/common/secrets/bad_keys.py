@@ -6,7 +6,7 @@ from collections.abc import Sequence
 # A 403 is about the key only if it says so. A firewall or a filter may give one for a single input.
 _ABOUT_THE_KEY = re.compile(
     r"(?i)\bkey\b(?! id)|api_?key|credential|unauthori[sz]ed|authenticat|permission.denied"
-    r"|access to (the )?model|country|region"
+    r"|access to (the )?model|country|region|security token|request signature"
 )
 # Gemini answers a bad key with 400, and Anthropic an empty account.
 _BAD_KEY_OR_ACCOUNT = re.compile(

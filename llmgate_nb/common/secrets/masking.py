@@ -40,6 +40,8 @@ _MOST_LEARNT = 200  # An app that logs in for each case would otherwise slow dow
 _PARAMETER = re.compile(r"(?:\A|[?&])([\w.-]{3,40})=([^\s&\"'#<>\\]+)")
 _ADDRESS_PASSWORD = re.compile(r"://[^\s:/@]{0,64}:([^\s:/@]{3,128})@\w")
 _SIGNING = re.compile(r"(?i)key|token|sig|(?:.*-)?signature")  # Parameters of a link in a text.
+_SESSION = re.compile(r"session(?:-id)?\Z")  # A header's name.
+_ADDRESS = re.compile(r"(?:https?:/|\A)/[^\s<>\"]*")  # In a header.
 _MEMBER = re.compile(r'"([\w.-]{3,40})": ?"([^"\\]{1,4096})"')
 _STREAM_LINE = re.compile(r"(?m)^(data: ?|(?=\{))([^\r\n]*)")
 
@@ -122,6 +124,18 @@ class Secrets:
         given = parse_qsl(parts.query, keep_blank_values=True)
         safe = [(name, self._data(value, name, "address")) for name, value in given]
         return (parts if safe == given else parts._replace(query=urlencode(safe))).geturl()
+
+    def headers(self, headers: Mapping[str, str]) -> dict[str, str]:
+        """Those of a reply. Whoever has the id of a session can use it, so that is a secret too."""
+        safe, credentials = {}, credentials_in(headers)
+        for name, value in headers.items():
+            if name in credentials or (_SESSION.search(name) and not is_unset(value)):
+                secret = credentials.get(name, value)
+                self._learn(secret, hashed(secret))
+                safe[name] = value.replace(secret, hashed(secret))
+            else:
+                safe[name] = _ADDRESS.sub(lambda url: self.address(url[0]), self.text(value))
+        return safe
 
     def data(self, value: Any, *, is_models: bool = False) -> Any:
         """An output, or a reply as JSON."""

@@ -16,6 +16,8 @@ from .bodies import Body, text_of
 STARTUP = ""
 # In place of an HTTP method, for one of the recipe's `functions`. Its name is then the path.
 FUNCTION = "CALL"
+# In place of an HTTP method, for a turn of the model that plays the user.
+USER = "USER"
 # Among a call's credentials: a cookie that a service set, which no replay has.
 SESSION = "session cookie"
 Time = Annotated[datetime, Meta(tz=True)]
@@ -56,7 +58,13 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def is_function(self) -> bool:
         return self.method == FUNCTION and not self.service
 
+    @property
+    def is_users_turn(self) -> bool:
+        return self.method == USER and not self.service
+
     def __str__(self) -> str:
+        if self.is_users_turn:
+            return "a turn of the recipe's `user`"
         if self.is_function:
             return f"a call of {self.path}"
         return f"{self.method} {self.path} of {self.service}"

@@ -107,6 +107,10 @@ class Exchange:
         self._unsent: set[str] = set()
         self._is_mixed_up = False
 
+    @property
+    def is_running_a_function(self) -> bool:
+        return self._running_functions > 0
+
     def unused(self) -> list[Call]:
         return [call for calls in self._stored.values() for call in calls]
 

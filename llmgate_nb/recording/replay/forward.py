@@ -15,13 +15,17 @@ from requests.adapters import HTTPAdapter
 from ...cases.conversation import usage_of
 from ...common.errors import LlmgateError
 from ...common.secrets import PLACEHOLDER, Secrets
-from ..environment import Environment, key_variable
+from ..environment import Environment
+from ..providers import key_variables
 from ..recipe import Recipe
 from ..worker.messages import LOOPBACK
 from .bad_replies import excerpt, is_about_the_key, may_be_a_failure, problem_with
 from .bodies import Body, body_of
 from .calls import Call, Incoming, Outgoing, Request, is_model_call
+from .certificates import Bundle
 from .exchange import Forwarded, refusal
+from .proxy import users_proxy
+from .reply_headers import for_the_live_run, needed_headers
 
 _MOST_AT_ONCE = 64
 # These describe the connection to our server, and not the request.
@@ -29,11 +33,6 @@ _NOT_FORWARDED = re.compile(
     "host|connection|keep-alive|te|upgrade|expect|proxy-.*|content-length"
     "|(?:accept|transfer|x-consumed-content)-encoding"
 )
-_STORED_HEADERS = ("content-type", "location")
-_PASSED_ON_HEADERS = ("set-cookie", "retry-after", "retry-after-ms", "x-should-retry")
-# Cloudflare adds these in front of many providers. No client needs them, and an SDK that puts the
-# headers in its result would give another output in a gate, where there are no cookies.
-_UNNEEDED_COOKIES = ("__cf_bm=", "_cfuvid=")
 
 
 class KeyMissing(LlmgateError):
@@ -42,26 +41,30 @@ class KeyMissing(LlmgateError):
 
 class Forwarder:
     def __init__(self, recipe: Recipe, environment: Environment) -> None:
-        self._variables, self._timeout = environment.users, recipe.keys.timeout
+        self._environment, self._timeout = environment, recipe.keys.timeout
+        self._variables = environment.users
         self._named = {name: given.rstrip("/") for name, given in recipe.replay.services.items()}
         self._real = {
             name: _address(name, self._variables.get(name, named))
             for name, named in self._named.items()
         }
         self._reached: set[str] = set()
-        self._session = requests.Session()
+        self._session, self._trusted = requests.Session(), Bundle(self._variables)
+        # A ~/.netrc would replace the app's own credentials.
+        self._session.trust_env, self._session.verify = False, self._trusted.path
         self._session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, HTTPAdapter(pool_maxsize=_MOST_AT_ONCE))
 
     def close(self) -> None:
         self._session.close()
+        self._trusted.close()
 
     def should_ask_again(self, call: Call) -> bool:
         """Whether a stored reply may be a failure, or came from a server that is not today's."""
         service = call.request.service
         if service not in self._real:
-            return False
+            return bool(service) and may_be_a_failure(call)
         # One server on this machine must not replace what another has answered.
         today = self._origin(service)
         is_local = urlsplit(f"//{today}").hostname in LOOPBACK
@@ -70,8 +73,8 @@ class Forwarder:
 
     def has_key_for(self, service: str) -> bool:
         """A server of one's own, such as llama.cpp, may need none."""
-        name = key_variable(service)
-        return not name or name in self._variables or self._real[service].startswith("http://")
+        is_plain = self._real.get(service, service).startswith("http://")
+        return is_plain or self._environment.has_a_key_for(service)
 
     async def send(self, incoming: Incoming, request: Request, secrets: Secrets) -> Forwarded:
         """Raises if no call can succeed."""
@@ -80,7 +83,8 @@ class Forwarder:
     def _send(self, incoming: Incoming, request: Request, secrets: Secrets) -> Forwarded:
         service, start = incoming.service, time.perf_counter()
         url = self._url(incoming, request)
-        host = f"{service} ({_host(url)})"
+        host = f"{service} ({_host(url)})" if service in self._named else service
+        proxy = users_proxy(url, self._variables)
         if _lacks_key(incoming) and url.startswith("https://"):
             raise _missing_key(service)
         try:
@@ -93,12 +97,11 @@ class Forwarder:
                 data=incoming.content,
                 timeout=self._timeout,
                 allow_redirects=False,
-                # Otherwise a ~/.netrc would replace the app's own credentials.
-                auth=None if urlsplit(url).username else lambda prepared: prepared,
+                proxies={"all": proxy} if proxy else {},
             )
         except requests.RequestException as error:  # Its own text quotes the query.
             if service not in self._reached and isinstance(error, requests.ConnectionError):
-                raise LlmgateError(f"{host} cannot be reached: {type(error).__name__}") from None
+                raise LlmgateError(f"{host} cannot be reached: {_cause(error, proxy)}") from None
             problem = f"{host} gave no reply: {type(error).__name__}"
             outgoing = refusal(problem, 502)
             reply = Body(text=outgoing.content.decode())
@@ -106,23 +109,18 @@ class Forwarder:
             return Forwarded(outgoing, call, problem)
         self._reached.add(service)
         ms = round(1000 * (time.perf_counter() - start))
-        status, headers = response.status_code, self._headers(service, response)
-        passed_on = [
-            (n, v)
-            for n in _PASSED_ON_HEADERS
-            for v in response.raw.headers.getlist(n)
-            if not v.startswith(_UNNEEDED_COOKIES)
-        ]
-        outgoing = Outgoing(status, [*headers.items(), *passed_on], response.content)
-        content = secrets.reply(response.content, is_models=is_model_call(request))
+        status, is_models = response.status_code, is_model_call(request)
+        headers = self._headers(service, response, is_models)
+        whole = self._with_named_address(service, response.content)
+        outgoing = Outgoing(status, [*headers.items(), *for_the_live_run(response)], whole)
+        headers = secrets.headers(headers)
+        content = secrets.reply(whole, is_models=is_models)
         text = content.decode(errors="replace")
         said = f"answered HTTP {status}: {excerpt(text)}"
         if is_about_the_key(request, status, text):
             if _lacks_key(incoming):
                 raise _missing_key(service)
             raise LlmgateError(secrets.error(f"the key was refused: {host} {said}"))
-        if "location" in headers:
-            headers["location"] = secrets.address(headers["location"])
         call = Call(
             case="",
             request=request,
@@ -138,29 +136,60 @@ class Forwarder:
         return Forwarded(outgoing, call, f"{host} {failed}" if failed else "")
 
     def _origin(self, service: str) -> str:
-        real = self._real[service]
-        return "" if real == self._named[service] else _host(real)
+        real = self._real.get(service, "")
+        return "" if real == self._named.get(service, "") else _host(real)
 
     def _url(self, incoming: Incoming, request: Request) -> str:
-        prefix = urlsplit(self._named[incoming.service]).path
+        service, query = incoming.service, f"?{incoming.query}" if incoming.query else ""
+        if service not in self._named:
+            return f"{'' if '://' in service else 'https://'}{service}{incoming.path}{query}"
+        prefix = urlsplit(self._named[service]).path
         is_inside = f"{incoming.path}/".startswith(f"{prefix}/")
         if not is_inside or ".." in unquote(incoming.path).split("/"):
             raise LlmgateError(
-                f"the app sent {request}, which is outside {self._named[incoming.service]}; "
+                f"the app sent {request}, which is outside {self._named[service]}; "
                 "name a shorter address under `services`"
             )
-        query = f"?{incoming.query}" if incoming.query else ""
-        return f"{self._real[incoming.service]}{incoming.path.removeprefix(prefix)}{query}"
+        return f"{self._real[service]}{incoming.path.removeprefix(prefix)}{query}"
 
-    def _headers(self, service: str, response: requests.Response) -> dict[str, str]:
-        headers = {n: response.headers[n] for n in _STORED_HEADERS if n in response.headers}
-        if "location" in headers:  # A redirect within the service must lead back to our server.
+    def _with_named_address(self, service: str, content: bytes) -> bytes:
+        """A reply may name its own server. If a variable chose that, CI knows only the recipe's."""
+        if not self._origin(service):
+            return content
+        return content.replace(
+            f"{self._real[service]}/".encode(), f"{self._named[service]}/".encode()
+        )
+
+    def _headers(
+        self, service: str, response: requests.Response, is_models: bool
+    ) -> dict[str, str]:
+        headers = needed_headers(response, is_models=is_models)
+        # A redirect within the service must lead back to our server.
+        if "location" in headers and service in self._real:
             target, real = urljoin(response.url, headers["location"]), self._real[service]
             if f"{target}/".startswith((f"{real}/", f"{real}?")):
                 target = urlsplit(self._named[service]).path + target.removeprefix(real)
                 target = target if target.startswith("/") else f"/{target}"
             headers["location"] = target
-        return headers
+        return {
+            name: self._with_named_address(service, value.encode()).decode()
+            for name, value in headers.items()
+        }
+
+
+def _cause(error: requests.ConnectionError, proxy: str | None) -> str:
+    if isinstance(error, requests.exceptions.SSLError):
+        said = re.search(r"certificate verify failed: ([^(]+)", str(error))
+        if not said:
+            return "it made no secure connection; see whether its address starts with http://"
+        return (
+            f"its certificate was not accepted ({said[1].strip()}). If your company has an authority of its "
+            "own, set SSL_CERT_FILE to the file with that authority's certificate"
+        )
+    if proxy and isinstance(error, requests.exceptions.ProxyError):
+        said = re.search(r"Tunnel connection failed: ([\w ]+)", str(error))
+        return f"your proxy, {_host(proxy)}, {f'answered {said[1]}' if said else 'gave no answer'}"
+    return type(error).__name__
 
 
 def _in_a_thread(work: Callable[[], Forwarded]) -> asyncio.Future[Forwarded]:
@@ -197,4 +226,4 @@ def _lacks_key(incoming: Incoming) -> bool:
 
 
 def _missing_key(service: str) -> KeyMissing:
-    return KeyMissing(f"set {key_variable(service) or f'the key for {service}'}")
+    return KeyMissing(f"set {next(iter(key_variables(service)), f'the key for {service}')}")

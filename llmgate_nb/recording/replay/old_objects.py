@@ -7,7 +7,7 @@ may be gone, or may remember what today's code no longer tells it. So the case i
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import msgspec
 
@@ -75,8 +75,11 @@ def _ids_in(call: Call) -> set[str]:
         # A GET makes nothing, but may give out a token.
         if is_stand_in(word) or (is_id and request.method != "GET"):
             found.add(word)
+    found |= set(filter(is_stand_in, call.headers.values()))  # Such as the id of a session.
     if request.method != "GET":
-        found.add(call.headers.get("location", ""))
+        for name, address in call.headers.items():
+            if name.endswith(("location", "-url")):
+                found |= {address, *(value for _, value in parse_qsl(urlsplit(address).query))}
         found.add(text.strip('"') if re.fullmatch(r'"?[\w.:-]*\d[\w.:-]*"?', text) else "")
     # Of an address, the app may use only the end.
     found |= {

@@ -11,11 +11,13 @@ from ..project_files import file_times, project_top
 from ..recipe import Recipe
 from ..runner import Played, crash_error
 from ..summary import progress
+from ..worker.messages import Attempt
 from .calls import STARTUP, Call, CaseCalls, is_read_only
 from .forward import Forwarder
+from .lacking import RecipeLacks, require_no_effects
 from .lane import Play
 from .live import Live
-from .results import require_calls, require_no_effects
+from .results import require_calls
 
 Run = dict[str, Played]  # By the case's id, with the start-up first.
 NOTHING_WRITTEN = "Nothing was written, and the replies are kept for the next try."
@@ -41,6 +43,7 @@ class Passes:
         self._stored: defaultdict[str, list[CaseCalls]] = defaultdict(list)
         self._live_results: Run = {}
         self.changed_on_replay: set[Path] = set()
+        self.attempts: list[Attempt] = []  # Of every pass so far.
         self._has_replayed: set[str] = set()
         self._add: Callable[[Entry], None] = lambda entry: None
         self._live = Live(forwarder, environment.secrets(), {}, self._add)
@@ -122,16 +125,22 @@ class Passes:
             before = self._file_times()
             run = play.run(cases, lanes, go_on)
         self.changed_on_replay |= {path for path, _ in before ^ self._file_times()}
-        require_no_effects(self._recipe, run.values())
+        self._require_no_effects(run)
         for played in run.values():
             is_broken_import = played.case.id == STARTUP and played.attempt.problem
             if _is_fatal(played) or (is_broken_import and not played.traffic.missed):
-                raise crash_error(played, f"{ON_REPLAY} {NOTHING_WRITTEN}")
+                raise RecipeLacks(crash_error(played, f"{ON_REPLAY} {NOTHING_WRITTEN}"), {})
         return run
+
+    def _require_no_effects(self, run: Run) -> None:
+        self.attempts += (played.attempt for played in run.values())
+        require_no_effects(self._recipe, run.values())
 
     def _file_times(self) -> set[tuple[Path, int]]:
         """By these we learn of a write that nothing could stop, if only afterwards."""
-        return set() if self._recipe.replay.allow.files else file_times(project_top(self._recipe))
+        found = set() if self._recipe.replay.allow.files else file_times(project_top(self._recipe))
+        tokenizers = self._recipe.tokenizers.resolve()
+        return {(path, time) for path, time in found if path.parent != tokenizers}
 
     def _is_to_be_asked_again(self, call: Call) -> bool:
         """Someone with no key can still record a change that needs none."""
@@ -208,7 +217,7 @@ class Passes:
             run = play.run(cases, self._concurrency, go_on)
         if live.stop:
             raise live.stop
-        require_no_effects(self._recipe, run.values())
+        self._require_no_effects(run)
         if run[STARTUP].attempt.problem and not run[STARTUP].traffic.outdated:
             raise crash_error(run[STARTUP])
         if stops_if_fatal and (fatal := next(filter(_is_fatal, run.values()), None)):

@@ -14,7 +14,7 @@ from ..environment import Environment
 from ..journal import Journal
 from ..recipe import Recipe
 from ..rows import recorded_line
-from ..runner import Played
+from ..runner import Played, behind_the_scenes, safe_error
 from ..stamp import Stamp, read_stamp, write_stamp
 from ..summary import Summary, masked_outputs
 from . import warnings
@@ -22,6 +22,8 @@ from .calls import STARTUP, Call, CaseCalls, is_read_only
 from .calls_file import read_after_merge, write_calls
 from .changed_calls import changed_arguments, lost_credentials, vanished_calls
 from .forward import Forwarder
+from .lacking import RecipeLacks
+from .machine import lacking_env, of_the_machine
 from .passes import Passes, Run, calls_of
 from .recorded import earlier_answers, recorded_rows
 from .reproduce import Reproduction
@@ -54,8 +56,11 @@ def record_calls(
         passes = Passes(recipe, environment, forwarder, cases, concurrency)
         crashed = {name for name in rows if all(row.get("output") is None for row in rows[name])}
         passes.start_from({} if fresh else committed, crashed, journal)
-        first, second = passes.until_all_replay()
-        run = Reproduction(recipe, first).checked(second, passes.replay)
+        try:
+            first, second = passes.until_all_replay()
+            run = Reproduction(recipe, first).checked(second, passes.replay)
+        except RecipeLacks as error:
+            raise error.and_also(lacking_env(recipe, environment, passes.attempts)) from None
     _refuse_if_all_calls_vanished(run, committed)
     stored = _to_store(recipe, environment.secrets(), run, committed, rows)
     played = [run[case.id] for case in cases]
@@ -84,12 +89,16 @@ def record_calls(
     if not recipe.variant:  # No gate reads a variant.
         said += [
             *warnings.other_servers(calls),
-            *warnings.of_the_machine(recipe, environment, second.values()),
+            *of_the_machine(recipe, environment, [each.attempt for each in second.values()]),
         ]
+    if any(
+        recipe.tokenizers.glob("[0-9a-f]" * 40)
+    ):  # With other line ends, their hashes are wrong.
+        write_atomically(recipe.tokenizers / ".gitattributes", "* -text\n")
     after = _contents(recipe)
     return Summary(
         cases=len(cases),
-        files=[path for path in after if before[path] != after[path]],
+        files=[path for path in after | before if before.get(path) != after.get(path)],
         warnings=said,
         crashes=crashes,
         new_calls=len(passes.new_calls()),
@@ -123,9 +132,10 @@ def _refuse_if_all_calls_vanished(run: Run, committed: dict[str, list[CaseCalls]
     names = run.keys() - {STARTUP}
     had_calls = any(version.calls for name in names for version in committed.get(name, ()))
     if had_calls and not any(run[name].traffic.calls for name in names):
-        raise LlmgateError(
+        raise safe_error(
             "the app no longer makes a call on any case, so nothing was written. "
-            "It may be hiding an error, or answering from a cache on disk"
+            "It may be hiding an error, or answering from a cache on disk",
+            next(filter(None, map(behind_the_scenes, run.values())), []),
         )
 
 
@@ -161,9 +171,9 @@ def _worth_keeping(played: Played) -> list[Call]:
     return [call for call in calls if call.status < 400 or not is_read_only(call.request)]
 
 
-def _contents(recipe: Recipe) -> dict[Path, bytes | None]:
-    paths = (recipe.cases, recipe.calls, recipe.stamp)
-    return {path: path.read_bytes() if path.is_file() else None for path in paths}
+def _contents(recipe: Recipe) -> dict[Path, bytes]:
+    paths = (recipe.cases, recipe.calls, recipe.stamp, *sorted(recipe.tokenizers.glob("*")))
+    return {path: path.read_bytes() for path in paths if path.is_file()}
 
 
 def _stamp(recipe: Recipe, made_from: Stamp, *, kept_replies: bool) -> list[str]:

@@ -1,12 +1,12 @@
 """Refuse a recording that a gate would not reproduce, on this machine or another."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
 from ...cases.case import to_row
-from ...common.errors import LlmgateError, some
+from ...common.errors import DetailedError, LlmgateError, some
 from ...common.jsontext import as_text, leaves
 from ...common.secrets import PLACEHOLDER, is_stand_in
 from ..project_files import project_top
@@ -15,6 +15,7 @@ from ..runner import Played, crash_error, safe_error, when
 from .bodies import text_of
 from .calls import CaseCalls
 from .differences import Difference, differences, from_nearest, shown
+from .lacking import RecipeLacks
 from .matching import Ignoring
 from .passes import NOTHING_WRITTEN, ON_REPLAY, Run, calls_of
 from .varying import is_shuffled, patterns_for, todays_dates
@@ -65,18 +66,20 @@ class Reproduction:
         if again.traffic.missed:
             request, lacking = again.traffic.missed[0]
             if lacking:
-                return LlmgateError(
-                    f"{when(first)}, {request} had no credential in its header {some(lacking)}. "
-                    f"{ON_REPLAY} {NOTHING_WRITTEN}"
+                problem = (
+                    f"{when(first)}, {request} had no credential in its header {some(lacking)}."
                 )
+                return RecipeLacks(safe_error(f"{problem} {ON_REPLAY} {NOTHING_WRITTEN}", []), {})
             found = from_nearest(request, again.traffic.unused, self._requests)
             what = f"{request} was not the same" if found else f"it also sent {request}"
-            return _not_repeatable(first, what, found, self._requests.counted(request), "ignore")
+            return self._not_repeatable(
+                first, what, found, self._requests.counted(request), "ignore"
+            )
         if again.attempt.problem:
-            return crash_error(again, f"{ON_REPLAY} {NOTHING_WRITTEN}")
+            return RecipeLacks(crash_error(again, f"{ON_REPLAY} {NOTHING_WRITTEN}"), {})
         was, now = (self._outputs.masked(played.attempt.answer) for played in (first, again))
         if found := list(differences(was, now)):
-            return _not_repeatable(
+            return self._not_repeatable(
                 first, "its output was not the same", found, now, "ignore_in_outputs"
             )
         has_own_stand_in = not (again.is_masked or is_stand_in(as_text(now)))
@@ -127,35 +130,39 @@ class Reproduction:
                     )
                 for spelling, pattern in todays_dates(text) if self._recipe.keys.command else ():
                     if spelling not in given:
-                        raise safe_error(
-                            f"{problem} today's date, {spelling}, so the gate would fail tomorrow. {NOTHING_WRITTEN}",
-                            _suggestion(key, [pattern]),
+                        said = (
+                            f"{problem} today's date, {spelling}, so the gate would fail tomorrow."
                         )
+                        error = safe_error(f"{said} {NOTHING_WRITTEN}", [])
+                        raise self._with_patterns(error, key, [pattern])
 
+    def _not_repeatable(
+        self, first: Played, what: str, found: list[Difference], whole: object, key: str
+    ) -> LlmgateError:
+        problem = (
+            f"the app is not repeatable: run again {when(first)} with the same replies, {what}."
+        )
+        error = safe_error(f"{problem} {NOTHING_WRITTEN}", shown(found, _RUNS))
+        if any(call.raced for call in first.traffic.calls):
+            advice = [
+                "It sends equal requests at the same time, and either may get either reply.",
+                "Make them differ, as with a `seed` for each, or sort the replies.",
+            ]
+        elif patterns := patterns_for(found, whole):
+            return self._with_patterns(error, key, patterns)
+        elif found and is_shuffled(found):
+            advice = [
+                "The same things came in another order. Sort them, or shuffle with a fixed seed."
+            ]
+        else:
+            advice = [
+                f"Make that part the same each time, or name it under `replay.{key}`.",
+                _STATE,
+            ]
+        return RecipeLacks(error, {}, advice)
 
-def _not_repeatable(
-    first: Played, what: str, found: list[Difference], whole: object, key: str
-) -> LlmgateError:
-    if patterns := patterns_for(found, whole):
-        advice = _suggestion(key, patterns)
-    elif found and is_shuffled(found):
-        advice = ["The same things came in another order. Sort them, or shuffle with a fixed seed."]
-    else:
-        advice = [f"Make that part the same each time, or name it under `replay.{key}`.", _STATE]
-    if any(call.raced for call in first.traffic.calls):
-        advice = [
-            "It sends equal requests at the same time, and either may get either reply.",
-            "Make them differ, as with a `seed` for each, or sort the replies.",
-        ]
-    return safe_error(
-        f"the app is not repeatable: run again {when(first)} with the same replies, {what}. {NOTHING_WRITTEN}",
-        [*shown(found, _RUNS), *advice],
-    )
-
-
-def _suggestion(key: str, patterns: Iterable[str]) -> list[str]:
-    listed = ", ".join("'{}'".format(pattern.replace("'", "''")) for pattern in patterns)
-    return [
-        "If that part does not matter, add this under `replay` in the recipe:",
-        f"  {key}: [{listed}]",
-    ]
+    def _with_patterns(self, error: DetailedError, key: str, patterns: list[str]) -> RecipeLacks:
+        keys = {key: [*getattr(self._recipe.replay, key), *patterns]}
+        return RecipeLacks(
+            error, keys, [f"Do that only if the part under `{key}` does not matter."]
+        )

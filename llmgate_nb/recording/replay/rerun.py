@@ -12,16 +12,17 @@ from ...common.secrets import Secrets
 from ..environment import Environment
 from ..recipe import Recipe
 from ..rows import cases_to_ask
-from ..runner import Played, committed_text, crash_error, safe_error, when
+from ..runner import Played, behind_the_scenes, committed_text, crash_error, safe_error, when
 from ..stamp import record_command
 from ..worker.messages import VERBS
 from .calls import STARTUP, Call, CaseCalls, is_embedding
 from .calls_file import read_calls
 from .differences import differences, from_nearest, shown
+from .lacking import require_no_effects
 from .lane import Play
 from .matching import Ignoring
 from .recorded import earlier_answers, recorded_rows
-from .results import require_calls, require_no_effects, row_of
+from .results import require_calls, row_of
 from .warnings import other_servers
 
 # An app may wait and retry after each refusal, and the answer is known after the first.
@@ -74,9 +75,7 @@ def _rerun(
             astray.append(played)
         return len(astray) < _MOST_MISSES and not played.attempt.fatal
 
-    # In format 1, a prompt was built from a folder in the order that the system gave.
-    sorts_folders = any(each.began for each in stored.values())
-    play = Play(recipe, Environment(recipe), stored, sorts_folders=sorts_folders)
+    play = Play(recipe, Environment(recipe), stored, is_gate=True)
     run = play.run(cases, jobs, go_on)
     is_complete = len(run) > len(cases)
     if missing := [played for played in run.values() if played.traffic.missed]:
@@ -118,7 +117,7 @@ def _remark(recipe: Recipe, calls: list[Call], is_unrecorded: bool) -> str:
     if real := [f"{verb} {', '.join(names)}" for verb, names in allowed.items() if names]:
         parts.append(f"the recipe lets it really {' and '.join(real)}")
     if recipe.keys.command:
-        parts.append("a `command` cannot be kept from opening other connections")
+        parts.append("a `command` is kept from other hosts only where it follows the proxy")
     if is_unrecorded:
         parts.append("its outputs are not those of the recording")
     return "; ".join(parts)
@@ -173,6 +172,7 @@ def _require_all_used(
             [
                 f"Not made {when(first)}: {unused[first.case.id][0].request}.",
                 "The app may be hiding an error, or answering from a cache on disk.",
+                *behind_the_scenes(first),
             ],
         )
 

@@ -1,7 +1,11 @@
 """The server on the loopback address that stands in for the app's services."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+import logging
+import re
+import socket
+import ssl
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
@@ -17,8 +21,8 @@ from tornado.httputil import (
     RequestStartLine,
     ResponseStartLine,
 )
-from tornado.iostream import StreamClosedError
-from tornado.netutil import bind_sockets
+from tornado.iostream import IOStream, SSLIOStream, StreamClosedError
+from tornado.netutil import add_accept_handler, bind_sockets
 
 from ...common.errors import LlmgateError
 from .calls import Incoming, Outgoing
@@ -26,9 +30,16 @@ from .calls import Incoming, Outgoing
 HOST = "127.0.0.1"
 # It gets the request, and a function that tells whether the app is still waiting for the reply.
 Answer = Callable[[Incoming, Callable[[], bool]], Awaitable[Outgoing]]
-_Accept = Callable[[Incoming, HTTPConnection], None]
+# It has the server read the requests of a connection, after a TLS handshake if it gets a context.
+Serve = Callable[[socket.socket, ssl.SSLContext | None], Awaitable[None]]
+Take = Callable[[socket.socket, Serve], Coroutine[Any, Any, None]]
+_Accept = Callable[[Incoming, HTTPConnection, bool], None]
+_THREAD = "llmgate-nb server"
+_WHOLE_ADDRESS = re.compile(r"(https?://[^/?]+)(.*)")  # As a request to a proxy has it.
 _MOST_HEADER_BYTES = 1 << 24  # They include the query, which may hold a whole document.
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
+# A client that hangs up is no news, and we have our own words for a failed handshake.
+logging.getLogger("tornado.general").addFilter(lambda record: record.threadName != _THREAD)
 
 
 class Server:
@@ -36,10 +47,17 @@ class Server:
         self._loop = loop
         self._listening: list[HTTPServer] = []
         self._answering: set[asyncio.Task[None]] = set()
+        self._taking: set[asyncio.Task[None]] = set()
+        self._closing: list[Callable[[], None]] = []
 
-    def listen(self, services: Iterable[str], answer: Answer) -> dict[str, int]:
-        """Open a free port for each service."""
-        return asyncio.run_coroutine_threadsafe(self._listen(services, answer), self._loop).result()
+    def listen(self, service: str, answer: Answer) -> int:
+        """Open a free port for a service."""
+        return asyncio.run_coroutine_threadsafe(self._listen(service, answer), self._loop).result()
+
+    def listen_as_proxy(self, take: Take, answer: Answer) -> int:
+        """`take` gets each connection first. A request's service is the origin that it names."""
+        opening = self._listen_as_proxy(take, answer)
+        return asyncio.run_coroutine_threadsafe(opening, self._loop).result()
 
     def begin(self, answering: Coroutine[Any, Any, None]) -> None:
         """Answer a request that came in another way than through a port."""
@@ -54,22 +72,48 @@ class Server:
         """It does not wait for a reply that is still to come."""
         asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
 
-    async def _listen(self, services: Iterable[str], answer: Answer) -> dict[str, int]:
-        ports = {}
-        for service in services:
-            try:
-                [socket] = bind_sockets(0, HOST)
-            except OSError as error:
-                raise LlmgateError(f"replay needs a port on {HOST}: {error}") from None
-            port = _Port(service, partial(self._accept, answer))
-            server = HTTPServer(port, decompress_request=True, max_header_size=_MOST_HEADER_BYTES)
-            server.add_socket(socket)
-            self._listening.append(server)
-            ports[service] = socket.getsockname()[1]
-        return ports
+    async def _listen(self, service: str, answer: Answer) -> int:
+        self._http_server(service, answer).add_socket(listening := _free_port())
+        return int(listening.getsockname()[1])
 
-    def _accept(self, answer: Answer, incoming: Incoming, connection: HTTPConnection) -> None:
-        self._begin(_reply(answer, incoming, connection))
+    async def _listen_as_proxy(self, take: Take, answer: Answer) -> int:
+        plain, secure = (self._http_server(scheme, answer) for scheme in ("http://", "https://"))
+
+        async def serve(client: socket.socket, context: ssl.SSLContext | None) -> None:
+            if not context:
+                return plain.handle_stream(IOStream(client.dup()), client.getpeername())
+            stream = SSLIOStream(
+                context.wrap_socket(client.dup(), server_side=True, do_handshake_on_connect=False)
+            )
+            try:
+                await stream.wait_for_handshake()
+            except StreamClosedError as error:
+                raise error.real_error or ConnectionError() from None
+            secure.handle_stream(stream, client.getpeername())
+
+        async def taken(client: socket.socket) -> None:
+            with client, suppress(OSError, ValueError):  # It has hung up, or speaks no HTTP.
+                client.setblocking(False)
+                client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                await take(client, serve)
+
+        def accept(client: socket.socket, _: object) -> None:
+            self._taking.add(task := asyncio.create_task(taken(client)))
+            task.add_done_callback(self._taking.discard)
+
+        self._closing += [add_accept_handler(listening := _free_port(), accept), listening.close]
+        return int(listening.getsockname()[1])
+
+    def _http_server(self, service: str, answer: Answer) -> HTTPServer:
+        port = _Port(service, partial(self._accept, answer))
+        server = HTTPServer(port, decompress_request=True, max_header_size=_MOST_HEADER_BYTES)
+        self._listening.append(server)
+        return server
+
+    def _accept(
+        self, answer: Answer, incoming: Incoming, connection: HTTPConnection, is_last: bool
+    ) -> None:
+        self._begin(_reply(answer, incoming, connection, is_last))
 
     def _begin(self, answering: Coroutine[Any, Any, None]) -> None:
         self._answering.add(task := asyncio.create_task(answering))
@@ -83,18 +127,28 @@ class Server:
     async def _close(self) -> None:
         for server in self._listening:
             server.stop()
-        for task in self._answering:
+        for close in self._closing:
+            close()
+        for task in (tasks := self._answering | self._taking):
             task.cancel()
-        await asyncio.gather(*self._answering, return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
         for server in self._listening:
             await server.close_all_connections()
+
+
+def _free_port() -> socket.socket:
+    try:
+        [listening] = bind_sockets(0, HOST)
+    except OSError as error:
+        raise LlmgateError(f"replay needs a port on {HOST}: {error}") from None
+    return listening
 
 
 @contextmanager
 def serving() -> Iterator[Server]:
     """It has a thread of its own, since the caller's may be running a notebook's event loop."""
-    loop = asyncio.new_event_loop()
-    thread = Thread(target=loop.run_forever, daemon=True)
+    loop = asyncio.SelectorEventLoop()
+    thread = Thread(target=loop.run_forever, name=_THREAD, daemon=True)
     thread.start()
     server = Server(loop)
     try:
@@ -125,23 +179,33 @@ class _Reader(HTTPMessageDelegate):
         self, start_line: RequestStartLine | ResponseStartLine, headers: HTTPHeaders
     ) -> None:
         assert isinstance(start_line, RequestStartLine)
-        path, _, query = start_line.path.partition("?")
+        service, target = self._service, start_line.path
         named = {name.lower(): value for name, value in headers.items()}
-        self._head = Incoming(self._service, start_line.method, path, query, named, b"")
+        if whole := _WHOLE_ADDRESS.match(target):
+            service, target = whole[1], whole[2] or "/"
+        elif service.endswith("://"):
+            service += named.get("host", "")
+        # The next request on a connection to a proxy may be for a host that is not ours to answer.
+        self._is_last = bool(whole)
+        path, _, query = target.partition("?")
+        self._head = Incoming(service, start_line.method, path, query, named, b"")
 
     def data_received(self, chunk: bytes) -> None:
         self._chunks.append(chunk)
 
     def finish(self) -> None:
-        self._accept(self._head._replace(content=b"".join(self._chunks)), self._connection)
+        incoming = self._head._replace(content=b"".join(self._chunks))
+        self._accept(incoming, self._connection, self._is_last)
 
 
-async def _reply(answer: Answer, incoming: Incoming, connection: HTTPConnection) -> None:
+async def _reply(
+    answer: Answer, incoming: Incoming, connection: HTTPConnection, is_last: bool
+) -> None:
     hung_up = asyncio.Event()
     connection.set_close_callback(hung_up.set)  # type: ignore[attr-defined]
     status, given, content = await answer(incoming, lambda: not hung_up.is_set())
     # No Date header is sent, as some SDKs put the headers in the object that an app returns.
-    sent = HTTPHeaders()
+    sent = HTTPHeaders({"Connection": "close"} if is_last else {})
     for name, value in given:
         sent.add(name, value)
     if status not in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED):

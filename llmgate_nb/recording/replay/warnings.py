@@ -1,9 +1,7 @@
 """What `record` has its user look at, in a recording that it has written."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -14,99 +12,15 @@ from ...common.files import relative
 from ...common.jsontext import strings
 from ...common.secrets import (
     KIND_NAMES,
-    PLACEHOLDER,
     find_secrets,
-    is_a_setting,
     is_stand_in,
+    mask,
     masked,
-    names_a_secret,
 )
-from ..environment import Environment
-from ..project_files import ProjectFiles, ignored_by_git, is_tracked, project_top
-from ..recipe import Recipe
 from ..runner import Played
-from .bad_replies import may_be_a_failure
+from .bad_replies import excerpt, may_be_a_failure
 from .bodies import text_of
 from .calls import STARTUP, Call
-from .results import as_yaml
-
-# Every machine has its own of these, and they are none of the app's settings.
-_OF_THE_MACHINE = re.compile(
-    r"(?i)_|PATH|HOME|USER(?:NAME|PROFILE)?|LOGNAME|SHELL|(?:OLD)?PWD|HOSTNAME|LANG(?:UAGE)?|LC_\w+|TZ"
-    r"|TE?MP(?:DIR)?|(?:COLOR)?TERM\w*|COLUMNS|LINES|\w*COLOR|DISPLAY|EDITOR|PAGER|XDG_\w+|\w*_PROXY"
-    r"|PYTHON\w*|PYTEST_\w+|VIRTUAL_ENV\w*|CONDA\w*|PYENV_\w+|LD_\w+|SSL_CERT_\w+|\w*CA_(?:BUNDLE|CERTS)"
-    r"|SYSTEMROOT|WINDIR|COMSPEC|PATHEXT|\w*APPDATA"
-)
-_CODE = re.compile(r"\.(?:py|[cm]?[jt]sx?|sh|bash|rb|go|rs|java|kt|cs|php|swift|exs?)")
-_MOST_BYTES = 1 << 20
-
-
-def of_the_machine(
-    recipe: Recipe, environment: Environment, run: Iterable[Played]
-) -> Iterator[str]:
-    """What the app took on replay from this machine, and CI will not have."""
-    attempts = [played.attempt for played in run]
-    files = {Path(o.path) for attempt in attempts for o in attempt.opened if o.access != "write"}
-    read = {name for attempt in attempts for name in attempt.variables}
-    yield from _variables(recipe, environment, read, files)
-    others = files - environment.dotenvs.keys()
-    if ignored := ignored_by_git(project_top(recipe), others):
-        yield (
-            f"the app read {some(map(relative, ignored))}, which git ignores. "
-            "Without that it may make other requests, and the gate would be red in CI"
-        )
-
-
-def _variables(
-    recipe: Recipe, environment: Environment, read: set[str], files: set[Path]
-) -> Iterator[str]:
-    given = environment.for_app(with_keys=False)
-    is_command = bool(recipe.keys.command)
-    opened = {file.resolve() for file in files}
-    places = {
-        name: (relative(file), value)
-        for file, variables in environment.dotenvs.items()
-        if (is_command or file.resolve() in opened) and not is_tracked(file)
-        for name, value in variables.items()
-    }
-    # A command cannot be watched, and a library may read a `.env` file into an object of its own.
-    if is_command:
-        unseen = {*places, *environment.shell}
-        read |= _mentioned(unseen, ProjectFiles(recipe).listed(), str(recipe.keys.command))
-    else:
-        read |= _mentioned(places, files, "")
-    places |= {n: ("your shell", value) for n, value in environment.shell.items() if n in given}
-    in_recipe = {*recipe.replay.services, *environment.settings, *environment.placeholders}
-    names = sorted(n for n in read & places.keys() - in_recipe if not _OF_THE_MACHINE.fullmatch(n))
-    if not names:
-        return
-    by_place, settings = defaultdict(list), dict(recipe.replay.env)
-    for name in names:
-        place, value = places[name]
-        by_place[place].append(name)
-        if is_a_setting(name, value):
-            settings[name] = value
-        elif names_a_secret(name) and not recipe.replay.allow.connections:
-            settings[name] = PLACEHOLDER  # A live run still takes the real one.
-    taken = " and ".join(f"{', '.join(each)} from {place}" for place, each in by_place.items())
-    line = ", ".join(f"{name}: {as_yaml(value)}" for name, value in settings.items())
-    advice = []
-    if settings != recipe.replay.env:
-        advice.append(f"To give every run the same, put `env: {{{line}}}` under `replay`")
-    if unshown := [name for name in names if name not in settings]:
-        advice.append(f"Set {', '.join(unshown)} in CI, or under `env` if that commits no secret")
-    verb = "may take" if is_command else "took"
-    yield f"the app {verb} {taken}, which CI will lack. {'. '.join(advice)}"
-
-
-def _mentioned(names: Iterable[str], files: Iterable[Path], text: str) -> set[str]:
-    wanted = set(names)
-    words = set(re.findall(r"\w+", text))
-    for file in files if wanted else ():
-        with suppress(OSError):
-            if _CODE.fullmatch(file.suffix) and file.stat().st_size < _MOST_BYTES:
-                words |= wanted.intersection(re.findall(r"\w+", file.read_text(errors="replace")))
-    return wanted & words
 
 
 def of_new_calls(calls: Sequence[Call]) -> Iterator[str]:
@@ -116,7 +30,7 @@ def of_new_calls(calls: Sequence[Call]) -> Iterator[str]:
         what = "an exception" if first.request.is_function else f"HTTP {first.status}"
         yield (
             f"the app went on after an error in {count(len(failed), 'stored call')}, such as "
-            f"{what} for {first.request} on case {first.case}"
+            f"{what} for {first.request} on case {first.case}: {mask(excerpt(text_of(first.reply)))}"
         )
 
 

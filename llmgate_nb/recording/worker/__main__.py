@@ -24,7 +24,7 @@ from .drivers import watch_drivers
 from .effects import Fence
 from .functions import Functions
 from .importing import Importer, is_ours
-from .messages import Ask, Attempt, Channel, Done, Message, Start, hung
+from .messages import PROXY_VARIABLES, STOPPED, Ask, Attempt, Channel, Done, Message, Start, hung
 from .reading import Reads, sort_folders
 from .running import running_a_case
 from .sqlite import watch_sqlite
@@ -39,6 +39,9 @@ class _Worker:
         self._fence: Fence | None = None
         self._functions: Functions | None = None
         if rules := start.replay:
+            if rules.hides_proxy:
+                for name in PROXY_VARIABLES:  # Libraries in C, and children, still see it.
+                    os.putenv(name, os.environ.pop(name))
             use_shared_clock(rules.clock)
             self._fence = Fence(rules, start.project, start.function)
             watch_sqlite(self._fence, importer)
@@ -76,7 +79,7 @@ class _Worker:
         if self._functions and self._functions.problem:
             attempt = Attempt(problem=_text(self._functions.problem), fatal=True)
         if self._fence and (effects := self._fence.take_effects()):
-            attempt = Attempt(problem="it was stopped before an effect", effects=effects)
+            attempt = Attempt(problem=STOPPED, effects=effects)
         attempt.opened, attempt.variables = self._reads.take()
         self._channel.send(Done(number, attempt))
 

@@ -117,3 +117,9 @@ def watch_drivers(fence: Fence, importer: Importer) -> None:
     for spec, guard in _GUARDS.items():
         module, _, name = spec.partition(":")
         importer.after(module, partial(watch, name, guard))
+    importer.after("aiohttp.resolver", _look_up_through_python)
+
+
+def _look_up_through_python(resolver: Any) -> None:
+    """With aiodns installed, aiohttp would look a name up from C, and so miss the recipe's `hosts`."""
+    resolver.DefaultResolver = resolver.ThreadedResolver

@@ -21,9 +21,11 @@ from types import FrameType
 from typing import Any
 from weakref import WeakSet
 
+from msgspec.structs import replace
+
 from .audit import listen
 from .importing import is_library, is_ours, is_users
-from .messages import LOOPBACK, Effect, EffectKind, ReplayRules
+from .messages import LOOPBACK, Effect, EffectKind, ReplayRules, is_allowed, spelt
 from .running import works_for_a_function
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -55,6 +57,9 @@ _OPENS = re.compile(
     r"(?:^|_)(?:conn|connect|connection|session|engine|client|cursor|pool|logger)\Z"
     r"|^(?:get_|open_)?db\Z"
 )
+_HTTP_PORTS = (80, 443, 8080, 8443)
+# httpx connects through anyio, and aiohttp through aiohappyeyeballs.
+_HTTP_CLIENTS = ("http", "urllib3", "httpcore", "httpcore2", "anyio", "aiohttp", "aiohappyeyeballs")
 _CACHE_VARIABLES = ("XDG_CACHE_HOME", "HF_HOME", "TORCH_HOME", "TIKTOKEN_CACHE_DIR")
 
 
@@ -94,14 +99,14 @@ class Fence:
                 (shutil.rmtree if path.is_dir() else os.remove)(path)
         return list(dict.fromkeys(effects))
 
-    def connection(self, host: str, port: int | str | None) -> None:
+    def connection(self, host: str, port: int | str | None, *, is_http: bool = False) -> None:
         """Each of these three raises unless the effect may happen."""
         if host in LOOPBACK and port in self._ports:
             return
-        names = LOOPBACK if host in LOOPBACK else (host, *sorted(self._names_of[host]))
-        spellings = [*names, *(_address(name, port) for name in names)]
-        if not any(fnmatchcase(s, a) for s in spellings for a in self._allowed["connections"]):
-            self._stop("connections", _address(host, port))
+        names = sorted(self._names_of[host] - {host})
+        if not is_allowed([host, *names], port, self._allowed["connections"]):
+            # `hosts` goes by the name that the app wrote.
+            self._stop("connections", spelt(names[0] if is_http and names else host, port), is_http)
 
     def file(self, path: Path) -> None:
         """`path` is resolved."""
@@ -110,8 +115,8 @@ class Fence:
 
     def program(self, program: str) -> None:
         name = re.sub(r"(?i)(?<=^python)[\d.]+|\.exe\Z", "", Path(program).name)
-        is_allowed = not {name, program}.isdisjoint(self._allowed["programs"])
-        if not (is_allowed or (name != "python" and self._is_housekeeping(None))):
+        is_listed = not {name, program}.isdisjoint(self._allowed["programs"])
+        if not (is_listed or (name != "python" and self._is_housekeeping(None))):
             self._stop("programs", name)
 
     def is_free(self, path: Path) -> bool:
@@ -164,7 +169,7 @@ class Fence:
         elif event == "socket.getaddrinfo":
             host = arguments[0].decode() if isinstance(arguments[0], bytes) else arguments[0]
             if host not in self._own_names:
-                self.connection(host, arguments[1])
+                self.connection(host, arguments[1], is_http=_is_http(arguments[1]))
         elif event == "socket.gethostbyname":
             hosts = [allowed.rpartition(":")[0] for allowed in self._allowed["connections"]]
             if arguments[0] not in (*self._own_names, *hosts):
@@ -174,7 +179,7 @@ class Fence:
             if address is None or self._is_own(address):
                 return
             if isinstance(address, tuple):
-                self.connection(*address[:2])
+                self.connection(*address[:2], is_http=_is_http(address[1]))
             else:
                 self.connection(os.fsdecode(address), None)
 
@@ -222,10 +227,11 @@ class Fence:
         package = re.split("[.:]", self._app)[0]  # It may be installed.
         return is_users(frame.f_code.co_filename) or _module_of(frame).split(".")[0] == package
 
-    def _stop(self, kind: EffectKind, target: str) -> None:
+    def _stop(self, kind: EffectKind, target: str, is_http: bool = False) -> None:
         if effect := self._effect(kind, target):
-            self._effects.append(effect)
-            raise PermissionError(f"llmgate-nb: the recipe's `allow.{kind}` does not list {target}")
+            self._effects.append(replace(effect, is_http=is_http))
+            key = "hosts" if is_http else f"allow.{kind}"
+            raise PermissionError(f"llmgate-nb: the recipe's `{key}` does not list {target}")
 
     def _effect(self, kind: EffectKind, target: str) -> Effect | None:
         """None if it is the work of one of the recipe's `functions`."""
@@ -235,7 +241,8 @@ class Fence:
         if works_for_a_function(is_librarys_thread=not (frames or is_pools)):
             return None
         names = (f"{_module_of(f)}:{f.f_code.co_qualname}" for f in frames if _can_be_listed(f))
-        listable = (name for name in names if name != self._app)
+        # The function that starts an MCP server gives the app a connection to it, and no value.
+        listable = (name for name in names if name != self._app and "mcp" not in _packages())
         line = f"{frames[0].f_code.co_filename}:{frames[0].f_lineno}" if frames else ""
         target = target.encode(errors="backslashreplace").decode()
         return Effect(kind, target, next(listable, ""), line)
@@ -250,6 +257,15 @@ def _frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+def _packages() -> set[str]:
+    return {_module_of(frame).partition(".")[0] for frame in _frames()}
+
+
+def _is_http(port: Any) -> bool:
+    """An async client looks a name up in another thread, where only the port can tell."""
+    return port in _HTTP_PORTS or not _packages().isdisjoint(_HTTP_CLIENTS)
+
+
 def _can_be_listed(frame: FrameType) -> bool:
     """Whether its function would do under `functions`. One that hands out a connection would not."""
     code = frame.f_code
@@ -261,12 +277,6 @@ def _can_be_listed(frame: FrameType) -> bool:
 
 def _module_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
-
-
-def _address(host: str, port: int | str | None) -> str:
-    if not port:
-        return host
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _entry(name: Any, folder: int | None) -> Path | None:

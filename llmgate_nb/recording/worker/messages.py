@@ -1,8 +1,9 @@
 """What the app's process and its parent tell each other, as lines of JSON on two pipes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from threading import Lock
 from typing import IO, Any, Literal
 
@@ -20,6 +21,8 @@ VERBS: dict[EffectKind, str] = {
     "programs": "start",
 }
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
+PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+STOPPED = "it was stopped before an effect"
 Access = Literal["read", "write", "either"]
 
 
@@ -30,6 +33,7 @@ class Effect(Struct, frozen=True):
     target: str
     function: str  # The app's own function that did it, as `module:name`, if one could be listed.
     line: str  # Such as orders.py:12.
+    is_http: bool = False  # A connection that `hosts` could record.
 
 
 class Opened(Struct, frozen=True, array_like=True):
@@ -46,6 +50,7 @@ class Attempt(Struct, omit_defaults=True):
     answer: dict[str, Any] | None = None
     problem: str = ""
     details: list[str] = []
+    printed: list[str] = []  # The end of what it wrote to standard error, if `details` lacks that.
     fatal: bool = False  # The app hung or died, or cannot be recorded as it is.
     effects: list[Effect] = []
     opened: list[Opened] = []
@@ -60,6 +65,7 @@ class ReplayRules(Struct):
     functions: list[str]
     allowed: dict[EffectKind, list[str]]  # Paths are absolute.
     sorts_folders: bool
+    hides_proxy: bool  # From Python's own clients, whose connections are then watched one by one.
 
 
 class _Message(Struct, tag=True):
@@ -154,3 +160,16 @@ class Channel:
 
 def hung(seconds: float) -> str:
     return f"it gave no answer within the `timeout` of {seconds:g} s"
+
+
+def spelt(host: str, port: int | str | None) -> str:
+    if not port:
+        return host
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_allowed(names: Iterable[str], port: int | str | None, allowed: list[str]) -> bool:
+    """Whether a recipe's `allow.connections` has the host that goes by these names."""
+    every = [each for name in names for each in (LOOPBACK if name in LOOPBACK else [name])]
+    spellings = [*every, *(spelt(name, port) for name in every)]
+    return any(fnmatchcase(spelling, entry) for spelling in spellings for entry in allowed)

@@ -159,7 +159,7 @@ def test_a_command_that_sends_todays_date_is_refused(bot):
     recipe(suggested(bot.said, "ignore"), command=[sys.executable, "bot.py"])
     assert bot.record() == (0, 0)
     assert bot.gate("--jobs", 2) == 0
-    assert "a `command` cannot be kept from opening other connections" in bot.said
+    assert "a `command` is kept from other hosts only where it follows the proxy" in bot.said
 
 
 def test_a_shuffle_is_named_and_the_order_of_a_set_does_not_vary(bot):

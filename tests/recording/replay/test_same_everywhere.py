@@ -128,7 +128,7 @@ def test_a_setting_in_the_shell_is_named_with_the_line_that_fixes_it(bot, monkey
     app("dict(os.environ), os.getenv('HOME'); return chat(case.input, os.getenv('STYLE', 'plain'))")
     assert bot.record() == (0, 3)
     assert "the app took STYLE from your shell, which CI will lack" in bot.said
-    assert 'put `env: {STYLE: "very fancy"}` under `replay`' in bot.said
+    assert "put `env: {STYLE: 'very fancy'}` under `replay`" in bot.said
     recipe({"env": {"STYLE": "very fancy"}})
     assert (bot.record(), "STYLE" in bot.said) == ((0, 0), False)
     monkeypatch.delenv("STYLE")

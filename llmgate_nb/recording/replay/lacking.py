@@ -1,0 +1,133 @@
+"""What a recipe lacks for its app to be replayed, as one list that is ready to paste."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ...common.errors import DetailedError, some
+from ...common.files import relative
+from ...common.secrets import mask
+from ..project_files import project_top
+from ..providers import TOKENIZER_HOST, is_telemetry
+from ..recipe import Recipe
+from ..runner import Played, when
+from ..stamp import record_command
+from ..worker.messages import VERBS, Effect
+
+_MOST_EFFECTS = 10
+
+
+class RecipeLacks(DetailedError):
+    """`keys` are those to put under `replay`, each with its whole value. `after` follows their list."""
+
+    def __init__(
+        self, error: DetailedError, keys: Mapping[str, Any], after: Iterable[str] = ()
+    ) -> None:
+        self._error, self._keys, self._after = error, keys, list(after)
+        lines = [f"  {key}: {as_yaml(value)}" for key, value in keys.items()]
+        listed = ["Put this under `replay` in the recipe:", *lines] if lines else []
+        super().__init__(mask(str(error)), map(mask, [*error.details, *listed, *self._after]))
+
+    def and_also(self, keys: Mapping[str, Any]) -> "RecipeLacks":
+        return RecipeLacks(self._error, {**self._keys, **keys}, self._after)
+
+
+def require_no_effects(recipe: Recipe, run: Iterable[Played]) -> None:
+    """After a request with no stored reply, what the app does is only its way of failing."""
+    found: dict[tuple[str, str], tuple[Effect, Played]] = {}
+    effects: list[Effect] = []
+    for played in run:
+        if not (played.traffic.missed or played.traffic.outdated):
+            effects += played.attempt.effects
+            for effect in played.attempt.effects:
+                found.setdefault((effect.kind, effect.target), (effect, played))
+    if not found:
+        return
+    details = [
+        f"It tried to {_deed(effect)} {when(played)}{_place(effect)}."
+        for effect, played in list(found.values())[:_MOST_EFFECTS]
+    ]
+    deeds = some((_deed(effect) for effect, _ in found.values()), 3)
+    problem = f"the app was stopped before it could {deeds}, since a replay would do that again each time."
+    if others := [effect for effect in effects if not effect.target.startswith(TOKENIZER_HOST)]:
+        raise RecipeLacks(DetailedError(problem, details), *_keys_for(recipe, others))
+    advice = (
+        f"That is a tokenizer. Run this, and commit what it downloads: {record_command(recipe)}"
+    )
+    raise RecipeLacks(DetailedError(problem, [*details, advice]), {})
+
+
+def _keys_for(recipe: Recipe, effects: list[Effect]) -> tuple[dict[str, Any], list[str]]:
+    """The likeliest key for each effect, and then the other ways."""
+    replay, keys, after = recipe.replay, dict[str, Any](), []
+    http = [effect for effect in effects if effect.is_http]
+    hosts = [re.sub(r":(?:80|443)\Z", "", effect.target) for effect in http]
+    listable = [effect for effect in effects if effect.function and not effect.is_http]
+    for key, new in {
+        "hosts": [host for host in hosts if not is_telemetry(host)],
+        "mute": list(filter(is_telemetry, hosts)),
+        "functions": [effect.function for effect in listable],
+    }.items():
+        if new:
+            keys[key] = _added(getattr(replay, key), new)
+    if rest := [effect for effect in effects if not (effect.function or effect.is_http)]:
+        keys["allow"] = _allowing(recipe, rest)
+    if "hosts" in keys or "functions" in keys:
+        after.append(
+            "What is under `hosts` or `functions` is then real in a live run, and stored for the gate."
+        )
+        after.append("To let it happen in every run instead, gates too:")
+        after.append(f"  allow: {as_yaml(_allowing(recipe, effects))}")
+    return keys, after
+
+
+def _deed(effect: Effect) -> str:
+    target = relative(effect.target) if effect.kind == "files" else effect.target
+    return f"{VERBS[effect.kind]} {target}"
+
+
+def _place(effect: Effect) -> str:
+    return f", at {relative(effect.line)}" if effect.line else ""
+
+
+def _allowing(recipe: Recipe, effects: list[Effect]) -> dict[str, list[str]]:
+    """The recipe's `allow` with these added."""
+    keys: dict[str, list[str]] = {}
+    for kind in VERBS:
+        new = [effect.target for effect in effects if effect.kind == kind]
+        new = _as_the_recipe_names_them(new, recipe) if kind == "files" else new
+        if listed := _added(getattr(recipe.replay.allow, kind), new):
+            keys[kind] = listed
+    return keys
+
+
+def _as_the_recipe_names_them(files: list[str], recipe: Recipe) -> list[str]:
+    """Several files in one folder of the project, such as one for each case, go by that folder."""
+    top, names = project_top(recipe), []
+    siblings = Counter(Path(file).parent for file in files)
+    for path in map(Path, files):
+        is_folder = siblings[path.parent] > 1 and top in path.parent.parents
+        path = path.parent if is_folder else path
+        if path.is_relative_to(top):
+            names.append(relative(path, recipe.folder.resolve()) + ("/" if is_folder else ""))
+        elif path.is_relative_to(home := Path.home().resolve()):
+            names.append(f"~/{path.relative_to(home).as_posix()}")
+        else:
+            names.append(path.as_posix())
+    return names
+
+
+def _added(listed: Iterable[str], new: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys([*listed, *new]))
+
+
+def as_yaml(value: Any) -> str:
+    """On one line, to be pasted into a recipe."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key}: {as_yaml(item)}' for key, item in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_yaml, value))}]"
+    is_plain = re.fullmatch(r"[\w./~-]+(?::[A-Za-z_][\w.]*)?", value)
+    return str(value) if is_plain else "'{}'".format(value.replace("'", "''"))
