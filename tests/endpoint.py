@@ -31,9 +31,13 @@ class Endpoint(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self):
+    def __init__(self, context=None):
+        """With a TLS context, it is at https://localhost."""
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        if context:
+            self.socket = context.wrap_socket(self.socket, True, do_handshake_on_connect=False)
+            self.url = f"https://localhost:{self.server_port}/v1"
         self.requests = []
         self.headers = []
         self.paths = []
@@ -60,7 +64,7 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self):
-        with suppress(ConnectionError):
+        with suppress(OSError):
             super().handle()
 
     def do_POST(self):
@@ -82,7 +86,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data)
 
-    do_GET = do_POST
+    do_GET = do_DELETE = do_POST
 
     def log_message(self, *arguments):
         pass

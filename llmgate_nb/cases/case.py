@@ -47,6 +47,8 @@ TEXT_ROLES = tuple(name for name, role in ROLES.items() if role.holds not in ("n
 QUESTION_ROLES = tuple(name for name in TEXT_ROLES if ROLES[name].set_by != "app")
 # With several samples of each input, `record` puts the input's id in this column.
 SAMPLE_OF = "sample_of"
+# In a case of several turns, the app gets the earlier ones in this column.
+HISTORY = "history"
 
 _FIGURE = re.compile(r"[-\d\s.,%$€£¥]*|=.*")
 _TOTAL = re.compile(
@@ -86,6 +88,12 @@ class Case(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     group: str | None = None
     extra: dict[str, Any] = {}
     expects_null: bool = False
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """The earlier turns as chat messages, when the app is asked a case of several turns."""
+        cell = self.get(HISTORY)
+        return cell if isinstance(cell, list) else []
 
     def get(self, column: str) -> Any:
         """The cell of a column, named in any letter case; None if the case has none."""

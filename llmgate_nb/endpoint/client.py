@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ..cases.conversation import Text, UnknownShape, read_reply
@@ -69,12 +69,13 @@ class Client:
         timeout: float,
         retries: int,
         may_retry: Callable[[], bool],
+        variables: Mapping[str, str] = os.environ,
     ) -> None:
         with needs("endpoint"):
             import openai
         self._model = model
-        self._key = os.environ.get(api_key_env, "").strip()
-        base_url = base_url or os.environ.get("OPENAI_BASE_URL") or None
+        self._key = variables.get(api_key_env, "").strip()
+        base_url = base_url or variables.get("OPENAI_BASE_URL") or None
         if not self._key and base_url is None:
             raise EndpointUnusable(
                 f"set {api_key_env}, or give the base_url of a server that needs no key"

@@ -20,7 +20,7 @@ from .processes import Process, end_group, start_group
 from .project_files import project_top
 from .recipe import Recipe
 from .worker.importing import is_ours
-from .worker.messages import Ask, Attempt, Called, Channel, Done, ReplayRules, Start, hung
+from .worker.messages import Ask, Attempt, Called, Chance, Channel, Done, ReplayRules, Start, hung
 
 _LEAST_TIME_TO_IMPORT = 60
 _GRACE = 1  # An async app is cancelled at its limit, which gives a better traceback.
@@ -48,6 +48,7 @@ class FunctionApp:
         self._environment, self._on_call = environment, on_call
         self._numbers, self._starting = count(1), Lock()
         self._worker: _Worker | None = None
+        self.chance: Chance | None = None  # For the next start, or for the next case.
 
     @property
     def process(self) -> Process | None:
@@ -64,14 +65,16 @@ class FunctionApp:
             self.stop()
             self._worker = _Worker(self._folder, self._environment, self._on_call)
             limit = max(self._start.timeout, _LEAST_TIME_TO_IMPORT)
-            attempt = self._worker.ask(self._start, limit if self._start.replay else None)
+            start, self.chance = replace(self._start, chance=self.chance), None
+            attempt = self._worker.ask(start, limit if self._start.replay else None)
             if attempt.problem:
                 self.stop()
             return attempt
 
     def ask(self, case: Case) -> Attempt:
         assert self._worker
-        ask = Ask(next(self._numbers), replace(case, id=str(case.id)), self._environment.get("TZ"))
+        zone, chance, self.chance = self._environment.get("TZ"), self.chance, None
+        ask = Ask(next(self._numbers), replace(case, id=str(case.id)), zone, chance)
         attempt = self._worker.ask(ask, self._start.timeout if self._start.replay else None)
         if attempt.fatal and self._start.replay:
             self.stop()  # What is left of the case must not reach the next.

@@ -13,6 +13,7 @@ from ..endpoint.client import CUT_PROMPT_ADVICE, Client, EndpointUnusable, promp
 from .apps import InProcess, Unusable
 from .recipe import Recipe
 from .rows import REPLY_COLUMNS
+from .user_turns import plan_of
 
 
 def prompted(recipe: Recipe, inputs: Sequence[Case]) -> InProcess:
@@ -37,12 +38,15 @@ def prompted(recipe: Recipe, inputs: Sequence[Case]) -> InProcess:
         may_retry=lambda: True,
     )
 
+    with_turns = {case.id for case in inputs if plan_of(case, recipe)}
+
     def ask(case: Case) -> Row:
         prompt = filled(template, lambda slot: _text(case, slot))
-        messages = [chat_message("user", prompt)]
+        earlier = case.history if case.id in with_turns else []
+        messages = [*earlier, chat_message("user", prompt)]
         if "input" not in slots and case.input is not None:
             asked = as_chat_list(case.input) or [chat_message("user", as_text(case.input))]
-            messages = [chat_message("system", prompt), *asked]
+            messages = [chat_message("system", prompt), *earlier, *asked]
         try:
             reply = client.chat(
                 messages, ({"tools": case.tools} if case.tools else {}) | keys.options

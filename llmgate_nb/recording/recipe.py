@@ -1,6 +1,5 @@
 """NAME.record.yaml: how to run the app, and which files shape its outputs."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal, NamedTuple
@@ -16,12 +15,29 @@ from ..common.errors import FieldError, LlmgateError, nearest
 from ..common.files import relative
 from ..common.spec import Spec, Word
 from .replay_keys import ReplayKeys
-from .variant_keys import VariantKeys, require_fitting, require_no_secret
+from .variant_keys import VariantKeys, require_fitting, require_no_secret, require_variables
 
 FORMAT: Final = 1
 WAYS = ("function", "command", "url", "prompt")
 _ONLY_WITH = {"model": "prompt", "base_url": "prompt", "options": "prompt", "headers_env": "url"}
 OneOrMoreWords = Word | Annotated[list[Word], Meta(min_length=1)]
+
+
+class UserKeys(Spec, frozen=True, kw_only=True):
+    model: Annotated[Word, doc("A model on an OpenAI-compatible endpoint.")]
+    max_turns: Annotated[
+        int, doc("The most messages that it writes on one case.", ge=1, le=200)
+    ] = 8
+    base_url: Annotated[Word | None, doc("Its address. Default: OPENAI_BASE_URL, or OpenAI.")] = (
+        None
+    )
+    api_key_env: Annotated[Word, doc("The variable that holds its key.")] = "OPENAI_API_KEY"
+    options: Annotated[dict[str, Any], doc("More of the request's body.")] = {}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_no_secret(base_url=self.base_url, options=self.options)
+        require_variables(api_key_env=[self.api_key_env])
 
 
 class RecipeKeys(Spec, frozen=True, kw_only=True):
@@ -64,10 +80,13 @@ class RecipeKeys(Spec, frozen=True, kw_only=True):
     options: Annotated[
         dict[str, Any], doc("More of the request's body, such as {temperature: 0}.")
     ] = {}
+    user: Annotated[
+        UserKeys | None, doc("A model that plays the user, towards each input's `goal`.")
+    ] = None
     timeout: Annotated[
         float,
         doc(
-            "Seconds for one case. A sync function has this limit only with `replay`.",
+            "Seconds for one case, or for each of its turns. A sync function has this limit only with `replay`.",
             gt=0,
             le=86_400,
         ),
@@ -101,12 +120,7 @@ class RecipeKeys(Spec, frozen=True, kw_only=True):
         if self.replay and self.replay.functions and self.command:
             raise FieldError("replay", "has `functions`, which need the app as a `function`")
         require_no_secret(url=self.url, base_url=self.base_url, options=self.options)
-        variables = {"api_key_env": [self.api_key_env], "headers_env": [*self.headers_env.values()]}
-        for key, names in variables.items():
-            if not all(re.fullmatch(r"[A-Z_][A-Z0-9_]*", name) for name in names):
-                raise FieldError(
-                    key, "takes the NAME of an environment variable, not the secret itself"
-                )
+        require_variables(api_key_env=[self.api_key_env], headers_env=self.headers_env.values())
 
 
 class Recipe(NamedTuple):

@@ -17,6 +17,7 @@ from .environment import Environment
 from .function_app import FunctionApp
 from .journal import Entry, Journal, journal_of
 from .kept_rows import NO_ROWS, kept_rows, question_hash
+from .model_as_user import ModelAsUser
 from .prompt import prompted
 from .recipe import Recipe
 from .replay.calls import STARTUP
@@ -141,7 +142,8 @@ def _run(
 
         # The SDK retries a model's calls itself, and heeds Retry-After.
         retries = 0 if keys.prompt else keys.retries
-        lanes = [PlainLane(app, secrets) for app in each]
+        user = ModelAsUser(recipe, environment.users).next_turn
+        lanes = [PlainLane(app, recipe, secrets, user) for app in each]
         run = Runner(lanes, retries, go_on, is_live=True).run(waiting)
     if (startup := run.pop(STARTUP, None)) and startup.attempt.problem:
         raise crash_error(startup)

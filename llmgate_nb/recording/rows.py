@@ -4,15 +4,22 @@ from msgspec.structs import replace
 
 from ..cases.case import ROLES, SAMPLE_OF, Case, to_row
 from ..cases.columns import fold
-from ..cases.conversation import CALLS_ARE_GIVEN, MODEL_OUTPUTS, call_columns, failure
+from ..cases.conversation import (
+    CACHE_COLUMNS,
+    CALLS_ARE_GIVEN,
+    MODEL_OUTPUTS,
+    call_columns,
+    failure,
+)
 from ..cases.variants import VARIANT
 from ..common.errors import LlmgateError, some
 from ..common.jsontext import Row, as_data, as_text, clip
 from .recipe import WAYS, Recipe
+from .user_turns import with_inputs
 
 REPLY_COLUMNS = ("model", "finish_reason", "input_tokens", "output_tokens")
 # An input may bring these from an earlier recording.
-MEASURED = ("latency_ms", *REPLY_COLUMNS, "error", MODEL_OUTPUTS)
+MEASURED = ("latency_ms", *REPLY_COLUMNS, *CACHE_COLUMNS, "error", MODEL_OUTPUTS)
 # The app's answer cannot change what it was asked, or what it is held against.
 _GIVEN = (*(name for name, role in ROLES.items() if role.set_by == "inputs"), SAMPLE_OF)
 _HIDDEN = {name: None for name, role in ROLES.items() if role.hidden_from_app}
@@ -27,6 +34,7 @@ def cases_to_ask(recipe: Recipe) -> list[Case]:
     inputs = recipe.inputs()
     if any(case.output is not None for case in inputs):
         inputs = list(map(_unanswered, inputs))
+    inputs = with_inputs(inputs, recipe)
     if recipe.keys.samples == 1:
         return inputs
     return [

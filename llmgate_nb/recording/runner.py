@@ -18,10 +18,12 @@ from ..common.errors import DetailedError, LlmgateError
 from ..common.jsontext import clip, leaves
 from ..common.secrets import Secrets, key_problem, mask
 from .apps import App, Unusable
+from .recipe import Recipe
 from .replay.bad_replies import excerpt
 from .replay.bodies import text_of
 from .replay.calls import STARTUP, Traffic
-from .rows import seen_by_app, usable_answer
+from .rows import usable_answer
+from .turns import NextTurn, ask_each_turn
 from .worker.messages import Attempt
 
 _PAUSE = 0.2
@@ -147,8 +149,8 @@ class Runner:
 class PlainLane:
     """For a recipe with no `replay`: the app reaches its services by itself, and no call is stored."""
 
-    def __init__(self, app: App, secrets: Secrets) -> None:
-        self._app, self._secrets = app, secrets
+    def __init__(self, app: App, recipe: Recipe, secrets: Secrets, user: NextTurn) -> None:
+        self._app, self._recipe, self._secrets, self._user = app, recipe, secrets, user
 
     def start(self) -> Played | None:
         attempt = self._app.start()
@@ -156,7 +158,7 @@ class PlainLane:
 
     def play(self, case: Case) -> Played:
         start = time.perf_counter()
-        attempt = self._app.ask(seen_by_app(case))
+        attempt = ask_each_turn(self._app.ask, case, self._recipe, self._user)
         return self._played(case, attempt, round(1000 * (time.perf_counter() - start)))
 
     def close(self, *, gently: bool) -> None:

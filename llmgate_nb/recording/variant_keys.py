@@ -1,7 +1,7 @@
 """The keys under a recipe's `variants`, and which of them suit which kind of app."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 from ..checks.base import doc
@@ -29,10 +29,7 @@ class VariantKeys(Spec, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_no_secret(base_url=self.base_url, options=self.options)
-        if self.api_key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
-            raise FieldError(
-                "api_key_env", "takes the NAME of an environment variable, not the secret itself"
-            )
+        require_variables(api_key_env=filter(None, [self.api_key_env]))
         for name, value in self.env.items():
             if not re.fullmatch(r"(?a)[A-Za-z_]\w*", name):
                 raise FieldError("env", "takes the names of environment variables as its keys")
@@ -53,6 +50,14 @@ def require_no_secret(**keys: str | dict[str, Any] | None) -> None:
             raise FieldError(
                 key,
                 f"holds a credential, which would be committed; name its variable in `{variable}`",
+            )
+
+
+def require_variables(**keys: Iterable[str]) -> None:
+    for key, names in keys.items():
+        if not all(re.fullmatch(r"[A-Z_][A-Z0-9_]*", name) for name in names):
+            raise FieldError(
+                key, "takes the NAME of an environment variable, not the secret itself"
             )
 
 

@@ -46,10 +46,12 @@ from .tool_names import name_fits, names_overlap
 from .tools import ToolDefinition, read_tools, tool_for
 from .usage import CACHE_COLUMNS, Usage, usage_of
 from .write import (
+    answer_as_chat,
     as_chat_list,
     chat_message,
     chat_messages,
     chat_reply,
+    spoken,
     transcript,
     transcript_has_changed,
 )

@@ -76,8 +76,11 @@ def chat_reply(text: str | None, refusal: str | None, calls: dict[str, Any]) -> 
     return [chat_message("assistant", text) | beside] if beside else text
 
 
-def chat_messages(turns: Iterable[Turn]) -> list[dict[str, Any]]:
-    """The turns in the shape of OpenAI's chat API. Reasoning and attachments are left out."""
+def chat_messages(turns: Iterable[Turn], *, with_ids: bool = False) -> list[dict[str, Any]]:
+    """The turns in the shape of OpenAI's chat API. Reasoning and attachments are left out.
+
+    `with_ids` gives each result the id of its call, without which a provider refuses it.
+    """
     messages = []
     for turn in turns:
         texts = [part.text for part in turn.parts if isinstance(part, Text)]
@@ -91,13 +94,33 @@ def chat_messages(turns: Iterable[Turn]) -> list[dict[str, Any]]:
             message["refusal"] = turn.refusal or _FILTERED
         if texts or turn.calls or not turn.results:
             messages.append(message)
-        messages += map(_chat_result, turn.results)
+        messages += (_chat_result(result, with_ids) for result in turn.results)
     return messages
 
 
-def _chat_result(result: Result) -> dict[str, Any]:
+def _chat_result(result: Result, with_id: bool) -> dict[str, Any]:
     message = chat_message("tool", as_text(result.content))
+    if with_id and result.call_id:
+        message["tool_call_id"] = result.call_id
     return message | {"is_error": True} if result.is_error else message
+
+
+def answer_as_chat(output: Any) -> list[dict[str, Any]]:
+    """What the app said and did in one turn. It may have given the whole conversation back."""
+    conversation = read(output)
+    if conversation is None:
+        return [chat_message("assistant", as_text(output))]
+    turns = conversation.turns
+    start = max((n + 1 for n, turn in enumerate(turns) if turn.is_from_user), default=0)
+    if not (own := [turn for turn in turns[start:] if turn.role != "system"]):
+        raise LlmgateError("the app gave messages, but none that answers the user's last")
+    return chat_messages(own, with_ids=True)
+
+
+def spoken(messages: list[dict[str, Any]]) -> str:
+    """What a user has seen of a conversation, which is no tool call and no result."""
+    said = (each for each in messages if each["role"] != "tool" and each["content"])
+    return "\n\n".join(f"{each['role']}: {each['content']}" for each in said)
 
 
 def _chat_call(call: Call) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """A call: one request that the app made to a service or a function, and the reply that it got."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Annotated, Any, NamedTuple
 
@@ -34,6 +34,8 @@ class Incoming(NamedTuple):
     query: str
     headers: dict[str, str]  # Their names are in lower case.
     content: bytes
+    port: int = 0  # The app's end of the connection.
+    sender: str = ""
 
 
 class Outgoing(NamedTuple):
@@ -82,7 +84,8 @@ class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
     overlaps: int = 0  # How many of the replies before it came while it was under way.
     usage: Usage | None = None
     origin: str = ""  # The server that answered, if a variable overrode the recipe's address.
-    # An equal request of this case was waiting at the same time, so either could get either reply.
+    sender: str = ""  # The task that sent it, if another sent an equal request. See senders.py.
+    # An equal request with no other sender was waiting at the same time, so either could get either reply.
     raced: bool = False
     # One of `functions` was running. If that made the request, no replay will.
     during_function: bool = False
@@ -103,6 +106,7 @@ class CaseCalls(Struct, frozen=True, omit_defaults=True):
     calls: list[Call] = []  # In the order in which the app got the replies.
     earlier: list[EarlierAnswer] = []
     zone: str = ""  # The time zone of the machine that ran it live, unless that was UTC.
+    ids: dict[str, str] = {}  # Those that the app drew, and a replay draws again. See drawn_ids.py.
 
 
 class Missed(NamedTuple):
@@ -117,6 +121,7 @@ class Traffic(NamedTuple):
 
     began: Time | None = None
     zone: str = ""
+    ids: Mapping[str, str] = {}
     calls: Sequence[Call] = ()
     missed: Sequence[Missed] = ()
     unused: Sequence[Call] = ()  # Stored calls that the app did not make.

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Final
+from typing import Annotated, Final
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from ...common.errors import LlmgateError
 from ...common.files import read_text, write_atomically
@@ -28,6 +28,7 @@ class _Start(Struct, omit_defaults=True):
     start: str  # The case.
     at: Time | None
     zone: str = ""
+    ids: dict[str, Annotated[str, Meta(pattern="^[0-9a-f]{32}$")]] = {}
 
 
 class _Earlier(Struct, omit_defaults=True):
@@ -44,7 +45,7 @@ def write_calls(path: Path, cases: Iterable[CaseCalls]) -> None:
     packer, lines = Packer(), [encode(_Head(FORMAT))]
     for case in cases:
         earlier = (_Earlier(case.case, each.answer, each.accepted) for each in case.earlier)
-        for item in (_Start(case.case, case.began, case.zone), *case.calls, *earlier):
+        for item in (_Start(case.case, case.began, case.zone, case.ids), *case.calls, *earlier):
             line = _packed(msgspec.to_builtins(item), packer)
             lines += (encode({"part": n, "is": part}) for n, part in packer.new_parts().items())
             lines.append(encode(line))
@@ -111,7 +112,9 @@ def _by_case(items: Iterable[_Line]) -> dict[str, CaseCalls]:
             calls.setdefault(item.case, []).append(item if item.at else with_upload_as_text(item))
     starts |= {name: _Start(name, None) for name in calls if name not in starts}
     return {
-        name: CaseCalls(name, start.at, calls.get(name, []), earlier.get(name, []), start.zone)
+        name: CaseCalls(
+            name, start.at, calls.get(name, []), earlier.get(name, []), start.zone, start.ids
+        )
         for name, start in starts.items()
     }
 

@@ -88,7 +88,8 @@ def _pairs(old: Calls, new: Calls) -> Iterator[tuple[str, list[Call], list[Call]
 def _vanished(old: list[Call], new: list[Call], prompts: set[str]) -> list[Request]:
     """A request that was edited has not vanished, nor has a turn that an agent no longer needs."""
     before, now = (
-        [call.request for call in side if not call.during_function] for side in (old, new)
+        [call.request for call in side if not (call.during_function or call.request.is_users_turn)]
+        for side in (old, new)
     )
     gone, added = _without(before, now), _without(now, before)
     if not (gone and added):  # It makes no other request, so chance has no part.

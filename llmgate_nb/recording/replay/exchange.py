@@ -1,9 +1,11 @@
 """The requests of one case, and the replies that they get."""
 
-from collections import defaultdict, deque
+import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -32,6 +34,7 @@ from .calls import (
 from .matching import Ignoring, request_of
 from .old_objects import OldObjects, drawn_ids
 from .pace import STEP, Pace
+from .senders import own_call, without_needless_senders
 
 if TYPE_CHECKING:
     from .live import Live
@@ -64,9 +67,11 @@ class Shared(NamedTuple):
 
 @dataclass(eq=False)
 class _InFlight:
-    """A request that was forwarded, and has no reply yet."""
+    """A request that was forwarded, and whose reply the app has not got yet."""
 
     is_awaited: Callable[[], bool]
+    sender: str
+    reply: asyncio.Future[Forwarded] = field(default_factory=asyncio.Future)
     raced: bool = False  # The app was waiting for an equal request at the same time.
     retried: bool = False  # The app gave up on it, and sent it again.
 
@@ -92,7 +97,7 @@ class Exchange:
     ) -> None:
         self._case, self._shared, self._secrets, self._pace = case, shared, secrets, pace
         self._live = shared.live if is_live else None
-        self._stored: defaultdict[bytes, deque[Call]] = defaultdict(deque)
+        self._stored: defaultdict[bytes, list[Call]] = defaultdict(list)
         for call in stored:
             self._stored[shared.ignoring.key(call.request)].append(call)
         self._given: list[Call] = []
@@ -118,7 +123,7 @@ class Exchange:
         kept = [call for each in self._failures.values() for call in each.calls if with_failures]
         left_out = self._failed - set(map(id, kept))
         calls = [call for call in self._given if id(call) not in left_out]
-        unused = self.unused()
+        calls, unused = without_needless_senders(calls, self._shared.ignoring.key), self.unused()
         if self._is_mixed_up:  # The next run must make its own objects.
             calls, unused = (
                 [c for c in each if is_read_only(c.request)] for each in (calls, unused)
@@ -154,12 +159,12 @@ class Exchange:
     async def answer(
         self, incoming: Incoming, is_awaited: Callable[[], bool], forward: Forward | None = None
     ) -> Outgoing:
-        """`forward` is given for a function. A service's is the live run's."""
+        """`forward` is given for a function and for a user's turn. A service's is the live run's."""
         request = request_of(incoming, self._secrets)
         key, live = self._shared.ignoring.key(request), self._live
         credentials = sorted(credentials_in(incoming.headers))
-        if not self._outdated and (call := self._take(key, request, credentials)):
-            return await self._give_stored(key, call, request, credentials)
+        if not self._outdated and (call := self._take(key, request, credentials, incoming.sender)):
+            return await self._give_stored(key, call, request, credentials, incoming.sender)
         if live is None:
             lacking = {name for call in self._stored[key] for name in _required(call)}
             self._missed.append(Missed(request, sorted(lacking - {*credentials})))
@@ -179,10 +184,13 @@ class Exchange:
             return refusal("this case must be run afresh")
         return await self._give_new(live, key, incoming, request, is_awaited, forward)
 
-    def _take(self, key: bytes, request: Request, credentials: list[str]) -> Call | None:
+    def _take(
+        self, key: bytes, request: Request, credentials: list[str], sender: str
+    ) -> Call | None:
         shared = self._shared
         if calls := self._stored[key]:
-            return calls.popleft() if _required(calls[0]) <= {*credentials} else None
+            place = own_call(calls, sender)
+            return calls.pop(place) if _required(calls[place]) <= {*credentials} else None
         if key in shared.embeddings and builds_an_index(request, self._case):
             return replace(
                 shared.embeddings[key], case=self._case.id, at=self._pace.time, overlaps=0
@@ -192,11 +200,11 @@ class Exchange:
             if is_old and format_1.is_same_request(
                 calls[0].request, request, shared.ignoring, self._secrets
             ):
-                return calls.popleft()
+                return calls.pop(0)
         return None
 
     async def _give_stored(
-        self, key: bytes, call: Call, request: Request, credentials: list[str]
+        self, key: bytes, call: Call, request: Request, credentials: list[str], sender: str
     ) -> Outgoing:
         replies_before = self._replies
         await self._pace.turn(call)
@@ -215,10 +223,8 @@ class Exchange:
             overlaps = min(overlaps, call.overlaps)
         if SESSION in call.credentials and "cookie" not in credentials:
             credentials = [*credentials, SESSION]
-        is_unsure = self._running_functions > 0
-        self._note(
-            replace(call, credentials=credentials, overlaps=overlaps, during_function=is_unsure)
-        )
+        call = replace(call, credentials=credentials, overlaps=overlaps, sender=sender)
+        self._note(replace(call, during_function=self.is_running_a_function))
         self._failures.pop(key, None)
         return outgoing
 
@@ -231,18 +237,20 @@ class Exchange:
         is_awaited: Callable[[], bool],
         forward: Forward | None,
     ) -> Outgoing:
-        sent, failed_before = self._begin(key, is_awaited), set(self._failures)
-        during_function, replies_before = not forward and self._running_functions > 0, self._replies
-        if forward:
+        sent, failed_before = _InFlight(is_awaited, incoming.sender), set(self._failures)
+        during_function, replies_before = not forward and self.is_running_a_function, self._replies
+        if twin := self._begin(key, sent, request):
+            forwarded = await twin.reply
+        elif forward and request.is_function:
             self._running_functions += 1
             live.note_function(self._case.id, request.path, has_ended=False)
-            outgoing, call, problem = await forward(incoming, request, self._secrets)
+            forwarded = await forward(incoming, request, self._secrets)
             self._running_functions -= 1
         else:
-            outgoing, call, problem = await live.forward(
-                self._case.id, incoming, request, self._secrets
-            )
-        self._in_flight[key].remove(sent)
+            forward = forward or partial(live.forward, self._case.id)
+            forwarded = await forward(incoming, request, self._secrets)
+        sent.reply.set_result(forwarded)
+        outgoing, call, problem = forwarded
         if request.is_function:  # It may have made an apology of its own service's failure.
             failed = (each.problem for k, each in self._failures.items() if k not in failed_before)
             problem = problem or next(failed, "")
@@ -254,21 +262,24 @@ class Exchange:
             # Each process of the app must see the same times as it is imported.
             at = self._pace.time + STEP if self._case.id == STARTUP else datetime.now(UTC)
             call = replace(call, case=self._case.id, credentials=names, at=at)
-            call = replace(call, raced=sent.raced, during_function=during_function)
+            call = replace(call, sender=sent.sender, during_function=during_function)
             if not problem:
                 live.keep(call, outgoing)
                 if is_embedding(request) and call.status == 200:
                     self._shared.embeddings.setdefault(key, call)
-        if forward and outgoing.status != HTTPStatus.GATEWAY_TIMEOUT:  # Its result is safe by now.
+        if (
+            request.is_function and outgoing.status != HTTPStatus.GATEWAY_TIMEOUT
+        ):  # Its result is safe by now.
             live.note_function(self._case.id, request.path, has_ended=True)
         if call:
             await self._pace.turn(call)
+        self._in_flight[key].remove(sent)
         if sent.retried:  # What counts is how the later attempt goes.
             return outgoing
         if problem:
             self._note_failure(key, problem, call if is_awaited() else None, request)
         elif call and is_awaited():
-            self._note(replace(call, overlaps=self._replies - replies_before))
+            self._note(replace(call, raced=sent.raced, overlaps=self._replies - replies_before))
             self._failures.pop(key, None)
         elif call:  # In a gate the reply comes at once, so the app would not do what it did now.
             self._stored[key].append(call)  # It is paid for.
@@ -292,15 +303,22 @@ class Exchange:
         is_final = not (is_read_only(request) or was_not_done)
         self._failures[key] = _Failure(problem, calls, is_final)
 
-    def _begin(self, key: bytes, is_awaited: Callable[[], bool]) -> _InFlight:
-        sent, others = _InFlight(is_awaited), self._in_flight[key]
-        for other in others:
-            if other.is_awaited():
-                other.raced = sent.raced = True
+    def _begin(self, key: bytes, sent: _InFlight, request: Request) -> _InFlight | None:
+        """Returns an equal request whose reply this one is to share.
+
+        If no sender tells two apart, a replay may give either reply to either. So a look-up is
+        made only once. A model is asked each time, since its replies are meant to differ.
+        """
+        others = self._in_flight[key]
         if given_up := [other for other in others if not (other.is_awaited() or other.retried)]:
             given_up[0].retried = True
+        twins = [other for other in others if other.is_awaited() and other.sender == sent.sender]
         others.append(sent)
-        return sent
+        if twins and request.method in ("GET", "HEAD"):
+            return twins[0]
+        for twin in twins:
+            twin.raced = sent.raced = True
+        return None
 
 
 def _required(call: Call) -> set[str]:

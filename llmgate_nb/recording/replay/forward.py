@@ -78,7 +78,7 @@ class Forwarder:
 
     async def send(self, incoming: Incoming, request: Request, secrets: Secrets) -> Forwarded:
         """Raises if no call can succeed."""
-        return await _in_a_thread(lambda: self._send(incoming, request, secrets))
+        return await in_a_thread(lambda: self._send(incoming, request, secrets))
 
     def _send(self, incoming: Incoming, request: Request, secrets: Secrets) -> Forwarded:
         service, start = incoming.service, time.perf_counter()
@@ -192,7 +192,7 @@ def _cause(error: requests.ConnectionError, proxy: str | None) -> str:
     return type(error).__name__
 
 
-def _in_a_thread(work: Callable[[], Forwarded]) -> asyncio.Future[Forwarded]:
+def in_a_thread(work: Callable[[], Forwarded]) -> asyncio.Future[Forwarded]:
     """Unlike a pool's thread, a daemon does not keep the process alive while a provider hangs."""
     done: Future[Forwarded] = Future()
     done.set_running_or_notify_cancel()

@@ -27,8 +27,14 @@ class RecipeLacks(DetailedError):
     ) -> None:
         self._error, self._keys, self._after = error, keys, list(after)
         lines = [f"  {key}: {as_yaml(value)}" for key, value in keys.items()]
+        # Masking would spoil a placeholder, and `env` has no secret.
+        lines = [
+            line if key == "env" else mask(line) for key, line in zip(keys, lines, strict=True)
+        ]
         listed = ["Put this under `replay` in the recipe:", *lines] if lines else []
-        super().__init__(mask(str(error)), map(mask, [*error.details, *listed, *self._after]))
+        super().__init__(
+            mask(str(error)), [*map(mask, error.details), *listed, *map(mask, self._after)]
+        )
 
     def and_also(self, keys: Mapping[str, Any]) -> "RecipeLacks":
         return RecipeLacks(self._error, {**self._keys, **keys}, self._after)

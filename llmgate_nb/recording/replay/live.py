@@ -6,12 +6,16 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from ...common.errors import LlmgateError
+from ...common.jsontext import Row, encode
 from ...common.secrets import Secrets
+from ..apps import Unusable
 from ..environment import local_zone
 from ..journal import Entry
+from ..turns import NextTurn
+from .bodies import Body
 from .calls import STARTUP, Call, CaseCalls, Incoming, Outgoing, Request, Traffic
 from .exchange import Forwarded, refusal
-from .forward import Forwarder, KeyMissing
+from .forward import Forwarder, KeyMissing, in_a_thread
 from .old_objects import builds_on_its_own_objects
 
 
@@ -24,13 +28,14 @@ class Live:
     def __init__(
         self,
         forwarder: Forwarder,
+        user: NextTurn,
         secrets: Secrets,
         stored: Mapping[str, list[Call]],
         keep: Callable[[Entry], None],
     ) -> None:
         """A function's result among `stored` stands for its run, so it must be of an unfinished one."""
         self._forwarder, self._keep, self.secrets = forwarder, keep, secrets
-        self._calls = dict(stored)
+        self._user, self._calls = user, dict(stored)
         self._starts: dict[str, CaseCalls] = {}
         # By the id of the stored reply, which is the same in each copy of its call.
         self._new: dict[int, tuple[Call, Outgoing]] = {}
@@ -104,3 +109,20 @@ class Live:
             stop = error
         self.stop = self.stop or stop
         return Forwarded(refusal(str(stop)), None, str(stop))
+
+    async def users_turn(
+        self, goal: str, history: list[Row], _: Incoming, request: Request, secrets: Secrets
+    ) -> Forwarded:
+        """It takes none of the app's time, so its `ms` is 0."""
+
+        def ask() -> Forwarded:
+            said = {"says": self._user(goal, history)}
+            call = Call(case="", request=request, reply=Body(json=secrets.data(said)), ms=0)
+            return Forwarded(Outgoing(200, [], encode(said)), call)
+
+        try:
+            return await in_a_thread(ask)
+        except LlmgateError as error:
+            if isinstance(error, Unusable):
+                self.stop = self.stop or error
+            return Forwarded(refusal(str(error)), None, str(error))

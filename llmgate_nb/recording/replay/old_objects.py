@@ -64,7 +64,7 @@ def drawn_ids(request: Request) -> set[str]:
 
 def _ids_in(call: Call) -> set[str]:
     request = call.request
-    if request.is_function or call.status >= 300:
+    if not request.service or call.status >= 300:
         return set()
     text = text_of(call.reply).strip()
     found = set()

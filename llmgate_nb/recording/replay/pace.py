@@ -6,14 +6,13 @@ app has dealt with the last, so that `as_completed` gives the same order on ever
 
 import asyncio
 import heapq
-import mmap
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
 from ..processes import CAN_TELL_IF_BUSY
+from ..worker.shared_numbers import new_file, shared_numbers
 from .calls import Call
 
 # Waits are counted in ticks and not in seconds, so that a busy machine stretches them too.
@@ -30,12 +29,8 @@ class SharedClock:
     """The parent's end of the app's clock. See worker/clock.py."""
 
     def __init__(self) -> None:
-        self._file = NamedTemporaryFile(prefix="llmgate-clock-", delete=False)  # noqa: SIM115
-        self._file.write(bytes(16))
-        self._file.flush()
-        self._shared = memoryview(mmap.mmap(self._file.fileno(), 16)).cast("q")
-        self._file.close()
-        self.path = self._file.name
+        self.path = new_file(2)
+        self._shared = shared_numbers(self.path)
 
     def start_at(self, time: datetime) -> None:
         """Another try may start at the same time as the last, and must not go on from its sleeps."""

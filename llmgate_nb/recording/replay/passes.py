@@ -7,6 +7,7 @@ from pathlib import Path
 from ...cases.case import Case
 from ..environment import Environment
 from ..journal import Entry, Journal
+from ..model_as_user import ModelAsUser
 from ..project_files import file_times, project_top
 from ..recipe import Recipe
 from ..runner import Played, crash_error
@@ -15,8 +16,8 @@ from ..worker.messages import Attempt
 from .calls import STARTUP, Call, CaseCalls, is_read_only
 from .forward import Forwarder
 from .lacking import RecipeLacks, require_no_effects
-from .lane import Play
 from .live import Live
+from .play import Play
 from .results import require_calls
 
 Run = dict[str, Played]  # By the case's id, with the start-up first.
@@ -46,7 +47,8 @@ class Passes:
         self.attempts: list[Attempt] = []  # Of every pass so far.
         self._has_replayed: set[str] = set()
         self._add: Callable[[Entry], None] = lambda entry: None
-        self._live = Live(forwarder, environment.secrets(), {}, self._add)
+        self._user = ModelAsUser(recipe, environment.users).next_turn
+        self._live = Live(forwarder, self._user, environment.secrets(), {}, self._add)
 
     def new_calls(self) -> list[Call]:
         return self._live.new_calls()
@@ -70,7 +72,8 @@ class Passes:
             older = [
                 call
                 for call in _each_once(committed.get(name, []))
-                if id(call) not in stale and (goes_on or not call.request.is_function)
+                if id(call) not in stale
+                and (goes_on or not (call.request.is_function or call.request.is_users_turn))
                 if name not in unfinished or unfinished[name].began or is_read_only(call.request)
             ]
             left = unfinished.get(name, CaseCalls(name))
@@ -81,7 +84,7 @@ class Passes:
         if STARTUP not in committed and not self._stored[STARTUP]:  # Format 1 has no line for it.
             self._stored[STARTUP] = [CaseCalls(STARTUP)]
         self._add = journal.add
-        self._live = Live(self._forwarder, self._live.secrets, reusable, journal.add)
+        self._live = Live(self._forwarder, self._user, self._live.secrets, reusable, journal.add)
         for earlier in resumed:  # An argument may hold the time.
             self._live.go_on_from(earlier)
 
@@ -236,7 +239,9 @@ class Passes:
 
 def calls_of(played: Played) -> CaseCalls:
     traffic = played.traffic
-    return CaseCalls(played.case.id, traffic.began, list(traffic.calls), zone=traffic.zone)
+    return CaseCalls(
+        played.case.id, traffic.began, list(traffic.calls), zone=traffic.zone, ids=dict(traffic.ids)
+    )
 
 
 def _is_fatal(played: Played) -> bool:

@@ -19,8 +19,8 @@ from .calls import STARTUP, Call, CaseCalls, is_embedding
 from .calls_file import read_calls
 from .differences import differences, from_nearest, shown
 from .lacking import require_no_effects
-from .lane import Play
 from .matching import Ignoring
+from .play import Play
 from .recorded import earlier_answers, recorded_rows
 from .results import require_calls, row_of
 from .warnings import other_servers

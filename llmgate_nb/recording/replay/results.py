@@ -1,6 +1,6 @@
 """What a played case amounts to: a row of the recording, or an error for its author."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from ...cases.conversation import CACHE_COLUMNS, is_cut_off
 from ...common.errors import LlmgateError, some

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
 from threading import Thread
-from typing import Any
+from typing import Any, TypeVar
 
 from tornado.httpserver import HTTPServer
 from tornado.httputil import (
@@ -34,6 +34,7 @@ Answer = Callable[[Incoming, Callable[[], bool]], Awaitable[Outgoing]]
 Serve = Callable[[socket.socket, ssl.SSLContext | None], Awaitable[None]]
 Take = Callable[[socket.socket, Serve], Coroutine[Any, Any, None]]
 _Accept = Callable[[Incoming, HTTPConnection, bool], None]
+_Result = TypeVar("_Result")
 _THREAD = "llmgate-nb server"
 _WHOLE_ADDRESS = re.compile(r"(https?://[^/?]+)(.*)")  # As a request to a proxy has it.
 _MOST_HEADER_BYTES = 1 << 24  # They include the query, which may hold a whole document.
@@ -52,12 +53,15 @@ class Server:
 
     def listen(self, service: str, answer: Answer) -> int:
         """Open a free port for a service."""
-        return asyncio.run_coroutine_threadsafe(self._listen(service, answer), self._loop).result()
+        return self.run(self._listen(service, answer))
 
     def listen_as_proxy(self, take: Take, answer: Answer) -> int:
         """`take` gets each connection first. A request's service is the origin that it names."""
-        opening = self._listen_as_proxy(take, answer)
-        return asyncio.run_coroutine_threadsafe(opening, self._loop).result()
+        return self.run(self._listen_as_proxy(take, answer))
+
+    def run(self, work: Coroutine[Any, Any, _Result]) -> _Result:
+        """In the server's thread, and wait for it."""
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     def begin(self, answering: Coroutine[Any, Any, None]) -> None:
         """Answer a request that came in another way than through a port."""
@@ -66,11 +70,11 @@ class Server:
     def settle(self, first: Coroutine[Any, Any, None] | None = None) -> None:
         """Wait until every request so far is answered, even one that the app has given up on."""
         if first or self._answering:
-            asyncio.run_coroutine_threadsafe(self._settle(first), self._loop).result()
+            self.run(self._settle(first))
 
     def close(self) -> None:
         """It does not wait for a reply that is still to come."""
-        asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
+        self.run(self._close())
 
     async def _listen(self, service: str, answer: Answer) -> int:
         self._http_server(service, answer).add_socket(listening := _free_port())
@@ -188,7 +192,8 @@ class _Reader(HTTPMessageDelegate):
         # The next request on a connection to a proxy may be for a host that is not ours to answer.
         self._is_last = bool(whole)
         path, _, query = target.partition("?")
-        self._head = Incoming(service, start_line.method, path, query, named, b"")
+        _, port = self._connection.context.address  # type: ignore[attr-defined]
+        self._head = Incoming(service, start_line.method, path, query, named, b"", port)
 
     def data_received(self, chunk: bytes) -> None:
         self._chunks.append(chunk)

@@ -19,15 +19,28 @@ from ...common import modules
 from ...common.calling import finished
 from ...common.errors import LlmgateError, describe_crash
 from ..answers import answer_columns
+from .chance import Draws
 from .clock import use_shared_clock
 from .drivers import watch_drivers
 from .effects import Fence
 from .functions import Functions
 from .importing import Importer, is_ours
-from .messages import PROXY_VARIABLES, STOPPED, Ask, Attempt, Channel, Done, Message, Start, hung
+from .messages import (
+    PROXY_VARIABLES,
+    STOPPED,
+    Ask,
+    Attempt,
+    Chance,
+    Channel,
+    Done,
+    Message,
+    Start,
+    hung,
+)
 from .reading import Reads, sort_folders
 from .running import running_a_case
 from .sqlite import watch_sqlite
+from .tasks import begin_a_case, follow_tasks, mark_requests
 
 _MOST_THREADS = 1024  # The parent decides how many cases run at once.
 
@@ -38,11 +51,15 @@ class _Worker:
         importer, self._zone = Importer(), os.environ.get("TZ")
         self._fence: Fence | None = None
         self._functions: Functions | None = None
+        self._draws: Draws | None = None
         if rules := start.replay:
             if rules.hides_proxy:
                 for name in PROXY_VARIABLES:  # Libraries in C, and children, still see it.
                     os.putenv(name, os.environ.pop(name))
             use_shared_clock(rules.clock)
+            follow_tasks()
+            mark_requests(rules.senders, importer)
+            self._draws = Draws()
             self._fence = Fence(rules, start.project, start.function)
             watch_sqlite(self._fence, importer)
             watch_drivers(self._fence, importer)
@@ -50,7 +67,7 @@ class _Worker:
                 sort_folders()
         self._reads = Reads(start.project)
         self._app: Callable[[Case], Any]
-        with self._attempt(start.number):
+        with self._attempt(start.number, start.chance):
             if rules and self._fence and rules.functions:
                 self._functions = Functions(channel, self._fence, start.project)
                 self._functions.watch(rules.functions, importer)
@@ -62,12 +79,15 @@ class _Worker:
         if ask.zone and ask.zone != self._zone and hasattr(time, "tzset"):
             os.environ["TZ"] = self._zone = ask.zone
             time.tzset()
-        with self._attempt(ask.number) as attempt, running_a_case():
+        with self._attempt(ask.number, ask.chance) as attempt, running_a_case():
             answer = finished(self._app(deepcopy(ask.case)), self._start.timeout)
             attempt.answer = answer_columns(self._start.returns, answer)
 
     @contextmanager
-    def _attempt(self, number: int) -> Iterator[Attempt]:
+    def _attempt(self, number: int, chance: Chance | None) -> Iterator[Attempt]:
+        if self._draws and chance:
+            begin_a_case()
+            self._draws.begin(chance)
         attempt, end = Attempt(), time.monotonic() + self._start.timeout
         try:
             yield attempt
@@ -81,6 +101,7 @@ class _Worker:
         if self._fence and (effects := self._fence.take_effects()):
             attempt = Attempt(problem=STOPPED, effects=effects)
         attempt.opened, attempt.variables = self._reads.take()
+        attempt.drawn = self._draws.take() if self._draws else []
         self._channel.send(Done(number, attempt))
 
 

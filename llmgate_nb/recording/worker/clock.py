@@ -7,15 +7,14 @@ ahead of the real clock, and a running function of the recipe's `functions` sees
 
 import asyncio
 import inspect
-import mmap
 import sys
 import time
 from collections import Counter
 from contextvars import ContextVar
-from pathlib import Path
 from typing import Any
 
 from .running import is_inside_a_function
+from .shared_numbers import shared_numbers
 
 _SECOND = 10**9  # Times here are in nanoseconds.
 # Code that reads the clock this often in a step that is this old is waiting for it to move.
@@ -50,9 +49,7 @@ def use_shared_clock(path: str) -> None:
 
 class _Clock:
     def __init__(self, path: str, real: Any) -> None:
-        with Path(path).open("rb") as file:
-            mapped = mmap.mmap(file.fileno(), 16, access=mmap.ACCESS_READ)
-        self._shared = memoryview(mapped).cast("q")
+        self._shared = shared_numbers(path)
         self._real = real
         self._last_step: _Step = (0, 0)
         self._latest_time = self._step_began = 0

@@ -17,6 +17,7 @@ from .effects import Fence
 from .importing import Importer, replace_function
 from .messages import Called, Channel, Message, Reply, Returned, Run
 from .running import follow_into_threads, is_inside_a_function, running_for_real
+from .tasks import current_task, sender
 from .values import (
     compared,
     compared_self,
@@ -133,7 +134,7 @@ class Functions:
                     arguments[name] = compared_self(value, self._project)
             except LlmgateError as error:
                 self._give_up(f"the argument `{name}` of {spec} holds {error}; {_ADVICE}")
-        return self._channel.ask(Called(number, spec, arguments))
+        return self._channel.ask(Called(number, spec, arguments, sender(current_task())))
 
     @contextmanager
     def _running(self, number: int, spec: str) -> Iterator["_Run"]:

@@ -44,6 +44,22 @@ class Opened(Struct, frozen=True, array_like=True):
     modified: int  # Its time of modification just then, in nanoseconds.
 
 
+class Drawn(Struct, frozen=True, array_like=True):
+    """An id that the app has drawn with `uuid4`."""
+
+    place: str  # The function and the task that drew it, and its number among theirs.
+    digits: str
+    is_apps: bool  # Its own code drew it, and not a library.
+
+
+class Chance(Struct, frozen=True):
+    """What the app is to draw on one case. See chance.py."""
+
+    seed: str
+    is_live: bool = False
+    ids: dict[str, str] = {}  # By place, those that a replay draws again.
+
+
 class Attempt(Struct, omit_defaults=True):
     """What came of running the app once: its columns, or a problem."""
 
@@ -55,6 +71,7 @@ class Attempt(Struct, omit_defaults=True):
     effects: list[Effect] = []
     opened: list[Opened] = []
     variables: list[str] = []  # The environment variables that it read.
+    drawn: list[Drawn] = []
 
 
 class ReplayRules(Struct):
@@ -62,6 +79,7 @@ class ReplayRules(Struct):
 
     ports: list[int]  # Those of our own server.
     clock: str  # The file from which the app's clock is read.
+    senders: str  # The file in which it notes which task has sent a request.
     functions: list[str]
     allowed: dict[EffectKind, list[str]]  # Paths are absolute.
     sorts_folders: bool
@@ -81,11 +99,13 @@ class Start(_Message):
     returns: str
     timeout: float
     replay: ReplayRules | None
+    chance: Chance | None = None
 
 
 class Ask(_Message):
     case: Case
     zone: str | None  # The value for TZ, which a case that is replayed has from its live run.
+    chance: Chance | None  # With replay, for a case's first turn.
 
 
 class Done(_Message):
@@ -99,6 +119,7 @@ class Called(_Message):
 
     function: str
     arguments: dict[str, Any]
+    sender: int
 
 
 class Run(_Message):

@@ -113,7 +113,7 @@ def test_replies_of_a_server_that_a_leftover_variable_named_are_asked_for_again(
 
 def test_a_refused_fresh_run_loses_no_reply_and_a_later_one_reuses_none(bot):
     bot.record()
-    app("return chat(case.input) + str(uuid.uuid4())")
+    app("return chat(case.input) + os.urandom(16).hex()")
     assert [bot.record("--fresh"), bot.record("--fresh")] == [(2, 3), (2, 0)]
     app()
     assert bot.record(key=False) == (0, 0)

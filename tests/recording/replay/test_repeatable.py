@@ -64,9 +64,12 @@ def test_calls_at_import_and_a_cache_filled_on_first_use_are_paid_for_once(bot):
 @pytest.mark.parametrize(
     ("body", "pattern"),
     [
-        ("chat(f'Order 5 on 2020-01-01. Trace {uuid.uuid4()}')", None),
-        ("str(post('/x', {'seed': random.getrandbits(40)}))", r'"seed": \d+(?:\.\d+)?(?:e-\d+)?'),
-        ("{'id': str(uuid.uuid4()), 'text': chat(case.input)}", None),
+        ("chat(f'Order 5 on 2020-01-01. Trace {uuid.UUID(bytes=os.urandom(16))}')", None),
+        (
+            "str(post('/x', {'seed': random.SystemRandom().getrandbits(40)}))",
+            r'"seed": \d+(?:\.\d+)?(?:e-\d+)?',
+        ),
+        ("{'id': os.urandom(16).hex(), 'text': chat(case.input)}", None),
     ],
 )
 def test_what_varies_is_refused_and_the_suggested_pattern_fixes_it_at_no_cost(bot, body, pattern):
@@ -163,23 +166,25 @@ def test_a_command_that_sends_todays_date_is_refused(bot):
 
 
 def test_a_shuffle_is_named_and_the_order_of_a_set_does_not_vary(bot):
-    app("return chat(' '.join(random.sample('abcdefghijklmnop', 16)))")
+    app("return chat(' '.join(random.SystemRandom().sample('abcdefghijklmnop', 16)))")
     assert bot.record()[0] == 2
     assert "came in another order" in bot.said
     app("return chat(' '.join(set('abcdefghijklmnop')))")
     assert (bot.record()[0], bot.gate()) == (0, 0)
 
 
-def test_an_output_that_depends_on_which_of_two_equal_requests_came_first_is_refused(bot):
+def test_a_command_whose_output_depends_on_which_of_two_equal_requests_came_first_is_refused(bot):
     answer = bot.endpoint.answer
     bot.endpoint.answer = lambda request: time.sleep(0.3) or answer(request)
     inputs("a")
     late = f"{POOL}\ndef ask(wait): time.sleep(wait); return chat('Same')"
     app("return ' '.join(Pool().map(ask, [0, 0.1]))", late)
+    as_command()
     for _ in range(2):
         assert bot.record()[0] == 2
         assert "equal requests at the same time" in bot.said
     app("return ' '.join(sorted(Pool().map(ask, [0, 0.1])))", late)
+    as_command()
     assert bot.record() == (0, 0)
 
 

@@ -111,7 +111,11 @@ def test_a_run_with_no_call_is_refused_and_drops_nothing(bot, top):
 
 
 def test_a_command_that_goes_round_our_server_is_refused_before_it_runs_again(bot):
-    app(f"os.environ['OPENAI_BASE_URL'] = '{bot.endpoint.url}'; return chat(case.input)")
+    direct = "urllib.request.install_opener(urllib.request.build_opener(urllib.request.ProxyHandler({})))"
+    app(
+        f"os.environ['OPENAI_BASE_URL'] = '{bot.endpoint.url}'; return chat(case.input)",
+        f"import urllib.request\n{direct}",
+    )
     as_command()
     assert (bot.record(), Path(CALLS).exists()) == ((2, 3), False)
 

@@ -1,0 +1,117 @@
+"""One run of a recipe with `replay` over its cases, and what the lanes of that run share."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from ...cases.case import Case
+from ...common.files import with_home
+from ...common.jsontext import encode
+from ..environment import Environment
+from ..providers import TOKENIZER_HOST
+from ..recipe import Recipe
+from ..replay_keys import SERVICE_ADDRESS
+from ..runner import Played, Runner
+from ..worker.messages import (
+    Attempt,
+    EffectKind,
+)
+from .bodies import content_of
+from .calls import (
+    STARTUP,
+    Call,
+    CaseCalls,
+    is_embedding,
+)
+from .lane import Lane
+from .matching import Ignoring
+from .ports import is_allowed_address
+from .routes import Routes, address_of
+from .server import serving
+
+if TYPE_CHECKING:
+    from .live import Live
+
+
+class Play:
+    """One run of the app. Without `live` it has no keys, and gets only the `stored` replies."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        environment: Environment,
+        stored: Mapping[str, CaseCalls],
+        live: "Live | None" = None,
+        *,
+        is_gate: bool = False,
+    ) -> None:
+        self.recipe, self.stored, self.live, self.is_gate = recipe, stored, live, is_gate
+        # In format 1, a prompt was built from a folder in the order that the system gave.
+        self.sorts_folders = not is_gate or any(each.began for each in stored.values())
+        self.users, self.allowed = environment.users, _allowed(recipe)
+        self.variables = environment.for_app(with_keys=live is not None)
+        # A live run may take its key from `.env`, but a replay has the placeholder.
+        self.kept = {*recipe.replay.services, *environment.settings, *environment.placeholders}
+        self.kept -= environment.placeholders.keys() if live else set()
+        if not is_gate or recipe.tokenizers.is_dir():
+            self.variables.setdefault("TIKTOKEN_CACHE_DIR", str(recipe.tokenizers.resolve()))
+        if not is_gate:
+            self.allowed["connections"].append(TOKENIZER_HOST)
+            self.allowed["files"].append(str(recipe.tokenizers.resolve()))
+        self._bases = _other_addresses(recipe, environment, stored, is_live=bool(live))
+        self.secrets = live.secrets if live else environment.secrets()
+        self.ignoring = Ignoring(recipe.replay.ignore)
+        calls = live.all_calls() if live else (c for each in stored.values() for c in each.calls)
+        self.embeddings = _embeddings(calls, self.ignoring)
+
+    def run(
+        self, cases: Sequence[Case], lanes: int, go_on: Callable[[Played], bool]
+    ) -> dict[str, Played]:
+        """See Runner.run. There is always a start-up."""
+        with (
+            closing(Routes(self.recipe.replay, self._bases, self.users)) as routes,
+            serving() as server,
+        ):
+            each = [Lane(self, server, routes) for _ in range(max(min(lanes, len(cases)), 1))]
+            runner = Runner(each, self.recipe.keys.retries, go_on, is_live=bool(self.live))
+            return {STARTUP: Played(Case(id=STARTUP), Attempt())} | runner.run(cases)
+
+
+def _allowed(recipe: Recipe) -> dict[EffectKind, list[str]]:
+    allow = recipe.replay.allow
+    files = [str((recipe.folder / with_home(name)).resolve()) for name in allow.files]
+    return {"connections": [*allow.connections], "files": files, "programs": allow.programs}
+
+
+def _other_addresses(
+    recipe: Recipe, environment: Environment, stored: Mapping[str, CaseCalls], *, is_live: bool
+) -> dict[str, str]:
+    """The real addresses of `services` that the app may come by, each with its service.
+
+    A reply may name one, as for the results of a batch, and so may a `.env` file.
+    """
+    found, services = {}, recipe.replay.services
+    calls = (call for each in stored.values() for call in each.calls)
+    replies = b"" if is_live else b"".join(content_of(c.reply) + encode(c.headers) for c in calls)
+    for service, address in services.items():
+        if is_live or urlsplit(address).netloc.encode() in replies:
+            found[address] = service
+        found |= {
+            each[service]: service for each in environment.dotenvs.values() if service in each
+        }
+    return {
+        address: service
+        for address, service in found.items()
+        if re.fullmatch(SERVICE_ADDRESS, address)
+        if not is_allowed_address(address_of(address), recipe.replay.allow.connections)
+    }
+
+
+def _embeddings(calls: Iterable[Call], ignoring: Ignoring) -> dict[bytes, Call]:
+    found: dict[bytes, Call] = {}
+    for call in calls:
+        if is_embedding(call.request) and call.status == 200:
+            found.setdefault(ignoring.key(call.request), call)
+    return found
