@@ -21,7 +21,7 @@ $(READY): pyproject.toml constraints.txt
 .venv-tools/ready: PACKAGES = -e '.[lab,deepeval,ragas,phoenix,mlflow]' opentelemetry-exporter-otlp-proto-http pytest hypothesis
 .venv-all-tools/ready: PACKAGES = -e '.[lab,deepeval,ragas,phoenix,mlflow,futureagi]' pytest hypothesis
 .venv-phoenix-server/ready: PACKAGES = 'arize-phoenix>=20' 'opentelemetry-sdk<1.46'
-.venv-sdks/ready: PACKAGES = -e . pytest hypothesis openai anthropic google-genai boto3 ollama langchain-openai llama-index-core pydantic-ai-slim opentelemetry-util-genai pydantic-settings psycopg2-binary "psycopg[binary]" grpcio duckdb uvloop
+.venv-sdks/ready: PACKAGES = -e . pytest hypothesis openai anthropic google-genai boto3 ollama langchain-openai llama-index-core pydantic-ai-slim opentelemetry-util-genai pydantic-settings psycopg2-binary "psycopg[binary]" grpcio duckdb uvloop openai-agents langgraph litellm mcp aiodns
 .venv-%/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet uv

@@ -51,6 +51,12 @@ def _init(command: ArgumentParser) -> None:
     )
     _value(
         command,
+        "--app",
+        "MODULE:FUNCTION",
+        "write the recipe for your app (default: a starter app)",
+    )
+    _value(
+        command,
         "--install",
         "SPEC",
         "where CI gets llmgate-nb, such as git+https://…@COMMIT (default: a wheel that init puts in .github/)",

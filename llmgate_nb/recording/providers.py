@@ -11,12 +11,12 @@ class Provider(NamedTuple):
 
 
 PROVIDERS = (
-    Provider("api.openai.com", ("OPENAI_API_KEY",), ("openai", "agents", "swarm", "gpt")),
+    Provider("api.openai.com", ("OPENAI_API_KEY",), ("openai", "swarm", "gpt")),
     Provider("api.anthropic.com", ("ANTHROPIC_API_KEY",), ("anthropic", "claude")),
     Provider(
         "generativelanguage.googleapis.com",
         ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
-        ("genai", "gemini"),
+        ("genai", "gemini", "google"),
     ),
     Provider("api.mistral.ai", ("MISTRAL_API_KEY",), ("mistral", "mistralai")),
     Provider("api.cohere.com", ("CO_API_KEY", "COHERE_API_KEY"), ("cohere",)),
@@ -40,6 +40,7 @@ TELEMETRY_SWITCHES = {
     "DO_NOT_TRACK": "1",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LANGSMITH_TRACING": "false",
     "LANGSMITH_TRACING_V2": "false",
     "LANGCHAIN_TRACING_V2": "false",

@@ -17,6 +17,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
+from amazon import CONTENT_TYPE, converse_frames
+
 ARGUMENTS = {"order": 7}
 
 
@@ -55,10 +57,18 @@ def chat(request, turn):
 def responses(request, turn):
     part = {"type": "output_text", "text": turn.text, "annotations": []}
     item = {"type": "message", "id": f"msg_{turn.number}", "role": "assistant", "content": [part]}
+    if turn.calls_tool:
+        item = {
+            "type": "function_call",
+            "id": f"fc_{turn.number}",
+            "call_id": f"call_{turn.number}",
+        }
+        item |= {"name": "look_up", "arguments": json.dumps(ARGUMENTS)}
     started = {"id": f"resp_{turn.number}", "object": "response", "created_at": 1700000000}
     started |= {"status": "in_progress", "error": None, "incomplete_details": None}
     started |= {"model": "gpt-2", "output": [], "usage": None}
     usage = {"input_tokens": 12, "input_tokens_details": {"cached_tokens": 4}, "output_tokens": 6}
+    usage |= {"output_tokens_details": {"reasoning_tokens": 0}, "total_tokens": 18}
     done = started | {"status": "completed", "output": [item], "usage": usage}
     if not request.get("stream"):
         return done
@@ -155,9 +165,13 @@ class Providers(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, key):
+    def __init__(self, key, context=None):
+        """With a TLS context, it is at https://localhost."""
         super().__init__(("127.0.0.1", 0), Handler)
         self.key, self.url = key, f"http://127.0.0.1:{self.server_port}"
+        if context:
+            self.socket = context.wrap_socket(self.socket, True, do_handshake_on_connect=False)
+            self.url = f"https://localhost:{self.server_port}"
         self.requests, self.proxied = [], []
         self.attempts, self.numbers = Counter(), itertools.count(1)
         self.retried = threading.Event()
@@ -177,7 +191,7 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self):
-        with suppress(ConnectionError):
+        with suppress(OSError):
             super().handle()
 
     def address(self):
@@ -192,12 +206,19 @@ class Handler(BaseHTTPRequestHandler):
             self.send(302, {}, location=f"{self.server.url}/api/search?{address.query}")
         elif address.path == "/api/search":
             self.send(200, {"hits": [f"About {word}" for word in parse_qs(address.query)["q"]]})
+        elif address.path == "/api/number":
+            self.send(200, next(self.server.numbers))
         else:
             self.send(404, {"detail": "Not found"})
 
     def do_POST(self):
-        server, route = self.server, ROUTES[self.address().path.replace("v1beta", "v1")]
+        server, path = self.server, self.address().path.replace("v1beta", "v1")
         text = self.rfile.read(int(self.headers["content-length"])).decode()
+        if path.startswith("/model/"):
+            return self.as_bedrock(text)
+        if path.startswith("/upload/"):
+            return self.take_an_upload()
+        route = ROUTES[path]
         if server.key not in str(self.headers):
             return self.send(401, {"error": {"message": "Incorrect API key provided"}})
         server.attempts[text] += 1
@@ -207,7 +228,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.send(429 if attempt == 1 else 500, error, **{"retry-after-ms": "1"})
         if "slow" in text and attempt == 1:
             server.retried.wait(20)
-        calls_tool = "tools" in request and "shipped" not in text
+        calls_tool = bool(request.get("tools")) and "shipped" not in text
         reply = route(request, Turn(number, f"Answer {number}, from the café.", calls_tool))
         if "breaks" in text and attempt == 1:
             reply = [*reply[:2], named(OVERLOADED)]
@@ -215,9 +236,50 @@ class Handler(BaseHTTPRequestHandler):
         if "slow" in text:
             server.retried.set()
 
+    def as_bedrock(self, text):
+        """It checks the signature, with the key as the secret."""
+        from botocore.auth import SigV4Auth
+        from botocore.awsrequest import AWSRequest
+        from botocore.credentials import Credentials
+
+        given = self.headers["authorization"]
+        signed = re.search(r"SignedHeaders=([^,]+)", given)[1].split(";")
+        url, headers = (
+            f"https://{self.headers['host']}{self.path}",
+            {n: self.headers[n] for n in signed},
+        )
+        request = AWSRequest("POST", url, headers, text.encode())
+        request.context["timestamp"] = self.headers["x-amz-date"]
+        signer = SigV4Auth(Credentials("any", self.server.key), "bedrock", "us-east-1")
+        right = signer.signature(
+            signer.string_to_sign(request, signer.canonical_request(request)), request
+        )
+        if not given.endswith(right):
+            return self.send(403, {"message": "The request signature we calculated does not match"})
+        content = b"".join(converse_frames(f"Answer {next(self.server.numbers)}, from the café."))
+        self.send(200, content, **CONTENT_TYPE)
+
+    def take_an_upload(self):
+        """As Gemini does: the first reply says where the content is to go."""
+        number = next(self.server.numbers)
+        if "upload_id" in self.path:
+            file = {
+                "name": f"files/f{number}",
+                "uri": f"https://{self.headers['host']}/files/f{number}",
+            }
+            return self.send(
+                200,
+                {"file": file | {"mimeType": "text/plain"}},
+                **{"x-goog-upload-status": "final"},
+            )
+        address = f"{self.server.url}/upload/v1beta/files?upload_id=AbC{number}dEf"
+        self.send(200, {}, **{"x-goog-upload-url": address, "x-goog-upload-status": "active"})
+
     def send(self, status, reply, **headers):
-        """A list is a stream of events. Anything else is compressed, as the providers do."""
-        if isinstance(reply, list):
+        """A list is a stream of events. Data is compressed, as the providers do."""
+        if isinstance(reply, bytes):
+            chunks = [reply]
+        elif isinstance(reply, list):
             chunks = [event.encode() for event in reply]
             headers["content-type"] = "text/event-stream; charset=utf-8"
         else:

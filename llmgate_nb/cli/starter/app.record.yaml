@@ -14,6 +14,8 @@ replay:
     OPENAI_BASE_URL: https://api.openai.com/v1
     # ANTHROPIC_BASE_URL: https://api.anthropic.com
     # GOOGLE_GEMINI_BASE_URL: https://generativelanguage.googleapis.com
+  # Addresses that are written in the app's code, or in a library.
+  # hosts: [api.tavily.com]
   # Functions with effects, such as a payment or a database. Their results are stored too.
   # functions: [shop.payments:charge]
   # What the app may really do in every run. `record` prints the line that it needs.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...common.errors import LlmgateError
 from ...common.files import naming, notebooks_folder, read_text, write_atomically
+from .own_app import files_for
 from .requirement import Requirement, read_requirement
 from .wheel import constraints, wheel
 
@@ -23,10 +24,14 @@ _RECIPE = "recordings/app.record.yaml"
 _APP = "recordings/starter_app.py"
 _VENDORED = ".github/llmgate-nb"
 _IGNORED = (".env", ".llmgate/", ".ipynb_checkpoints/", "__pycache__/")
+_FIRST = """Put your inputs in recordings/app.inputs.jsonl, and name your app in recordings/app.record.yaml.
+     To try the starter app first, pip install openai and set OPENAI_API_KEY."""
+_FIRST_WITH_AN_APP = (
+    "Put your inputs in recordings/app.inputs.jsonl, and read recordings/app.record.yaml."
+)
 _NEXT = """
 Next:
-  1. Put your inputs in recordings/app.inputs.jsonl, and name your app in recordings/app.record.yaml.
-     To try the starter app first, pip install openai and set OPENAI_API_KEY.
+  1. {first}
   2. llmgate-nb record recordings/app.record.yaml
   3. Write exports/app.gate.yaml by hand, or export it from notebooks/app.ipynb, which needs [lab].
   4. llmgate-nb gate exports/app.gate.yaml
@@ -37,7 +42,8 @@ Next:
 
 def init(options: Namespace) -> int:
     folder: Path = options.folder
-    for name, content in (_files(options.install, folder) | _app(folder)).items():
+    app = _own_app(options.app, folder) if options.app else _app(folder)
+    for name, content in (_files(options.install, folder) | app).items():
         path = folder / name
         if path.exists() or path.is_symlink():
             print(f"kept   {name}")
@@ -52,8 +58,18 @@ def init(options: Namespace) -> int:
                 file.write("\n")
             file.writelines(f"{line}\n" for line in missing)
         print("added  lines to .gitignore")
-    print(_NEXT)
+    print(_NEXT.format(first=_FIRST_WITH_AN_APP if options.app else _FIRST))
     return 0
+
+
+def _own_app(spec: str, folder: Path) -> dict[str, str]:
+    files = files_for(spec, folder, _RECIPE)
+    for name, text in files.items():  # Kept as it is, it would run another app than this one.
+        if (folder / name).exists() and read_text(folder / name, name) != text:
+            raise LlmgateError(
+                f"--app would write {name}, which exists; rename or delete that first"
+            )
+    return files
 
 
 def _app(folder: Path) -> dict[str, str]:

@@ -11,6 +11,7 @@ import sys
 import time
 from collections import Counter
 from contextvars import ContextVar
+from time import perf_counter_ns
 from typing import Any
 
 from .running import is_inside_a_function
@@ -46,6 +47,14 @@ def use_shared_clock(path: str) -> None:
 
     time.sleep, asyncio.sleep = counted_sleep, counted_async_sleep  # type: ignore[assignment]
 
+    def counter_ns() -> int:
+        """pydantic-ai times each request, and keeps that in its messages."""
+        frame = inspect.currentframe()
+        caller = frame.f_back.f_globals.get("__name__", "") if frame and frame.f_back else ""
+        return clock.now() if caller.startswith("pydantic_ai.") else perf_counter_ns()
+
+    time.perf_counter_ns = counter_ns
+
 
 class _Clock:
     def __init__(self, path: str, real: Any) -> None:
@@ -60,7 +69,7 @@ class _Clock:
         if is_inside_a_function():
             return real
         step = self._step()
-        passed, age = self._slept_in(step), time.perf_counter_ns() - self._step_began
+        passed, age = self._slept_in(step), perf_counter_ns() - self._step_began
         self._readings[place := _callers()] += 1
         if self._readings[place] > _WAITING_READINGS and age > _WAITING_TIME:
             passed = max(passed, age)
@@ -80,7 +89,7 @@ class _Clock:
     def _step(self) -> _Step:
         if (step := (self._shared[0], self._shared[1])) != self._last_step:
             self._last_step, self._latest_time = step, max(step[0], self._latest_time)
-            self._step_began, self._readings = time.perf_counter_ns(), Counter()
+            self._step_began, self._readings = perf_counter_ns(), Counter()
         return step
 
     @staticmethod

@@ -1,5 +1,7 @@
 """An app with one way of using Google's SDK for each case."""
 
+import io
+
 from google import genai
 
 client = genai.Client()
@@ -25,3 +27,8 @@ async def async_streamed(text):
 
 def tool_loop(text):
     return client.chats.create(model="m", config={"tools": [look_up]}).send_message(text).text
+
+
+def with_a_file(text):
+    file = client.files.upload(file=io.BytesIO(b"The menu."), config={"mime_type": "text/plain"})
+    return client.models.generate_content(model="m", contents=[file, text]).text
