@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ..common.errors import some
 from ..common.jsontext import as_text, fingerprint
+from .traffic import COPIED_TRAFFIC, TrafficColumns
 
 
 class CaseRole(NamedTuple):
@@ -71,6 +72,8 @@ class Case(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
         group: A name shared by related cases, such as the samples of one input.
         extra: Every other column, by name.
         expects_null: With no `expected`, says that the right answer is JSON's null, not unknown.
+        traffic: If it was recorded with `replay`, a mapping with its `trace`, `requests` and `calls`.
+            `get` gives these too, unless the recording has a column of that name.
 
     Example:
         >>> case = lg.Case(id="t-1", output="It ships today.", extra={"Language": "en"})
@@ -88,6 +91,7 @@ class Case(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     group: str | None = None
     extra: dict[str, Any] = {}
     expects_null: bool = False
+    traffic: TrafficColumns | None = None
 
     @property
     def history(self) -> list[dict[str, Any]]:
@@ -104,6 +108,8 @@ class Case(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
             return getattr(self, folded)
         if column in self.extra:
             return self.extra[column]
+        if self.traffic and folded in self.traffic.shown():
+            return self.traffic[folded]
         return next((cell for name, cell in self.extra.items() if name.casefold() == folded), None)
 
 
@@ -121,6 +127,16 @@ def to_row(case: Case) -> dict[str, Any]:
     if not case.contexts:
         del kept["contexts"]
     return kept | case.extra
+
+
+def traffic_columns(case: Case) -> list[str]:
+    """Those that it has from its stored calls. No row holds them, so no stored key depends on them."""
+    return case.traffic.shown() if case.traffic else []
+
+
+def to_copied_row(case: Case) -> dict[str, Any]:
+    """For a file that has no stored calls beside it."""
+    return to_row(case) | ({COPIED_TRAFFIC: case.traffic.as_cell()} if case.traffic else {})
 
 
 def with_ids(cases: Iterable[Case]) -> list[Case]:

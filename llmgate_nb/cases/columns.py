@@ -10,6 +10,7 @@ from ..common.errors import FieldError, LlmgateError, nearest, some
 from ..common.jsontext import as_text, parse_cell, show
 from .case import ROLES, Case, RowNumber
 from .conversation import failure
+from .traffic import COPIED_TRAFFIC, copied_traffic
 
 ALIASES = {name: role.aliases for name, role in ROLES.items() if role.aliases}
 _LABELS = dict.fromkeys(("pass", "true", "yes", "good", "1", "1.0"), "pass") | dict.fromkeys(
@@ -117,8 +118,10 @@ class Columns:
         others = {
             f"original_{key}" if key in ROLES else name.strip(): name
             for key, name in folded.items()
-            if name not in roles.values()
+            if name not in roles.values() and key != COPIED_TRAFFIC
         }
+        if COPIED_TRAFFIC in folded and "output" in self._needed:  # An input has made no call yet.
+            roles["traffic"] = folded[COPIED_TRAFFIC]
         if not self._labels:
             roles.pop("label", None)
         if len(self._layouts) < _MAX_LAYOUTS:
@@ -198,4 +201,4 @@ _CLEANERS = {
     name: partial(_name, name) if role.holds == "name" else _BY_CONTENT[role.holds]
     for name, role in ROLES.items()
     if role.holds != "value"
-}
+} | {"traffic": copied_traffic}

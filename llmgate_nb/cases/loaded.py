@@ -7,7 +7,7 @@ from typing import NamedTuple, overload
 from ..common.errors import count
 from ..common.jsontext import Row
 from ..common.table import Table
-from .case import Case, looks_like_total, to_row, totals_remark
+from .case import Case, looks_like_total, to_row, totals_remark, traffic_columns
 
 
 class Source(NamedTuple):
@@ -37,6 +37,11 @@ class Cases(Table, Sequence[Case]):
         return isinstance(other, Sequence) and self._cases == list(other)
 
     def _rows(self) -> list[Row]:
+        return [
+            to_row(case) | {name: case.get(name) for name in traffic_columns(case)} for case in self
+        ]
+
+    def _shown(self) -> list[Row]:
         return [to_row(case) for case in self]
 
     def _notes(self) -> list[str]:

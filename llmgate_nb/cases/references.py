@@ -16,6 +16,8 @@ def has_cell(case: Case, column: str) -> bool:
         return bool(case.contexts)
     if folded in ROLES:
         return case.get(folded) is not None
+    if case.traffic and folded in case.traffic.shown():
+        return case.traffic[folded] is not None
     return column in case.extra or any(name.casefold() == folded for name in case.extra)
 
 

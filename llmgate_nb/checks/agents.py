@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
-from ..cases.conversation import CALL_COLUMNS, Call, ToolDefinition, read_tools, tool_for
+from ..cases.conversation import CALL_COLUMNS, Call, MadeCall, ToolDefinition, read_tools, tool_for
 from ..common.errors import FieldError, LlmgateError, count, some
 from ..common.jsontext import NotJson, show
 from .base import Ask, Check, doc
@@ -56,6 +56,11 @@ class OnCalls(Check, frozen=True, kw_only=True):
         return spots
 
 
+def _is_of_a_function(made: MadeCall) -> bool:
+    """The app's own call of one of the recipe's `functions`, which no model was offered."""
+    return made.place.in_trace and made.call.kind == "function" and ":" in made.call.name
+
+
 class ToolCall(OnCalls, frozen=True, kw_only=True, tag="tool-call"):
     """It makes at least `min_calls` calls, and each one's name and arguments fit the case's `tools`.
 
@@ -82,7 +87,7 @@ class ToolCall(OnCalls, frozen=True, kw_only=True, tag="tool-call"):
 
     def _faults(self, view: View) -> Iterator[Fault]:
         tools = [] if view.case.tools is None else read_tools(view.case.tools)
-        made = view.made_calls().calls
+        made = [each for each in view.made_calls().calls if not _is_of_a_function(each)]
         if len(made) < self.min_calls:
             calls = count(len(made), "tool call")
             yield Fault(f"makes {calls}, but must make at least {self.min_calls}: {view.quoted()}")

@@ -9,8 +9,9 @@ from typing import Annotated, Any, ClassVar, Literal
 from msgspec import UNSET, Meta, StructMeta
 from msgspec.structs import force_setattr
 
-from ..cases.conversation import Place
+from ..cases.conversation import CALL_COLUMNS, Place
 from ..cases.references import possible_columns
+from ..cases.traffic import TRACE
 from ..common import guard
 from ..common.errors import FieldError, LlmgateError
 from ..common.jsontext import as_text, fingerprint
@@ -63,7 +64,8 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
         path: A JSONPath (RFC 9535) that picks a part of a JSON output, such as `$.reply`.
         strip_fence: If the whole text is one Markdown code fence, reads what is inside it.
         turns: Which of the assistant's turns a check on text reads: the "last", "all" or "any".
-            With `negate` and "all" or "any", no turn may answer yes.
+            With `negate` and "all" or "any", no turn may answer yes. A number N means its answer to
+            the user's Nth message, from 1.
         negate: Turns it around: what would pass fails, and what would fail passes.
         when: The cases that it applies to: a column and its value or values, in any letter case.
         min_cases: If it applies to fewer cases than this, the gate gives an error.
@@ -99,7 +101,11 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
         bool, doc("If the whole text is one Markdown code fence, reads what is inside it.")
     ] = False
     turns: Annotated[
-        Literal["last", "all", "any"], doc("Which of the assistant's turns a check on text reads.")
+        Literal["last", "all", "any"] | Annotated[int, Meta(ge=1)],
+        doc(
+            "Which of the assistant's turns a check on text reads: `last`, `all`, `any`, "
+            "or a number N for its answer to the user's Nth message."
+        ),
     ] = "last"
     negate: Annotated[
         bool, doc("Turns it around: what would pass fails, and what would fail passes.")
@@ -348,9 +354,10 @@ def _over_turns(check: Check, value: Any) -> OverTurns:
     parts = check._parts(value) if check.turns == "any" else [value]
     return OverTurns(
         [(_guarded(check._ask(part)), part) for part in parts],
-        needs_every_turn=check.turns == "all" and not check.negate,
-        with_arguments=check._reach() == "arguments",
+        needs_every_turn=check.turns != "any" and not check.negate,
+        reach=check._reach(),
         strip_fence=check.strip_fence,
+        number=check.turns if isinstance(check.turns, int) else None,
     )
 
 
@@ -383,4 +390,5 @@ def named_columns(check: Check) -> list[tuple[str, str]]:
 def other_columns(check: Check) -> list[str]:
     """The columns that its answer depends on, beside the one that it checks."""
     source = getattr(check, "value_from", None)
-    return [*(possible_columns(source) if source else ()), *check._reads]
+    traced = [TRACE] if set(CALL_COLUMNS) <= set(check._reads) else []
+    return [*(possible_columns(source) if source else ()), *check._reads, *traced]

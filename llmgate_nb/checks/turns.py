@@ -1,9 +1,9 @@
-"""Put a check on text to all of a conversation's turns, or to any of them."""
+"""Put a check on text to all of a conversation's turns, to any of them, or to one by its number."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from .view import Unreadable, View
+from .view import Reach, Unreadable, View
 
 Ask = Callable[[View], bool]
 
@@ -21,8 +21,9 @@ class OverTurns(NamedTuple):
 
     parts: Sequence[tuple[Ask, Any]]
     needs_every_turn: bool
-    with_arguments: bool
+    reach: Reach
     strip_fence: bool
+    number: int | None  # Of the user's message to whose answer alone it is put.
 
     def ask(self, view: View) -> bool:
         turns = self._turns(view)
@@ -43,7 +44,10 @@ class OverTurns(NamedTuple):
         return found
 
     def _turns(self, view: View) -> list[View]:
-        turns = view.each_turn(with_arguments=self.with_arguments)
+        if self.number is None:
+            turns = view.each_turn(with_arguments=self.reach == "arguments")
+        else:
+            turns = view.at_turn(self.number).within(self.reach)
         return [turn.unfenced() for turn in turns] if self.strip_fence else turns
 
 

@@ -7,8 +7,9 @@ from copy import copy
 from typing import Any, Literal, NamedTuple
 
 from ..cases import conversation as conversations
-from ..cases.case import Case
+from ..cases.case import Case, traffic_columns
 from ..cases.conversation import Call, Conversation, MadeCalls, Place, Role, UnknownShape
+from ..cases.traffic import REQUESTS, TRACE
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, RepeatedKey, as_text, leaves, parse, show, strings
 from ..common.language import composed, is_unspaced
@@ -83,6 +84,10 @@ class View:
 
     def _read_cell(self) -> str | None:
         cell = data = self.value
+        if self.column == REQUESTS and self._is_from_traffic():
+            return str(cell)  # A prompt may look like JSON or like messages.
+        if self.column == TRACE and (gap := conversations.gap_in_trace(cell)):
+            raise Unreadable(f"in {self.name}, {gap}")
         if isinstance(cell, str) and cell.startswith("{"):
             try:  # noqa: SIM105 (quicker than `suppress`, and this runs for each case)
                 data = parse(cell)
@@ -104,6 +109,9 @@ class View:
             self._unknown = f"in {self.name}, {self.conversation.failure}"
             return None
         return self.conversation.last_text(self._speaker())
+
+    def _is_from_traffic(self) -> bool:
+        return self.column in traffic_columns(self.case)
 
     def _speaker(self) -> Role:
         return "user" if self.column == "input" else "assistant"
@@ -148,7 +156,7 @@ class View:
         """Where a `path` starts: at the cell as it is, or in a list of chat messages, at the answer."""
         if self.conversation is None and self._unknown is None:
             return self.parsed()
-        if conversations.is_chat_list(self.value):
+        if conversations.is_chat_list(self.value) and not self._is_from_traffic():
             if self.conversation:
                 return self.parsed()
             answer = conversations.last_content(self.value)
@@ -192,8 +200,9 @@ class View:
         return text
 
     def calls(self, watched: Sequence[str] = ()) -> list[Call]:
-        """Every call, those in a `tool_calls` column too. Where one might be hidden, it is unreadable.
+        """Every call, those in a `tool_calls` column too. With none there, those of the `trace`.
 
+        Where one might be hidden, it is unreadable.
         `watched` names tools that are to be looked for in the text as well.
         """
         return [made.call for made in self.made_calls(watched).calls]
@@ -211,15 +220,26 @@ class View:
         if self._unknown:
             raise Unreadable(self._unknown)
         try:
-            beside = self._calls_beside()
-            own = self.conversation or conversations.read_calls(
-                self.value, may_be_own_json=beside is not None
-            )
-            holders = [beside, own] if beside else [own]
-            conversations.all_calls(holders, watched, self._other_outputs())  # Or it raises.
-            return conversations.made_calls(own, beside, self._history())
+            if self.column == TRACE and self._is_from_traffic():
+                return conversations.traced_calls(self.case, watched)
+            is_traced = self.column == "output" and conversations.has_trace(self.case)
+            found = self._own_calls(watched, is_traced=is_traced)
+            if is_traced and not found.calls:
+                return conversations.traced_calls(self.case, watched)
+            if is_traced and watched:
+                conversations.refuse_hidden_calls(self.case, found.calls, watched)
+            return found
         except UnknownShape as error:
             raise Unreadable(f"the calls in {self.name} cannot be read: {error}") from None
+
+    def _own_calls(self, watched: Sequence[str], *, is_traced: bool) -> MadeCalls:
+        beside = self._calls_beside()
+        own = self.conversation or conversations.read_calls(
+            self.value, may_be_own_json=is_traced or beside is not None
+        )
+        holders = [beside, own] if beside else [own]
+        conversations.all_calls(holders, watched, self._other_outputs())  # Or it raises.
+        return conversations.made_calls(own, beside, self._history())
 
     def calls_alone(self) -> list[Call]:
         """The cell's own calls, if it ends with calls and no words."""
@@ -258,7 +278,9 @@ class View:
                 yield from conversations.all_written(held)
             return
         holders = [self.conversation]
-        if not self.text:  # The words and the calls are beside the output, if anywhere.
+        if (
+            not self.text and self.turn is None
+        ):  # The words and the calls are beside the output, if anywhere.
             holders += (self._other_outputs(), None if self.conversation else self._calls_beside())
         for held in filter(None, holders):
             yield from conversations.around_answer(held, searching=reach == "arguments")
@@ -279,6 +301,29 @@ class View:
             for held in filter(None, (self.conversation, beside, earlier)):
                 views += (self.saying(t, name) for name, t in conversations.searched_beside(held))
         return views
+
+    def at_turn(self, number: int) -> "View":
+        """The answer to the user's message of this number, from 1. Of the input, that message."""
+        if self._unknown:
+            raise Unreadable(self._unknown)
+        found = conversations.turns_after(self.conversation, self._history(), number)
+        if found is None:
+            raise Unreadable(f"in {self.name}, the user has no message {number}")
+        if self.conversation is None:
+            return self
+        turns, is_input = self.conversation.turns, self.column == "input"
+        answers = [n for n in found if turns[n].role == "assistant"]
+        if not (is_input or answers):
+            raise Unreadable(f"{self.name} has no answer to the user's message {number}")
+        end = found.start if is_input else answers[-1] + 1
+        cut_off = self.conversation.cut_off and end == len(turns)
+        # From its start alone, so that no check falls back on an earlier answer.
+        own = Conversation(turns[:end] if is_input else turns[found.start : end], cut_off=cut_off)
+        if (text := own.last_text(self._speaker())) is None:
+            raise Unreadable(f"turn {end} of {self.name} is empty")
+        view = self.saying(text, f"turn {end} of {self.name}")
+        view.conversation, view.turn = own, end - 1
+        return view
 
     def _turns_of(self, held: Conversation | None) -> "Iterator[View]":
         if held is None:

@@ -1,6 +1,6 @@
 """The outputs that a gate checks: those in its files, or those that today's code gives on replay."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from ..cases.case import Case
 from ..cases.columns import Columns
-from ..cases.read import Patterns, find_files, read_cases
+from ..cases.read import Patterns, find_files
 from ..common.errors import LlmgateError
 from ..common.jsontext import encode
 from ..recording.recipe import Recipe, read_recipe
+from ..recording.replay.traffic import CallsOf, calls_of_files, read_with_traffic, with_traffic
 from ..recording.stamp import record_command, require_fresh
 from .file import Gate, Header
 from .regressions import EarlierCase
@@ -23,6 +24,10 @@ class GateOutputs(NamedTuple):
     # Why they may not pass: the recording, which reviewers and judges read, holds other outputs.
     unrecorded: LlmgateError | None = None
     earlier: Sequence[EarlierCase] = ()
+    calls: Mapping[str, CallsOf] = {}  # For each file that was recorded with `replay`.
+
+    def cases(self, mapped: Mapping[str, str]) -> Iterator[Case]:
+        return read_with_traffic(self.files, mapped, self.calls)
 
 
 @contextmanager
@@ -31,7 +36,8 @@ def outputs_to_check(
 ) -> Iterator[GateOutputs]:
     """Raises if the recording is stale, or if the app cannot be replayed."""
     if instead is not None or header.recording is None:
-        yield GateOutputs(case_files(header, folder, instead), "freshness not checked")
+        files = case_files(header, folder, instead)
+        yield GateOutputs(files, "freshness not checked", calls=calls_of_files(files))
         return
     recipe = read_recipe(folder / header.recording)
     reason = require_fresh(recipe).reason
@@ -54,8 +60,16 @@ def outputs_to_check(
         path = Path(scratch, "today.jsonl")
         path.write_bytes(b"".join(encode(row) + b"\n" for row in today.rows))
         columns = Columns(header.columns, labels=False)
-        earlier = [EarlierCase(columns.case(row, ""), accepted) for row, accepted in today.earlier]
-        yield GateOutputs(dict.fromkeys(files, path), remark, today.unrecorded, earlier)
+        before = (columns.case(each.row, "") for each in today.earlier)
+        calls_of = today.calls.__getitem__
+        earlier = [
+            EarlierCase(case, each.accepted)
+            for case, each in zip(
+                with_traffic(before, calls_of, header.columns), today.earlier, strict=True
+            )
+        ]
+        calls = dict.fromkeys(files, calls_of)
+        yield GateOutputs(dict.fromkeys(files, path), remark, today.unrecorded, earlier, calls)
 
 
 def _freshness(recipe: Recipe, reason: str) -> str:
@@ -75,4 +89,7 @@ def case_files(header: Header, folder: Path, instead: Patterns | None) -> dict[s
 
 
 def gate_cases(gate: Gate) -> Iterator[Case]:
-    return read_cases(case_files(gate.header, gate.folder, None), gate.header.columns)
+    """As they are committed."""
+    files, recording = case_files(gate.header, gate.folder, None), gate.header.recording
+    recipe = read_recipe(gate.folder / recording) if recording else None
+    return read_with_traffic(files, gate.header.columns, calls_of_files(files, recipe))

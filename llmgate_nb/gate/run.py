@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..cases.read import Patterns, read_cases
+from ..cases.read import Patterns
 from ..common.errors import LlmgateError, details_of
 from ..common.files import StrPath, naming
 from ..common.jsontext import encode
@@ -78,16 +78,17 @@ def gate_run(
             baseline = read_baseline(path) if any(check.baseline for check in checks) else None
             with outputs_to_check(header, folder, cases, jobs) as outputs:
                 files, is_recorded = outputs.files, not outputs.unrecorded
-                if jobs == 1 and scheduler is None:
+                # Other processes would lack the stored calls. A set that has them is small.
+                if (jobs == 1 and scheduler is None) or outputs.calls:
                     counted = GateCounts(checks)
-                    counted.add(Engine(checks), read_cases(files, header.columns), on_failure)
+                    counted.add(Engine(checks), outputs.cases(header.columns), on_failure)
                 else:
                     from ..common.workers import workers
                     from .parallel import count_on
 
                     with workers(jobs, scheduler) as pool:
                         counted = count_on(pool, checks, folder, files, header.columns, on_failure)
-                today = read_cases(files, header.columns)
+                today = outputs.cases(header.columns)
                 counted.blame_code(
                     regressions(checks, today, outputs.earlier), accept_command(path)
                 )

@@ -11,9 +11,11 @@ from ..cases.columns import Columns
 from ..cases.loaded import Cases, Source, VariantCases
 from ..cases.read import find_files, read_cases, read_one, to_cases
 from ..cases.rows import READERS
+from ..cases.traffic import COPIED_TRAFFIC
 from ..cases.variants import with_variant_in_id
 from ..common.errors import LlmgateError
 from ..common.files import naming
+from ..recording.replay.traffic import calls_of_files, with_traffic
 from . import tables
 from .other_tools import load_cases
 from .recordings import as_variants, files_of_cases, repeats_an_id
@@ -29,6 +31,7 @@ def load(
 
     Traces, and other evaluation tools' files and results, are known by their content.
     Recordings of the same inputs may use the same ids: each id then becomes `VARIANT/ID`.
+    A recording that was made with `replay` also gets the columns `trace`, `requests` and `calls`.
 
     Args:
         source: Where the cases are. Files may be JSON Lines, JSON, CSV, TSV, Excel or Parquet.
@@ -71,10 +74,10 @@ def load(
 
 def _in_files(patterns: list[Path], mapped: dict[str, str]) -> Cases:
     files = files_of_cases(patterns, mapped)
-    by_file = {
-        name: list(read_one(files, name, mapped, ALL_READERS, set(), labels=True, variants=True))
-        for name in files
-    }
+    calls, by_file = calls_of_files(files), {}
+    for name in files:
+        read = read_one(files, name, mapped, ALL_READERS, set(), labels=True, variants=True)
+        by_file[name] = list(with_traffic(read, calls.get(name), mapped))
     cases = [case for part in by_file.values() for case in part]
     if repeats_an_id(cases):
         if together := as_variants(by_file):
@@ -110,7 +113,8 @@ def _in_memory(
 
 def _row(item: Any) -> Any:
     if isinstance(item, Case):
-        item = to_row(item) | ({"id": None} if isinstance(item.id, RowNumber) else {})
+        row = to_row(item) | ({"id": None} if isinstance(item.id, RowNumber) else {})
+        return tables.plain(row) | ({COPIED_TRAFFIC: item.traffic} if item.traffic else {})
     if not isinstance(item, Mapping):
         raise LlmgateError(f"a case is a Case or a dict, not a {type(item).__name__}")
     return tables.plain(item)

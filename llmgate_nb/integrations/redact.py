@@ -45,4 +45,5 @@ def redacted(case: Case, redact: Redact) -> Case:
     for role in ROLES:
         if ROLES[role].holds == "name" and (old := getattr(case, role)):
             cells[role] = name(old)
-    return replace(case, **cells, extra={key: cell(value) for key, value in case.extra.items()})
+    extra = {key: cell(value) for key, value in case.extra.items()}
+    return replace(case, **cells, extra=extra, traffic=case.traffic and case.traffic.changed(cell))

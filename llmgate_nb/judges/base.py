@@ -74,6 +74,10 @@ class Judge(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
         """The columns without which it cannot judge a case."""
         return ("output", *self._requires)
 
+    def _part_of(self, case: Case) -> Case | None:
+        """The case as it is judged. None if it lacks the part to judge, and so does not pass."""
+        return case
+
     def _content(self, case: Case) -> Any:
         """All that the judge sees of a case. One that reads more than it needs overrides this."""
         return [case.get(column) for column in self._needs()]
@@ -112,7 +116,7 @@ def judge_key(judge: Judge) -> str:
 
 def content_key(judge: Judge, case: Case) -> str:
     """A hash of what the judge is given of a case, and of how that is written out for it."""
-    content = judge._content(case)
+    content = seen_by(judge, case)
     if not judge._we_write_its_prompt:
         return fingerprint(content)
     cells = content.values() if isinstance(content, dict) else content
@@ -121,7 +125,13 @@ def content_key(judge: Judge, case: Case) -> str:
 
 
 def seen_by(judge: Judge, case: Case) -> Any:
-    return judge._content(case)
+    part = judge._part_of(case)
+    return [] if part is None else judge._content(part)
+
+
+def part_judged(judge: Judge, case: Case) -> Case:
+    """For showing a model what the judge saw."""
+    return judge._part_of(case) or case
 
 
 def needed_columns(judge: Judge) -> tuple[str, ...]:
@@ -136,7 +146,7 @@ def lacks_columns(judge: Judge, case: Case) -> bool:
 
 
 def serves_as_example(judge: Judge, case: Case) -> bool:
-    return judge._is_example(case)
+    return judge._is_example(part_judged(judge, case))
 
 
 def warnings_of(judge: Judge) -> list[str]:

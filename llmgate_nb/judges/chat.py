@@ -10,7 +10,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from ..cases.case import Case
-from ..cases.conversation import transcript
+from ..cases.conversation import question_and_answer, transcript
 from ..common.errors import FieldError, some
 from ..common.jsontext import as_text, show
 from ..common.spec import Word
@@ -21,6 +21,7 @@ from .replies import BadReply, answer_in
 
 
 class ChatJudge(NamedJudge, frozen=True, kw_only=True):
+    turns: Annotated[int, Meta(ge=1)] | None = None
     model: Word
     base_url: Word | None = None
     api_key_env: Word = "OPENAI_API_KEY"
@@ -37,6 +38,15 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         chat_model(self)  # It refuses bad settings.
+
+    def _part_of(self, case: Case) -> Case | None:
+        if self.turns is None:
+            return case
+        found = question_and_answer(case.input, case.output, self.turns)
+        return found and replace(case, input=found[0], output=found[1])
+
+    def _lowest_score(self) -> float:
+        return 0
 
     @abstractmethod
     def _prompt(self, case: Case, variant: str) -> tuple[str, list[str]]:
@@ -58,7 +68,10 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
         with closing(chat_model(self).client(may_retry)) as client:
             yield lambda case, repeat, variant: self._ask(client, case, repeat, variant)
 
-    def _ask(self, client: Client, case: Case, repeat: int, variant: str) -> Judgement:
+    def _ask(self, client: Client, whole: Case, repeat: int, variant: str) -> Judgement:
+        if (case := self._part_of(whole)) is None:
+            reason = f"The conversation has no answer to the user's message {self.turns}."
+            return Judgement(score=self._lowest_score(), reason=reason)
         system, parts = self._prompt(case, variant)
         prompt = [
             {"role": "system", "content": system},

@@ -45,6 +45,7 @@ class Faithfulness(ChatJudge, frozen=True, kw_only=True, tag="faithfulness"):
     Args:
         id: Its name in the study and in reports.
         threshold: The lowest share of supported claims that passes.
+        turns: A number N: it judges only the answer to the user's Nth message, from 1.
         model: The model's name at the endpoint.
         base_url: The address of an OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, then
             OpenAI.

@@ -2,7 +2,10 @@
 
 from typing import Any
 
-from ..cases.case import Case
+from msgspec.structs import replace
+
+from ..cases.case import ROLES, Case
+from ..cases.conversation import question_and_answer
 from ..common.jsontext import as_text
 from ..common.spec import Word
 from ..endpoint.client import Reply
@@ -38,6 +41,7 @@ class Pairwise(_PairCriteria, frozen=True, kw_only=True, tag="pairwise"):
         other: The column that holds the other output.
         columns: What the model sees beside the output, where a case has it.
         threshold: The lowest score that passes. By default a tie does.
+        turns: A number N: it judges only the answer to the user's Nth message, from 1.
         model: The model's name at the endpoint.
         base_url: The address of an OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, then
             OpenAI.
@@ -73,6 +77,16 @@ class Pairwise(_PairCriteria, frozen=True, kw_only=True, tag="pairwise"):
 
     def _needs(self) -> tuple[str, ...]:
         return ("output", self.other)
+
+    def _part_of(self, case: Case) -> Case | None:
+        part = super()._part_of(case)
+        if part is None or self.turns is None:
+            return part
+        found = question_and_answer(case.input, case.get(self.other), self.turns)
+        other = found[1] if found else "(The conversation ended before this answer.)"
+        if self.other.casefold() in ROLES:
+            return replace(part, **{self.other.casefold(): other})
+        return replace(part, extra=part.extra | {self.other: other})
 
     def _content(self, case: Case) -> Any:
         return [case.output, case.get(self.other), *map(case.get, self.columns)]

@@ -58,6 +58,9 @@ class Graded(ChatJudge, frozen=True, kw_only=True):
     def _task(self) -> tuple[str, tuple[str, ...]]:
         """The criteria, and the columns that the model sees beside the output."""
 
+    def _lowest_score(self) -> float:
+        return min(self.scale or (0, 1))
+
     def _content(self, case: Case) -> Any:
         return [case.output, *map(case.get, self._task()[1])]
 
@@ -126,6 +129,7 @@ class Rubric(_RubricCriteria, frozen=True, kw_only=True, tag="rubric"):
             fail.
         logprobs: Scores the mean of the grades, weighted by their probability, as G-Eval does.
         threshold: The lowest score that passes. Default: the middle of the scale.
+        turns: A number N: it judges only the answer to the user's Nth message, from 1.
         model: The model's name at the endpoint.
         base_url: The address of an OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, then
             OpenAI.
@@ -216,6 +220,7 @@ class Correctness(Graded, frozen=True, kw_only=True, tag="correctness"):
             fail.
         logprobs: Scores the mean of the grades, weighted by their probability, as G-Eval does.
         threshold: The lowest score that passes. Default: the middle of the scale.
+        turns: A number N: it judges only the answer to the user's Nth message, from 1.
         model: The model's name at the endpoint.
         base_url: The address of an OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, then
             OpenAI.
@@ -257,6 +262,7 @@ class Relevance(Graded, frozen=True, kw_only=True, tag="relevance"):
             fail.
         logprobs: Scores the mean of the grades, weighted by their probability, as G-Eval does.
         threshold: The lowest score that passes. Default: the middle of the scale.
+        turns: A number N: it judges only the answer to the user's Nth message, from 1.
         model: The model's name at the endpoint.
         base_url: The address of an OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, then
             OpenAI.

@@ -5,6 +5,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from ..cases.case import Case
 from ..cases.conversation import (
     Attachment,
     Call,
@@ -13,9 +14,14 @@ from ..cases.conversation import (
     Place,
     Reasoning,
     Result,
+    gap_in_trace,
     made_calls,
+    read_if_possible,
+    speakers_in_trace,
 )
+from ..cases.traffic import CALLS, TRACE
 from ..checks.view import Spot
+from ..common.errors import count
 from ..common.jsontext import as_text
 from ..workbench_state.objections import Objection
 from .value_as_html import MOST, laid_out, marked
@@ -33,15 +39,41 @@ def turns(
     *,
     size: int = 0,
     in_column: bool = False,
+    in_trace: bool = False,
+    titles: Sequence[str] = (),
 ) -> Markup:
-    """`size` is its length as text. In a very long one, each part is cut short."""
-    drawing = _Drawing(conversation, objections, size, in_column)
-    drawn = [drawing.turn(number) for number in range(len(conversation.turns))]
+    """`size` is its length as text. In a very long one, each part is cut short.
+
+    `titles` stand instead of the turns' roles.
+    """
+    drawing = _Drawing(conversation, objections, size, in_column, in_trace)
+    titles = titles or [turn.role for turn in conversation.turns]
+    drawn = [drawing.turn(number, title) for number, title in enumerate(titles)]
     start = drawing.lead_in()
     if start <= _FEW_TURNS or any("<mark" in turn for turn in drawn[:start]):
         return _JOIN(drawn)
     folded = Markup('<details class="typed"><summary>{} earlier turns</summary>{}</details>')
     return folded.format(start, _JOIN(drawn[:start])) + _JOIN(drawn[start:])
+
+
+def trace(case: Case, objections: Sequence[Objection] = ()) -> Markup:
+    """Empty if the case has no stored call to show. It starts folded, unless it alone shows a call."""
+    if not (case.traffic and (messages := case.traffic[TRACE])):
+        return Markup()
+    size, conversation = len(as_text(messages)), read_if_possible(messages)
+    if conversation and len(conversation.turns) == len(messages) <= MOST_TURNS:
+        titles = speakers_in_trace(messages)
+        body = turns(conversation, objections, size=size, in_trace=True, titles=titles)
+    else:
+        body = laid_out(messages, ())
+    tools = conversation.calls if conversation else []
+    about = [count(case.traffic[CALLS] or 0, "model call"), count(len(tools), "tool call")]
+    if gap := gap_in_trace(messages):
+        about.append("not all of it could be read")
+    own = read_if_possible(case.output)
+    is_open = bool(gap or (tools and not (own and own.calls)) or "offending" in body)
+    html = '<details class="trace"{}><summary>Trace <span class="muted">{}</span></summary>{}</details>'
+    return Markup(html).format(" open" if is_open else "", ", ".join(about), body)
 
 
 class _Drawing:
@@ -51,12 +83,14 @@ class _Drawing:
         objections: Sequence[Objection],
         size: int,
         in_column: bool,
+        in_trace: bool,
     ) -> None:
         self._turns = conversation.turns
-        self._in_text = [o for o in objections if o.spot is None and not in_column]
+        self._in_text = [o for o in objections if o.spot is None and not (in_column or in_trace)]
         self._spots: dict[Place, list[tuple[str, Spot]]] = {}
         for objection in objections:
-            if (spot := objection.spot) and spot.place.in_column == in_column:
+            spot = objection.spot
+            if spot and (spot.place.in_column, spot.place.in_trace) == (in_column, in_trace):
                 place = Place(spot.place.turn, spot.place.part)
                 self._spots.setdefault(place, []).append((objection.by, spot))
         calls = made_calls(conversation).calls
@@ -71,7 +105,7 @@ class _Drawing:
         first = min((place.turn for place in self._spots), default=0)
         return max((n for n in range(first) if self._turns[n].is_from_user), default=0)
 
-    def turn(self, number: int) -> Markup:
+    def turn(self, number: int, title: str) -> Markup:
         turn, chips = self._turns[number], self._chips(Place(number))
         objections = self._in_text if turn.role == "assistant" else []
         parts = (
@@ -80,7 +114,7 @@ class _Drawing:
         # A check's reason counts turns in the same way.
         label = Markup("<span>{}</span> ").format(number + 1) if len(self._turns) > 1 else ""
         row = Markup('<div class="turn{}"><b>{}{}</b><div>{}{}</div></div>')
-        return row.format(" offending" if chips else "", label, turn.role, chips, _JOIN(parts))
+        return row.format(" offending" if chips else "", label, title, chips, _JOIN(parts))
 
     def _part(self, part: Part, place: Place, objections: Sequence[Objection]) -> Markup:
         match part:

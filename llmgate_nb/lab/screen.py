@@ -54,6 +54,7 @@ _TEMPLATES.filters |= {
     "clip": clip,
     "cell": text_as_html.cell,
     "turns": conversation_as_html.turns,
+    "trace_of": conversation_as_html.trace,
     "gist": text_as_html.gist,
     "excerpt": text_as_html.excerpt,
     "n": "{:,}".format,

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,13 +14,14 @@ from ..common.errors import LlmgateError
 from ..common.files import write_atomically
 from ..common.jsontext import fingerprint
 from ..gate.file import Gate
-from ..gate.outputs import case_files
+from ..gate.outputs import case_files, gate_cases
 from ..integrations.load import load
 from ..integrations.redact import Redact
 from ..recording.recipe import Recipe, read_recipe
 from ..recording.record import fresh_rows
 from ..recording.replay.calls_file import read_calls
 from ..recording.replay.matching import Ignoring
+from ..recording.replay.traffic import calls_in, with_traffic
 from ..recording.rows import cases_to_ask
 from ..recording.stamp import app_hash, file_hash, origins
 from ..study.advisory import frozen_file, stable_sample
@@ -51,7 +53,7 @@ def _both(cases: Iterable[Case], redact: Redact | None) -> tuple[list[Case], lis
 
 def committed(gate: Gate, redact: Redact | None) -> Outputs:
     files = case_files(gate.header, gate.folder, None)
-    cases, originals = _both(read_cases(files, gate.header.columns), redact)
+    cases, originals = _both(gate_cases(gate), redact)
     sources = fingerprint(list(map(file_hash, files.values())))
     return Outputs("committed", cases, originals, sources, "", _hashes(cases))
 
@@ -74,10 +76,14 @@ def outputs(options: Settings, gate: Gate, out: Path, redact: Redact | None) -> 
         sources, shaped = fingerprint([stamp, shaping]), _with_recorded(shaped, recipe)
     else:
         sources = fingerprint(stamp)
-    # The report is uploaded, and `redact` cannot reach into the calls.
-    rows = fresh_rows(recipe, None if redact else out / "recorded.calls.jsonl")
-    cases, originals = _both(load(rows), redact)
-    write_atomically(out / "recorded.jsonl", json_lines(cases))
+    with TemporaryDirectory() as scratch:
+        # The report is uploaded, and `redact` cannot reach into the calls.
+        calls = (Path(scratch) if redact else out) / "recorded.calls.jsonl"
+        rows = fresh_rows(recipe, calls)
+        tonight = with_traffic(load(rows), calls_in(calls) if recipe.keys.replay else None, {})
+    cases, originals = _both(tonight, redact)
+    written = cases if redact else [replace(case, traffic=None) for case in cases]
+    write_atomically(out / "recorded.jsonl", json_lines(written))
     app = fingerprint([app_hash(recipe), stamp.sources])
     return Outputs("recorded", cases, originals, sources, app, shaped)
 

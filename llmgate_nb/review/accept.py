@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..cases.case import Case, RowNumber
-from ..cases.read import read_cases
 from ..checks.base import Check
 from ..checks.known_failures import Known, covering, entry_for, read_known
 from ..common.errors import DetailedError, LlmgateError, details_of, nearest, some
@@ -64,7 +63,7 @@ def accept_failures(path: Path, only: Sequence[str]) -> list[str]:
 def _run(gate: Gate, path: Path) -> _Today:
     """Raises whatever would leave the gate without an answer, even with today's counts accepted."""
     with outputs_to_check(gate.header, gate.folder, None, 1) as outputs:
-        cases = list(read_cases(outputs.files, gate.header.columns))
+        cases = list(outputs.cases(gate.header.columns))
     for check in gate.checks:
         if check.baseline:
             require_steady_scope(check, cases)

@@ -24,6 +24,8 @@ class _ShownCase(NamedTuple):
     about: str
     old: str
     new: str
+    old_calls: str  # Both are empty if neither trace has a tool call.
+    new_calls: str
 
 
 def terminal(review: Review) -> str:
@@ -44,8 +46,10 @@ def terminal(review: Review) -> str:
         lines += aligned(cells, "<<".ljust(len(cells[0]), ">"))
     for title, _, cases in _sections(review):
         lines += ["", title]
-        for case, about, old, new in cases:
+        for case, about, old, new, old_calls, new_calls in cases:
             lines += [f"  case {case}, {about}", f"    old: {old}", f"    new: {new}"]
+            if old_calls:
+                lines += [f"    old calls: {old_calls}", f"    new calls: {new_calls}"]
     return "\n".join(map(one_line, lines))
 
 
@@ -60,7 +64,9 @@ def markdown(review: Review) -> Iterator[str]:
         yield from github.table(rows)
     for title, head, cases in _sections(review):
         yield f"### {github.text(title)}\n"
-        yield from github.table([head, *cases])
+        if any(case.old_calls for case in cases):
+            head += ("old calls", "new calls")
+        yield from github.table([head, *(case[: len(head)] for case in cases)])
 
 
 def comment(reviews: Sequence[Review]) -> str:
@@ -109,6 +115,13 @@ def _sections(review: Review) -> Iterator[tuple[str, Cells, list[_ShownCase]]]:
                 ("case", "check", "old", "new"),
                 shown,
             )
+    if others := [p for p in pairs if not (p.broken or p.mended) and p.calls_other_tools]:
+        more = f", the first {_SHOWN_MOVES}" if others[_SHOWN_MOVES:] else ""
+        yield (
+            f"Tool calls changed: {count(len(others), 'case')}{more}",
+            ("case", "output", "old", "new"),
+            [_by_calls(pair) for pair in others[:_SHOWN_MOVES]],
+        )
     for advice in review.advice.judges:
         moves = review.moves(advice)
         for word, moved in (
@@ -133,6 +146,10 @@ def _by_checks(pair: OutputPair, reasons: dict[str, str]) -> _ShownCase:
     return _shown(pair, f"{', '.join(reasons)}: {next(iter(reasons.values()))}")
 
 
+def _by_calls(pair: OutputPair) -> _ShownCase:
+    return _shown(pair, "another output" if pair.is_changed else "the same output")
+
+
 def _by_judge(move: Move) -> _ShownCase:
     reason = clip(move.after.reason, _LONGEST_TEXT)
     scores = f"scored {move.scores()}"
@@ -141,4 +158,7 @@ def _by_judge(move: Move) -> _ShownCase:
 
 def _shown(pair: OutputPair, about: str) -> _ShownCase:
     old, new = (clip(text, _LONGEST_TEXT) for text in (pair.old_text(), pair.new.text()))
-    return _ShownCase(pair.new.case.id, about, old, new)
+    calls = [pair.old.tool_calls() if pair.old else "", pair.new.tool_calls()]
+    if any(calls):
+        calls = [clip(text, _LONGEST_TEXT) or "none" for text in calls]
+    return _ShownCase(pair.new.case.id, about, old, new, *calls)

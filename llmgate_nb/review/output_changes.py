@@ -1,13 +1,14 @@
 """What a change did to the outputs. The new checks judge both recordings, so only the outputs differ."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..cases.case import Case
-from ..cases.conversation import transcript
+from ..cases.conversation import calls_as_text, trace_as_text, transcript
+from ..cases.traffic import TRACE
 from ..checks.evaluate import Miss
-from ..common.jsontext import as_text, fingerprint, same
+from ..common.jsontext import Row, as_text, fingerprint, same
 from ..common.secrets import mask, mask_quoting
 from ..gate.baseline.counts import input_name
 from ..gate.check_result import pass_rate
@@ -34,11 +35,25 @@ class Output(NamedTuple):
             return "(no output)"
         return HIDDEN if self.is_hidden else mask(transcript(self.case.output))
 
+    def trace(self) -> str:
+        return self._traced(trace_as_text)
+
+    def tool_calls(self) -> str:
+        return self._traced(calls_as_text)
+
+    def _traced(self, as_words: Callable[[list[Row]], str]) -> str:
+        words = as_words(self.messages())
+        return HIDDEN if words and self.is_hidden else mask(words)
+
     def quoting(self, words: str) -> str:
         """Words that may quote it, such as a judge's reason."""
         if self.is_hidden:
             return HIDDEN
-        return mask_quoting(words, as_text([self.case.input, self.case.output]))
+        return mask_quoting(words, as_text([self.case.input, self.case.output, self.messages()]))
+
+    def messages(self) -> list[Row]:
+        """Those of its trace, to compare and not to show."""
+        return self.case.traffic[TRACE] if self.case.traffic else []
 
 
 class OutputPair(NamedTuple):
@@ -48,6 +63,13 @@ class OutputPair(NamedTuple):
     @property
     def is_changed(self) -> bool:
         return self.old is not None and not same(self.old.case.output, self.new.case.output)
+
+    @property
+    def calls_other_tools(self) -> bool:
+        """Whether the traces differ in their tool calls, which the outputs need not show."""
+        if not (self.old and self.old.case.traffic and self.new.case.traffic):
+            return False
+        return calls_as_text(self.old.messages()) != calls_as_text(self.new.messages())
 
     @property
     def broken(self) -> dict[str, str]:

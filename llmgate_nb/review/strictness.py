@@ -166,6 +166,8 @@ def _as_strict(key: str, old: Check, new: Check) -> bool:
             return False
         was = when_values(old)
         return all(c in was and was[c] <= v for c, v in when_values(new).items())
+    if key == "turns" and (isinstance(before, int) or isinstance(after, int)):
+        return new.leak  # Only a number fails a conversation that ends before that turn.
     if key == "turns":
         ranked = ("any", "all", "last") if new.negate else ("all", "last", "any")
         # Negated, `any` and `all` differ only for `contains-all`.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cases.case import ROLES
+from ..cases.case import ROLES, traffic_columns
 from ..cases.conversation import transcript
 from ..common.errors import LlmgateError
 from ..statistics.scores import Mask, ScoreTable
@@ -41,7 +41,8 @@ class Browser:
     def _columns(self) -> list[str]:
         cases = self._state.cases
         roles = [r for r in ROLES if r == "label" or any(c.get(r) not in (None, []) for c in cases)]
-        return [*roles, *dict.fromkeys(name for case in cases for name in case.extra)]
+        others = (name for case in cases for name in (*case.extra, *traffic_columns(case)))
+        return [*roles, *dict.fromkeys(others)]
 
     def fields(self, checks: Sequence[str]) -> dict[str, str]:
         """Each with its title."""

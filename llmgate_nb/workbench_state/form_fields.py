@@ -32,6 +32,8 @@ def field_for(name: str, annotation: Any, default: Any, *, rare: bool) -> Field:
         else:
             real = [t for t in info.types if not isinstance(t, types.NoneType)]
             info = next((t for t in real if isinstance(t, types.DictType)), real[0])
+            if len(real) > 1 and any(isinstance(t, types.LiteralType) for t in real):
+                info = types.AnyType()  # A word or a number, which no list of options can offer.
     shapes = {
         types.BoolType: "flag",
         types.LiteralType: "choice",

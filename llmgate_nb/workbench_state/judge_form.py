@@ -26,7 +26,8 @@ _USUAL = {
     "structured": "Ask for JSON by a schema. Small models need it.",
 }
 _RARE = {
-    "columns": "The columns that it sees beside the output.",
+    "columns": "The columns that it sees beside the output. Add trace for what an agent did.",
+    "turns": "A number N, to judge only the answer to the user’s Nth message.",
     "needs": "The columns without which a case is skipped.",
     "logprobs": "Weight the grades by their probability.",
     "options": "Other fields of the request.",

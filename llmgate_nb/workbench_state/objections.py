@@ -7,8 +7,9 @@ from typing import NamedTuple
 import regex
 from rapidfuzz.fuzz import partial_ratio_alignment
 
-from ..cases.case import Case
+from ..cases.case import Case, traffic_columns
 from ..cases.conversation import Conversation, column_calls, read_calls, read_if_possible
+from ..cases.traffic import TRACE
 from ..checks.base import Check, found_pieces, inline_value
 from ..checks.evaluate import Evaluator, Miss, select
 from ..checks.grounding import Grounded
@@ -46,10 +47,15 @@ class Objection(NamedTuple):
 
 
 def of_check(check: Check, case: Case, miss: Miss) -> list[Objection]:
-    if check.column.casefold() != "output" or miss.kind != "wrong":
+    column = check.column.casefold()
+    if column not in ("output", TRACE) or miss.kind != "wrong":
         return []
-    spots = [Objection(check.id, spot=spot) for spot in _spots(check, case)]
-    return spots + _in_text(check, case, miss)
+    spots = _spots(check, case)
+    if column == "output":
+        return [Objection(check.id, spot=spot) for spot in spots] + _in_text(check, case, miss)
+    in_trace = (spot._replace(place=spot.place._replace(in_trace=True)) for spot in spots)
+    is_drawn = TRACE in traffic_columns(case)
+    return [Objection(check.id, spot=spot) for spot in in_trace] if is_drawn else []
 
 
 def calls_apart(case: Case) -> dict[str, Conversation]:
@@ -68,7 +74,7 @@ def _spots(check: Check, case: Case) -> list[Spot]:
     if check.path is None:  # A path's places are not those of the whole output.
         with suppress(LlmgateError):
             evaluator = Evaluator(check)
-            [view] = select(case, "output", None, strip_fence=check.strip_fence)
+            [view] = select(case, check.column.casefold(), None, strip_fence=check.strip_fence)
             return (evaluator.fixed or evaluator.question(case)).spots(view)
     return []
 

@@ -9,6 +9,8 @@ import numpy as np
 import regex
 
 from ..cases.case import to_row
+from ..cases.conversation import trace_as_text
+from ..cases.traffic import TRACE
 from ..common.errors import LlmgateError
 from ..common.jsontext import as_text, parse, strings
 from ..statistics.scores import Mask
@@ -80,9 +82,13 @@ class Search:
         return None
 
     def _own(self, index: int) -> Iterator[Hit]:
-        for column, cell in to_row(self._state.folder.loaded[index]).items():
+        case = self._state.folder.loaded[index]
+        for column, cell in to_row(case).items():
             if column != "label" and cell is not None:
                 yield Hit(column, _searchable(cell))
+        if case.traffic:
+            # Not the system prompt, whose words every case would have.
+            yield Hit(TRACE, trace_as_text(case.traffic[TRACE], with_prompts=False))
 
     def _said_of(self, index: int, results: Mapping[str, CheckResults]) -> Iterator[Hit]:
         state = self._state

@@ -30,6 +30,7 @@ from .model import (
     UnknownShape,
     without_repeats,
 )
+from .numbered_turns import question_and_answer, turns_after
 from .old_chat_list import chat_list_or_text, is_chat_list, last_content
 from .reading import failure, looks_like_conversation, read, read_if_possible, read_reply
 from .replies import (
@@ -41,10 +42,15 @@ from .replies import (
     model_asked,
     reply_texts,
 )
+from .requests import gets_no_answer, read_request, request_texts, seems_to_call_a_tool
 from .texts import all_written, around_answer, searched_beside, spoken_turns
 from .tool_names import name_fits, names_overlap
 from .tools import ToolDefinition, read_tools, tool_for
+from .trace import Tracer, gap_in_trace
+from .trace_text import calls_as_text, speakers_in_trace, trace_as_text
+from .traced_calls import has_trace, refuse_hidden_calls, traced_calls
 from .usage import CACHE_COLUMNS, Usage, usage_of
+from .whole_reply import read_whole_reply
 from .write import (
     answer_as_chat,
     as_chat_list,

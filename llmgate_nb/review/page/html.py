@@ -108,16 +108,20 @@ def _outputs(review: Review, names_gate: bool) -> Iterator[Element]:
 
     for pair in sorted(review.outputs.pairs if review.outputs else [], key=rank):
         own = moves[pair.new.case.id]
-        if pair.is_changed or not pair.old or pair.broken or pair.mended or own:
+        if (
+            pair.is_changed
+            or not pair.old
+            or pair.broken
+            or pair.mended
+            or own
+            or pair.calls_other_tools
+        ):
             yield _article(pair, own, f"{review.gate}: " if names_gate else "")
 
 
 def _article(pair: OutputPair, moves: Moves, prefix: str) -> Element:
     old, new = pair.old_text(), pair.new.text()
-    is_comparable = pair.old and not (pair.old.is_hidden or pair.new.is_hidden)
-    before, after = (
-        changed_words(old, new) if is_comparable else ([Piece(old, False)], [Piece(new, False)])
-    )
+    before, after = _compared(pair, old, new)
     chips = [_marked("span", "bad", f"now fails {check}") for check in pair.broken]
     chips += [_marked("span", "good", f"now passes {check}") for check in pair.mended]
     tones: set[Tone] = set()
@@ -125,7 +129,9 @@ def _article(pair: OutputPair, moves: Moves, prefix: str) -> Element:
         tone: Tone = "unsure" if move.size < (0, 0) else "good"
         chips.append(_marked("span", tone, f"{judge}: {move.scores()}"))
         tones.add(tone)
-    if pair.is_changed and is_comparable and old == new:
+    if pair.calls_other_tools:
+        chips.append(_tag("span", "its tool calls changed"))
+    if pair.is_changed and _is_comparable(pair) and old == new:
         chips.append(_tag("span", "it differs only in a part that is masked or not shown"))
     is_worse = bool(pair.broken) or "unsure" in tones
     is_better = not is_worse and (bool(pair.mended) or "good" in tones)
@@ -138,8 +144,31 @@ def _article(pair: OutputPair, moves: Moves, prefix: str) -> Element:
         _tag("header", _tag("h3", f"{prefix}{pair.new.case.id}"), *chips),
         *_input(pair),
         _tag("div", *sides, kind="sides"),
+        *_traces(pair),
         kind=" ".join(name for name, applies in kinds.items() if applies),
     )
+
+
+def _is_comparable(pair: OutputPair) -> bool:
+    return pair.old is not None and not (pair.old.is_hidden or pair.new.is_hidden)
+
+
+def _compared(pair: OutputPair, old: str, new: str) -> tuple[Sequence[Piece], Sequence[Piece]]:
+    if _is_comparable(pair):
+        return changed_words(old, new)
+    return [Piece(old, False)], [Piece(new, False)]
+
+
+def _traces(pair: OutputPair) -> Iterator[Element]:
+    """Folded, unless the tool calls changed."""
+    old, new = pair.old.trace() if pair.old else "", pair.new.trace()
+    if old or new:
+        before, after = _compared(pair, old, new)
+        sides = _side("Before", before, "del", ()), _side("After", after, "ins", ())
+        details = _tag("details", _tag("summary", "Trace"), _tag("div", *sides, kind="sides"))
+        if pair.calls_other_tools:
+            details.set("open", "")
+        yield details
 
 
 def _input(pair: OutputPair) -> Iterator[Element]:

@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ...cases.case import Case, to_row
 from ...cases.columns import Columns
 from ...checks.base import Check
@@ -53,7 +55,10 @@ def unaccepted_regressions(
         return []
     stored, columns = read_calls(recipe.calls), Columns({}, labels=False)
     earlier = [
-        EarlierCase(columns.case(to_row(case) | each.answer, ""), each.accepted)
+        EarlierCase(
+            replace(columns.case(to_row(case) | each.answer, ""), traffic=case.traffic),
+            each.accepted,
+        )
         for case in cases
         if case.id in stored
         for each in stored[case.id].earlier

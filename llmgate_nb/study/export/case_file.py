@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ...cases.case import Case, RowNumber, to_row, with_ids
+from ...cases.case import Case, RowNumber, to_copied_row, with_ids
 from ...cases.loaded import Cases, Source, VariantCases
-from ...cases.read import find_files, read_cases
+from ...cases.read import find_files
 from ...cases.variants import recorded_id
 from ...common.errors import LlmgateError, count
 from ...common.files import StrPath, read_text, relative, write_atomically
 from ...common.jsontext import as_text, fingerprint
 from ...gate.file import stem
 from ...recording.recipe import Recipe, read_recipe
+from ...recording.replay.traffic import calls_of_files, read_with_traffic, with_traffic
 from ...recording.stamp import record_command, require_fresh
 
 
@@ -96,7 +97,7 @@ def write_copy(case_file: CaseFile) -> list[str]:
 
 
 def json_lines(cases: Sequence[Case]) -> str:
-    return "".join(as_text(to_row(replace(case, label=None))) + "\n" for case in cases)
+    return "".join(as_text(to_copied_row(replace(case, label=None))) + "\n" for case in cases)
 
 
 def _files(source: Source) -> set[Path]:
@@ -104,7 +105,8 @@ def _files(source: Source) -> set[Path]:
 
 
 def _existing(gate: Path, source: Source, corrected: Cases) -> CaseFile:
-    cases = list(read_cases(find_files(source.patterns, source.folder), source.columns))
+    files = find_files(source.patterns, source.folder)
+    cases = list(read_with_traffic(files, source.columns, calls_of_files(files)))
     filed = {fingerprint([case.input, case.output]): case for case in cases}
     pairs = [(case, filed.get(fingerprint([case.input, case.output]))) for case in corrected]
     notes = []
@@ -124,6 +126,13 @@ def _existing(gate: Path, source: Source, corrected: Cases) -> CaseFile:
         )
     patterns = [relative(source.folder / pattern, gate.parent) for pattern in source.patterns]
     return CaseFile(cases, patterns, source.columns, None, notes, _files(source))
+
+
+def with_recipes_calls(case_file: CaseFile, recipe: Path) -> CaseFile:
+    """The gate will have them, even if the study did not find a recipe that lies elsewhere."""
+    [path] = case_file.files
+    calls = calls_of_files({"": path}, read_recipe(recipe)).get("")
+    return case_file._replace(cases=list(with_traffic(case_file.cases, calls, case_file.columns)))
 
 
 def recipe_of(gate: Path, case_file: CaseFile, named: StrPath | None) -> str | None:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ...cases.case import Case
 from ...cases.references import has_cell
+from ...cases.traffic import TRACE, TRAFFIC_COLUMNS
 from ...checks.base import Check, other_columns
 from ...checks.evaluate import miss
 from ...checks.examples import example_case
@@ -56,7 +57,7 @@ def _examples(check: Check, outcomes: list[Outcome], unsafe: set[str]) -> dict[A
             for case, result in outcomes
             if (kind := result.kind if result else "pass") in kinds
             and (made_up or case.id not in unsafe)
-            if (example := _as_example(check, case)) is not None
+            if (example := _as_example(check, case, kind)) is not None
             and (made_up or (len(as_text(example)) <= MAX_LENGTH and not _leaks(example)))
         ]
         if candidates:
@@ -83,10 +84,23 @@ def _made_up_leak(check: NoLeak) -> dict[Any, list[Any]]:
     return found
 
 
-def _as_example(check: Check, case: Case) -> Any:
+def _as_example(check: Check, case: Case, kind: str) -> Any:
+    """None if what it holds would not end as the case did, in `kind`."""
+    others = [column for column in other_columns(check) if has_cell(case, column)]
+    if not case.traffic or {check.column.casefold(), *others}.isdisjoint(TRAFFIC_COLUMNS):
+        return _with_columns(check, case, others)
+    # A trace is long, so it is left out where the output tells enough.
+    for columns in ([column for column in others if column != TRACE], others):
+        example = _with_columns(check, case, columns)
+        is_short = example is not None and len(as_text(example)) <= MAX_LENGTH
+        if is_short and getattr(miss(check, example_case(check, example)), "kind", "pass") == kind:
+            return example
+    return None
+
+
+def _with_columns(check: Check, case: Case, others: list[str]) -> Any:
     """The cell that the check reads; a whole case only where that would not do."""
     cell = case.get(check.column)
-    others = [column for column in other_columns(check) if has_cell(case, column)]
     if not others and not (isinstance(cell, dict) and "output" in cell):
         return cell
     columns = [check.column, *others]

@@ -1,5 +1,6 @@
 """The steps of an export, in order. Nothing is written until the plan is."""
 
+import os
 import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -43,7 +44,7 @@ from ..storage.folder import StudyFolder
 from ..strength import DamageTrial, try_damage
 from . import repeatability
 from .baseline import replaced_counts, unaccepted_regressions
-from .case_file import CaseFile, choose_case_file, recipe_of, write_copy
+from .case_file import CaseFile, choose_case_file, recipe_of, with_recipes_calls, write_copy
 from .examples import with_examples
 from .on_failures import Decision, OnFailures, decide_on_failures, require_valid
 
@@ -125,6 +126,8 @@ def plan_export(
         try_examples(check)
     source = choose_case_file(path, folder.loaded, corrected, cases)
     recipe = recipe_of(path, source, recipe)
+    if recipe:
+        source = with_recipes_calls(source, Path(os.path.normpath(path.parent / recipe)))
     _refuse_warnings(checks, source.cases)
 
     progress.report(0.1)

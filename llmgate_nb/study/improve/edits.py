@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from ...common.jsontext import Row, as_text, clip
 from ...common.secrets import find_secrets, mask
+from ...judges.base import part_judged
 from ...judges.chat import fenced, object_schema
 from ...judges.examples import shown_of
 from ...judges.rubric import Rubric, columns_shown
@@ -35,7 +36,7 @@ def rewrite_question(
     for number, answer in enumerate(shown, 1):
         marked, reason = answer.marked, answer.reason
         parts.append(f"Case {number} is labelled {marked.case.label}.")
-        texts = shown_of(marked.case, columns_shown(judge))
+        texts = shown_of(part_judged(judge, marked.case), columns_shown(judge))
         texts |= {"the judge's reason": reason, "the labeller's note": notes.get(marked.case.id)}
         parts += [
             fenced(title.capitalize(), clip(mask(text), _LONGEST_EXAMPLE))
@@ -68,7 +69,7 @@ def more_examples(judge: Rubric, answers: Sequence[Answer], notes: Mapping[str, 
 
 
 def _example(judge: Rubric, marked: Marked, notes: Mapping[str, str]) -> Row:
-    example = shown_of(marked.case, columns_shown(judge))
+    example = shown_of(part_judged(judge, marked.case), columns_shown(judge))
     if marked.case.id in notes:
         example["reason"] = notes[marked.case.id]
     if judge.scale:

@@ -14,6 +14,7 @@ from ...cases.conversation import (
     EXPECTED_CALL_COLUMNS,
     MODEL_OUTPUTS,
 )
+from ...cases.traffic import TRACE
 from ...checks.base import Check, check_keys, other_columns
 from ...checks.evaluate import Evaluator, Miss, Views, reached, select_shared
 from ...checks.view import View
@@ -32,6 +33,7 @@ _KNOWN_COLUMNS = {
     *CALL_COLUMNS,
     CALLS_ARE_GIVEN,
     MODEL_OUTPUTS,
+    TRACE,
     *EXPECTED_CALL_COLUMNS,
     *MUST_SAY_COLUMNS,
 }
@@ -157,7 +159,7 @@ def _is_kept(column: str) -> bool:
 def _without_clues(case: Case) -> Case:
     """Any other column could give the label away."""
     extra = {name: cell for name, cell in case.extra.items() if name.casefold() in _KNOWN_COLUMNS}
-    return Case(**{role: case.get(role) for role in TEXT_ROLES}, extra=extra)
+    return Case(**{role: case.get(role) for role in TEXT_ROLES}, extra=extra, traffic=case.traffic)
 
 
 def among(values: Sequence[T], chosen: Mask) -> list[T]:

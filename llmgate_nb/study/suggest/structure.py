@@ -33,10 +33,12 @@ def shape(
     """Unless the outputs are `marked` good, a rare shape is more likely a fault than a rule."""
     styles = _STYLES if marked else [Style(0.05, values=True), Style(0.05, values=False)]
     places: dict[str, list[OutputPart]] = defaultdict(list)
-    calls = among(measured.measure("calls", OutputPart(), View.calls), good)
-    if any(made and made[0] for made in calls):
+    made = among(measured.measure("made calls", OutputPart(), View.made_calls), good)
+    if calls := [call for found in made if found for call in found[0].calls]:
         places["calls"].append(OutputPart())
-        if any(case.tools for case in measured.cases):
+        # Calls that only a trace shows say nothing about the shape of the output.
+        are_the_output = not all(call.place.in_trace for call in calls)
+        if are_the_output and any(case.tools for case in measured.cases):
             places["prose"].append(OutputPart())
             return Shape(list(_tool_calls(measured)), places)
     bare, unfenced = (

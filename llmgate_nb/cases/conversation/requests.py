@@ -1,0 +1,114 @@
+"""A request to a model, in any provider's shape: the conversation in it, and all its texts."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ...common.errors import LlmgateError
+from ...common.jsontext import as_text, parse, show, strings
+from .builder import Builder
+from .fields import Fields, snake
+from .model import Conversation, UnknownShape
+from .reading import builder
+
+_SYSTEM_KEYS = ("system", "instructions", "system_instruction")
+_HISTORY_KEYS = ("messages", "contents", "input", "prompt")
+# These take a model's name and a text too, but no model writes an answer.
+_NO_ANSWER = re.compile(
+    r"(?i)(?:[/:](?:count_?-?tokens|input_tokens|tokenize|moderations|rerank)|/(?:audio|images)/\w+)/?\Z"
+)
+_CALL_IN_JSON = re.compile(
+    r'"(?:tool_calls|toolCalls|function_call|functionCall|toolUse)"\s*:\s*(?:\{|\[\s*\{)'
+    r'|"type"\s*:\s*"(?:tool_use|function_call|tool-call|tool-input-available)"'
+)
+# Under these, a message holds a tool's own data, whose keys may be anything.
+_DATA_KEYS = ("args", "arguments", "response", "json", "input", "variables")
+_NO_TEXT = (
+    *("role", "type", "id", "status", "model", "cache_control", "metadata", "stream_options"),
+    *("bytes", "file_data", "images", "image_url", "input_audio", "media_type", "mime_type"),
+    *("signature", "thought_signature", "encrypted_content", "tool_choice", "include"),
+    *("encoding_format", "reasoning_effort", "keep_alive", "anthropic_version", "user"),
+)
+
+
+class ModelRequest(NamedTuple):
+    conversation: Conversation
+    # If the provider holds the earlier turns: the id of the reply that it follows, or else "".
+    follows: str | None = None
+
+
+def gets_no_answer(path: str) -> bool:
+    return bool(_NO_ANSWER.search(path))
+
+
+def seems_to_call_a_tool(reply: str) -> bool:
+    """For the reply to a request that we do not know to be for a model."""
+    return bool(_CALL_IN_JSON.search(reply))
+
+
+def read_request(body: Any) -> ModelRequest:
+    """Raises UnknownShape. The other keys are settings, which hold no turn."""
+    fields, out = Fields(body), builder()
+    for key in _SYSTEM_KEYS:
+        if system := fields.take(key):
+            out.start("system")
+            out.content(system.get("parts") if isinstance(system, dict) else system, key)
+    follows = fields.word("previous_response_id") or ("" if "conversation" in fields else None)
+    key = next((key for key in _HISTORY_KEYS if key in fields), "")
+    if not key and follows is None:
+        raise UnknownShape(f"its request has no messages that we know: {show(body)}")
+    history = fields.take(key) if key else []
+    if not (key == "prompt" and isinstance(history, dict)):  # A prompt that OpenAI stores.
+        for message in history if isinstance(history, list) else [history]:
+            _add(message, out)
+    return ModelRequest(out.conversation, follows)
+
+
+def _add(message: Any, out: Builder) -> None:
+    if isinstance(message, str):
+        out.start("user")
+        out.content(message)
+    elif isinstance(message, dict) and "parts" in message and not message.get("role"):
+        out.read(message | {"role": "user"})  # Gemini's default.
+    else:
+        out.read(message)
+
+
+def request_texts(body: Any) -> Iterator[str]:
+    """It leaves out only what it knows to be no text, so a shape that we do not know hides none."""
+    if isinstance(body, dict):
+        for key, value in body.items():
+            if not _is_no_text(key, value):
+                yield from _texts(value)
+    else:
+        yield from _texts(body)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from _with_unescaped(value)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key in _DATA_KEYS and isinstance(item, dict):
+                yield from _with_unescaped(as_text(item))
+            elif not _is_no_text(key, item):
+                yield from _texts(item)
+
+
+def _is_no_text(key: str, value: Any) -> bool:
+    name = snake(key)
+    if name == "data":  # Mostly a file in base64, but Anthropic has a plain document here too.
+        return isinstance(value, str) and " " not in value
+    return name in _NO_TEXT or (isinstance(value, str) and name.endswith("_id"))
+
+
+def _with_unescaped(text: str) -> Iterator[str]:
+    """A tool's result is often JSON, whose escapes would hide a name or an address."""
+    yield text
+    if "\\" in text and text.lstrip().startswith(("{", "[", '"')):
+        with suppress(LlmgateError):
+            yield from (inner for inner in strings(parse(text)) if inner not in text)

@@ -1,0 +1,214 @@
+"""Give a recording's cases the columns `trace`, `requests` and `calls`, from their stored calls.
+
+Nothing is read or worked out until one of those columns is.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from ...cases.case import Case
+from ...cases.columns import fold
+from ...cases.conversation import (
+    Result,
+    Tracer,
+    gets_no_answer,
+    read_request,
+    read_whole_reply,
+    request_texts,
+    seems_to_call_a_tool,
+)
+from ...cases.read import read_one
+from ...cases.rows import READERS
+from ...cases.traffic import CALLS, REQUESTS, TRACE, TRAFFIC_COLUMNS, TrafficColumns
+from ...common.errors import LlmgateError
+from ...common.files import read_text
+from ...common.jsontext import Row
+from ..recipe import Recipe, read_recipe
+from .bodies import text_of
+from .calls import Call, CaseCalls, asks_for_writing, is_embedding, is_model_call
+from .calls_file import read_calls
+
+# From a case's id to its calls. Raises LlmgateError if they are not known.
+CallsOf = Callable[[str], Sequence[Call]]
+
+
+def with_traffic(
+    cases: Iterable[Case], calls_of: CallsOf | None, mapped: Mapping[str, str]
+) -> Iterable[Case]:
+    """`cases` are those of one recording, and `mapped` has the columns that were given a role."""
+    if calls_of is None:
+        return cases
+    cases = list(cases)
+    own = {fold(name) for case in cases for name in case.extra} | {*map(fold, mapped.values())}
+    hidden = own.intersection(TRAFFIC_COLUMNS)
+    id_column = "id" if fold(mapped.get("id", "id")) == "id" else "original_id"
+    return [
+        replace(
+            case, traffic=TrafficColumns(partial(_cell, calls_of, str(case.get(id_column))), hidden)
+        )
+        for case in cases
+    ]
+
+
+def read_with_traffic(
+    files: Mapping[str, Path], mapped: Mapping[str, str], calls: Mapping[str, CallsOf]
+) -> Iterator[Case]:
+    """As `read_cases`. `calls` are by the name of the file."""
+    seen: set[int] = set()
+    for name in files:
+        cases = read_one(files, name, mapped, READERS, seen, labels=False)
+        yield from with_traffic(cases, calls.get(name), mapped)
+
+
+def calls_of_files(files: Mapping[str, Path], recipe: Recipe | None = None) -> dict[str, CallsOf]:
+    """For those that were recorded with `replay`: by `recipe`, or by one in their folder or above."""
+    recipes_in = cache(_recipes_in)
+    found = {}
+    for name, path in files.items():
+        path = path.resolve()
+        nearby = (each for folder in _folders_around(path) for each in recipes_in(folder))
+        recipes = chain(_with_variants(recipe) if recipe else (), nearby)
+        own = next((each for each in recipes if each.cases.resolve() == path), None)
+        if own is None:  # Its recipe may be broken, or may not have been copied with it.
+            if (beside := path.with_name(f"{path.stem}.calls.jsonl")).is_file():
+                found[name] = calls_in(beside)
+        elif own.keys.replay:
+            found[name] = calls_in(own.calls.resolve())
+    return found
+
+
+def _folders_around(path: Path) -> Sequence[Path]:
+    """Its own, and those above it as far as the top of its repository or else the current one."""
+    folders = list(path.parents)
+    tops = [n for n, folder in enumerate(folders) if (folder / ".git").exists()]
+    tops += [n for n, folder in enumerate(folders) if folder == Path.cwd()]
+    return folders[: tops[0] + 1] if tops else folders[:1]
+
+
+def _recipes_in(folder: Path) -> list[Recipe]:
+    recipes = []
+    for path in sorted(folder.glob("*.record.yaml")):
+        with suppress(LlmgateError):  # A broken recipe may have nothing to do with these cases.
+            recipes += _with_variants(read_recipe(path))
+    return recipes
+
+
+def _with_variants(recipe: Recipe) -> list[Recipe]:
+    return [recipe, *map(recipe.for_variant, recipe.keys.variants)]
+
+
+def calls_in(path: Path) -> CallsOf:
+    """Its text is taken now, since `record` may write another before a notebook needs it."""
+    text = ""
+    with suppress(LlmgateError):  # Whoever needs the calls is told.
+        text = read_text(path, path.name)
+
+    @cache
+    def stored() -> CallsOf | str:
+        try:
+            return calls_among(read_calls(path, text), path)
+        except LlmgateError as error:
+            return str(error)
+
+    def calls_of(name: str) -> Sequence[Call]:
+        if isinstance(found := stored(), str):
+            raise LlmgateError(found)
+        return found(name)
+
+    return calls_of
+
+
+def calls_among(cases: Mapping[str, CaseCalls], path: Path) -> CallsOf:
+    is_format_1 = bool(cases) and not any(each.began for each in cases.values())
+
+    def calls_of(name: str) -> Sequence[Call]:
+        if name in cases:
+            return cases[name].calls
+        if is_format_1:  # It has no line for a case that made no call.
+            return []
+        raise LlmgateError(f"{path.name} has none for this case")
+
+    return calls_of
+
+
+def _cell(calls_of: CallsOf, name: str, column: str) -> Any:
+    """None, or a trace that says so, where the calls cannot be read. No check passes either."""
+    try:
+        calls = calls_of(name)
+    except LlmgateError as error:
+        tracer = Tracer()
+        tracer.add_unreadable(f"the stored calls cannot be read: {error}")
+        return tracer.messages if column == TRACE else None
+    return {TRACE: _trace, REQUESTS: _requests, CALLS: _model_calls}[column](calls)
+
+
+def _is_for_an_answer(call: Call) -> bool:
+    """A request that a model was to answer. A gateway's may look like none, but its reply tells."""
+    request = call.request
+    if request.is_function or request.method != "POST" or is_embedding(request):
+        return False
+    is_written = bool(call.usage and call.usage.finish_reason)
+    return (asks_for_writing(request) or is_written) and not gets_no_answer(request.path)
+
+
+def _model_calls(calls: Sequence[Call]) -> int:
+    return sum(map(_is_for_an_answer, calls))
+
+
+def _requests(calls: Sequence[Call]) -> str | None:
+    sent = [c.request for c in calls if is_model_call(c.request) or _is_for_an_answer(c)]
+    if any(request.base64 for request in sent):
+        return None
+    bodies = (r.form or r.text if r.json is UNSET else r.json for r in sent)
+    texts = dict.fromkeys(text for body in bodies for text in request_texts(body))
+    return "\n\n".join(filter(None, texts))
+
+
+def _trace(calls: Sequence[Call]) -> list[Row]:
+    tracer = Tracer()
+    for call in calls:
+        if call.request.is_function:
+            tracer.add_function(call.request.path, call.request.json, _outcome(call))
+            continue
+        is_asked = _is_for_an_answer(call)
+        # Each is tried by itself, so that a reader still sees all that can be read.
+        for add in (_add_request, _add_reply) if is_asked else (_add_fetched_reply,):
+            try:
+                add(call, tracer)
+            except LlmgateError as error:
+                tracer.add_unreadable(f"the call {call.request} cannot be read: {error}")
+    return tracer.messages
+
+
+def _add_request(call: Call, tracer: Tracer) -> None:
+    if call.request.json is UNSET:
+        raise LlmgateError("its request is not JSON")
+    tracer.add_request(read_request(call.request.json))
+
+
+def _add_reply(call: Call, tracer: Tracer) -> None:
+    if call.status < 300:
+        tracer.add_reply(read_whole_reply(text_of(call.reply)))
+
+
+def _add_fetched_reply(call: Call, tracer: Tracer) -> None:
+    """An app may start a job and get the model's answer later. Any other reply is a tool's."""
+    if call.status >= 300 or is_embedding(call.request):
+        return
+    reply = text_of(call.reply)
+    if (call.usage and call.usage.finish_reason) or seems_to_call_a_tool(reply):
+        tracer.add_reply(read_whole_reply(reply), is_fetched=True)
+
+
+def _outcome(call: Call) -> Result:
+    outcome = call.reply.json if isinstance(call.reply.json, dict) else {}
+    if raised := outcome.get("raised"):
+        return Result(f"Error: {raised['class'].rpartition(':')[2]}: {raised['text']}")
+    return Result(outcome.get("returned"))
