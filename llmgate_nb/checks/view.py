@@ -278,9 +278,8 @@ class View:
                 yield from conversations.all_written(held)
             return
         holders = [self.conversation]
-        if (
-            not self.text and self.turn is None
-        ):  # The words and the calls are beside the output, if anywhere.
+        # The words and the calls are then beside the output, if anywhere.
+        if not self.text and self.turn is None:
             holders += (self._other_outputs(), None if self.conversation else self._calls_beside())
         for held in filter(None, holders):
             yield from conversations.around_answer(held, searching=reach == "arguments")

@@ -60,13 +60,11 @@ def outputs_to_check(
         path = Path(scratch, "today.jsonl")
         path.write_bytes(b"".join(encode(row) + b"\n" for row in today.rows))
         columns = Columns(header.columns, labels=False)
-        before = (columns.case(each.row, "") for each in today.earlier)
         calls_of = today.calls.__getitem__
         earlier = [
-            EarlierCase(case, each.accepted)
-            for case, each in zip(
-                with_traffic(before, calls_of, header.columns), today.earlier, strict=True
-            )
+            EarlierCase(case, accepted)
+            for row, accepted in today.earlier
+            for case in with_traffic([columns.case(row, "")], calls_of, header.columns)
         ]
         calls = dict.fromkeys(files, calls_of)
         yield GateOutputs(dict.fromkeys(files, path), remark, today.unrecorded, earlier, calls)

@@ -140,8 +140,11 @@ def needed_columns(judge: Judge) -> tuple[str, ...]:
 
 def lacks_columns(judge: Judge, case: Case) -> bool:
     """An empty output is an output, but an empty cell of any other column is a missing one."""
-    return case.output is None or any(
-        case.get(column) in (None, "", []) for column in judge._needs() if column != "output"
+    if case.output is None:
+        return True
+    part = judge._part_of(case)
+    return part is not None and any(
+        part.get(column) in (None, "", []) for column in judge._needs() if column != "output"
     )
 
 

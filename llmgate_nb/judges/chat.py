@@ -21,7 +21,6 @@ from .replies import BadReply, answer_in
 
 
 class ChatJudge(NamedJudge, frozen=True, kw_only=True):
-    turns: Annotated[int, Meta(ge=1)] | None = None
     model: Word
     base_url: Word | None = None
     api_key_env: Word = "OPENAI_API_KEY"
@@ -32,6 +31,7 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
     options: dict[str, Any] = {}
     timeout: Annotated[float, Meta(gt=0)] = 60
     retries: Annotated[int, Meta(ge=0)] = 3
+    turns: Annotated[int, Meta(ge=1)] | None = None
 
     _concurrency: ClassVar[int] = 8
 

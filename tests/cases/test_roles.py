@@ -6,7 +6,8 @@ from llmgate_nb.cases.case import ROLES
 from support import gate, write
 
 # Taken from Case and not from the table, so that a role which the table lacks is tried too.
-FIELDS = [name for name in lg.Case.__struct_fields__ if name not in ("extra", "expects_null")]
+NO_ROLES = ("extra", "expects_null", "traffic")
+FIELDS = [name for name in lg.Case.__struct_fields__ if name not in NO_ROLES]
 NOT_LABEL = [name for name in FIELDS if name != "label"]
 
 

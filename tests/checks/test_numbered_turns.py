@@ -72,6 +72,13 @@ def test_a_judge_sees_the_conversation_only_that_far(endpoint, monkeypatch):
     assert "Cancelled" not in json.dumps(request)
 
 
+def test_a_judge_that_needs_an_input_takes_it_from_the_conversation(endpoint, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    study = lg.Study("study", [{"output": TALK}, {"output": talk("Hello", "Hi")}])
+    study.judge(lg.judges.Relevance("relevant", model="m", base_url=endpoint.url, turns=2))
+    assert [row["score"] for row in study.judgements()] == [1, 0]
+
+
 def test_a_pairwise_judge_compares_the_same_turn(endpoint, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     endpoint.answer = lambda request: completion({"reason": "", "better": "tie"})

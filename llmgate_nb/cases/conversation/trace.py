@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec.structs import fields, replace
 
-from ...common.jsontext import Row, as_text
+from ...common.jsontext import Row
 from .calls import all_calls
 from .made_calls import made_calls
 from .model import Call, Conversation, Refusal, Result, Role, Text, Turn
@@ -22,7 +22,7 @@ from .write import chat_message, chat_messages
 MARKS = "llmgate"
 # A message's `source`, unless it is a model's reply or something that a model was told.
 HISTORY, FUNCTION, UNREADABLE = "history", "function", "unreadable"
-_IN_A_MESSAGE = ("name", "written", "id", "source", "content", "call_id", "tool")
+_IN_A_MESSAGE = ("name", "written", "id", "source", "failed")
 
 
 @dataclass(slots=True, eq=False)
@@ -46,9 +46,10 @@ class Tracer:
     def add_request(self, request: ModelRequest) -> None:
         conversation = request.conversation
         known = self._known_calls(conversation)
-        answered = _last(conversation, "assistant")
+        turns = list(enumerate(conversation.turns))
+        answered = max((n for n, turn in turns if turn.role == "assistant"), default=-1)
         start = self._start_of_news(request, answered, known)
-        asked = max((n for n, t in enumerate(conversation.turns) if t.is_from_user), default=0)
+        asked = max((n for n, turn in turns if turn.is_from_user), default=0)
         met: Counter[tuple[Role, str, int]] = Counter()
 
         def is_new(number: int, turn: Turn) -> bool:
@@ -169,8 +170,7 @@ class Tracer:
 
     def _add_result(self, result: Result, call: _TracedCall | None) -> None:
         """A call has one result, even if the app later shortens it."""
-        message = chat_message("tool", as_text("" if result.content is None else result.content))
-        _mark(message, **_other_fields(result))
+        [message] = chat_messages([Turn("tool", [result])])
         if call is None:
             message["tool_call_id"] = result.call_id or "unknown"
             if message not in self.messages:
@@ -192,10 +192,6 @@ def gap_in_trace(cell: Any) -> str | None:
     return next((m["content"] for m in messages if marks_of(m).get("source") == UNREADABLE), None)
 
 
-def _last(conversation: Conversation, role: Role) -> int:
-    return max((n for n, turn in enumerate(conversation.turns) if turn.role == role), default=-1)
-
-
 def _text_key(turn: Turn) -> tuple[Role, str]:
     """Apps trim an answer, and join its parts in their own ways."""
     return turn.role, "".join((turn.text or "").split())
@@ -209,11 +205,11 @@ def _has_same_id_and_arguments(call: Call, other: Call) -> bool:
     return _has_same_id(call, other) and call.repeats(other)
 
 
-def _other_fields(part: Call | Result) -> Row:
+def _other_fields(call: Call) -> Row:
     return {
         field.name: list(value) if isinstance(value, tuple) else value
-        for field in fields(part)
-        if field.name not in _IN_A_MESSAGE and (value := getattr(part, field.name)) != field.default
+        for field in fields(call)
+        if field.name not in _IN_A_MESSAGE and (value := getattr(call, field.name)) != field.default
     }
 
 

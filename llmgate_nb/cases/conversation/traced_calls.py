@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby, pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import asdict
@@ -14,11 +14,9 @@ from ..case import Case
 from ..traffic import TRACE
 from .calls import all_calls
 from .made_calls import MadeCall, MadeCalls, made_calls
-from .model import Call, Conversation, Part, Result, Turn, UnknownShape
+from .model import Call, Conversation, Part, Turn, UnknownShape
 from .reading import looks_like_conversation, read, read_if_possible
 from .trace import FUNCTION, HISTORY, gap_in_trace, marks_of
-
-P = TypeVar("P", Call, Result)
 
 
 class Trace(NamedTuple):
@@ -66,22 +64,15 @@ def _is_marked(message: Any) -> bool:
 
 
 def _restored(turn: Turn, message: Row) -> Turn:
-    """With what a chat message has no key for."""
+    """Its calls get back what a chat message has no key for, such as a tool's server."""
     written = iter(message.get("tool_calls") or ())
     parts: list[Part] = []
     for part in turn.parts:
-        if isinstance(part, Call):
-            marks = marks_of(next(written))
-            parts.append(
-                _with(part, {"written": part.readable_arguments()} | marks if marks else {})
-            )
-        else:
-            parts.append(_with(part, marks_of(message)) if isinstance(part, Result) else part)
+        if isinstance(part, Call) and (marks := marks_of(next(written))):
+            fields = asdict(part) | {"written": part.readable_arguments()} | marks
+            part = msgspec.convert(fields, Call)
+        parts.append(part)
     return Turn(turn.role, parts)
-
-
-def _with(part: P, fields: Row) -> P:
-    return msgspec.convert(asdict(part) | fields, type(part)) if fields else part
 
 
 def traced_calls(case: Case, watched: Sequence[str]) -> MadeCalls:
@@ -101,8 +92,8 @@ def traced_calls(case: Case, watched: Sequence[str]) -> MadeCalls:
         made.user_said = said[made.place.turn]
         made.place = made.place._replace(in_trace=True)
         made.result_place = made.result_place and made.result_place._replace(in_trace=True)
-    history = read_if_possible(case.input)
-    return MadeCalls(own, found.loose_results, history.calls if history else ())
+    earlier = made_calls(Conversation(), history=read_if_possible(case.input)).earlier
+    return MadeCalls(own, found.loose_results, earlier)
 
 
 def refuse_hidden_calls(case: Case, shown: Sequence[MadeCall], watched: Sequence[str]) -> None:

@@ -33,7 +33,6 @@ from ...common.jsontext import Row
 from ..recipe import Recipe, read_recipe
 from .bodies import text_of
 from .calls import Call, CaseCalls, asks_for_writing, is_embedding, is_model_call
-from .calls_file import read_calls
 
 # From a case's id to its calls. Raises LlmgateError if they are not known.
 CallsOf = Callable[[str], Sequence[Call]]
@@ -112,8 +111,10 @@ def calls_in(path: Path) -> CallsOf:
 
     @cache
     def stored() -> CallsOf | str:
+        from .calls_file import read_calls  # Most gates never need it.
+
         try:
-            return calls_among(read_calls(path, text), path)
+            return _calls_among(read_calls(path, text), path)
         except LlmgateError as error:
             return str(error)
 
@@ -125,7 +126,7 @@ def calls_in(path: Path) -> CallsOf:
     return calls_of
 
 
-def calls_among(cases: Mapping[str, CaseCalls], path: Path) -> CallsOf:
+def _calls_among(cases: Mapping[str, CaseCalls], path: Path) -> CallsOf:
     is_format_1 = bool(cases) and not any(each.began for each in cases.values())
 
     def calls_of(name: str) -> Sequence[Call]:
@@ -166,7 +167,7 @@ def _requests(calls: Sequence[Call]) -> str | None:
     sent = [c.request for c in calls if is_model_call(c.request) or _is_for_an_answer(c)]
     if any(request.base64 for request in sent):
         return None
-    bodies = (r.form or r.text if r.json is UNSET else r.json for r in sent)
+    bodies = ((r.form or r.text) if r.json is UNSET else r.json for r in sent)
     texts = dict.fromkeys(text for body in bodies for text in request_texts(body))
     return "\n\n".join(filter(None, texts))
 
@@ -210,5 +211,5 @@ def _add_fetched_reply(call: Call, tracer: Tracer) -> None:
 def _outcome(call: Call) -> Result:
     outcome = call.reply.json if isinstance(call.reply.json, dict) else {}
     if raised := outcome.get("raised"):
-        return Result(f"Error: {raised['class'].rpartition(':')[2]}: {raised['text']}")
+        return Result(f"{raised['class'].rpartition(':')[2]}: {raised['text']}", is_error=True)
     return Result(outcome.get("returned"))

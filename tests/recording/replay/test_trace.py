@@ -466,13 +466,24 @@ def test_functions_are_calls_under_their_full_names():
     )
     assert lines(first, charge, second)[2:4] == [
         'app calls shop:charge: {"cents":5}',
-        "tool: Error: Declined: No funds",
+        "tool: Declined: No funds",
     ]
     case = recorded(first, charge, second, tools=[{"name": "pay"}])
     assert case.get("calls") == 2
     assert "which is forbidden" in failure(case, C.ToolSequence(forbidden=["shop:charge"]))
     assert "may stand for charge" in failure(case, C.ToolSequence(forbidden=["charge"]))
-    lg.assert_passes(case, [C.ToolCall(), C.ToolSequence(order=["pay", "shop:charge"])])
+    lg.assert_passes(case, C.ToolCall())
+    assert "failed" in failure(
+        case, C.ExpectedCalls(value=["pay", "shop:charge"], arguments="ignore")
+    )
+
+
+def test_a_result_that_is_marked_as_an_error_stays_one():
+    first, second = anthropic(False)
+    check = C.ExpectedCalls(value=["find", "wipe"], arguments="ignore")
+    lg.assert_passes(recorded(first, second), check)
+    second.request.json["messages"][-1]["content"][0]["is_error"] = True
+    assert "failed" in failure(recorded(first, second), check)
 
 
 def test_a_providers_own_tools_keep_their_other_names():
