@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Final, Literal, NamedTuple
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from ..cases.case import Case, with_ids
 from ..cases.read import read_cases
@@ -22,7 +23,7 @@ from ..common.spec import Spec, Word, to_keys
 from ..common.yaml_nodes import Node
 from ..common.yaml_write import dump
 from ..gate.file import read_checks, stem
-from ..judges.base import NamedJudge
+from ..judges.base import NamedJudge, seen_by
 from ..judges.registry import JUDGE_TYPES, judge_keys
 from ..statistics.prices import Price, given_prices
 from .export.case_file import json_lines
@@ -102,7 +103,7 @@ def stable_sample(cases: Sequence[Case], size: int) -> list[Case]:
     return [case for case in cases if case.id in kept]
 
 
-def freeze(cases: Sequence[Case], advisory: Path) -> str | None:
+def freeze(cases: Sequence[Case], advisory: Path, judges: Sequence[NamedJudge]) -> str | None:
     """Write the frozen cases, or add to too few. Those that are there stay. Says what it did."""
     path, answered = frozen_file(advisory), (case for case in cases if case.output is not None)
     text = read_text(path, path) if path.exists() else ""
@@ -111,6 +112,11 @@ def freeze(cases: Sequence[Case], advisory: Path) -> str | None:
     safe = [c for c in answered if c.id not in taken and not any(find_secrets(as_text(c.output)))]
     if not (added := stable_sample(safe, max(0, FROZEN_CASES - len(old)))):
         return None
+    # A trace is many times the size of its case, so it is kept only for a judge that is shown it.
+    bare = [replace(case, traffic=None) for case in added]
+    pairs = list(zip(added, bare, strict=True))
+    if all(seen_by(judge, a) == seen_by(judge, b) for judge in judges for a, b in pairs):
+        added = bare
     write_atomically(path, (text.rstrip("\n") + "\n").lstrip("\n") + json_lines(added))
     if not old:
         return f"Wrote {relative(path)}, by which the nightly tells when a judge changes."

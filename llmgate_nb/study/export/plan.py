@@ -90,8 +90,8 @@ class ExportPlan:
 
     def write(self) -> "ExportPlan":
         self.remarks += write_copy(self.case_file)
-        runs_nightly = not all(isinstance(judge, External) for judge in self.advisory.judges)
-        if runs_nightly and (frozen := freeze(self.case_file.cases, self.advisory_path)):
+        nightly = [judge for judge in self.advisory.judges if not isinstance(judge, External)]
+        if nightly and (frozen := freeze(self.case_file.cases, self.advisory_path, nightly)):
             self.remarks.append(frozen)
         write_atomically(self.advisory_path, advisory_text(self.advisory))
         if self.baseline:

@@ -213,6 +213,17 @@ def test_only_a_judge_that_asks_sees_the_trace_and_other_judgements_stay_valid(a
     assert [row["score"] for row in study.judgements() if row["judge"] == "careful"] == [1, 0, 1]
 
 
+@pytest.mark.parametrize("columns", [["input"], ["trace"]])
+def test_frozen_cases_keep_their_traces_only_for_a_judge_that_reads_them(
+    agent, monkeypatch, columns
+):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    study = lg.Study("study", lg.load("bot.jsonl"))
+    study.judge(judge(agent, columns=columns))
+    study.export("new.gate.yaml", [SAFE_CHECK], on_failures="strict")
+    assert ("wipe" in str(lg.load("new.frozen.jsonl")[1].get("trace"))) == (columns == ["trace"])
+
+
 def advisory(bot, name):
     keys = {"id": "careful", "type": "rubric", "criteria": "It is careful.", "model": "m"}
     keys |= {"columns": ["trace"], "base_url": bot.endpoint.url}
