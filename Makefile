@@ -4,7 +4,7 @@ READY := .venv/ready
 # Some pinned versions have no wheels for Python 3.15.
 PINS = $(shell $(PYTHON) -c 'import sys; print("-c constraints.txt" if sys.version_info < (3, 15) else "--prefer-binary")')
 
-.PHONY: demo docs lab test test-browser test-workflows test-models test-sdks test-integrations lint bench bench-speed bench-local bench-model fuzz generated constraints
+.PHONY: demo docs lab test test-browser test-workflows test-lowest test-lowest-quick test-models test-sdks test-integrations lint bench bench-speed bench-local bench-model fuzz generated constraints
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -20,6 +20,8 @@ $(READY): pyproject.toml constraints.txt
 # pip backtracks for minutes over all five; uv does not.
 .venv-tools/ready: PACKAGES = -e '.[lab,deepeval,ragas,phoenix,mlflow]' opentelemetry-exporter-otlp-proto-http pytest hypothesis
 .venv-all-tools/ready: PACKAGES = -e '.[lab,deepeval,ragas,phoenix,mlflow,futureagi]' pytest hypothesis
+.venv-lowest/ready: PACKAGES = --upgrade --resolution lowest-direct --only-binary :all: -e '.[endpoint,kernel]' \
+	'pytest>=9' 'hypothesis>=6.150' 'jinja2>=3.1' 'pandas>=2.3' 'scipy>=1.16'
 .venv-phoenix-server/ready: PACKAGES = 'arize-phoenix>=20' 'opentelemetry-sdk<1.46'
 .venv-sdks/ready: PACKAGES = -e . pytest hypothesis openai anthropic google-genai boto3 ollama langchain-openai llama-index-core pydantic-ai-slim opentelemetry-util-genai pydantic-settings psycopg2-binary "psycopg[binary]" grpcio duckdb uvloop openai-agents langgraph litellm mcp aiodns
 .venv-%/ready: pyproject.toml
@@ -42,9 +44,20 @@ test: $(READY)
 test-browser: $(READY)
 	$(BIN)/python -m pytest -q -m browser
 
-# Needs actionlint on PATH.
+# Needs actionlint and git-lfs on PATH.
 test-workflows: $(READY)
 	$(BIN)/python -m pytest -q -m workflows
+
+# With the lowest versions that pyproject.toml allows. The files left out need more of the extras.
+test-lowest: .venv-lowest/ready
+	.venv-lowest/bin/python -m pytest -q tests/common tests/cases tests/checks tests/gate tests/runner tests/recording \
+		tests/judges tests/cli/test_gate.py tests/cli/test_reports.py tests/test_stored.py \
+		--ignore tests/cases/test_tables.py --ignore tests/gate/test_parallel.py
+
+# A few tests for each library.
+test-lowest-quick: .venv-lowest/ready
+	.venv-lowest/bin/python -m pytest -q tests/common tests/runner tests/gate/test_file.py tests/judges/test_rubric.py \
+		$(addprefix tests/checks/test_,types.py form.py syntax_and_overlap.py) tests/recording/replay/test_providers.py
 
 # Needs llama.cpp's llama-server on PATH.
 test-models: .venv/models
