@@ -1,10 +1,13 @@
 """A team's days with a gate, played in a scratch repository."""
 
 import os
+import re
 import shlex
+import shutil
 import subprocess
 import sys
 import venv
+from base64 import b64encode
 from pathlib import Path
 
 import pytest
@@ -13,11 +16,12 @@ import yaml
 from llmgate_nb.common import modules
 from llmgate_nb.runner.kernel import run_on_kernel
 
-from endpoint import completion
-from support import commit, git, read_lines, run, write
+from endpoint import completion, failure
+from support import ROOT, commit, git, numbered, read_lines, run, write, write_cases, write_gate
 
 RECIPE, GATE, PROMPT = "recordings/app.record.yaml", "exports/app.gate.yaml", "prompts/app.txt"
 APP, CALLS = "recordings/starter_app.py", "recordings/app.calls.jsonl"
+on_linux = pytest.mark.skipif(sys.platform == "win32", reason="the workflows run on Linux")
 
 
 def model(request):
@@ -152,6 +156,21 @@ def test_the_required_check_runs_in_the_queue_with_no_secret(capsys):
     assert "secrets" not in str(gate)
 
 
+def test_no_slow_step_can_use_up_a_jobs_time_and_every_checkout_takes_lfs_files(capsys):
+    """A job that runs out of time fails, whatever its steps allow."""
+    run(capsys, "init")
+    gate = workflow("llmgate.yml")["jobs"]["gate"]
+    record = workflow("llmgate-record.yml")["jobs"]["record"]
+    nightly = workflow("llmgate-nightly.yml")["jobs"]["nightly"]
+    for job in (gate, record):
+        slow = [step for step in job["steps"] if "llmgate-nb" in step.get("run", "")]
+        assert "timeout-minutes" not in job
+        assert {"timeout-minutes" in step for step in slow} == {True}
+    for job in (gate, record, nightly):
+        [checkout] = (step for step in job["steps"] if "checkout" in step.get("uses", ""))
+        assert checkout["with"]["lfs"] is True
+
+
 def script_of(name, title):
     steps = (step for job in workflow(name)["jobs"].values() for step in job["steps"])
     return next(step["run"] for step in steps if step.get("name") == title)
@@ -159,7 +178,8 @@ def script_of(name, title):
 
 PIP = """import sys
 last = sys.argv[-1]
-print("pip", *(open(last).read().split() if "--requirement" in sys.argv else [last]))
+if "install" in sys.argv:
+    print("pip", *(open(last).read().split() if "--requirement" in sys.argv else sys.argv[6:]))
 """
 WHEEL = "llmgate_nb-1.0-py3-none-any.whl"
 
@@ -197,13 +217,13 @@ def test_install_warns_of_a_folder_that_ci_will_not_have(capsys):
     assert "not in the repository" in run(capsys, "init", "--install", "../elsewhere")[1]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the workflows run on Linux")
+@on_linux
 @pytest.mark.parametrize(
     ("name", "text", "asked"),
     [
         ("requirements.txt", "httpx==0.28\n", ["pip httpx==0.28"]),
         ("pyproject.toml", "[project]\ndependencies = ['a>1', 'b']", ["pip a>1 b"]),
-        ("pyproject.toml", "[tool.poetry.dependencies]\na = '1'", ["pip --editable ."]),
+        ("pyproject.toml", "[project]\ndynamic = ['dependencies']", ["pip --editable ."]),
         ("pyproject.toml", "[tool.ruff]", ["pip"]),
         ("package.json", "{}", ["npm install --no-package-lock"]),
         ("package-lock.json", "{}", ["npm ci"]),
@@ -217,9 +237,10 @@ def test_every_workflow_installs_what_the_app_needs(name, text, asked, capsys):
     Path(write("bin/npm", '#!/bin/sh\necho npm "$@"')).chmod(0o755)
     path = os.pathsep.join(["bin", str(Path(sys.executable).parent), os.defpath])
     for each in ("llmgate.yml", "llmgate-record.yml", "llmgate-nightly.yml"):
-        shell = ["bash", "-e", "-c", script_of(each, "Install")]
-        printed = subprocess.check_output(shell, env={"PATH": path}, text=True)
-        assert printed.splitlines()[:-1] == [*asked, "pip openai"]
+        step = ["bash", "-e", "-c", script_of(each, "Install")]
+        printed = subprocess.check_output(step, env={"PATH": path}, text=True)
+        *first, last = printed.splitlines()
+        assert (first, last.startswith("pip openai llmgate-nb")) == (asked, True)
 
 
 @pytest.mark.workflows
@@ -230,20 +251,29 @@ def test_actionlint_passes(flags, capsys):
     assert subprocess.run(["actionlint"]).returncode == 0
 
 
+def shell(script, python=Path(sys.prefix), **variables):
+    """The exit code of a step, run as a runner would. `python` is the folder of an environment."""
+    path = os.pathsep.join([str(python / "bin"), os.environ["PATH"]])
+    runner = os.environ | {"PATH": path, "GITHUB_WORKSPACE": str(Path.cwd())}
+    runner |= {name: str(value) for name, value in variables.items()}
+    return subprocess.run(["bash", "-e", "-c", script], env=runner).returncode
+
+
 def shell_steps(name, environment, **variables):
-    """The exit code of each step, run as a runner would, in an environment that starts empty."""
+    """The exit code of each step, in an environment that starts empty. Other tests run those left out."""
     if not environment.exists():
         venv.create(environment, with_pip=True)
-    path = os.pathsep.join([str(environment / "bin"), os.defpath])
-    runner = os.environ | {"PATH": path, "PYTHONPATH": "", "GITHUB_ACTIONS": "true", **variables}
-    runner["RUNNER_TEMP"] = str(environment.parent)
-    jobs = workflow(name)["jobs"].values()
-    steps = (step["run"] for job in jobs for step in job["steps"] if "run" in step)
-    return [subprocess.run(["bash", "-e", "-c", step], env=runner).returncode for step in steps]
+    variables |= {"PYTHONPATH": "", "GITHUB_ACTIONS": "true", "RUNNER_TEMP": environment.parent}
+    steps = (step for job in workflow(name)["jobs"].values() for step in job["steps"])
+    return [
+        shell(step["run"], environment, **variables)
+        for step in steps
+        if "run" in step and not step["name"].startswith(("Fetch the base", "Take the earlier"))
+    ]
 
 
 @pytest.mark.workflows
-@pytest.mark.skipif(sys.platform == "win32", reason="the workflows run on Linux")
+@on_linux
 def test_the_workflows_shell_steps_work_on_a_fresh_runner(project, tmp_path_factory):
     runner = tmp_path_factory.mktemp("runner") / "python"
     summary = runner.with_name("summary.md")
@@ -256,32 +286,153 @@ def test_the_workflows_shell_steps_work_on_a_fresh_runner(project, tmp_path_fact
     reviewed = commit()
     assert shell_steps("llmgate.yml", runner, **no_key) == [0, 2, 0]
 
-    assert shell_steps("llmgate-record.yml", runner, COMMIT=reviewed, RECIPE=RECIPE) == [0, 0, 0]
+    assert shell_steps("llmgate-record.yml", runner, COMMIT=reviewed, RECIPE=RECIPE) == [0] * 4
     git("checkout", ".")
-    git("apply", "recording.patch")
+    git("apply", runner.parent / "recording/recording.patch")
     commit()
     assert shell_steps("llmgate.yml", runner, GITHUB_STEP_SUMMARY=str(summary)) == [0, 1, 0]
     assert r"### Newly failing\: 1 case" in summary.read_text("utf-8")
     assert "The gate fails" in runner.with_name("llmgate-review.md").read_text("utf-8")
     assert "<ins>" in runner.with_name("llmgate-review.html").read_text("utf-8")
 
+    [example] = re.findall(
+        r"(?s)## GitLab.*?```yaml(.*?)```", (ROOT / "docs/ci.md").read_text("utf-8")
+    )
+    script = "\n".join(yaml.safe_load(example)["gate"]["script"])
+    assert shell(script, runner, PYTHONPATH="", CI_MERGE_REQUEST_DIFF_BASE_SHA=reviewed) == 1
+    assert "<failure" in Path("junit.xml").read_text("utf-8")
+    assert "<ins>" in Path("review.html").read_text("utf-8")
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the workflows run on Linux")
-def test_the_patch_of_a_first_recording_has_its_calls(endpoint, capsys):
+
+@pytest.fixture
+def record_in_ci(endpoint, monkeypatch, tmp_path_factory, capsys):
+    """Runs the record workflow in a fresh clone. Gives its exit code and the folder of its artifacts."""
     endpoint.answer = model
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-the-tests")
+    git("init")
+    run(capsys, "init", "--install", "llmgate-nb")
+    origin = Path.cwd()
+
+    def record_in_ci(resume=None):
+        temp = tmp_path_factory.mktemp("runner")
+        with monkeypatch.context() as runner:
+            git("clone", origin, temp / "checkout")
+            runner.chdir(temp / "checkout")
+            git("config", "include.path", origin / ".git/filters")
+            write("node_modules/library/data.jsonl", "{}")
+
+            def step(title):
+                script = script_of("llmgate-record.yml", title)
+                one_at_a_time = script.replace('"$RECIPE"', '"$RECIPE" --concurrency=1')
+                return shell(one_at_a_time, RUNNER_TEMP=temp, RECIPE=RECIPE)
+
+            if resume:
+                shutil.copytree(resume / "unfinished", temp / "earlier")
+                assert step("Take the earlier replies") == 0
+            code = step("Record")
+            assert step("Collect what was paid for") == 0
+        return code, temp
+
+    return record_in_ci
+
+
+def patched(artifacts):
+    return git("apply", "--numstat", artifacts / "recording/recording.patch").stdout.split()[2::3]
+
+
+@on_linux
+def test_the_patch_of_a_first_recording_has_its_calls_though_a_case_crashed(
+    record_in_ci, endpoint, capsys
+):
+    source = Path(APP).read_text()
+    edit(APP, "message.content", "message.content if 'password' not in str(case) else 1 / 0")
+    commit()
+    code, artifacts = record_in_ci()
+    assert (code, patched(artifacts)) == (2, [CALLS, "recordings/app.jsonl"])
+    paid = len(endpoint.requests)
+    git("apply", artifacts / "recording/recording.patch")
+    write(APP, source)
+    assert (run(capsys, "record", RECIPE)[0], len(endpoint.requests)) == (0, paid)
+
+
+@on_linux
+def test_a_run_goes_on_from_the_replies_of_one_that_stopped(record_in_ci, endpoint):
+    def loses_its_key(request):
+        if request != endpoint.requests[0]:
+            return failure(401, "Incorrect API key provided: sk-for-the-tests")
+        return model(request)
+
+    commit()
+    endpoint.answer = loses_its_key
+    code, stopped = record_in_ci()
+    [kept] = (path for path in (stopped / "unfinished").rglob("*") if path.is_file())
+    assert (code, "sk-for-the-tests" in kept.read_text()) == (2, False)
+    assert not (stopped / "recording/recording.patch").exists()
+    write(stopped / "unfinished" / APP, "raise SystemExit('Nobody reviewed this')")
+    paid_for = endpoint.requests[0]
+    endpoint.answer, endpoint.requests = model, []
+    code, resumed = record_in_ci(resume=stopped)
+    assert (code, patched(resumed)) == (0, [CALLS, "recordings/app.jsonl"])
+    assert (len(endpoint.requests), paid_for in endpoint.requests) == (2, False)
+
+
+@pytest.mark.workflows
+@on_linux
+def test_a_recording_in_lfs_is_attached_whole(record_in_ci):
+    git("lfs", "install", "--file", ".git/filters")
+    git("lfs", "track", CALLS)
+    commit()
+    code, artifacts = record_in_ci()
+    assert (code, patched(artifacts)) == (0, ["recordings/app.jsonl"])
+    assert "Sorry." in (artifacts / "recording/lfs" / CALLS).read_text()
+
+
+@pytest.mark.workflows
+@on_linux
+def test_the_review_has_the_bases_lfs_files_and_no_token(endpoint, capsys):
+    """The endpoint plays the LFS server of a private repository."""
+    git("init")
+    git("lfs", "install", "--local")
+    git("lfs", "track", "cases.jsonl")
+    run(capsys, "init", "--install", "llmgate-nb")
+    gate = write_gate({"type": "is-json"}, numbered("{}"))
+    old = Path("cases.jsonl").read_bytes()
+    commit()
+    write_cases(numbered("Sure!"))
+    commit()
+    shutil.rmtree(".git/lfs/objects")
+    server = endpoint.url.removesuffix("/v1")
+    git("remote", "add", "origin", f"{server}/team/app")
+    login = b64encode(b"x-access-token:made-up").decode()
+
+    def lfs(request):
+        if endpoint.headers[-1]["authorization"] != f"Basic {login}":
+            return failure(404, "Not found")
+        if not request:
+            return 200, old, {}
+        download = {"actions": {"download": {"href": f"{server}/object"}}}
+        return 200, {"objects": [each | download for each in request["objects"]]}, {}
+
+    endpoint.answer = lfs
+    assert run(capsys, "diff", gate, "--base", "HEAD^1")[0] == 2
+    fetch = script_of("llmgate.yml", "Fetch the base's LFS files, for the review")
+    assert shell(fetch, TOKEN="made-up", GITHUB_SERVER_URL=server) == 0
+    assert "new: Sure!" in run(capsys, "diff", gate, "--base", "HEAD^1")[1]
+    assert login not in Path(".git/config").read_text()
+
+
+@on_linux
+def test_a_nightly_with_no_advisory_file_passes_and_pushes_nothing(tmp_path_factory, capsys):
     git("init")
     run(capsys, "init", "--install", "llmgate-nb")
     commit()
-    write("node_modules/library/data.jsonl", "{}")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    secrets = {"OPENAI_API_KEY": "sk-for-the-tests", "OPENAI_BASE_URL": endpoint.url}
-    subprocess.run(
-        ["bash", "-e", "-c", script_of("llmgate-record.yml", "Record")],
-        env=os.environ | secrets | {"PATH": path, "RECIPE": RECIPE},
-        check=True,
-    )
-    patched = git("apply", "--numstat", "recording.patch").stdout.split()[2::3]
-    assert patched == [CALLS, "recordings/app.jsonl"]
+    origin = tmp_path_factory.mktemp("origin")
+    git("init", "--bare", origin)
+    git("remote", "add", "origin", origin)
+    for title in ("Fetch the history", "Report", "Keep the history"):
+        assert shell(script_of("llmgate-nightly.yml", title)) == 0
+    assert git("ls-remote", "origin").stdout == ""
 
 
 def test_the_nightly_workflow_keeps_its_history_between_fresh_runners(

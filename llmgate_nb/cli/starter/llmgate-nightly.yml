@@ -17,13 +17,14 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
+        with:
+          lfs: true
       - uses: actions/setup-python@v6
         with:
           python-version: "@PYTHON@"
       - name: Install # Add what your judges need.
         run: |
-          sh .github/llmgate-install.sh
-          python -m pip install --quiet @INSTALL_LAB@
+          sh .github/llmgate-install.sh @INSTALL_LAB@
       - name: Fetch the history
         run: |
           git worktree add --detach .llmgate/history
@@ -40,8 +41,11 @@ jobs:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           SLACK_WEBHOOK_URL: ${{ secrets.SLACK_WEBHOOK_URL }}
         run: |
+          shopt -s nullglob
+          advisories=(exports/*.advisory.yaml)
+          [ "${#advisories[@]}" -gt 0 ] || echo "::notice::Nothing to report: exports/ has no *.advisory.yaml."
           status=0
-          for advisory in exports/*.advisory.yaml; do
+          for advisory in "${advisories[@]}"; do
             llmgate-nb nightly "$advisory" --record --history .llmgate/history \
               -p link "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID" || status=$?
           done
@@ -51,7 +55,8 @@ jobs:
         run: |
           cd .llmgate/history
           git add --all
-          git -c user.name=llmgate-nb -c user.email=llmgate-nb@localhost commit --allow-empty --message "Nightly"
+          if git diff --cached --quiet; then exit 0; fi
+          git -c user.name=llmgate-nb -c user.email=llmgate-nb@localhost commit --message "Nightly"
           git push origin HEAD:refs/heads/llmgate-history
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
@@ -59,3 +64,4 @@ jobs:
           name: nightly
           path: .llmgate/nightly
           include-hidden-files: true
+          if-no-files-found: ignore

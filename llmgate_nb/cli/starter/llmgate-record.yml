@@ -12,14 +12,17 @@ on:
         description: The recipe
         required: true
         default: recordings/app.record.yaml
+      resume:
+        description: To reuse the replies of a run that stopped, the number at the end of its address
 
 permissions:
+  actions: read # For the replies of an earlier run.
   contents: read
 
 jobs:
+  # The time limits are on the steps, so that the replies are kept when the time is up.
   record:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
     env:
       COMMIT: ${{ inputs.commit }}
       RECIPE: ${{ inputs.recipe }}
@@ -30,23 +33,60 @@ jobs:
       - uses: actions/checkout@v5
         with:
           ref: ${{ inputs.commit }}
+          lfs: true
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
           python-version: "@PYTHON@"
-      - name: Install
+      - name: Install # A recipe with a `prompt` needs openai.
+        timeout-minutes: 15
         run: |
-          sh .github/llmgate-install.sh
-          python -m pip install --quiet @INSTALL_ENDPOINT@
+          sh .github/llmgate-install.sh @INSTALL@ openai
+      - uses: actions/download-artifact@v8
+        if: inputs.resume
+        with:
+          name: unfinished
+          path: ${{ runner.temp }}/earlier
+          run-id: ${{ inputs.resume }}
+          github-token: ${{ github.token }}
+      - name: Take the earlier replies # And no other file, since it was not reviewed.
+        if: inputs.resume
+        run: |
+          cd "$RUNNER_TEMP/earlier"
+          find . -type f -path '*/.llmgate/*.partial' -exec cp --parents -t "$GITHUB_WORKSPACE" {} +
       - name: Record
+        id: record
+        timeout-minutes: 60
         env: # Add your app's other keys.
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+        run: llmgate-nb record "$RECIPE"
+      - name: Collect what was paid for
+        if: ${{ always() && steps.record.outcome != 'skipped' }}
         run: |
-          llmgate-nb record "$RECIPE"
+          out="$RUNNER_TEMP/recording"
+          mkdir -p "$out/lfs" "$RUNNER_TEMP/unfinished"
+          find . -type f -path '*/.llmgate/*.partial' -exec cp --parents -t "$RUNNER_TEMP/unfinished" {} +
           git ls-files -z --others --exclude-standard --exclude node_modules -- '*.jsonl' '*.stamp.json' |
             xargs -0 --no-run-if-empty git add --intent-to-add --
-          git diff --binary -- '*.jsonl' '*.stamp.json' > recording.patch
+          git diff --binary -- '*.jsonl' '*.stamp.json' ':(exclude,attr:filter=lfs)' > "$out/recording.patch"
+          [ -s "$out/recording.patch" ] || rm "$out/recording.patch"
+          # A patch would hold only a pointer to a file in Git LFS.
+          git diff -z --name-only --diff-filter=d -- ':(attr:filter=lfs)*.jsonl' ':(attr:filter=lfs)*.stamp.json' |
+            xargs -0 --no-run-if-empty cp --parents -t "$out/lfs" --
       - uses: actions/upload-artifact@v7
+        if: ${{ always() && steps.record.outcome != 'skipped' }}
         with:
           name: recording
-          path: recording.patch
+          path: ${{ runner.temp }}/recording
+          include-hidden-files: true
+          overwrite: true
+      # Not a cache, which the workflow of any pull request could read.
+      - uses: actions/upload-artifact@v7
+        if: ${{ always() && steps.record.outcome != 'skipped' }}
+        with:
+          name: unfinished
+          path: ${{ runner.temp }}/unfinished
+          include-hidden-files: true
+          if-no-files-found: ignore
+          overwrite: true
+          retention-days: 7

@@ -9,27 +9,39 @@ permissions:
   contents: read
 
 jobs:
+  # The time limits are on the steps. One on the job would let a slow review turn the check red.
   gate:
     runs-on: ubuntu-latest
-    timeout-minutes: 10
     outputs:
       page: ${{ steps.page.outputs.artifact-url }}
     steps:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 2
+          lfs: true
           persist-credentials: false
+      - name: Fetch the base's LFS files, for the review
+        if: github.event_name == 'pull_request'
+        continue-on-error: true
+        timeout-minutes: 5
+        env:
+          TOKEN: ${{ github.token }}
+        run: |
+          login=$(printf 'x-access-token:%s' "$TOKEN" | base64 -w 0)
+          git -c "http.$GITHUB_SERVER_URL/.extraheader=Authorization: Basic $login" lfs fetch origin "$(git rev-parse 'HEAD^1')"
       - uses: actions/setup-python@v6
         with:
           python-version: "@PYTHON@"
       - name: Install
+        timeout-minutes: 15
         run: |
-          sh .github/llmgate-install.sh
-          python -m pip install --quiet @INSTALL@
+          sh .github/llmgate-install.sh @INSTALL@
       - name: Gate
+        timeout-minutes: 10
         run: llmgate-nb gate 'exports/*.gate.yaml'
       - name: What this pull request did to the gates and the outputs
         if: ${{ !cancelled() && github.event_name == 'pull_request' }}
+        timeout-minutes: 10
         # A weaker gate is for the reviewer to decide on. Remove this line to block it.
         continue-on-error: true
         run: >-
