@@ -20,9 +20,9 @@ $(READY): pyproject.toml constraints.txt
 # pip backtracks for minutes over all five; uv does not.
 .venv-tools/ready: PACKAGES = -e '.[lab,deepeval,ragas,phoenix,mlflow]' opentelemetry-exporter-otlp-proto-http pytest hypothesis
 .venv-all-tools/ready: PACKAGES = -e '.[lab,deepeval,ragas,phoenix,mlflow,futureagi]' pytest hypothesis
-# The tests' own apps need an httpx as old as openai.
+# The second line is for the tests: an httpx that suits the old openai, and parts of [lab].
 .venv-lowest/ready: PACKAGES = --upgrade --resolution lowest-direct --only-binary :all: -e '.[endpoint,kernel]' \
-	'httpx>=0.27' 'pytest>=9' 'hypothesis>=6.150' 'jinja2>=3.1' 'pandas>=2.3' 'scipy>=1.16'
+	'httpx>=0.27' 'pytest>=9' 'hypothesis>=6.150' 'altair>=6' 'anywidget>=0.9' 'genai-prices>=0.4' 'pandas>=2.3' 'scipy>=1.16' 'vl-convert-python>=1.8'
 .venv-phoenix-server/ready: PACKAGES = 'arize-phoenix>=20' 'opentelemetry-sdk<1.46'
 .venv-sdks/ready: PACKAGES = -e . pytest hypothesis openai anthropic google-genai boto3 ollama langchain-openai llama-index-core pydantic-ai-slim opentelemetry-util-genai pydantic-settings psycopg2-binary "psycopg[binary]" grpcio duckdb uvloop openai-agents langgraph litellm mcp aiodns
 .venv-%/ready: pyproject.toml
