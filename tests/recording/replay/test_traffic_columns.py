@@ -85,6 +85,21 @@ def test_a_command_with_jobs_and_a_baseline(bot):
     assert lg.run_gate(GATE).checks[0].passed == 9
 
 
+def test_a_case_of_several_turns(bot):
+    scripts = {"sure": ["Hi", "Yes", "What is it?"], "unsure": ["Yes", "No", "What is it?"]}
+    rows = ({"id": name, "user_turns": turns} for name, turns in scripts.items())
+    write("bot.inputs.jsonl", "\n".join(map(json.dumps, rows)))
+    app(AGENT.replace('"Be brief."}, ', '"Be brief."}, *case.history, '))
+    model_that_wipes(bot, "it")
+    assert bot.record() == (0, 12), bot.said
+    roles = [message["role"] for message in lg.load("bot.jsonl")[0].get("trace")]
+    assert roles == ["system", *["user", "assistant", "tool", "assistant"] * 3]
+    gate({"type": "tool-sequence", "confirm": {"find": "Hi|Yes"}, "order": ["find", "wipe"]})
+    assert failing() == ["unsure"]
+    gate({"type": "contains", "value": "Answer", "turns": 3})
+    assert failing() == []
+
+
 def test_checks_on_requests_and_calls(agent):
     gate(
         {"id": "prompt", "type": "contains", "column": "requests", "value": "Be brief."},
