@@ -198,6 +198,8 @@ def files_page() -> Iterator[str]:
     yield from table("Key", described(recipe["ReplayKeys"]["properties"]))
     yield "Under `replay.allow`:"
     yield from table("Key", described(recipe["AllowKeys"]["properties"]))
+    yield "Under `user`:"
+    yield from table("Key", described(recipe["UserKeys"]["properties"]))
     yield "For each of the `variants`:"
     yield from table("Key", described(recipe["VariantKeys"]["properties"]))
 

@@ -100,7 +100,6 @@ def _files(install: str | None, folder: Path) -> dict[str, str | bytes]:
     slots = {
         "PYTHON": "{}.{}".format(*sys.version_info),
         "INSTALL": flags + needed.for_shell(),
-        "INSTALL_ENDPOINT": flags + needed.for_shell("endpoint"),
         "INSTALL_LAB": flags + needed.for_shell("lab"),
     }
     for name, place in _PLACES.items():

@@ -19,6 +19,8 @@ def with_numbered_ids(
     output: str, drawn: Container[str], began: datetime, stored: Callable[[], str]
 ) -> str:
     """`stored` gives the rest of what is stored of the case. An id that stands there stays."""
+    if not _UUID.search(output):
+        return output
     numbers: dict[str, int] = {}
     elsewhere = cache(lambda: stored().lower().replace("-", ""))
 

@@ -31,7 +31,7 @@ from .calls import (
     is_model_call,
     is_read_only,
 )
-from .matching import Ignoring, request_of
+from .matching import Ignoring, as_it_is, request_of
 from .old_objects import OldObjects, drawn_ids
 from .pace import STEP, Pace
 from .senders import own_call, without_needless_senders
@@ -63,6 +63,7 @@ class Shared(NamedTuple):
     embeddings: dict[bytes, Call]  # Any case may use these, and adds to them.
     live: "Live | None"  # None in a replay of every case.
     old_objects: OldObjects
+    is_gate: bool
 
 
 @dataclass(eq=False)
@@ -160,8 +161,8 @@ class Exchange:
         self, incoming: Incoming, is_awaited: Callable[[], bool], forward: Forward | None = None
     ) -> Outgoing:
         """`forward` is given for a function and for a user's turn. A service's is the live run's."""
-        request = request_of(incoming, self._secrets)
-        key, live = self._shared.ignoring.key(request), self._live
+        self._secrets.learn_from(incoming.headers)
+        (request, key), live = self._request_of(incoming), self._live
         credentials = sorted(credentials_in(incoming.headers))
         if not self._outdated and (call := self._take(key, request, credentials, incoming.sender)):
             return await self._give_stored(key, call, request, credentials, incoming.sender)
@@ -183,6 +184,17 @@ class Exchange:
         if self._is_mixed_up:
             return refusal("this case must be run afresh")
         return await self._give_new(live, key, incoming, request, is_awaited, forward)
+
+    def _request_of(self, incoming: Incoming) -> tuple[Request, bytes]:
+        """Masking takes much of a gate's time, and a request that is stored as it is needs none."""
+        request, key_of = (
+            as_it_is(incoming) if self._shared.is_gate else None,
+            self._shared.ignoring.key,
+        )
+        if request and (key := key_of(request)) in self._stored:
+            return request, key
+        request = request_of(incoming, self._secrets)
+        return request, key_of(request)
 
     def _take(
         self, key: bytes, request: Request, credentials: list[str], sender: str

@@ -80,12 +80,12 @@ def _keys_for(recipe: Recipe, effects: list[Effect]) -> tuple[dict[str, Any], li
             keys[key] = _added(getattr(replay, key), new)
     if rest := [effect for effect in effects if not (effect.function or effect.is_http)]:
         keys["allow"] = _allowing(recipe, rest)
-    if "hosts" in keys or "functions" in keys:
-        after.append(
-            "What is under `hosts` or `functions` is then real in a live run, and stored for the gate."
-        )
-        after.append("To let it happen in every run instead, gates too:")
-        after.append(f"  allow: {as_yaml(_allowing(recipe, effects))}")
+    if stored := [f"`{key}`" for key in ("hosts", "functions") if key in keys]:
+        after = [
+            f"What is under {' and '.join(stored)} then happens only in a live run, and is stored.",
+            "To let it happen in every run instead, gates too:",
+            f"  allow: {as_yaml(_allowing(recipe, effects))}",
+        ]
     return keys, after
 
 

@@ -66,7 +66,7 @@ if TYPE_CHECKING:
 class Lane:
     def __init__(self, play: "Play", server: Server, routes: Routes) -> None:
         self._play, self._server, self._clock = play, server, SharedClock()
-        self._shared = Shared(play.ignoring, play.embeddings, play.live, OldObjects())
+        self._shared = Shared(play.ignoring, play.embeddings, play.live, OldObjects(), play.is_gate)
         self._tries: dict[str, int] = {}
         self._drawn: set[str] = set()  # Every id that the app has drawn so far.
         self._ports, recipe = Ports(play, server, routes), play.recipe

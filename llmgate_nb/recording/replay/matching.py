@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from email.message import Message
 from hashlib import blake2b
 from typing import Any
@@ -21,7 +22,6 @@ _WHOLE_FLOAT = re.compile(rb"\.0[,}\]]")
 
 
 def request_of(incoming: Incoming, secrets: Secrets) -> Request:
-    secrets.learn_from(incoming.headers)
     return Request(
         service=incoming.service,
         method=incoming.method,
@@ -29,6 +29,17 @@ def request_of(incoming: Incoming, secrets: Secrets) -> Request:
         query=secrets.parameters(_parameters(incoming.query)),
         **_body(incoming, secrets),
     )
+
+
+def as_it_is(incoming: Incoming) -> Request | None:
+    """Unmasked, so only to be compared with what is stored. None unless all of it is in JSON."""
+    with suppress(LlmgateError, UnicodeDecodeError):
+        if not incoming.query:
+            json = parse(incoming.content.decode())
+            return Request(
+                service=incoming.service, method=incoming.method, path=incoming.path, json=json
+            )
+    return None
 
 
 def _body(incoming: Incoming, secrets: Secrets) -> dict[str, Any]:

@@ -83,19 +83,18 @@ class Unpacker:
         self._unpacked: dict[str, Any] = {}
 
     def unpack(self, value: Any) -> Any:
-        match value:
-            case {"$part": str(name)}:
-                return self.part(name)
-            case {"$join": list(packed)}:
-                pieces = list(map(self.unpack, packed))
-                if all(isinstance(piece, list) for piece in pieces):
-                    return [item for piece in pieces for item in piece]
-                return "".join(pieces)
-            case dict():
-                return {_unescaped(key): self.unpack(item) for key, item in value.items()}
-            case list():
-                return list(map(self.unpack, value))
-        return value
+        if isinstance(value, list):
+            return list(map(self.unpack, value))
+        if not isinstance(value, dict):
+            return value
+        if isinstance(name := value.get("$part"), str):
+            return self.part(name)
+        if isinstance(packed := value.get("$join"), list):
+            pieces = list(map(self.unpack, packed))
+            if all(isinstance(piece, list) for piece in pieces):
+                return [item for piece in pieces for item in piece]
+            return "".join(pieces)
+        return {_unescaped(key): self.unpack(item) for key, item in value.items()}
 
     def part(self, name: str) -> Any:
         if name not in self._parts:

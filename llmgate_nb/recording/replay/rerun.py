@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ...cases.case import Case
 from ...common.errors import LlmgateError, count, some
-from ...common.jsontext import Row
+from ...common.jsontext import Row, encode
 from ...common.secrets import Secrets
 from ..environment import Environment
 from ..recipe import Recipe
@@ -187,6 +187,7 @@ def _unrecorded(
     changes = {
         name: found
         for name in after | before
+        if encode(before.get(name)) != encode(after.get(name))
         if (found := list(differences(before.get(name, {}), after.get(name, {}))))
     }
     if not changes and len(recorded) == len(rows):

@@ -1,13 +1,13 @@
 """Import the app, and answer each case that the parent sends."""
 
 import faulthandler
+import gc
 import os
 import signal
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from copy import deepcopy
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
@@ -42,6 +42,7 @@ from .running import running_a_case
 from .sqlite import watch_sqlite
 from .tasks import begin_a_case, follow_tasks, mark_requests
 
+_RARELY = 500_000  # New objects between two searches.
 _MOST_THREADS = 1024  # The parent decides how many cases run at once.
 
 
@@ -80,7 +81,7 @@ class _Worker:
             os.environ["TZ"] = self._zone = ask.zone
             time.tzset()
         with self._attempt(ask.number, ask.chance) as attempt, running_a_case():
-            answer = finished(self._app(deepcopy(ask.case)), self._start.timeout)
+            answer = finished(self._app(ask.case), self._start.timeout)
             attempt.answer = answer_columns(self._start.returns, answer)
 
     @contextmanager
@@ -121,7 +122,12 @@ def main() -> None:
         return
     if start.replay and start.replay.functions:  # Their answers come in the middle of a case.
         messages = _read_ahead(messages)
+    # What an import makes lasts to the end, so searching it for cycles is a tenth of its time wasted.
+    usual = gc.get_threshold()
+    gc.set_threshold(_RARELY)
     worker = _Worker(start, channel)
+    gc.freeze()
+    gc.set_threshold(*usual)
     with ThreadPoolExecutor(_MOST_THREADS) as threads:
         for ask in messages:
             if not isinstance(ask, Ask):
@@ -130,6 +136,7 @@ def main() -> None:
                 worker.answer(ask)
             else:
                 threads.submit(worker.answer, ask)
+    gc.unfreeze()  # Some objects finish their writes only when they are collected.
 
 
 def _read_ahead(messages: Iterator[Message]) -> Iterator[Message]:

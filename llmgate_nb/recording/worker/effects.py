@@ -27,6 +27,7 @@ from .audit import listen
 from .importing import is_library, is_ours, is_users
 from .messages import LOOPBACK, Effect, EffectKind, ReplayRules, is_allowed, spelt
 from .running import works_for_a_function
+from .tasks import has_sent_a_request
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _DEVICE = re.compile(r"/dev/(?:null|zero|tty|pts/\d+|std\w+|fd/\d+)|/proc/self/.*|(?i:nul)")
@@ -116,7 +117,10 @@ class Fence:
     def program(self, program: str) -> None:
         name = re.sub(r"(?i)(?<=^python)[\d.]+|\.exe\Z", "", Path(program).name)
         is_listed = not {name, program}.isdisjoint(self._allowed["programs"])
-        if not (is_listed or (name != "python" and self._is_housekeeping(None))):
+        notes_the_commit = name == "git" and _caller_of_subprocess() in ("logfire", "sentry_sdk")
+        if not (
+            is_listed or notes_the_commit or (name != "python" and self._is_housekeeping(None))
+        ):
             self._stop("programs", name)
 
     def is_free(self, path: Path) -> bool:
@@ -261,17 +265,26 @@ def _packages() -> set[str]:
     return {_module_of(frame).partition(".")[0] for frame in _frames()}
 
 
+def _caller_of_subprocess() -> str:
+    packages = (_module_of(frame).partition(".")[0] for frame in _frames())
+    return next((package for package in packages if package != "subprocess"), "")
+
+
 def _is_http(port: Any) -> bool:
     """An async client looks a name up in another thread, where only the port can tell."""
     return port in _HTTP_PORTS or not _packages().isdisjoint(_HTTP_CLIENTS)
 
 
 def _can_be_listed(frame: FrameType) -> bool:
-    """Whether its function would do under `functions`. One that hands out a connection would not."""
+    """Whether its function would do under `functions`. One that hands out a connection would not,
+    nor one that has called a service: a gate would no longer see its prompt."""
     code = frame.f_code
     is_generator = code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR)
     return not (
-        is_generator or re.search(r"<|__\Z", code.co_qualname) or _OPENS.search(code.co_name)
+        is_generator
+        or has_sent_a_request(code)
+        or re.search(r"<|__\Z", code.co_qualname)
+        or _OPENS.search(code.co_name)
     )
 
 

@@ -7,7 +7,7 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import lru_cache, reduce
+from functools import reduce
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -17,7 +17,7 @@ from ...common.modules import definitions
 
 Wrap = Callable[[Any], Any]
 _OURS = (f"{Path(__file__).parents[2]}{os.sep}", "<frozen ", contextlib.__file__)
-_STANDARD = Path(contextlib.__file__).parent
+_STANDARD = ("<", f"{Path(contextlib.__file__).parent}{os.sep}")
 INSTALLED = {"site-packages", "dist-packages"}
 _WRAPS = "__llmgate_wraps__"  # A module's global, through which our decorators are found.
 
@@ -26,16 +26,13 @@ def is_ours(file: str) -> bool:
     return file.startswith(_OURS)
 
 
-@lru_cache(maxsize=4096)
 def is_library(file: str) -> bool:
-    return not INSTALLED.isdisjoint(Path(file).parts)
+    return not INSTALLED.isdisjoint(file.split(os.sep))  # noqa: PTH206  It runs for each import.
 
 
-@lru_cache(maxsize=4096)
 def is_users(file: str) -> bool:
     """Neither a library's file, nor Python's, nor ours."""
-    is_standard = file.startswith("<") or Path(file).is_relative_to(_STANDARD)
-    return not (is_standard or is_library(file) or is_ours(file))
+    return not (file.startswith(_STANDARD) or is_library(file) or is_ours(file))
 
 
 class Importer:

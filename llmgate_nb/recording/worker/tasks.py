@@ -14,6 +14,7 @@ from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from functools import wraps
 from itertools import count
+from types import CodeType
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -38,6 +39,7 @@ _case = _Case()
 _in_context: ContextVar[Task | None] = ContextVar("task", default=None)
 # LangChain gives a pool's work the context of its caller, so a thread's own mark comes first.
 _in_thread = threading.local()
+_have_sent: set[tuple[str, str]] = set()
 
 
 def begin_a_case() -> None:
@@ -97,6 +99,9 @@ def mark_requests(path: str, importer: Importer) -> None:
         def marked(self: socket.socket, *arguments: Any, **keywords: Any) -> Any:
             if self.family == socket.AF_INET:
                 senders[self.getsockname()[1]] = sender(current_task())
+                frame = inspect.currentframe()
+                while frame := frame and frame.f_back:
+                    _have_sent.add((frame.f_code.co_filename, frame.f_code.co_qualname))
             return send(self, *arguments, **keywords)
 
         return marked
@@ -104,6 +109,11 @@ def mark_requests(path: str, importer: Importer) -> None:
     for name in filter(dir(socket.socket).__contains__, ("send", "sendall", "sendmsg")):
         setattr(socket.socket, name, marking(getattr(socket.socket, name)))
     importer.after("ssl", lambda ssl: setattr(ssl.SSLSocket, "send", marking(ssl.SSLSocket.send)))
+
+
+def has_sent_a_request(code: CodeType) -> bool:
+    """By itself, or through the functions that it calls."""
+    return (code.co_filename, code.co_qualname) in _have_sent
 
 
 def _started(work: object) -> Task:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from bot import GATE, app, as_command, inputs, recipe, suggested
+from bot import GATE, app, as_command, inputs, recipe, suggested, to_paste
 from endpoint import Endpoint
 from support import commit, git, write
 
@@ -203,3 +203,10 @@ def test_a_connection_that_is_allowed_keeps_its_password_on_replay(bot, monkeypa
         assert bot.record() == (0, 3)
     assert "Set DB_PASSWORD in CI" in bot.said
     assert "4f9a7c" not in bot.said
+
+
+def test_a_function_that_has_called_the_model_is_not_offered_for_functions(bot):
+    top = "def route(text):\n    reply = chat(text)\n    open('chats.log', 'a').write(reply)\n    return reply"
+    app("return route(case.input)", top)
+    assert bot.record()[0] == 2
+    assert to_paste(bot.said) == {"allow": {"files": ["chats.log"]}}
