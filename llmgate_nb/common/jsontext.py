@@ -124,6 +124,8 @@ def as_data(value: Any) -> Any:
 def _dumped(value: Any) -> Any:
     if hasattr(value, "model_dump"):  # pydantic's models, and so the SDKs' messages.
         return value.model_dump(mode="json")
+    if isinstance(value, str):  # A subclass, such as the text of a LangChain message.
+        return str(value)
     raise TypeError(f"a {type(value).__name__} is neither")
 
 

@@ -44,7 +44,7 @@ class WithHosts(Project):
         return result
 
     def assert_it_passes_but_not_with_a_ban_on_its_tool(self):
-        """The output of some cases is only the last text, so the call is known from the traffic."""
+        """One output is only the last text, so its call is known from the traffic."""
         checks = [
             {"id": "answers", "type": "contains", "value": "from the café"},
             {"id": "tools", "type": "tool-sequence", "forbidden": ["look_up"]},
@@ -52,7 +52,7 @@ class WithHosts(Project):
         write(GATE, json.dumps({"format": 1, "recording": RECIPE, "checks": checks}))
         assert self.gate() == 1, self.said
         assert re.search(r"pass +answers", self.said), self.said
-        assert re.search(r"case (last_text|tool_loop): .*look_up", self.said), self.said
+        assert re.search(r"case last_text: .*look_up", self.said), self.said
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def project(capsys, monkeypatch, tmp_path_factory):
 
 
 def test_the_agents_sdk_sends_no_trace(project):
-    project.set_up("with_agents.py", {}, ["tool_loop", "streamed"], {"hosts": [OPENAI]})
+    project.set_up("with_agents.py", {}, ["last_text", "streamed"], {"hosts": [OPENAI]})
     assert project.record("OPENAI_API_KEY") == (0, 4), project.said
     assert set(project.providers.requests) == {"/v1/responses"}
     project.assert_it_passes_but_not_with_a_ban_on_its_tool()

@@ -86,6 +86,11 @@ def _keys_for(recipe: Recipe, effects: list[Effect]) -> tuple[dict[str, Any], li
             "To let it happen in every run instead, gates too:",
             f"  allow: {as_yaml(_allowing(recipe, effects))}",
         ]
+    if any(effect.kind == "connections" for effect in rest):
+        after.append(
+            "Every gate then needs that server. To do without it, list under `functions` one that "
+            "uses the connection and returns a value."
+        )
     return keys, after
 
 

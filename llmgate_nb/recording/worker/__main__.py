@@ -2,11 +2,12 @@
 
 import faulthandler
 import gc
+import inspect
 import os
 import signal
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from queue import SimpleQueue
@@ -159,9 +160,14 @@ def _traceback(error: BaseException) -> list[str]:
     told = TracebackException.from_exception(error)
     link: TracebackException | None = told
     while link:
-        link.stack[:] = [frame for frame in link.stack if not is_ours(frame.filename)]
+        link.stack[:] = [frame for frame in link.stack if not _is_plumbing(frame.filename)]
         link = link.__cause__ or link.__context__
     return _text("".join(told.format())).splitlines()
+
+
+def _is_plumbing(file: str) -> bool:
+    """A future only hands on what an async app has raised."""
+    return is_ours(file) or file == inspect.getfile(Future)
 
 
 def _text(text: str) -> str:

@@ -106,8 +106,7 @@ class Fence:
             return
         names = sorted(self._names_of[host] - {host})
         if not is_allowed([host, *names], port, self._allowed["connections"]):
-            # `hosts` goes by the name that the app wrote.
-            self._stop("connections", spelt(names[0] if is_http and names else host, port), is_http)
+            self._stop("connections", spelt(names[0] if names else host, port), is_http)
 
     def file(self, path: Path) -> None:
         """`path` is resolved."""

@@ -20,7 +20,7 @@ async def is_polite(context, agent, text):
 agent = Agent(name="support", model="m", tools=[look_up], input_guardrails=[is_polite])
 
 
-async def tool_loop(question):
+async def last_text(question):
     return (await Runner.run(agent, question)).final_output
 
 

@@ -32,4 +32,4 @@ async def tool_loop(question):
 
 
 async def last_text(question):
-    return (await tool_loop(question))["messages"][-1].content
+    return (await tool_loop(question))["messages"][-1].text
