@@ -32,6 +32,7 @@ def usage_by_case(version: Version) -> dict[str, OutputUsage]:
     found = {n: usage_in_columns(c) for n, c in version.cases.items() if c.output is not None}
     for name, usage in found.items() if version.calls else ():
         calls = version.calls[name].calls if name in version.calls else []
+        calls = [call for call in calls if not call.request.is_users_turn]
         paid = paid_calls(map(_counted_anew, calls))
         written = written_usage(paid)
         [reported] = usage.calls

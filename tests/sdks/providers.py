@@ -1,7 +1,7 @@
 """One server on loopback that speaks as OpenAI, Anthropic, Gemini and a search service do.
 
 The model never says the same twice. It calls a tool if it has one and has not used it yet.
-A word in the question makes it fail at first: "busy", "slow" or "breaks".
+A word in the question makes it fail at first: "busy", "slow" or "breaks". With "lags" it is late.
 """
 
 import base64
@@ -228,6 +228,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.send(429 if attempt == 1 else 500, error, **{"retry-after-ms": "1"})
         if "slow" in text and attempt == 1:
             server.retried.wait(20)
+        if "lags" in text:
+            server.retried.wait(1.5)
         calls_tool = bool(request.get("tools")) and "shipped" not in text
         reply = route(request, Turn(number, f"Answer {number}, from the café.", calls_tool))
         if "breaks" in text and attempt == 1:

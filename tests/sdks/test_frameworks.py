@@ -67,8 +67,9 @@ def project(capsys, monkeypatch, tmp_path_factory):
 
 
 def test_the_agents_sdk_sends_no_trace(project):
-    project.set_up("with_agents.py", {}, ["last_text", "streamed"], {"hosts": [OPENAI]})
-    assert project.record("OPENAI_API_KEY") == (0, 4), project.said
+    project.set_up("with_agents.py", {}, ["last_text", "streamed", "stopped"], {"hosts": [OPENAI]})
+    assert project.record("OPENAI_API_KEY") == (0, 6), project.said
+    assert [call.get("cancelled") for call in project.calls("stopped")] == [None, True]
     assert set(project.providers.requests) == {"/v1/responses"}
     project.assert_it_passes_but_not_with_a_ban_on_its_tool()
 

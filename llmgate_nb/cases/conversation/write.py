@@ -114,7 +114,8 @@ def answer_as_chat(output: Any) -> list[dict[str, Any]]:
     start = max((n + 1 for n, turn in enumerate(turns) if turn.is_from_user), default=0)
     if not (own := [turn for turn in turns[start:] if turn.role != "system"]):
         raise LlmgateError("the app gave messages, but none that answers the user's last")
-    return chat_messages(own, with_ids=True)
+    *earlier, last = chat_messages(own, with_ids=True)
+    return [*earlier, last | {"finish_reason": "length"} if conversation.cut_off else last]
 
 
 def spoken(messages: list[dict[str, Any]]) -> str:

@@ -87,6 +87,8 @@ class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
     sender: str = ""  # The task that sent it, if another sent an equal request. See senders.py.
     # An equal request with no other sender was waiting at the same time, so either could get either reply.
     raced: bool = False
+    # The app hung up once it had another reply, as when a guardrail stops an agent.
+    cancelled: bool = False
     # One of `functions` was running. If that made the request, no replay will.
     during_function: bool = False
 

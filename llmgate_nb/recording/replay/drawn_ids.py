@@ -13,12 +13,16 @@ from uuid import UUID
 from ..worker.messages import Drawn
 
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(-?)[0-9a-f]{4}\1[47][0-9a-f]{3}\1[0-9a-f]{4}\1[0-9a-f]{12}")
+# OpenTelemetry's name for a span, which pydantic-ai keeps in a run's result.
+_TRACE = re.compile(r"\b00-([0-9a-f]{32})-[0-9a-f]{16}-0[0-3]\b")
+_NO_TRACE = f"00-{1:032}-{1:016}-01"
 
 
 def with_numbered_ids(
     output: str, drawn: Container[str], began: datetime, stored: Callable[[], str]
 ) -> str:
     """`stored` gives the rest of what is stored of the case. An id that stands there stays."""
+    output = _TRACE.sub(lambda found: found[0] if found[1] in stored() else _NO_TRACE, output)
     if not _UUID.search(output):
         return output
     numbers: dict[str, int] = {}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from http import HTTPStatus
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from .live import Live
 
 
+_SOON = 0.5  # Seconds.
 _MIXED_UP = (
     "{} has an id that the app drew anew, and an earlier run did the first steps with another id. "
     "It was stopped there. The next `record` runs this case from its start"
@@ -75,6 +77,19 @@ class _InFlight:
     reply: asyncio.Future[Forwarded] = field(default_factory=asyncio.Future)
     raced: bool = False  # The app was waiting for an equal request at the same time.
     retried: bool = False  # The app gave up on it, and sent it again.
+    cancelled: bool = False  # The app gave up on it because of another reply.
+    _watched_until: float = 0
+
+    def watch(self) -> None:
+        """The app is about to get another reply. If it hangs up soon, that was why, and no time-out."""
+        if self.is_awaited():
+            loop = asyncio.get_running_loop()
+            self._watched_until = loop.time() + 2 * _SOON
+            loop.call_later(_SOON, self.look)
+
+    def look(self) -> None:
+        is_soon = asyncio.get_running_loop().time() < self._watched_until
+        self.cancelled |= is_soon and not self.is_awaited()
 
 
 class _Failure(NamedTuple):
@@ -165,7 +180,7 @@ class Exchange:
         (request, key), live = self._request_of(incoming), self._live
         credentials = sorted(credentials_in(incoming.headers))
         if not self._outdated and (call := self._take(key, request, credentials, incoming.sender)):
-            return await self._give_stored(key, call, request, credentials, incoming.sender)
+            return await self._give_stored(key, call, request, incoming, is_awaited)
         if live is None:
             lacking = {name for call in self._stored[key] for name in _required(call)}
             self._missed.append(Missed(request, sorted(lacking - {*credentials})))
@@ -216,7 +231,12 @@ class Exchange:
         return None
 
     async def _give_stored(
-        self, key: bytes, call: Call, request: Request, credentials: list[str], sender: str
+        self,
+        key: bytes,
+        call: Call,
+        request: Request,
+        incoming: Incoming,
+        is_awaited: Callable[[], bool],
     ) -> Outgoing:
         replies_before = self._replies
         await self._pace.turn(call)
@@ -233,9 +253,11 @@ class Exchange:
             call = format_1.renewed(call, request, self._secrets)
         elif not self._live:  # Fewer, if the code now sends one after another.
             overlaps = min(overlaps, call.overlaps)
+        credentials = sorted(credentials_in(incoming.headers))
         if SESSION in call.credentials and "cookie" not in credentials:
             credentials = [*credentials, SESSION]
-        call = replace(call, credentials=credentials, overlaps=overlaps, sender=sender)
+        call = replace(call, credentials=credentials, overlaps=overlaps, sender=incoming.sender)
+        call = replace(call, cancelled=call.cancelled and not is_awaited())
         self._note(replace(call, during_function=self.is_running_a_function))
         self._failures.pop(key, None)
         return outgoing
@@ -286,12 +308,14 @@ class Exchange:
         if call:
             await self._pace.turn(call)
         self._in_flight[key].remove(sent)
+        sent.look()
         if sent.retried:  # What counts is how the later attempt goes.
             return outgoing
         if problem:
             self._note_failure(key, problem, call if is_awaited() else None, request)
-        elif call and is_awaited():
-            self._note(replace(call, raced=sent.raced, overlaps=self._replies - replies_before))
+        elif call and (is_awaited() or sent.cancelled):
+            call = replace(call, raced=sent.raced, cancelled=sent.cancelled)
+            self._note(replace(call, overlaps=self._replies - replies_before))
             self._failures.pop(key, None)
         elif call:  # In a gate the reply comes at once, so the app would not do what it did now.
             self._stored[key].append(call)  # It is paid for.
@@ -300,8 +324,11 @@ class Exchange:
         return outgoing
 
     def _note(self, call: Call) -> None:
-        """The app is about to get this reply, so its clock moves."""
-        self._given.append(replace(call, at=self._pace.move_to(call.at)))
+        """The app is about to get this reply, so its clock moves, unless it has hung up."""
+        at = self._pace.time if call.cancelled else self._pace.move_to(call.at)
+        self._given.append(replace(call, at=at))
+        for other in chain.from_iterable(self._in_flight.values()):
+            other.watch()
         self._replies += not call.during_function
 
     def _note_failure(self, key: bytes, problem: str, call: Call | None, request: Request) -> None:

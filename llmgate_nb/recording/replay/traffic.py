@@ -195,13 +195,13 @@ def _add_request(call: Call, tracer: Tracer) -> None:
 
 
 def _add_reply(call: Call, tracer: Tracer) -> None:
-    if call.status < 300:
+    if call.status < 300 and not call.cancelled:
         tracer.add_reply(read_whole_reply(text_of(call.reply)))
 
 
 def _add_fetched_reply(call: Call, tracer: Tracer) -> None:
     """An app may start a job and get the model's answer later. Any other reply is a tool's."""
-    if call.status >= 300 or is_embedding(call.request):
+    if call.status >= 300 or call.cancelled or is_embedding(call.request):
         return
     reply = text_of(call.reply)
     if (call.usage and call.usage.finish_reason) or seems_to_call_a_tool(reply):

@@ -13,9 +13,10 @@ import socket
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -172,7 +173,7 @@ class Fence:
         elif event == "socket.getaddrinfo":
             host = arguments[0].decode() if isinstance(arguments[0], bytes) else arguments[0]
             if host not in self._own_names:
-                self.connection(host, arguments[1], is_http=_is_http(arguments[1]))
+                self.connection(host, arguments[1], is_http=self._is_http(arguments[1]))
         elif event == "socket.gethostbyname":
             hosts = [allowed.rpartition(":")[0] for allowed in self._allowed["connections"]]
             if arguments[0] not in (*self._own_names, *hosts):
@@ -182,9 +183,14 @@ class Fence:
             if address is None or self._is_own(address):
                 return
             if isinstance(address, tuple):
-                self.connection(*address[:2], is_http=_is_http(address[1]))
+                self.connection(*address[:2], is_http=self._is_http(address[1]))
             else:
                 self.connection(os.fsdecode(address), None)
+
+    def _is_http(self, port: Any) -> bool:
+        """An async client looks a name up in another thread, where only the port can tell."""
+        called = takewhile(lambda frame: not self._is_apps(frame), _frames())
+        return port in _HTTP_PORTS or not _packages(called).isdisjoint(_HTTP_CLIENTS)
 
     def _is_own(self, address: Any) -> bool:
         """Our server, or the app itself, which asyncio connects to on Windows."""
@@ -245,7 +251,9 @@ class Fence:
             return None
         names = (f"{_module_of(f)}:{f.f_code.co_qualname}" for f in frames if _can_be_listed(f))
         # The function that starts an MCP server gives the app a connection to it, and no value.
-        listable = (name for name in names if name != self._app and "mcp" not in _packages())
+        listable = (
+            name for name in names if name != self._app and "mcp" not in _packages(_frames())
+        )
         line = f"{frames[0].f_code.co_filename}:{frames[0].f_lineno}" if frames else ""
         target = target.encode(errors="backslashreplace").decode()
         return Effect(kind, target, next(listable, ""), line)
@@ -260,18 +268,13 @@ def _frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def _packages() -> set[str]:
-    return {_module_of(frame).partition(".")[0] for frame in _frames()}
+def _packages(frames: Iterable[FrameType]) -> set[str]:
+    return {_module_of(frame).partition(".")[0] for frame in frames}
 
 
 def _caller_of_subprocess() -> str:
     packages = (_module_of(frame).partition(".")[0] for frame in _frames())
     return next((package for package in packages if package != "subprocess"), "")
-
-
-def _is_http(port: Any) -> bool:
-    """An async client looks a name up in another thread, where only the port can tell."""
-    return port in _HTTP_PORTS or not _packages().isdisjoint(_HTTP_CLIENTS)
 
 
 def _can_be_listed(frame: FrameType) -> bool:

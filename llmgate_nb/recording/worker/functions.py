@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial, wraps
 from itertools import count
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
 from ...common.errors import LlmgateError, describe_crash
@@ -109,7 +109,7 @@ class Functions:
             await asyncio.shield(asyncio.wrap_future(run.turn))
             return run.outcome()
 
-        wrapper = call_async if _is_async(function) else call
+        wrapper = call_async if _is_async(function) else _with_names_of(function, call)
         self._wrappers[wrapper] = spec
         return wrapper
 
@@ -198,6 +198,19 @@ def _bound(
         return {"args": list(given)} | named
     bound.apply_defaults()
     return dict(bound.arguments)
+
+
+def _with_names_of(function: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
+    """swarm looks for its `context_variables` among the names in a function's code."""
+    own, code = _relay.__code__, getattr(function, "__code__", None)
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else ()
+    names = tuple(dict.fromkeys((*own.co_varnames, *names)))
+    renamed = own.replace(co_varnames=names, co_nlocals=len(names))
+    return wraps(function)(FunctionType(renamed, {"_wrapper": wrapper}))
+
+
+def _relay(*given: Any, **named: Any) -> Any:
+    return _wrapper(*given, **named)  # type: ignore[name-defined]  # noqa: F821
 
 
 def _is_async(function: Callable[..., Any]) -> bool:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from bot import CALLS, app, as_command, inputs, recipe
-from endpoint import failure
+from bot import CALLS, GATE, RECIPE, app, as_command, inputs, recipe
+from endpoint import completion, failure
 from support import write
 
 POOL = "from concurrent.futures import ThreadPoolExecutor as Pool"
@@ -137,3 +137,55 @@ def test_a_commands_equal_look_ups_share_one_reply(bot):
     app("return chat(str(list(Pool().map(get, range(2)))))", f"{POOL}\n{get}")
     as_command()
     assert (bot.record(), bot.gate(), len(bot.calls())) == ((0, 2), 0, 3), bot.said
+
+
+GUARDED = """
+import json
+
+async def ask(text):
+    port = int(os.environ["OPENAI_BASE_URL"].split(":")[2].split("/")[0])
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": text}]})
+    head = f"POST /v1/chat/completions HTTP/1.0\\r\\nContent-Length: {len(body)}\\r\\n\\r\\n"
+    writer.write((head + body).encode())
+    try:
+        return (await reader.read()).decode()
+    finally:
+        writer.close()
+"""
+
+
+@pytest.mark.parametrize(("wait", "code"), [(0, 0), (1.2, 2)])
+def test_a_request_is_cancelled_because_of_another_reply_but_not_by_a_time_out(bot, wait, code):
+    call = {"id": "c", "type": "function", "function": {"name": "refund", "arguments": "{}"}}
+
+    def answer(request):
+        is_guard = request["messages"][0]["content"] == "Guard"
+        time.sleep(0.1 if is_guard else 0.4 + wait)
+        return completion("Stop.") if is_guard else completion(None, tool_calls=[call])
+
+    bot.endpoint.answer = answer
+    inputs("a")
+    body = f"""
+        agent = asyncio.create_task(ask("Agent"))
+        await ask("Guard")
+        await asyncio.wait([agent], timeout={wait})
+        agent.cancel()
+        return f"Answer: stopped at {{time.time()}}."
+    """
+    app(body, GUARDED, "async def answer(case):")
+    recipe(retries=0)
+    assert bot.record() == (code, 2), bot.said
+    if code:
+        assert "stopped waiting" in bot.said
+    else:
+        check = "{id: a, type: tool-sequence, forbidden: [refund]}"
+        write(GATE, f"format: 1\nrecording: {RECIPE}\nchecks: [{check}]")
+        assert bot.gate() == 0, bot.said
+        edit("timeout=0", "timeout=9")  # The agent now gets its reply.
+        assert bot.gate() == 1, bot.said
+
+
+def test_the_name_of_a_span_in_the_output_is_the_same_in_each_run(bot):
+    app("return f'{chat(case.input)} 00-{os.urandom(16).hex()}-{os.urandom(8).hex()}-01'")
+    assert (bot.record(), bot.gate()) == ((0, 3), 0), bot.said

@@ -323,3 +323,14 @@ def test_what_a_new_case_does_to_the_data_makes_no_other_case_run_again(bot):
     bot.record()
     inputs("a", "b", "c", "d")
     assert (bot.record()[0], ran()) == (2, ["a", "b", "c", "d"])
+
+
+def test_a_framework_that_reads_a_functions_code_sees_its_arguments(bot):
+    write("tools.py", "def greet(context_variables): return context_variables['name']")
+    names = "tools.greet.__code__.co_varnames"
+    given = (
+        f"{{'context_variables': {{'name': 'Ann'}}}} if 'context_variables' in {names} else {{}}"
+    )
+    app(f"return chat(tools.greet(**({given})))", "import tools")
+    recipe({"functions": ["tools:greet"]})
+    assert (bot.record(), bot.gate()) == ((0, 3), 0), bot.said

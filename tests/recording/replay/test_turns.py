@@ -157,3 +157,11 @@ def test_turns_need_no_replay(bot, way):
     write(RECIPE, json.dumps(keys | way))
     assert (bot.record(), bot.gate()) == ((0, 5), 0), bot.said
     assert bot.endpoint.requests[3]["messages"][-3:] == conversation("Hi", "Answer 1.", "Order 7")
+
+
+def test_an_answer_that_was_cut_off_stays_so(bot):
+    write_cases([{"id": "a", "user_turns": TURNS[:1]}], "bot.inputs.jsonl")
+    bot.endpoint.script(completion("Answer, but", "length"))
+    app("return post('/chat/completions', {'model': 'm', 'messages': []})")
+    assert bot.record()[0] == 0
+    assert bot.outputs()["a"][-1]["finish_reason"] == "length"

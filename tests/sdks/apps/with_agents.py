@@ -2,7 +2,14 @@
 
 import random
 
-from agents import Agent, GuardrailFunctionOutput, Runner, function_tool, input_guardrail
+from agents import (
+    Agent,
+    GuardrailFunctionOutput,
+    InputGuardrailTripwireTriggered,
+    Runner,
+    function_tool,
+    input_guardrail,
+)
 
 
 @function_tool
@@ -22,6 +29,21 @@ agent = Agent(name="support", model="m", tools=[look_up], input_guardrails=[is_p
 
 async def last_text(question):
     return (await Runner.run(agent, question)).final_output
+
+
+@input_guardrail
+async def is_on_topic(context, agent, text):
+    await Runner.run(Agent(name="guard", instructions="Is it on topic?", model="m"), text)
+    return GuardrailFunctionOutput(None, tripwire_triggered=True)
+
+
+async def stopped(question):
+    """The guardrail answers first, and the SDK cancels the agent's own request."""
+    lagging = agent.clone(instructions="It lags.", input_guardrails=[is_on_topic])
+    try:
+        return (await Runner.run(lagging, question)).final_output
+    except InputGuardrailTripwireTriggered:
+        return "No answer from the café."
 
 
 async def streamed(question):

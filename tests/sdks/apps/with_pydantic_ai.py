@@ -18,7 +18,7 @@ async def look_up(order: int) -> str:
 
 
 async def tool_loop(question):
-    return (await agent.run(question)).all_messages()
+    return await agent.run(question)
 
 
 async def last_text(question):
