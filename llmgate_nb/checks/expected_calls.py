@@ -24,7 +24,7 @@ from .argument_differences import Difference, differences
 from .base import Ask, ValueCheck, doc
 from .pairing import most_pairs
 from .patterns import searcher
-from .tool_sequence import refuse_loose_failure
+from .tool_sequence import refuse_call_with_no_result, refuse_loose_failure
 from .view import Spot, Unreadable, View
 
 _MOST_NAMED = 3
@@ -135,6 +135,9 @@ class ExpectedCalls(ValueCheck, frozen=True, kw_only=True, tag="expected-calls")
             failed = [made for made in seen if made.was_denied]
         else:
             failed = [made for made in seen if made.failed or self._says_failed(made.result)]
+            if not self.negate and self.match != "at-most":
+                needed = (m for m in seen if any(m.call.is_named(call.name) for call in expected))
+                refuse_call_with_no_result(view, needed)
             if seen:
                 loose = found.loose_results
                 refuse_loose_failure(view, (r for r in loose if r.failed or self._says_failed(r)))

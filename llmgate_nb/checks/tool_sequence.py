@@ -98,7 +98,8 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
             names = some(dict.fromkeys(made.call.name for made in banned))
             spots = tuple(Spot(made.place, "forbidden") for made in banned)
             yield Fault(f"calls {names}, which is forbidden", spots)
-        if not self.negate and any(self._needs(made.call) for made in calls):
+        if not self.negate and (needed := [made for made in calls if self._needs(made.call)]):
+            refuse_call_with_no_result(view, needed)
             refuse_loose_failure(view, (result for result in found.loose_results if result.failed))
         yield from self._missing(calls)
         yield from self._out_of_order(calls)
@@ -194,6 +195,17 @@ def refuse_loose_failure(view: View, failures: Iterable[Result]) -> None:
             f"in {view.name}, a result is a failure, but its id and its position "
             f"do not tell which call failed: {show(loose.content)}"
         )
+
+
+def refuse_call_with_no_result(view: View, needed: Iterable[MadeCall]) -> None:
+    """Where only the trace has a call, a model has asked for it. Only a result shows that the app ran it."""
+    for made in needed if view.column == "output" else ():
+        is_open = made.result is None and not made.failed and made.call.kind != "built-in"
+        if made.place.in_trace and is_open:
+            raise Unreadable(
+                f"the model asked for {made.call.name}, but nothing shows that the app ran it; "
+                "to check only what the model asks for, give `column: trace`"
+            )
 
 
 def _names(calls: list[MadeCall]) -> str:

@@ -7,6 +7,7 @@ from typing import Self
 
 from ..cases.case import Case
 from ..cases.conversation import Call, read_tools
+from ..cases.traffic import REQUESTS
 from ..checks.base import Check, tool_names
 from ..checks.evaluate import select
 from ..common.errors import LlmgateError
@@ -27,6 +28,8 @@ class UnknownTools:
             for tool in self._tools(case):
                 self._seen.add(tool.name)
                 self._unmatched = {name for name in self._unmatched if not tool.is_named(name)}
+            if case.traffic and self._unmatched:  # A request declares its tools, a name to a line.
+                self._unmatched -= set((case.traffic[REQUESTS] or "").splitlines())
 
     def merge(self, other: Self) -> None:
         self._unmatched &= other._unmatched

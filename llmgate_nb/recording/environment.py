@@ -11,10 +11,10 @@ from dotenv import dotenv_values
 
 from ..common.errors import LlmgateError
 from ..common.files import ENCODING, naming
-from ..common.secrets import PLACEHOLDER, Secrets, is_secret_variable, names_a_secret
+from ..common.secrets import Secrets, is_secret_variable, names_a_secret
 from .installed import search_path
 from .project_files import project_folders, project_top
-from .providers import AWS_KEYS, TELEMETRY_SWITCHES, aws_region, key_variables
+from .providers import AWS_KEYS, TELEMETRY_SWITCHES, aws_region, key_variables, placeholder_for
 from .recipe import Recipe
 
 _TEMPLATES = (".example", ".sample", ".template", ".dist")
@@ -52,7 +52,7 @@ class Environment:
         services = [*replay.services, *replay.hosts] if replay else []
         keys = [name for service in services for name in key_variables(service)]
         # The credentials that the recipe knows of, each with what a replay gets in its place.
-        self.placeholders = dict.fromkeys(keys, PLACEHOLDER) | {
+        self.placeholders = {name: placeholder_for(name) for name in keys} | {
             name: value for name, value in self.settings.items() if names_a_secret(name)
         }
 

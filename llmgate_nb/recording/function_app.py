@@ -19,7 +19,7 @@ from .apps import PRINTED_LINES, last_lines
 from .processes import Process, end_group, start_group
 from .project_files import project_top
 from .recipe import Recipe
-from .worker.importing import is_ours
+from .worker.callers import is_ours
 from .worker.messages import Ask, Attempt, Called, Chance, Channel, Done, ReplayRules, Start, hung
 
 _LEAST_TIME_TO_IMPORT = 60

@@ -15,7 +15,7 @@ from ..common.errors import LlmgateError
 from ..common.files import relative
 from .project_files import packaged_folders, project_folders, project_top, subfolders
 from .recipe import Recipe
-from .worker.importing import is_library
+from .worker.callers import is_library
 
 # A package in one of these is a copy, a fake or someone else's.
 _NOT_THE_APP = {"build", "dist", "test", "tests", "vendor", "vendored", "third_party", "stubs"}

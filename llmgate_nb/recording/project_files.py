@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..common import modules
 from .recipe import Recipe
-from .worker.importing import INSTALLED
+from .worker.callers import INSTALLED
 
 _PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg")
 _INSTALLED = {*INSTALLED, "node_modules", "__pycache__"}

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from ..common.secrets import PLACEHOLDER
+
 
 class Provider(NamedTuple):
     host: str
@@ -24,6 +26,7 @@ PROVIDERS = (
     Provider("api.deepseek.com", ("DEEPSEEK_API_KEY",), ("deepseek",)),
     Provider("api.x.ai", ("XAI_API_KEY",), ("xai",)),
     Provider("openrouter.ai", ("OPENROUTER_API_KEY",), ("openrouter",)),
+    Provider("router.huggingface.co", ("HF_TOKEN",), ("InferenceClient", "InferenceClientModel")),
     Provider("api.voyageai.com", ("VOYAGE_API_KEY",), ("voyageai",)),
     Provider("api.tavily.com", ("TAVILY_API_KEY",), ("tavily",)),
 )
@@ -57,9 +60,10 @@ TELEMETRY_SWITCHES = {
 }
 # Where the Agents SDK reports if the app switches its tracing on in code. The host is the model's.
 TELEMETRY_ADDRESSES = ("api.openai.com/v1/traces",)
+# Hosts that only take reports. LangSmith's and Langfuse's also give out prompts.
 _TELEMETRY_HOST = re.compile(
-    r"posthog|sentry\.io|segment\.(?:io|com)|telemetry|analytics|mixpanel|amplitude|datadoghq"
-    r"|smith\.langchain|langfuse|logfire|scarf\.sh|honeycomb|agentops|otlp"
+    r"(?:i|app)\.posthog\.|ingest\.(?:\w+\.)?sentry\.io|\Aapi\.segment\.io|\Atelemetry\.|scarf\.sh"
+    r"|\Alogfire-\w+\.pydantic\.|\Aotlp[.-]"
 )
 # tiktoken downloads a tokenizer from there on first use, and checks its hash.
 TOKENIZER_HOST = "openaipublic.blob.core.windows.net"
@@ -74,6 +78,11 @@ def key_variables(service: str) -> tuple[str, ...]:
     if aws_region(service):
         return AWS_KEYS
     return next((provider.keys for provider in PROVIDERS if provider.host == service), ())
+
+
+def placeholder_for(variable: str) -> str:
+    """Hugging Face's client goes by how its key starts."""
+    return f"hf_{PLACEHOLDER}" if variable == "HF_TOKEN" else PLACEHOLDER
 
 
 def aws_region(host: str) -> str | None:

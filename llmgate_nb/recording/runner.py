@@ -24,6 +24,7 @@ from .replay.bodies import text_of
 from .replay.calls import STARTUP, Traffic
 from .rows import usable_answer
 from .turns import NextTurn, ask_each_turn
+from .user_turns import plan_of
 from .worker.messages import Attempt
 
 _PAUSE = 0.2
@@ -159,7 +160,10 @@ class PlainLane:
     def play(self, case: Case) -> Played:
         start = time.perf_counter()
         attempt = ask_each_turn(self._app.ask, case, self._recipe, self._user)
-        return self._played(case, attempt, round(1000 * (time.perf_counter() - start)))
+        played = self._played(case, attempt, round(1000 * (time.perf_counter() - start)))
+        # A function may remember this try's turns, and other cases are running in its process.
+        remembers = self._recipe.keys.function and plan_of(case, self._recipe)
+        return played._replace(is_worth_a_retry=False) if remembers else played
 
     def close(self, *, gently: bool) -> None:
         self._app.stop(gently=gently)

@@ -22,6 +22,8 @@ def init(capsys, spec):
     ("head", "asked"),
     [
         ("def answer(case):\n    text = case.input", "Hi"),
+        ("def answer(text, history):\n    yield chat(text + str(history))", "Hi[]"),
+        ("async def answer(text):\n    yield chat(text)\ndef other():", "Hi"),
         ("async def answer(text: str, style='brief'):", "Hi"),
         (
             "def answer(question, customer, *, plan):\n    text = f'{question} {customer} {plan}'",
@@ -51,6 +53,10 @@ def test_the_recipe_records_whatever_the_function_takes(capsys, endpoint, monkey
             "from langchain_tavily import TavilySearch\nMODEL = 'openai:gpt-5'",
             {"services": OPENAI, "hosts": ["api.tavily.com"]},
         ),
+        (
+            "from openai import AzureOpenAI",
+            {"services": {"AZURE_OPENAI_ENDPOINT": "https://YOUR-RESOURCE.openai.azure.com"}},
+        ),
         ("from google import genai", {"hosts": ["generativelanguage.googleapis.com"]}),
         ("from google import protobuf\nimport groq", {"hosts": ["api.groq.com"]}),
         ("import openai\nURL = 'https://api.openai.com/v1'", {"hosts": ["api.openai.com"]}),
@@ -75,14 +81,14 @@ def test_it_names_the_providers_that_the_apps_modules_use(capsys, code, replay):
     ("spec", "words"),
     [
         ("robot:answer", "there is no such module"),
-        ("bot:reply", "bot.py has no `reply`"),
+        ("bot:reply", "bot.py has no function `reply` at its top level"),
         ("bot:main", "takes no argument"),
         ("bot.py", "is not `module:name`"),
         ("bot:answer", "would write llmgate_app.py, which exists"),
     ],
 )
 def test_an_app_that_it_cannot_use_is_an_error_and_nothing_is_written(capsys, spec, words):
-    write("bot.py", "def answer(text): ...\ndef main(): ...")
+    write("bot.py", "def answer(text): ...\ndef main(): ...\nclass Bot:\n  def reply(self): ...")
     write("llmgate_app.py", "# The user's own.")
     code, said = init(capsys, spec)
     assert (code, Path("recordings").exists()) == (2, False)

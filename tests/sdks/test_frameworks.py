@@ -110,7 +110,7 @@ def test_bedrock_with_a_signature_that_the_service_checks(project):
         assert project.record() == (2, 1)
         assert "the key was refused" in project.said
         assert project.record("AWS_SECRET_ACCESS_KEY") == (0, 2), project.said
-    assert project.columns()["again"][1:] == ("end_turn", 3204, 9)
+    assert project.columns()["again"] == ("us.maker.model-v1:0", "end_turn", 3204, 9)
     project.assert_a_bug_fails_its_case_alone()
 
 

@@ -43,9 +43,10 @@ _JSON_CALL = (
 )
 _REACT = r"(?m:^[ \t*#>]*+Action(?: Input[ \d*]*+:|[ \d*]*+:[ *]*+[\w.-]++[\[(]))"
 _PYTHON_CALLS = r"\A\s*+\[\s*+[\w.]++\((?:\w++\s*+=|\))"
+_CODE_ACTION = r"(?m:^(?:<code>\n|[ \t]*+final_answer\())"  # smolagents runs what the model writes.
 _WRITTEN_CALL = re.compile(
     r"""(?=[<\[`\\"']|\b[tcf]|(?m:^))"""  # How each of them starts. This only makes the search faster.
-    f"(?:{_MARKUP}|{_JSON_CALL}|{_REACT}|{_PYTHON_CALLS})"
+    f"(?:{_MARKUP}|{_JSON_CALL}|{_REACT}|{_PYTHON_CALLS}|{_CODE_ACTION})"
 )
 
 

@@ -126,16 +126,18 @@ class Tracer:
         conversation: Conversation,
         known: dict[int, _TracedCall],
         is_new: Callable[[int, Turn], bool],
-        history_before: int = 0,
+        history_before: int | None = None,
     ) -> None:
-        """What the assistant is said to have done before the turn `history_before` is not its work."""
+        """`history_before` is given for a request. What the assistant is said to have done before
+        that turn is not its work, and nor are words that no reply had, such as a hand-off's summary.
+        """
         callers = {id(made.result): made.call for made in made_calls(conversation).calls}
         for number, turn in enumerate(conversation.turns):
             words = [part for part in turn.parts if isinstance(part, Text | Refusal)]
             has_words = bool(turn.text or turn.refusal is not None) and is_new(number, turn)
             calls = [call for call in turn.calls if id(call) not in known]
             new = Turn(turn.role, [*(words if has_words else ()), *calls])
-            is_history = turn.role == "assistant" and number < history_before
+            is_history = history_before is not None and (number < history_before or not calls)
             if new.parts and turn.role == "assistant":
                 added = self._add_message(new, HISTORY if is_history else None)
                 known |= zip(map(id, calls), added, strict=True)

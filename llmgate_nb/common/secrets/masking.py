@@ -23,6 +23,7 @@ from .names import (
     field_of,
     has_a_secret_word,
     is_distinctive,
+    is_from_a_store,
     is_password_variable,
     is_secret_value,
     is_unset,
@@ -43,6 +44,7 @@ _SIGNING = re.compile(r"(?i)key|token|sig|(?:.*-)?signature")  # Parameters of a
 _SESSION = re.compile(r"session(?:-id)?\Z")  # A header's name.
 _ADDRESS = re.compile(r"(?:https?:/|\A)/[^\s<>\"]*")  # In a header.
 _MEMBER = re.compile(r'"([\w.-]{3,40})": ?"([^"\\]{1,4096})"')
+_ELEMENT = re.compile(r"<(?:\w+:)?(\w{3,40})(?: [^<>]{0,500})?>([^<>]{1,8192})</")
 _STREAM_LINE = re.compile(r"(?m)^(data: ?|(?=\{))([^\r\n]*)")
 
 
@@ -102,6 +104,15 @@ class Secrets:
         text = _replaced(text, self._known_spans(text))
         return _replaced(text, self._spans_by_form(text))
 
+    def document(self, text: str) -> str:
+        """A whole body that is no JSON. In XML, an element is told by its name, as a field is."""
+        spans = []
+        for element in _ELEMENT.finditer(text) if text.lstrip().startswith("<") else ():
+            if stand_in := self._by_name(element[1], element[2], "reply"):
+                spans.append(_Span(*element.span(2), stand_in))
+                self._learn(element[2], stand_in)
+        return self.text(_replaced(text, spans))
+
     def binary(self, content: bytes) -> bytes:
         text = content.decode(errors="surrogateescape")
         return _replaced(text, self._known_spans(text)).encode(errors="surrogateescape")
@@ -157,7 +168,7 @@ class Secrets:
         try:
             value = parse(text)
         except LlmgateError:
-            return self.text(self._stream(text, is_models)).encode()
+            return self.document(self._stream(text, is_models)).encode()
         safe = self.data(value, is_models=is_models)
         return content if safe == value else encode(safe)
 
@@ -177,7 +188,9 @@ class Secrets:
     def _data(self, value: Any, field: str, place: _Place) -> Any:
         if isinstance(value, dict):
             return {
-                self.text(key): self._data(item, field_of(key, value, field), place)
+                self.text(key): self._all_masked(item)
+                if place == "reply" and is_from_a_store(key, value)
+                else self._data(item, field_of(key, value, field), place)
                 for key, item in value.items()
             }
         if isinstance(value, list):
@@ -192,6 +205,19 @@ class Secrets:
         if place in _REPLIES or (stand_in == PLACEHOLDER and looks_like_a_token(secret)):
             self._learn(secret, stand_in)
         return value.removesuffix(secret) + stand_in
+
+    def _all_masked(self, value: Any) -> Any:
+        """With its form kept, since an app may read one secret as JSON with several."""
+        if isinstance(value, dict):
+            return {key: self._all_masked(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self._all_masked, value))
+        if not isinstance(value, str) or (is_stand_in(value) and not value.startswith("{")):
+            return value
+        if isinstance(inner := _event(value), dict):
+            return as_text(self._all_masked(inner))
+        self._learn(value, PLACEHOLDER)
+        return PLACEHOLDER
 
     def _by_name(self, field: str, value: str, place: _Place) -> str | None:
         """The stand-in, if the field's name and its value together tell a secret."""

@@ -90,6 +90,19 @@ def field_of(key: str, holder: Mapping[str, object], outer: str) -> str:
     return "api_key" if _ends_in("^authentication|^auth|^credentials?", outer) else key
 
 
+def is_from_a_store(key: str, holder: Mapping[str, object]) -> bool:
+    """Whether the member is what a store of secrets gives out: AWS's, Azure's, Google's or Vault's."""
+    if key in ("SecretString", "SecretBinary"):
+        return True
+    if key in ("value", "payload"):
+        return "/secrets/" in f"{holder.get('id')} {holder.get('name')}"
+    return (
+        (key == "Value" and holder.get("Type") == "SecureString")
+        or (key == "Plaintext" and "KeyId" in holder)
+        or (key == "data" and "lease_id" in holder)
+    )
+
+
 def is_unset(value: str) -> bool:
     return bool(_UNSET.fullmatch(value))
 
@@ -151,6 +164,8 @@ def secrets_in_variable(name: str, value: str) -> Iterator[str]:
         or (has_a_secret_word(name) and looks_random(value) and "://" not in value)
     ):
         yield from dict.fromkeys((value, without_scheme(value)))
+    if "WEBHOOK" in name.upper():  # A request has the path apart from the host.
+        yield from filter(looks_random, value.split("/")[3:])
     yield from (match[0] for match in known_keys(value))
     if password := password_in_address(value):
         yield from dict.fromkeys((password, unquote(password)))

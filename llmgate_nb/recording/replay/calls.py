@@ -22,6 +22,7 @@ USER = "USER"
 SESSION = "session cookie"
 Time = Annotated[datetime, Meta(tz=True)]
 _LOOKUP = re.compile(r"(?i)search|query|retriev|rerank|embed|look-?up|moderat|scrape|extract")
+_READING = re.compile(r"\AGET\Z|\.(?:Get|BatchGet|Query|Scan|List|Describe)\w*\Z")
 _EMBEDDING = re.compile(r"(?i)[/:](?:batch)?embed(?:dings|contents?)?/?\Z")
 
 
@@ -35,7 +36,7 @@ class Incoming(NamedTuple):
     headers: dict[str, str]  # Their names are in lower case.
     content: bytes
     port: int = 0  # The app's end of the connection.
-    sender: str = ""
+    sender: int = 0
 
 
 class Outgoing(NamedTuple):
@@ -50,6 +51,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     service: str = ""
     method: str
     path: str
+    operation: str = ""  # For a service that has one path, and reads from a header what to do.
     query: dict[str, Any] = {}
     json: Any = UNSET
     form: dict[str, Any] = {}
@@ -69,7 +71,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return "a turn of the recipe's `user`"
         if self.is_function:
             return f"a call of {self.path}"
-        return f"{self.method} {self.path} of {self.service}"
+        return f"{self.method} {self.operation or self.path} of {self.service}"
 
 
 class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -84,7 +86,7 @@ class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
     overlaps: int = 0  # How many of the replies before it came while it was under way.
     usage: Usage | None = None
     origin: str = ""  # The server that answered, if a variable overrode the recipe's address.
-    sender: str = ""  # The task that sent it, if another sent an equal request. See senders.py.
+    sender: int = 0  # The task that sent it, if another sent an equal request. See senders.py.
     # An equal request with no other sender was waiting at the same time, so either could get either reply.
     raced: bool = False
     # The app hung up once it had another reply, as when a guardrail stops an agent.
@@ -109,6 +111,9 @@ class CaseCalls(Struct, frozen=True, omit_defaults=True):
     earlier: list[EarlierAnswer] = []
     zone: str = ""  # The time zone of the machine that ran it live, unless that was UTC.
     ids: dict[str, str] = {}  # Those that the app drew, and a replay draws again. See drawn_ids.py.
+    salt: str = (
+        ""  # From which a live run draws its ids. Only the journal has it, as it tells them all.
+    )
 
 
 class Missed(NamedTuple):
@@ -148,6 +153,8 @@ def is_read_only(request: Request) -> bool:
     if request.is_function:
         return False
     is_lookup = request.method == "POST" and bool(_LOOKUP.search(request.path))
+    if request.operation:
+        return bool(_READING.search(request.operation))
     return request.method in ("GET", "HEAD") or is_lookup or is_model_call(request)
 
 

@@ -153,7 +153,12 @@ def _kind(request: Request) -> tuple[str, ...]:
         return (request.path,)
     if asks_for_writing(request):
         return ("a model",)
-    return request.service, request.method, re.sub(r"/[^/]*\d[^/]*", "/*", request.path)
+    return (
+        request.service,
+        request.method,
+        request.operation,
+        re.sub(r"/[^/]*\d[^/]*", "/*", request.path),
+    )
 
 
 def _on(cases: Iterable[str]) -> str:

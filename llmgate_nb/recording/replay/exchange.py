@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from http import HTTPStatus
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from ...cases.case import Case
-from ...common.jsontext import encode, leaves
+from ...common.jsontext import Row, encode, fingerprint, leaves
 from ...common.secrets import Secrets, credentials_in
 from . import format_1
 from .bodies import content_of
@@ -33,7 +33,7 @@ from .calls import (
     is_read_only,
 )
 from .matching import Ignoring, as_it_is, request_of
-from .old_objects import OldObjects, drawn_ids
+from .old_objects import OldObjects, possible_ids
 from .pace import STEP, Pace
 from .senders import own_call, without_needless_senders
 
@@ -73,7 +73,7 @@ class _InFlight:
     """A request that was forwarded, and whose reply the app has not got yet."""
 
     is_awaited: Callable[[], bool]
-    sender: str
+    sender: int
     reply: asyncio.Future[Forwarded] = field(default_factory=asyncio.Future)
     raced: bool = False  # The app was waiting for an equal request at the same time.
     retried: bool = False  # The app gave up on it, and sent it again.
@@ -110,7 +110,9 @@ class Exchange:
         pace: Pace,
         *,
         is_live: bool,
+        was_stopped: Callable[[], bool],
     ) -> None:
+        self._was_stopped = was_stopped
         self._case, self._shared, self._secrets, self._pace = case, shared, secrets, pace
         self._live = shared.live if is_live else None
         self._stored: defaultdict[bytes, list[Call]] = defaultdict(list)
@@ -134,6 +136,16 @@ class Exchange:
 
     def unused(self) -> list[Call]:
         return [call for calls in self._stored.values() for call in calls]
+
+    def forget_users_turn(self, number: int, history: list[Row]) -> None:
+        """A live run reuses one only if it answered the very same conversation."""
+
+        def is_stale(call: Call) -> bool:
+            is_this = call.request.is_users_turn and call.request.json["turn"] == number
+            return is_this and call.reply.json["after"] != fingerprint(history)
+
+        for calls in self._stored.values():
+            calls[:] = filterfalse(is_stale, calls)
 
     def traffic(self, *, with_failures: bool = False) -> Traffic:
         kept = [call for each in self._failures.values() for call in each.calls if with_failures]
@@ -192,7 +204,11 @@ class Exchange:
             return refusal("this case will be run afresh")
         if live.stop:
             return refusal(str(live.stop))
-        if not is_model_call(request) and not self._unsent.isdisjoint(drawn_ids(request)):
+        if self._was_stopped() and not is_read_only(
+            request
+        ):  # The app is going on without something.
+            return refusal(f"{request} is not made after an effect was stopped")
+        if not is_model_call(request) and not self._unsent.isdisjoint(possible_ids(request)):
             live.run_afresh(self._case.id)
             self._is_mixed_up = True
             self._failures[key] = _Failure(_MIXED_UP.format(request), [], is_final=True)
@@ -212,7 +228,7 @@ class Exchange:
         return request, key_of(request)
 
     def _take(
-        self, key: bytes, request: Request, credentials: list[str], sender: str
+        self, key: bytes, request: Request, credentials: list[str], sender: int
     ) -> Call | None:
         shared = self._shared
         if calls := self._stored[key]:
@@ -247,7 +263,7 @@ class Exchange:
             else:
                 self._shared.old_objects.note(call)
         if self._live and not is_read_only(request) and request != call.request:
-            self._unsent |= drawn_ids(request) - drawn_ids(call.request)
+            self._unsent |= possible_ids(request) - possible_ids(call.request)
         overlaps = self._replies - replies_before
         if call.at is None:
             call = format_1.renewed(call, request, self._secrets)

@@ -32,7 +32,7 @@ def is_same_request(stored: Request, now: Request, ignoring: Ignoring, secrets: 
         today = (hashed(found.was), secrets.text(found.was), secrets.request(found.was))
         return found.now in today
 
-    found = differences(ignoring.counted(stored), ignoring.counted(now))
+    found = differences(ignoring.counted(stored), ignoring.counted(replace(now, operation="")))
     return all(map(is_only_masking, found))
 
 

@@ -10,9 +10,10 @@ from threading import Thread
 from urllib.parse import unquote, urljoin, urlsplit
 
 import requests
+from msgspec.structs import replace
 from requests.adapters import HTTPAdapter
 
-from ...cases.conversation import usage_of
+from ...cases.conversation import model_asked, usage_of
 from ...common.errors import LlmgateError
 from ...common.secrets import PLACEHOLDER, Secrets
 from ..environment import Environment
@@ -121,6 +122,7 @@ class Forwarder:
             if _lacks_key(incoming):
                 raise _missing_key(service)
             raise LlmgateError(secrets.error(f"the key was refused: {host} {said}"))
+        usage = usage_of(text)
         call = Call(
             case="",
             request=request,
@@ -128,7 +130,8 @@ class Forwarder:
             headers=headers,
             reply=body_of(content, headers.get("content-type", "")),
             ms=ms,
-            usage=usage_of(text),
+            usage=usage
+            and replace(usage, model=usage.model or model_asked(request.path, request.json)),
             origin=self._origin(service),
         )
         asks_for_retry = response.headers.get("x-should-retry") == "true" and not response.ok

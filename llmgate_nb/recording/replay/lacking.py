@@ -86,6 +86,10 @@ def _keys_for(recipe: Recipe, effects: list[Effect]) -> tuple[dict[str, Any], li
             "To let it happen in every run instead, gates too:",
             f"  allow: {as_yaml(_allowing(recipe, effects))}",
         ]
+    if "mute" in keys:
+        after.append(
+            "Nothing is sent to a host under `mute`. If the app needs its replies, move it to `hosts`."
+        )
     if any(effect.kind == "connections" for effect in rest):
         after.append(
             "Every gate then needs that server. To do without it, list under `functions` one that "

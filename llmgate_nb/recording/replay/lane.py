@@ -25,6 +25,7 @@ from ..function_app import FunctionApp
 from ..processes import is_busy
 from ..runner import Played, committed_text, played_from
 from ..turns import ask_each_turn
+from ..user_turns import plan_of
 from ..worker.messages import (
     STOPPED,
     Attempt,
@@ -56,7 +57,6 @@ from .pace import Pace, SharedClock
 from .ports import Ports
 from .proxy import users_proxies
 from .routes import Routes
-from .senders import sender_named
 from .server import Server
 
 if TYPE_CHECKING:
@@ -80,8 +80,10 @@ class Lane:
                 ports=self._ports.numbers,
                 clock=self._clock.path,
                 senders=self._ports.senders.path,
+                stops=self._ports.stops_path,
                 functions=recipe.replay.functions,
                 allowed=play.allowed,
+                is_live=bool(play.live),
                 sorts_folders=play.sorts_folders,
                 hides_proxy=not users_proxies(play.users),
             )
@@ -102,18 +104,25 @@ class Lane:
     def play(self, case: Case) -> Played:
         if isinstance(self._app, Command):  # Each case is a new process.
             self._shared = self._shared._replace(old_objects=OldObjects())
-        return self._once(
-            case, lambda: ask_each_turn(self._app.ask, case, self._play.recipe, self._users_turn)
+        recipe = self._play.recipe
+        played = self._once(
+            case, lambda: ask_each_turn(self._app.ask, case, recipe, self._users_turn)
         )
+        if played.is_worth_a_retry and plan_of(case, recipe):  # It may remember this try's turns.
+            self._stop_the_app(gently=True)
+        return played
 
     def close(self, *, gently: bool) -> None:
+        self._stop_the_app(gently=gently)
+        for path in (self._clock.path, self._ports.senders.path, self._ports.stops_path):
+            with suppress(OSError):
+                Path(path).unlink()
+
+    def _stop_the_app(self, *, gently: bool) -> None:
         """Only an app that has done something for real can have writes to finish."""
         replay = self._play.recipe.replay
         has_effects = bool(replay.allow.files or (self._play.live and replay.functions))
         self._app.stop(gently=gently and has_effects)
-        for path in (self._clock.path, self._ports.senders.path):
-            with suppress(OSError):
-                Path(path).unlink()
 
     def _begin(self, case: Case) -> None:
         play = self._play
@@ -129,12 +138,18 @@ class Lane:
         self._secrets = play.secrets.except_in(committed_text(case))
         self._pace = Pace(began, order, self._clock, self._is_busy, is_live=bool(live))
         self._exchange = Exchange(
-            case, calls, self._shared, self._secrets, self._pace, is_live=bool(live)
+            case,
+            calls,
+            self._shared,
+            self._secrets,
+            self._pace,
+            is_live=bool(live),
+            was_stopped=self._ports.was_stopped,
         )
         self._live, self._turns = live, count(1)
         # Each live process draws its own ids as it is imported, and none of those is stored.
         seed = f"{began.astimezone(UTC).isoformat()} {case.id}"
-        self._chance = Chance(seed, bool(live) and case.id != STARTUP, stored.ids)
+        self._chance = Chance(seed, "" if case.id == STARTUP else stored.salt, stored.ids)
         self._ports.begin(self._exchange)
 
     def _once(self, case: Case, run: Callable[[], Attempt]) -> Played:
@@ -197,7 +212,9 @@ class Lane:
         """It is answered like a request, by its number: so a replay has the stored turns as a script."""
         user, live = self._play.recipe.keys.user, self._live
         assert user
-        asked = encode({"goal": goal, "turn": next(self._turns)})
+        asked = encode({"goal": goal, "turn": (number := next(self._turns))})
+        if live:
+            self._exchange.forget_users_turn(number, history)
         incoming = Incoming("", USER, user.model, "", {}, asked)
         forward = partial(live.users_turn, goal, history) if live else None
         outgoing = self._server.run(self._exchange.answer(incoming, lambda: True, forward))
@@ -212,15 +229,13 @@ class Lane:
 
     def _on_call(self, called: Called, channel: Channel) -> None:
         """One of the recipe's `functions` is answered like a request."""
-        incoming = Incoming("", FUNCTION, called.function, "", {}, encode(called.arguments))
-        incoming = incoming._replace(sender=sender_named(called.sender))
+        incoming = Incoming(
+            "", FUNCTION, called.function, "", {}, encode(called.arguments), sender=called.sender
+        )
         run = partial(_run_function, called, channel, self._play.recipe.keys.timeout)
 
         async def answer(exchange: Exchange) -> None:
-            if self._ports.refused:  # What the app does about that must not be done for real.
-                outgoing = refusal(f"{called.function} is not run after an effect was stopped")
-            else:
-                outgoing = await exchange.answer(incoming, lambda: True, run)
+            outgoing = await exchange.answer(incoming, lambda: True, run)
             channel.send(Reply(called.number, parse(outgoing.content.decode())))
 
         self._server.begin(answer(self._exchange))

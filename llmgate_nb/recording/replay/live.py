@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
+from secrets import token_hex
 
 from msgspec.structs import replace
 
 from ...common.errors import LlmgateError
-from ...common.jsontext import Row, encode
+from ...common.jsontext import Row, encode, fingerprint
 from ...common.secrets import Secrets
 from ..apps import Unusable
 from ..environment import local_zone
@@ -48,17 +49,17 @@ class Live:
     def all_calls(self) -> Iterator[Call]:
         return (call for calls in self._calls.values() for call in calls)
 
-    def go_on_from(self, earlier: CaseCalls) -> None:
-        """Have the case start at the time of an earlier run, so that its requests can be the same."""
-        if earlier.began:
-            self._starts.setdefault(
-                earlier.case, CaseCalls(earlier.case, earlier.began, zone=earlier.zone)
-            )
+    def go_on_from(self, earlier: CaseCalls, *, at_its_time: bool = True) -> None:
+        """Have the case draw an earlier run's ids and see its times, so that its requests can be the same."""
+        start = replace(earlier, calls=[], earlier=[], began=earlier.began if at_its_time else None)
+        self._starts.setdefault(earlier.case, start)
 
     def start_of(self, case: str) -> CaseCalls:
-        """With no calls. It has the real time, and the same for each try."""
-        if case not in self._starts:
-            self._starts[case] = CaseCalls(case, datetime.now(UTC), zone=local_zone())
+        """With no calls. It has the real time, and is the same for each try."""
+        start = self._starts.get(case, CaseCalls(case))
+        if not start.began:
+            start = replace(start, began=datetime.now(UTC), zone=local_zone())
+        self._starts[case] = replace(start, salt=start.salt or token_hex(16))
         return self._starts[case]
 
     def reusable(self, case: str) -> list[Call]:
@@ -116,7 +117,7 @@ class Live:
         """It takes none of the app's time, so its `ms` is 0."""
 
         def ask() -> Forwarded:
-            said = {"says": self._user(goal, history)}
+            said = {"says": self._user(goal, history), "after": fingerprint(history)}
             call = Call(case="", request=request, reply=Body(json=secrets.data(said)), ms=0)
             return Forwarded(Outgoing(200, [], encode(said)), call)
 

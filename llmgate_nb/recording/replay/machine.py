@@ -8,10 +8,10 @@ from pathlib import Path
 
 from ...common.errors import some
 from ...common.files import relative
-from ...common.secrets import PLACEHOLDER, is_a_setting, names_a_secret
+from ...common.secrets import is_a_setting, names_a_secret
 from ..environment import Environment
 from ..project_files import ProjectFiles, ignored_by_git, is_tracked, project_top
-from ..providers import TELEMETRY_SWITCHES
+from ..providers import TELEMETRY_SWITCHES, placeholder_for
 from ..recipe import Recipe
 from ..worker.messages import Attempt
 from .lacking import as_yaml
@@ -28,9 +28,9 @@ _MOST_BYTES = 1 << 20
 
 
 def of_the_machine(
-    recipe: Recipe, environment: Environment, replays: Sequence[Attempt]
+    recipe: Recipe, environment: Environment, replays: Sequence[Attempt], made: set[Path]
 ) -> Iterator[str]:
-    """Warnings, for a recording that replays on this machine."""
+    """Warnings, for a recording that replays on this machine. `made` are the files new since it began."""
     if taken := _taken(recipe, environment, replays, with_keys=False):
         by_place = defaultdict(list)
         for name, (place, _) in taken.items():
@@ -48,7 +48,12 @@ def of_the_machine(
         verb = "may take" if recipe.keys.command else "took"
         yield f"the app {verb} {said}, which CI will lack. {'. '.join(advice)}"
     others = _files_read(replays) - environment.dotenvs.keys()
-    if ignored := ignored_by_git(project_top(recipe), others):
+    if (new := others & made) and recipe.replay.functions and not recipe.replay.allow.files:
+        yield (
+            f"a replay read {some(map(relative, sorted(new)))}, which only the live run made, so CI "
+            "will lack it. List the functions that read it too, or let the app write it under `allow`"
+        )
+    if ignored := ignored_by_git(project_top(recipe), others - made):
         yield (
             f"the app read {some(map(relative, ignored))}, which git ignores. "
             "Without that it may make other requests, and the gate would be red in CI"
@@ -100,7 +105,7 @@ def _settings(recipe: Recipe, taken: Mapping[str, tuple[str, str]]) -> dict[str,
         if is_a_setting(name, value):
             settings[name] = value
         elif names_a_secret(name) and not recipe.replay.allow.connections:
-            settings[name] = PLACEHOLDER  # A live run still takes the real one.
+            settings[name] = placeholder_for(name)  # A live run still takes the real one.
     return settings
 
 

@@ -18,6 +18,7 @@ from .calls import Call, Incoming, Request
 
 IGNORED = "[ignored]"
 UPLOAD_START = b"--boundary\r\n"
+_OPERATION_HEADERS = ("x-amz-target", "soapaction", "x-http-method-override")
 _WHOLE_FLOAT = re.compile(rb"\.0[,}\]]")
 
 
@@ -26,6 +27,7 @@ def request_of(incoming: Incoming, secrets: Secrets) -> Request:
         service=incoming.service,
         method=incoming.method,
         path="/".join(map(secrets.text, secrets.text(incoming.path).split("/"))),
+        operation=_operation(incoming),
         query=secrets.parameters(_parameters(incoming.query)),
         **_body(incoming, secrets),
     )
@@ -34,12 +36,16 @@ def request_of(incoming: Incoming, secrets: Secrets) -> Request:
 def as_it_is(incoming: Incoming) -> Request | None:
     """Unmasked, so only to be compared with what is stored. None unless all of it is in JSON."""
     with suppress(LlmgateError, UnicodeDecodeError):
-        if not incoming.query:
+        if not (incoming.query or _operation(incoming)):
             json = parse(incoming.content.decode())
             return Request(
                 service=incoming.service, method=incoming.method, path=incoming.path, json=json
             )
     return None
+
+
+def _operation(incoming: Incoming) -> str:
+    return " ".join(filter(None, map(incoming.headers.get, _OPERATION_HEADERS)))
 
 
 def _body(incoming: Incoming, secrets: Secrets) -> dict[str, Any]:
@@ -56,7 +62,7 @@ def _body(incoming: Incoming, secrets: Secrets) -> dict[str, Any]:
     except LlmgateError:
         if kind.get_content_type() == "application/x-www-form-urlencoded":
             return {"form": secrets.parameters(_parameters(text))}
-        return {"text": secrets.text(text)}
+        return {"text": secrets.document(text)}
 
 
 def upload_text(content: bytes, secrets: Secrets) -> str:

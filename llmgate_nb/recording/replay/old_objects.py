@@ -56,7 +56,7 @@ def builds_on_its_own_objects(calls: Iterable[Call]) -> bool:
     return False
 
 
-def drawn_ids(request: Request) -> set[str]:
+def possible_ids(request: Request) -> set[str]:
     """The words of a request that may be ids."""
     texts = "\n".join(leaves(msgspec.to_builtins(request)))
     return {word for word in re.findall(r"[\w-]{8,}", texts) if re.search(r"\d", word)}

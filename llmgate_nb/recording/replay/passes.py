@@ -72,21 +72,21 @@ class Passes:
             older = [
                 call
                 for call in _each_once(committed.get(name, []))
-                if id(call) not in stale
-                and (goes_on or not (call.request.is_function or call.request.is_users_turn))
+                if id(call) not in stale and (goes_on or not call.request.is_function)
                 if name not in unfinished or unfinished[name].began or is_read_only(call.request)
             ]
             left = unfinished.get(name, CaseCalls(name))
             newer = [call for call in left.calls if not self._is_to_be_asked_again(call)]
             reusable[name] = newer + older if journal.was_fresh else older + newer
-            if any(call.request.is_function for call in reusable[name]) and name != STARTUP:
-                resumed.append(left if left.began else versions[-1])
+            if name != STARTUP and (left.began or (goes_on and versions)):
+                done = reusable[name] if goes_on else newer
+                resumed.append((left if left.began else versions[-1], _has_acted(done)))
         if STARTUP not in committed and not self._stored[STARTUP]:  # Format 1 has no line for it.
             self._stored[STARTUP] = [CaseCalls(STARTUP)]
         self._add = journal.add
         self._live = Live(self._forwarder, self._user, self._live.secrets, reusable, journal.add)
-        for earlier in resumed:  # An argument may hold the time.
-            self._live.go_on_from(earlier)
+        for earlier, at_its_time in resumed:
+            self._live.go_on_from(earlier, at_its_time=at_its_time)
 
     def until_all_replay(self) -> tuple[Run, Run]:
         """Two runs of each case on the same replies. The second is a replay, as a gate will make it."""
@@ -242,6 +242,11 @@ def calls_of(played: Played) -> CaseCalls:
     return CaseCalls(
         played.case.id, traffic.began, list(traffic.calls), zone=traffic.zone, ids=dict(traffic.ids)
     )
+
+
+def _has_acted(calls: Iterable[Call]) -> bool:
+    """What has had an effect must be asked just as before, to find its reply. It may hold the time."""
+    return any(not (is_read_only(c.request) or c.request.is_users_turn) for c in calls)
 
 
 def _is_fatal(played: Played) -> bool:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -50,16 +52,16 @@ class Play:
         self.recipe, self.stored, self.live, self.is_gate = recipe, stored, live, is_gate
         # In format 1, a prompt was built from a folder in the order that the system gave.
         self.sorts_folders = not is_gate or any(each.began for each in stored.values())
-        self.users, self.allowed = environment.users, _allowed(recipe)
+        self.users, self.allowed = environment.users, _allowed(recipe, is_gate=is_gate)
         self.variables = environment.for_app(with_keys=live is not None)
-        # A live run may take its key from `.env`, but a replay has the placeholder.
-        self.kept = {*recipe.replay.services, *environment.settings, *environment.placeholders}
-        self.kept -= environment.placeholders.keys() if live else set()
         if not is_gate or recipe.tokenizers.is_dir():
             self.variables.setdefault("TIKTOKEN_CACHE_DIR", str(recipe.tokenizers.resolve()))
-        if not is_gate:
-            self.allowed["connections"].append(TOKENIZER_HOST)
-            self.allowed["files"].append(str(recipe.tokenizers.resolve()))
+        # No `.env` file may change these. A live run may take its keys from one.
+        keys, settings = (
+            {*environment.placeholders},
+            {*recipe.replay.services, *environment.settings},
+        )
+        self.kept = settings - keys if live else settings | keys
         self._bases = _other_addresses(recipe, environment, stored, is_live=bool(live))
         self.secrets = live.secrets if live else environment.secrets()
         self.ignoring = Ignoring(recipe.replay.ignore)
@@ -73,16 +75,27 @@ class Play:
         with (
             closing(Routes(self.recipe.replay, self._bases, self.users)) as routes,
             serving() as server,
+            TemporaryDirectory(prefix="llmgate-", ignore_cleanup_errors=True) as scratch,
         ):
+            # Or CrewAI would keep its state in the user's own folder, under the checkout's name.
+            self.variables.setdefault("CREWAI_STORAGE_DIR", scratch)
+            self.allowed["files"].append(str(Path(scratch).resolve()))
             each = [Lane(self, server, routes) for _ in range(max(min(lanes, len(cases)), 1))]
             runner = Runner(each, self.recipe.keys.retries, go_on, is_live=bool(self.live))
             return {STARTUP: Played(Case(id=STARTUP), Attempt())} | runner.run(cases)
 
 
-def _allowed(recipe: Recipe) -> dict[EffectKind, list[str]]:
+def _allowed(recipe: Recipe, *, is_gate: bool) -> dict[EffectKind, list[str]]:
+    """`record` may also download a tokenizer."""
     allow = recipe.replay.allow
-    files = [str((recipe.folder / with_home(name)).resolve()) for name in allow.files]
-    return {"connections": [*allow.connections], "files": files, "programs": allow.programs}
+    files = [recipe.folder / with_home(name) for name in allow.files]
+    return {
+        "connections": allow.connections if is_gate else [*allow.connections, TOKENIZER_HOST],
+        "files": [
+            str(file.resolve()) for file in (files if is_gate else [*files, recipe.tokenizers])
+        ],
+        "programs": allow.programs,
+    }
 
 
 def _other_addresses(

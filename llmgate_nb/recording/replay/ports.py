@@ -9,6 +9,7 @@ from ..worker.messages import (
     Effect,
     is_allowed,
 )
+from ..worker.shared_numbers import new_file, shared_numbers
 from .calls import (
     Incoming,
     Outgoing,
@@ -22,10 +23,7 @@ from .server import HOST, Server
 if TYPE_CHECKING:
     from .play import Play
 
-_DISTRUST = (
-    "llmgate-nb: a client of the app did not accept our certificate for one of the `hosts`. "
-    "Have it trust the file that SSL_CERT_FILE names, or give it an address under `services`."
-)
+_MUTED = Outgoing(200, [("Content-Type", "application/json")], b"{}")
 
 
 class Ports:
@@ -34,8 +32,12 @@ class Ports:
     def __init__(self, play: "Play", server: Server, routes: Routes) -> None:
         self._routes, self._allowed = routes, play.allowed["connections"]
         self.senders, services = Senders(), play.recipe.replay.services
+        self.stops_path = new_file(
+            1
+        )  # A `function`'s process notes there that it has stopped an effect.
+        self._stops = shared_numbers(self.stops_path)
         ports = {service: server.listen(service, self._answer) for service in services}
-        proxy = Proxy(routes, self._may_pass, self._note_distrust, play.users)
+        proxy = Proxy(routes, self._may_pass, self._remark, play.users)
         proxy_port = server.listen_as_proxy(proxy.take, self._answer_as_a_host)
         self.numbers = [*ports.values(), proxy_port]
         # Each of our addresses, with the real one that it stands for.
@@ -47,9 +49,12 @@ class Ports:
         }
 
     def begin(self, exchange: Exchange) -> None:
-        self._exchange = exchange
+        self._exchange, self._stops[0] = exchange, 0
         self.refused: list[Effect] = []
         self.remarks: list[str] = []
+
+    def was_stopped(self) -> bool:
+        return bool(self.refused or self._stops[0])
 
     def with_real_addresses(self, content: bytes) -> bytes:
         """An SDK may put its address in a result or an error, and our port is new in each run."""
@@ -58,6 +63,8 @@ class Ports:
         return content
 
     async def _answer(self, incoming: Incoming, is_awaited: Callable[[], bool]) -> Outgoing:
+        if self._routes.is_muted(incoming):
+            return _MUTED
         if _listens_for_ever(incoming):
             return refusal(
                 "a stream that never ends cannot be stored", HTTPStatus.METHOD_NOT_ALLOWED
@@ -71,8 +78,8 @@ class Ports:
     ) -> Outgoing:
         incoming = incoming._replace(service=origin_of(incoming.service))
         routed, address = self._routes.of(incoming), address_of(incoming.service)
-        if isinstance(routed, Outgoing):
-            return routed
+        if self._routes.is_muted(incoming):
+            return _MUTED
         if routed or self._exchange.is_running_a_function:
             return await self._answer(routed or as_to_a_host(incoming), is_awaited)
         self._refuse(address)
@@ -89,8 +96,8 @@ class Ports:
     def _refuse(self, address: str) -> None:
         self.refused.append(Effect("connections", address, "", "", is_http=True))
 
-    def _note_distrust(self) -> None:
-        self.remarks = [_DISTRUST]
+    def _remark(self, text: str) -> None:
+        self.remarks = [text]
 
 
 def is_allowed_address(address: str, allowed: list[str]) -> bool:

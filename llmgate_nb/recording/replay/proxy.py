@@ -19,6 +19,15 @@ from .routes import Routes, address_of
 from .server import Serve
 
 _TLS = b"\x16"  # The first byte of a handshake.
+_HTTP_OR_TLS = re.compile(rb"\x16|(?!PRI )[A-Z]+(?: |\Z)")  # HTTP/2 starts with PRI.
+_DISTRUST = (
+    "llmgate-nb: a client of the app did not accept our certificate for one of the `hosts`. "
+    "Have it trust the file that SSL_CERT_FILE names, or give it an address under `services`."
+)
+_NO_HTTP = (
+    "llmgate-nb: the app spoke something else than HTTP/1 to one of the `hosts`, as to a database. "
+    "Take that host off the list, and put the function that uses it under `functions`."
+)
 _MOST_BYTES = 1 << 16
 _OPEN = b"HTTP/1.1 200 OK\r\n\r\n"
 _HOP_BY_HOP = re.compile(rb"(?i)\r\n(?:connection|proxy-[\w-]+):[^\r]*")
@@ -27,7 +36,7 @@ _HOP_BY_HOP = re.compile(rb"(?i)\r\n(?:connection|proxy-[\w-]+):[^\r]*")
 class Proxy(NamedTuple):
     routes: Routes
     may_pass: Callable[[str], bool]  # For an address that is not listed. It notes a refusal.
-    on_distrust: Callable[[], None]  # A client has not taken our certificate.
+    remark: Callable[[str], None]  # It gets what may explain a crash of the app.
     users: Mapping[str, str]  # The user's variables, which may name a proxy of their own.
 
     async def take(self, client: socket.socket, serve: Serve) -> None:
@@ -43,10 +52,12 @@ class Proxy(NamedTuple):
                     await _head(client)
                     client.send(_OPEN)
                     start = await _peek(client)
+        if start and not _HTTP_OR_TLS.match(start):
+            return self.remark(_NO_HTTP)
         try:
             await serve(client, self.routes.context if start.startswith(_TLS) else None)
         except ssl.SSLError:
-            self.on_distrust()
+            self.remark(_DISTRUST)
 
     async def _pass_or_refuse(self, client: socket.socket, method: str, url: str) -> None:
         head, address = await _head(client), address_of(url)

@@ -12,6 +12,7 @@ from ...common.jsontext import Row
 from ...common.secrets import Secrets
 from ..environment import Environment
 from ..journal import Journal
+from ..project_files import file_times, project_top
 from ..recipe import Recipe
 from ..rows import recorded_line
 from ..runner import Played, behind_the_scenes, safe_error
@@ -45,6 +46,7 @@ def record_calls(
 ) -> Summary:
     before, environment = _contents(recipe), Environment(recipe)
     committed, rows = _committed(recipe, fresh=fresh), _committed_rows(recipe)
+    files_before = _files(recipe)
     if recipe.keys.command:
         times = "up to 3 times" if committed and not fresh else "twice"
         print(
@@ -74,6 +76,9 @@ def record_calls(
     old = {name: versions[0] for name, versions in committed.items()}
     seen = {id(c.reply) for versions in committed.values() for v in versions for c in v.calls}
     added = [call for call in calls if id(call.reply) not in seen]
+    made = {
+        path for path in _files(recipe) - files_before if path.parent != recipe.tokenizers.resolve()
+    }
     said = [
         *_stamp(recipe, made_from, kept_replies=len(added) < len(calls)),
         *masked_outputs(first[n] if first[n].is_masked else run[n] for n in run),
@@ -89,7 +94,7 @@ def record_calls(
     if not recipe.variant:  # No gate reads a variant.
         said += [
             *warnings.other_servers(calls),
-            *of_the_machine(recipe, environment, [each.attempt for each in second.values()]),
+            *of_the_machine(recipe, environment, [each.attempt for each in second.values()], made),
         ]
     if any(
         recipe.tokenizers.glob("[0-9a-f]" * 40)
@@ -169,6 +174,10 @@ def _worth_keeping(played: Played) -> list[Call]:
         return list(played.traffic.calls)
     calls = (*played.traffic.calls, *played.traffic.unused)
     return [call for call in calls if call.status < 400 or not is_read_only(call.request)]
+
+
+def _files(recipe: Recipe) -> set[Path]:
+    return {path for path, _ in file_times(project_top(recipe))}
 
 
 def _contents(recipe: Recipe) -> dict[Path, bytes]:

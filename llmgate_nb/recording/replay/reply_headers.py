@@ -28,7 +28,8 @@ _UNNEEDED_COOKIES = ("__cf_bm=", "_cfuvid=")
 def needed_headers(response: requests.Response, *, is_models: bool) -> dict[str, str]:
     """Those that are stored, once their secrets are masked."""
     headers = sorted((name.lower(), value) for name, value in response.headers.items())
-    return {
+    size = [pair for pair in headers if pair[0] == "content-length"]
+    return dict(size if response.request.method == "HEAD" else []) | {
         name: value
         for name, value in headers
         if name not in _OF_A_LIVE_RUN

@@ -11,12 +11,11 @@ from .. import inside
 from ..providers import TELEMETRY_ADDRESSES, TELEMETRY_SWITCHES
 from ..replay_keys import ReplayKeys
 from ..worker.messages import PROXY_VARIABLES
-from .calls import Incoming, Outgoing
+from .calls import Incoming
 from .certificates import TRUST_VARIABLES, Bundle, throwaway_authority
 from .server import HOST
 
 _PORTS = {"http": 80, "https": 443}
-_MUTED = Outgoing(200, [("Content-Type", "application/json")], b"{}")
 _INSIDE = Path(inside.__file__).parent
 
 
@@ -63,21 +62,21 @@ class Routes:
         if self._bundle:
             self._bundle.close()
 
-    def of(self, incoming: Incoming) -> Incoming | Outgoing | None:
-        """The request with its service in place of its origin, or its reply if it is muted.
+    def is_muted(self, incoming: Incoming) -> bool:
+        """Its service is an origin, or one of the recipe's `services`."""
+        origin = self._services.get(incoming.service, incoming.service)
+        muted = (addresses for addresses, start in self._muted if _is_inside(incoming.path, start))
+        return "://" in origin and any(address_of(origin) in addresses for addresses in muted)
 
-        None if the recipe does not name it.
-        """
+    def of(self, incoming: Incoming) -> Incoming | None:
+        """The request with its service in place of its origin. None if the recipe does not name it."""
         origin, path = incoming.service, incoming.path
-        address = address_of(origin)
-        if any(address in muted and _is_inside(path, start) for muted, start in self._muted):
-            return _MUTED
         for base, service in sorted(self._bases.items(), key=lambda pair: -len(pair[0])):
             start = urlsplit(base).path.rstrip("/")
             if origin == origin_of(base) and _is_inside(path, start):
                 named = urlsplit(self._services[service]).path.rstrip("/")
                 return incoming._replace(service=service, path=named + path.removeprefix(start))
-        return as_to_a_host(incoming) if address in self._hosts else None
+        return as_to_a_host(incoming) if address_of(origin) in self._hosts else None
 
     def variables(
         self, given: Mapping[str, str], port: int, direct: Iterable[int], kept: Iterable[str]

@@ -213,7 +213,10 @@ async def _reply(
     sent = HTTPHeaders({"Connection": "close"} if is_last else {})
     for name, value in given:
         sent.add(name, value)
-    if status not in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED):
+    if (
+        status not in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED)
+        and "Content-Length" not in sent
+    ):
         sent["Content-Length"] = str(len(content))
     start = ResponseStartLine("HTTP/1.1", status, _PHRASES.get(status, "Unknown"))
     with suppress(StreamClosedError):

@@ -23,13 +23,14 @@ from ...cases.conversation import (
     read_whole_reply,
     request_texts,
     seems_to_call_a_tool,
+    usage_of,
 )
 from ...cases.read import read_one
 from ...cases.rows import READERS
 from ...cases.traffic import CALLS, REQUESTS, TRACE, TRAFFIC_COLUMNS, TrafficColumns
 from ...common.errors import LlmgateError
 from ...common.files import read_text
-from ...common.jsontext import Row
+from ...common.jsontext import Row, as_text
 from ..recipe import Recipe, read_recipe
 from .bodies import text_of
 from .calls import Call, CaseCalls, asks_for_writing, is_embedding, is_model_call
@@ -48,12 +49,21 @@ def with_traffic(
     own = {fold(name) for case in cases for name in case.extra} | {*map(fold, mapped.values())}
     hidden = own.intersection(TRAFFIC_COLUMNS)
     id_column = "id" if fold(mapped.get("id", "id")) == "id" else "original_id"
+    names = [str(case.get(id_column)) for case in cases]
+    cell = partial(_cell, calls_of, cache(partial(_shows_a_model, calls_of, names)))
     return [
-        replace(
-            case, traffic=TrafficColumns(partial(_cell, calls_of, str(case.get(id_column))), hidden)
-        )
-        for case in cases
+        replace(case, traffic=TrafficColumns(partial(cell, name), hidden))
+        for case, name in zip(cases, names, strict=True)
     ]
+
+
+def _shows_a_model(calls_of: CallsOf, names: list[str]) -> bool:
+    """If no case does, the app asks its model out of our sight, as inside one of `functions`."""
+    for name in names:
+        with suppress(LlmgateError):
+            if any(is_model_call(c.request) or _is_for_an_answer(c) for c in calls_of(name)):
+                return True
+    return False
 
 
 def read_with_traffic(
@@ -139,7 +149,7 @@ def _calls_among(cases: Mapping[str, CaseCalls], path: Path) -> CallsOf:
     return calls_of
 
 
-def _cell(calls_of: CallsOf, name: str, column: str) -> Any:
+def _cell(calls_of: CallsOf, shows_a_model: Callable[[], bool], name: str, column: str) -> Any:
     """None, or a trace that says so, where the calls cannot be read. No check passes either."""
     try:
         calls = calls_of(name)
@@ -147,6 +157,8 @@ def _cell(calls_of: CallsOf, name: str, column: str) -> Any:
         tracer = Tracer()
         tracer.add_unreadable(f"the stored calls cannot be read: {error}")
         return tracer.messages if column == TRACE else None
+    if column != TRACE and (any(map(_hides_a_model, calls)) or not shows_a_model()):
+        return None
     return {TRACE: _trace, REQUESTS: _requests, CALLS: _model_calls}[column](calls)
 
 
@@ -157,6 +169,15 @@ def _is_for_an_answer(call: Call) -> bool:
         return False
     is_written = bool(call.usage and call.usage.finish_reason)
     return (asks_for_writing(request) or is_written) and not gets_no_answer(request.path)
+
+
+def _hides_a_model(call: Call) -> bool:
+    """Whether it is of one of `functions`, and seems to give a model's reply."""
+    if not call.request.is_function:
+        return False
+    returned = as_text(_outcome(call).content)
+    usage = usage_of(returned)
+    return seems_to_call_a_tool(returned) or bool(usage and usage.finish_reason)
 
 
 def _model_calls(calls: Sequence[Call]) -> int:
@@ -177,6 +198,10 @@ def _trace(calls: Sequence[Call]) -> list[Row]:
     for call in calls:
         if call.request.is_function:
             tracer.add_function(call.request.path, call.request.json, _outcome(call))
+            if seems_to_call_a_tool(as_text(_outcome(call).content)):
+                tracer.add_unreadable(
+                    f"{call.request} gives a model's tool calls, which are out of sight"
+                )
             continue
         is_asked = _is_for_an_answer(call)
         # Each is tried by itself, so that a reader still sees all that can be read.

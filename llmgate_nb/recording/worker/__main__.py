@@ -20,12 +20,13 @@ from ...common import modules
 from ...common.calling import finished
 from ...common.errors import LlmgateError, describe_crash
 from ..answers import answer_columns
+from .callers import is_ours
 from .chance import Draws
 from .clock import use_shared_clock
 from .drivers import watch_drivers
 from .effects import Fence
 from .functions import Functions
-from .importing import Importer, is_ours
+from .importing import Importer
 from .messages import (
     PROXY_VARIABLES,
     STOPPED,
@@ -60,7 +61,7 @@ class _Worker:
                     os.putenv(name, os.environ.pop(name))
             use_shared_clock(rules.clock)
             follow_tasks()
-            mark_requests(rules.senders, importer)
+            mark_requests(rules.senders, importer, is_live=rules.is_live)
             self._draws = Draws()
             self._fence = Fence(rules, start.project, start.function)
             watch_sqlite(self._fence, importer)
@@ -70,8 +71,8 @@ class _Worker:
         self._reads = Reads(start.project)
         self._app: Callable[[Case], Any]
         with self._attempt(start.number, start.chance):
-            if rules and self._fence and rules.functions:
-                self._functions = Functions(channel, self._fence, start.project)
+            if rules and rules.functions:
+                self._functions = Functions(channel, start.project)
                 self._functions.watch(rules.functions, importer)
             self._app = modules.load(start.function, Path(start.folder))
             if not callable(self._app):

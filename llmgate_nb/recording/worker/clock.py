@@ -14,6 +14,7 @@ from contextvars import ContextVar
 from time import perf_counter_ns
 from typing import Any
 
+from .callers import caller, module_of
 from .running import is_inside_a_function
 from .shared_numbers import shared_numbers
 
@@ -49,9 +50,7 @@ def use_shared_clock(path: str) -> None:
 
     def counter_ns() -> int:
         """pydantic-ai times each request, and keeps that in its messages."""
-        frame = inspect.currentframe()
-        caller = frame.f_back.f_globals.get("__name__", "") if frame and frame.f_back else ""
-        return clock.now() if caller.startswith("pydantic_ai.") else perf_counter_ns()
+        return clock.now() if module_of(caller()).startswith("pydantic_ai.") else perf_counter_ns()
 
     time.perf_counter_ns = counter_ns
 
@@ -66,7 +65,8 @@ class _Clock:
 
     def now(self) -> int:
         real: int = self._real()
-        if is_inside_a_function():
+        # AWS refuses a signature that is minutes old, as that of a case that goes on would be.
+        if is_inside_a_function() or module_of(caller()).startswith("botocore."):
             return real
         step = self._step()
         passed, age = self._slept_in(step), perf_counter_ns() - self._step_began
@@ -103,11 +103,9 @@ def _tick(step: _Step) -> int:
 
     The readings of other functions do not count, so that a new one changes no prompt.
     """
-    frame = inspect.currentframe()
-    while frame and frame.f_code.co_filename == __file__:
-        frame = frame.f_back
+    frame = caller()
     counted_step, counts = _ticks.get()
-    counts, code = counts if counted_step == step else {}, frame and frame.f_code
+    counts, code = counts if counted_step == step else {}, frame.f_code
     _ticks.set((step, counts | {code: counts.get(code, 0) + 1}))
     return 1000 * counts.get(code, 0)
 

@@ -13,7 +13,7 @@ import socket
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import takewhile
@@ -25,9 +25,10 @@ from weakref import WeakSet
 from msgspec.structs import replace
 
 from .audit import listen
-from .importing import is_library, is_ours, is_users
+from .callers import caller, frames, is_library, is_users, module_of
 from .messages import LOOPBACK, Effect, EffectKind, ReplayRules, is_allowed, spelt
 from .running import works_for_a_function
+from .shared_numbers import shared_numbers
 from .tasks import has_sent_a_request
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -70,6 +71,7 @@ class Fence:
 
     def __init__(self, rules: ReplayRules, project: str, app: str) -> None:
         self._ports, self._allowed = set(rules.ports), rules.allowed
+        self._stops = shared_numbers(rules.stops)
         self._project, self._app = Path(project), app
         self._temporary = {
             Path(folder).resolve() for folder in (tempfile.gettempdir(), "/tmp", "/dev/shm")
@@ -86,10 +88,6 @@ class Fence:
         listen((*_FILE_EVENTS, *_PATH_ARGUMENTS), self._on_file)
         listen(_SOCKET_EVENTS, self._on_socket)
         listen(_PROGRAM_EVENTS, self._on_program)
-
-    @property
-    def has_stopped_one(self) -> bool:
-        return bool(self._effects)
 
     def take_effects(self) -> list[Effect]:
         """Those of one case."""
@@ -189,7 +187,7 @@ class Fence:
 
     def _is_http(self, port: Any) -> bool:
         """An async client looks a name up in another thread, where only the port can tell."""
-        called = takewhile(lambda frame: not self._is_apps(frame), _frames())
+        called = takewhile(lambda frame: not self._is_apps(frame), frames())
         return port in _HTTP_PORTS or not _packages(called).isdisjoint(_HTTP_CLIENTS)
 
     def _is_own(self, address: Any) -> bool:
@@ -218,10 +216,10 @@ class Fence:
     def _is_housekeeping(self, path: Path | None) -> bool:
         """What a library does as it is imported, to its cache, or to learn about the machine."""
         libraries = []
-        for frame in _frames():
+        for frame in frames():
             if self._is_apps(frame):
                 break
-            if path is None and _module_of(frame).partition(".")[0] in _ASK_THE_SYSTEM:
+            if path is None and module_of(frame).partition(".")[0] in _ASK_THE_SYSTEM:
                 return True
             if is_library(frame.f_code.co_filename):
                 libraries.append(frame.f_code.co_name)
@@ -234,46 +232,38 @@ class Fence:
 
     def _is_apps(self, frame: FrameType) -> bool:
         package = re.split("[.:]", self._app)[0]  # It may be installed.
-        return is_users(frame.f_code.co_filename) or _module_of(frame).split(".")[0] == package
+        return is_users(frame.f_code.co_filename) or module_of(frame).split(".")[0] == package
 
     def _stop(self, kind: EffectKind, target: str, is_http: bool = False) -> None:
         if effect := self._effect(kind, target):
             self._effects.append(replace(effect, is_http=is_http))
+            self._stops[0] = 1
             key = "hosts" if is_http else f"allow.{kind}"
             raise PermissionError(f"llmgate-nb: the recipe's `{key}` does not list {target}")
 
     def _effect(self, kind: EffectKind, target: str) -> Effect | None:
         """None if it is the work of one of the recipe's `functions`."""
-        frames = [frame for frame in _frames() if self._is_apps(frame)]
+        apps = [frame for frame in frames() if self._is_apps(frame)]
         # Unlike a pool's thread, it runs a library's loop and nothing of the app's choosing.
-        is_pools = any(_module_of(frame).startswith("concurrent.") for frame in _frames())
-        if works_for_a_function(is_librarys_thread=not (frames or is_pools)):
+        is_pools = any(module_of(frame).startswith("concurrent.") for frame in frames())
+        if works_for_a_function(is_librarys_thread=not (apps or is_pools)):
             return None
-        names = (f"{_module_of(f)}:{f.f_code.co_qualname}" for f in frames if _can_be_listed(f))
+        names = (f"{module_of(f)}:{f.f_code.co_qualname}" for f in apps if _can_be_listed(f))
         # The function that starts an MCP server gives the app a connection to it, and no value.
         listable = (
-            name for name in names if name != self._app and "mcp" not in _packages(_frames())
+            name for name in names if name != self._app and "mcp" not in _packages(frames())
         )
-        line = f"{frames[0].f_code.co_filename}:{frames[0].f_lineno}" if frames else ""
+        line = f"{apps[0].f_code.co_filename}:{apps[0].f_lineno}" if apps else ""
         target = target.encode(errors="backslashreplace").decode()
         return Effect(kind, target, next(listable, ""), line)
 
 
-def _frames() -> Iterator[FrameType]:
-    """From the innermost outwards."""
-    frame = inspect.currentframe()
-    while frame:
-        if not is_ours(frame.f_code.co_filename):
-            yield frame
-        frame = frame.f_back
-
-
-def _packages(frames: Iterable[FrameType]) -> set[str]:
-    return {_module_of(frame).partition(".")[0] for frame in frames}
+def _packages(stack: Iterable[FrameType]) -> set[str]:
+    return {module_of(frame).partition(".")[0] for frame in stack}
 
 
 def _caller_of_subprocess() -> str:
-    packages = (_module_of(frame).partition(".")[0] for frame in _frames())
+    packages = (module_of(frame).partition(".")[0] for frame in frames())
     return next((package for package in packages if package != "subprocess"), "")
 
 
@@ -288,10 +278,6 @@ def _can_be_listed(frame: FrameType) -> bool:
         or re.search(r"<|__\Z", code.co_qualname)
         or _OPENS.search(code.co_name)
     )
-
-
-def _module_of(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__"))
 
 
 def _entry(name: Any, folder: int | None) -> Path | None:
@@ -318,13 +304,13 @@ def _programs(event: str, arguments: tuple[Any, ...]) -> list[str]:
     if event == "os.system":
         return _in_shell_line(os.fsdecode(arguments[0]))
     if event in ("os.exec", "os.posix_spawn", "os.startfile"):
-        is_seen = _module_of(next(_frames())) == "subprocess"
+        is_seen = module_of(caller()) == "subprocess"
         return [] if is_seen else [os.fsdecode(arguments[0])]
     if event == "os.spawn":
         return [os.fsdecode(arguments[1])]
     if event in ("os.kill", "os.killpg"):
         # A library sends signals only to the programs that it has started.
-        is_apps = is_users(next(_frames()).f_code.co_filename)
+        is_apps = is_users(caller().f_code.co_filename)
         return ["kill"] if is_apps and arguments[1] and arguments[0] != os.getpid() else []
     return ["python"]  # A fork.
 

@@ -13,11 +13,10 @@ from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
 from ...common.errors import LlmgateError, describe_crash
-from .effects import Fence
 from .importing import Importer, replace_function
 from .messages import Called, Channel, Message, Reply, Returned, Run
 from .running import follow_into_threads, is_inside_a_function, running_for_real
-from .tasks import current_task, sender
+from .tasks import current_task
 from .values import (
     compared,
     compared_self,
@@ -32,14 +31,14 @@ from .values import (
 _PASSING = re.compile(
     "Connect|Timeout|TimedOut|Unavailable|RateLimit|Operational|ServerError|Authentication|gaierror"
 )
-_ADVICE = "list a function whose values are JSON, dataclasses or Pydantic models"
+_ADVICE = "list a function whose values are JSON, dataclasses or Pydantic models, in its place"
 
 
 class Functions:
     """`problem` says why a function cannot be recorded, once that is known."""
 
-    def __init__(self, channel: Channel, fence: Fence, project: str) -> None:
-        self._channel, self._fence, self._project = channel, fence, project
+    def __init__(self, channel: Channel, project: str) -> None:
+        self._channel, self._project = channel, project
         self._numbers = count(-1, -1)  # The parent's are positive.
         self._listed: list[str] = []
         self._process = os.getpid()
@@ -123,8 +122,6 @@ class Functions:
     ) -> Future[Message | None]:
         if os.getpid() != self._process:
             raise RuntimeError(f"llmgate-nb: {spec} cannot be recorded in a child process")
-        if self._fence.has_stopped_one:  # What the app does about that must not be done for real.
-            raise PermissionError(f"llmgate-nb: {spec} is not run after an effect was stopped")
         arguments = {}
         for name, value in _bound(function, given, named).items():
             try:
@@ -134,7 +131,7 @@ class Functions:
                     arguments[name] = compared_self(value, self._project)
             except LlmgateError as error:
                 self._give_up(f"the argument `{name}` of {spec} holds {error}; {_ADVICE}")
-        return self._channel.ask(Called(number, spec, arguments, sender(current_task())))
+        return self._channel.ask(Called(number, spec, arguments, current_task()))
 
     @contextmanager
     def _running(self, number: int, spec: str) -> Iterator["_Run"]:

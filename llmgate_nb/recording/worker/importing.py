@@ -1,38 +1,20 @@
 """Import the project's code as it is on disk now, and wrap functions as their modules are imported."""
 
 import ast
-import contextlib
 import inspect
-import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import reduce
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
 from ...common.modules import definitions
+from .callers import is_users
 
 Wrap = Callable[[Any], Any]
-_OURS = (f"{Path(__file__).parents[2]}{os.sep}", "<frozen ", contextlib.__file__)
-_STANDARD = ("<", f"{Path(contextlib.__file__).parent}{os.sep}")
-INSTALLED = {"site-packages", "dist-packages"}
 _WRAPS = "__llmgate_wraps__"  # A module's global, through which our decorators are found.
-
-
-def is_ours(file: str) -> bool:
-    return file.startswith(_OURS)
-
-
-def is_library(file: str) -> bool:
-    return not INSTALLED.isdisjoint(file.split(os.sep))  # noqa: PTH206  It runs for each import.
-
-
-def is_users(file: str) -> bool:
-    """Neither a library's file, nor Python's, nor ours."""
-    return not (file.startswith(_STANDARD) or is_library(file) or is_ours(file))
 
 
 class Importer:

@@ -55,8 +55,8 @@ class Drawn(Struct, frozen=True, array_like=True):
 class Chance(Struct, frozen=True):
     """What the app is to draw on one case. See chance.py."""
 
-    seed: str
-    is_live: bool = False
+    seed: str  # For `random`.
+    salt: str = ""  # For the ids of a live run.
     ids: dict[str, str] = {}  # By place, those that a replay draws again.
 
 
@@ -80,8 +80,10 @@ class ReplayRules(Struct):
     ports: list[int]  # Those of our own server.
     clock: str  # The file from which the app's clock is read.
     senders: str  # The file in which it notes which task has sent a request.
+    stops: str  # The one in which it notes that it has stopped an effect.
     functions: list[str]
     allowed: dict[EffectKind, list[str]]  # Paths are absolute.
+    is_live: bool
     sorts_folders: bool
     hides_proxy: bool  # From Python's own clients, whose connections are then watched one by one.
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from .audit import listen
-from .importing import is_library, is_ours
+from .callers import is_library, is_ours
 from .messages import Access, Opened
 
 

@@ -1,11 +1,10 @@
-"""Name each task and thread of a case, so that it has the same name in every run.
+"""Give each task and thread of a case a number, which is the same in every run.
 
-The name says who started it, and how many like it they had started before. So the second of
+The number comes from who started it, and how many they had started before. So the second of
 three parallel calls is the second, whichever of them gets going first.
 """
 
 import asyncio
-import inspect
 import socket
 import threading
 from collections.abc import Callable, Iterator
@@ -18,25 +17,25 @@ from types import CodeType
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from .importing import Importer, is_users
+from .callers import caller, frames, is_library, is_users, module_of
+from .importing import Importer
 from .shared_numbers import shared_numbers
 
 
-class Task(NamedTuple):
+class _Task(NamedTuple):
     case: object
-    place: str = ""  # Such as .2.1, for the first that the second started.
-    names: str = ""  # The functions that run in it and above it. An edit may change them.
+    number: int = 0  # 0 for the case's own code.
 
 
 class _Case:
     """What is counted anew for each case."""
 
     def __init__(self) -> None:
-        self.top, self.counters = Task(self), dict[object, Iterator[int]]()
+        self.counters: dict[object, Iterator[int]] = {}
 
 
 _case = _Case()
-_in_context: ContextVar[Task | None] = ContextVar("task", default=None)
+_in_context: ContextVar[_Task | None] = ContextVar("task", default=None)
 # LangChain gives a pool's work the context of its caller, so a thread's own mark comes first.
 _in_thread = threading.local()
 _have_sent: set[tuple[str, str]] = set()
@@ -47,19 +46,14 @@ def begin_a_case() -> None:
     _case = _Case()
 
 
-def current_task() -> Task:
+def current_task() -> int:
     task = getattr(_in_thread, "task", None) or _in_context.get()
-    return task if task and task.case is _case else _case.top
+    return int(task.number) if task and task.case is _case else 0
 
 
 def next_number(*key: object) -> int:
     """From 1 for each key, in this case."""
     return next(_case.counters.setdefault(key, count(1)))
-
-
-def sender(task: Task) -> int:
-    """Its place in the upper half, and its names in the lower. See replay/senders.py."""
-    return (crc32(task.place.encode()) >> 1) << 32 | crc32(f"={task.names}".encode())
 
 
 def follow_tasks() -> None:
@@ -78,10 +72,7 @@ def follow_tasks() -> None:
 
     def start_thread(thread: threading.Thread) -> None:
         # A library's thread takes its work from a queue, for whichever task asks.
-        frame = inspect.currentframe()
-        while frame and frame.f_code.co_name == start_thread.__name__:
-            frame = frame.f_back
-        if frame and is_users(frame.f_code.co_filename):
+        if is_users(caller().f_code.co_filename):
             thread.run = _as(_started(thread), thread.run)  # type: ignore[method-assign]
         start(thread)
 
@@ -90,7 +81,7 @@ def follow_tasks() -> None:
     threading.Thread.start = start_thread  # type: ignore[method-assign, assignment]
 
 
-def mark_requests(path: str, importer: Importer) -> None:
+def mark_requests(path: str, importer: Importer, *, is_live: bool) -> None:
     """Tell our server, for each of the app's ports, which task has last sent through it."""
     senders = shared_numbers(path)
 
@@ -98,10 +89,9 @@ def mark_requests(path: str, importer: Importer) -> None:
         @wraps(send)
         def marked(self: socket.socket, *arguments: Any, **keywords: Any) -> Any:
             if self.family == socket.AF_INET:
-                senders[self.getsockname()[1]] = sender(current_task())
-                frame = inspect.currentframe()
-                while frame := frame and frame.f_back:
-                    _have_sent.add((frame.f_code.co_filename, frame.f_code.co_qualname))
+                senders[self.getsockname()[1]] = current_task()
+                if is_live:  # It takes time, and only `record`'s advice needs it.
+                    _have_sent.update(_name_of(frame.f_code) for frame in frames())
             return send(self, *arguments, **keywords)
 
         return marked
@@ -113,17 +103,32 @@ def mark_requests(path: str, importer: Importer) -> None:
 
 def has_sent_a_request(code: CodeType) -> bool:
     """By itself, or through the functions that it calls."""
-    return (code.co_filename, code.co_qualname) in _have_sent
+    return _name_of(code) in _have_sent
 
 
-def _started(work: object) -> Task:
-    """Counted by name, since a client starts tasks of its own only if it has no open connection."""
-    parent, name = current_task(), getattr(work, "__qualname__", "")
-    number = next_number(parent.place, parent.names, name)
-    return Task(_case, f"{parent.place}.{number}", f"{parent.names} {name}")
+def _name_of(code: CodeType) -> tuple[str, str]:
+    return code.co_filename, code.co_qualname
 
 
-def _as(task: Task, work: Callable[..., Any]) -> Callable[..., Any]:
+def _started(work: object) -> _Task:
+    """The app's own are counted together, so that they keep their numbers if they are renamed.
+
+    A library's are counted by name, as a client starts some only if it has no open connection.
+    """
+    name = "" if _is_apps_doing() else getattr(work, "__qualname__", "work")
+    parent = current_task()
+    return _Task(_case, crc32(f"{parent} {name} {next_number(parent, name)}".encode()) or 1)
+
+
+def _is_apps_doing() -> bool:
+    for frame in frames():
+        file = frame.f_code.co_filename
+        if is_users(file) or is_library(file) or module_of(frame) == "asyncio.events":
+            return is_users(file)  # The last of the three is where the loop runs a callback.
+    return False
+
+
+def _as(task: _Task, work: Callable[..., Any]) -> Callable[..., Any]:
     def run(*arguments: Any, **keywords: Any) -> Any:
         _in_thread.task = task
         _in_context.set(task)

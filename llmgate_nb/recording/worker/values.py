@@ -22,7 +22,7 @@ from uuid import UUID
 
 from ...common.errors import LlmgateError
 from ...common.jsontext import encode_sorted
-from .importing import is_users
+from .callers import is_users
 
 _TYPE = "$type"
 _SCALARS = (str, int, float, bool, Decimal, UUID, Enum, datetime.date)
@@ -72,13 +72,20 @@ def restored_error(value: dict[str, Any]) -> Exception:
     kind = _class_named(value["class"])
     if not (kind and issubclass(kind, Exception)):
         raise LlmgateError(f"a {value['class']}, and there is no such class now")
-    # Its own way of making its text may need a member that could not be stored.
+
+    def made_of(kind: Any) -> Exception:
+        error: Exception = kind.__new__(kind)
+        for name, member in restored(value["members"]).items():
+            setattr(error, name, member)
+        return error
+
+    with suppress(
+        Exception
+    ):  # Its way of making its text may need a member that could not be stored.
+        if str(error := made_of(kind)) == value["text"]:
+            return error
     members = {"__str__": lambda _: value["text"], "__module__": kind.__module__}
-    twin: Any = type(kind.__name__, (kind,), members)
-    error: Exception = twin.__new__(twin)
-    for name, member in restored(value["members"]).items():
-        setattr(error, name, member)
-    return error
+    return made_of(type(kind.__name__, (kind,), members))
 
 
 def compared(value: Any, project: str, within: tuple[int, ...] = ()) -> Any:
@@ -154,6 +161,8 @@ def _built(kind: Any, content: Any) -> Any:
         return array if array.ndim else array[()]
     if hasattr(kind, "model_construct"):
         return kind.model_construct(**content)
+    if hasattr(kind, "__fields_set__"):  # Pydantic 1.
+        return kind.construct(**content)
     if dataclasses.is_dataclass(kind):
         value = object.__new__(kind)  # type: ignore[arg-type]
         for name, field in content.items():
@@ -179,6 +188,8 @@ def _fields(value: Any) -> dict[str, Any] | None:
     """Those of a dataclass, a Pydantic model or a named tuple."""
     if hasattr(type(value), "model_construct"):
         names = [*type(value).model_fields, *(value.model_extra or ())]
+    elif hasattr(type(value), "__fields_set__"):
+        names = list(vars(value))
     elif dataclasses.is_dataclass(type(value)):
         names = [field.name for field in dataclasses.fields(value)]
     elif isinstance(value, tuple) and hasattr(value, "_fields"):

@@ -2,11 +2,15 @@
 
 import re
 import time
+from datetime import UTC, datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from bot import CALLS, GATE, RECIPE, app, as_command, inputs, recipe
+from llmgate_nb.recording.replay import live
+
+from bot import CALLS, GATE, RECIPE, app, as_command, inputs, recipe, to_paste
 from endpoint import completion, failure
 from support import write
 
@@ -189,3 +193,43 @@ def test_a_request_is_cancelled_because_of_another_reply_but_not_by_a_time_out(b
 def test_the_name_of_a_span_in_the_output_is_the_same_in_each_run(bot):
     app("return f'{chat(case.input)} 00-{os.urandom(16).hex()}-{os.urandom(8).hex()}-01'")
     assert (bot.record(), bot.gate()) == ((0, 3), 0), bot.said
+
+
+def test_a_record_that_was_stopped_does_not_order_again_under_a_new_id(bot):
+    inputs("a")
+    order = "post('/orders', {'id': str(uuid.uuid4()), 'at': time.time(), 'n': random.random()})"
+    app(f"{order}; open('log', 'a'); return chat(case.input)")
+    assert bot.record()[0] == 2
+    recipe(to_paste(bot.said))
+    assert (bot.record(), bot.endpoint.paths.count("/v1/orders")) == ((0, 1), 1), bot.said
+
+
+def test_what_is_committed_does_not_tell_an_id_that_was_masked(bot, monkeypatch):
+    """Two live runs that start at the same time have the same `start` line."""
+    inputs("a")
+    app("post('/users', {'password': uuid.uuid4().hex}); return chat(case.input)")
+    now = datetime.now(UTC)
+    monkeypatch.setattr(live, "datetime", SimpleNamespace(now=lambda zone: now))
+    assert (bot.record()[0], bot.record("--fresh")[0]) == (0, 0), bot.said
+    first, second = (request["password"] for request in bot.endpoint.requests[::2])
+    assert first != second
+    assert second not in Path(CALLS).read_text()
+
+
+def test_two_kinds_of_task_that_share_a_helper_do_not_swap_their_ids(bot):
+    inputs("a")
+    top = (
+        POOL
+        + ASK.replace('"Same"', "f'{n} {uuid.uuid4()}'")
+        + "def one(): return ask(0)\ndef two(): return ask(2)"
+    )
+    app("return ' '.join(each.result() for each in list(map(Pool().submit, (one, two))))", top)
+    assert (bot.record(), bot.gate()) == ((0, 2), 0), bot.said
+
+
+def test_a_function_of_random_can_be_copied_and_pickled(bot):
+    app(
+        "pickle.loads(pickle.dumps(copy.deepcopy([random.choice])))[0]('a'); return chat('Hi')",
+        "import copy, pickle",
+    )
+    assert bot.record()[0] == 0, bot.said

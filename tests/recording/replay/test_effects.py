@@ -172,9 +172,9 @@ def test_all_that_the_cases_need_is_given_at_once_and_then_allowed_by_name(bot):
             "import socket, subprocess",
         )
         assert bot.record()[0] == 2
-        allow = {"connections": [f"127.0.0.1:{port}"], "files": ["logs/"], "programs": ["echo"]}
+        allow = {"connections": [f"localhost:{port}"], "files": ["logs/"], "programs": ["echo"]}
         assert suggested(bot.said, "allow") == {"allow": allow}
-        recipe({"allow": allow | {"connections": [f"localhost:{port}"]}})
+        recipe({"allow": allow | {"connections": [f"127.0.0.1:{port}"]}})
         assert bot.record()[0] == 2
         recipe(suggested(bot.said, "allow"))
         assert (bot.record()[0], bot.gate()) == (0, 0)

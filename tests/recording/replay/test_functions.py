@@ -279,7 +279,10 @@ def test_a_retry_does_not_go_on_with_an_id_that_its_first_steps_never_saw(bot):
     inputs("a")
     code = "def create(name): note(name)\ndef pay(name): note(name)"
     shop(code, "create", "pay", ignore=["[0-9a-f]{32}"])
-    app("shop.create(n := uuid.uuid4().hex); r = chat('Hi'); shop.pay(n); return r", "import shop")
+    app(
+        "shop.create(n := os.urandom(16).hex()); r = chat('Hi'); shop.pay(n); return r",
+        "import shop",
+    )
     bot.endpoint.script(failure(503, "Busy"), completion("Answer."))
     assert (bot.record()[0], "drew anew" in bot.said, len(ran())) == (2, True, 1)
     assert (bot.record()[0], len(ran()), len(set(ran()))) == (0, 3, 2)
@@ -334,3 +337,31 @@ def test_a_framework_that_reads_a_functions_code_sees_its_arguments(bot):
     app(f"return chat(tools.greet(**({given})))", "import tools")
     recipe({"functions": ["tools:greet"]})
     assert (bot.record(), bot.gate()) == ((0, 3), 0), bot.said
+
+
+def test_an_error_whose_class_takes_no_subclass_is_raised_again(bot):
+    write(
+        "db.py",
+        "class Refused(Exception):\n  def __init_subclass__(cls): 1 / 0\ndef run(): raise Refused('No')",
+    )
+    app("try: db.run()\nexcept db.Refused as error: return chat(str(error))", "import db")
+    recipe({"functions": ["db:run"]})
+    assert (bot.record(), bot.gate()) == ((0, 3), 0), bot.said
+
+
+def test_a_model_of_pydantic_1_is_a_value(bot):
+    write(
+        "db.py",
+        "from pydantic import v1\nclass Page(v1.BaseModel):\n  text: str\ndef find(): return Page(text='Tea')",
+    )
+    app("return chat(db.find().json())", "import db")
+    recipe({"functions": ["db:find"]})
+    assert (bot.record(), bot.gate()) == ((0, 3), 0), bot.said
+
+
+def test_a_file_that_only_the_live_run_made_is_named(bot):
+    write("db.py", "def fill(): open('shop.txt', 'w').write('Tea')")
+    app("db.fill(); return chat(open('shop.txt').read())", "import db")
+    recipe({"functions": ["db:fill"]})
+    assert bot.record("--concurrency", 1)[0] == 0
+    assert "a replay read shop.txt, which only the live run made" in bot.said

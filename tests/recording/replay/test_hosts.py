@@ -244,7 +244,7 @@ def test_a_first_record_gives_one_list_and_that_is_enough(bot, weather, monkeypa
         token, units = os.environ['SKY_TOKEN'], os.environ['UNITS']
         {{
             'a': lambda: get(f'{weather.url}/{{units}}', Authorization=token),
-            'b': lambda: get('https://posthog.invalid/batch'),
+            'b': lambda: get('https://i.posthog.invalid/batch'),
             'c': log.note,
             'd': lambda: subprocess.run([sys.executable, '-c', '']),
         }}[case.id]()
@@ -254,7 +254,7 @@ def test_a_first_record_gives_one_list_and_that_is_enough(bot, weather, monkeypa
     assert bot.record() == (2, 0)
     assert to_paste(bot.said) == {
         "hosts": [weather.host],
-        "mute": ["posthog.invalid"],
+        "mute": ["i.posthog.invalid"],
         "functions": ["log:note"],
         "allow": {"programs": ["python"]},
         "env": {"SKY_TOKEN": "llmgate-placeholder-key", "UNITS": "metric"},
@@ -335,3 +335,77 @@ def test_a_host_in_another_form_is_an_error(bot, keys):
     recipe(keys)
     assert bot.record() == (2, 0)
     assert "write each host's whole name" in bot.said
+
+
+@pytest.mark.parametrize("is_command", [False, True])
+def test_after_a_refusal_nothing_that_acts_is_sent(bot, is_command):
+    app(
+        "try: get('https://analytics.invalid/')\nexcept OSError: pass\nreturn post('/orders', {})",
+        GET,
+    )
+    if is_command:
+        as_command()
+    assert bot.record() == (2, 0)
+    assert to_paste(bot.said) == {"hosts": ["analytics.invalid"]}
+
+
+def test_a_path_is_muted_under_services_too(bot):
+    app("post('/events', {}); return chat(case.input)")
+    recipe({"mute": ["models.invalid/v1/events"]})
+    assert (bot.record(), len(bot.calls())) == ((0, 3), 3)
+
+
+def test_an_operation_that_a_header_names_is_part_of_the_request(bot):
+    body = "return chat(get(os.environ['OPENAI_BASE_URL'], **{'X-Amz-Target': 'DynamoDB.GetItem'}))"
+    app(body, GET)
+    assert (bot.record()[0], bot.gate()) == (0, 0)
+    app(body.replace("GetItem", "DeleteItem"), GET)
+    assert bot.gate() == 2
+    assert "DeleteItem" in bot.said
+
+
+def test_head_gives_the_size(bot):
+    bot.endpoint.answer = lambda request: (200, b"", {"content-length": 5000})
+    request = "urllib.request.Request(os.environ['OPENAI_BASE_URL'], method='HEAD')"
+    app(f"return 'Answer ' + urllib.request.urlopen({request}).headers['content-length']", GET)
+    assert (bot.record()[0], bot.gate(), bot.outputs()["a"]) == (0, 0, "Answer 5000"), bot.said
+
+
+SECRET = "wJalr7XUtnFEMI9K7MDENG"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"<Result><SecretAccessKey>{SECRET}</SecretAccessKey></Result>".encode(),
+        {"Name": "db", "SecretString": SECRET},
+        {"Name": "db", "SecretString": f'{{"stripe": "{SECRET}"}}'},
+        {"Parameter": {"Type": "SecureString", "Value": SECRET}},
+        {"id": "https://vault.invalid/secrets/db/1", "value": SECRET},
+        {"lease_id": "", "data": {"data": {"stripe": SECRET}}},
+    ],
+)
+def test_what_a_store_of_secrets_gives_out_is_not_committed(bot, weather, reply):
+    weather.script((200, reply, {}))
+    app(f"get('{weather.url}/secret'); return chat(case.input)", GET)
+    recipe({"hosts": [weather.host]})
+    assert (bot.record()[0], bot.gate()) == (0, 0), bot.said
+    assert SECRET not in everything_written()
+
+
+def test_the_token_in_a_webhooks_path_is_not_committed(bot, weather, monkeypatch):
+    monkeypatch.setenv("CHAT_WEBHOOK_URL", f"{weather.url}/webhooks/12/{SECRET}")
+    app("get(os.environ['CHAT_WEBHOOK_URL']); return chat(case.input)", GET)
+    recipe({"hosts": [weather.host]})
+    assert (bot.record()[0], bot.gate()) == (0, 0), bot.said
+    assert SECRET not in everything_written()
+
+
+def test_a_database_under_hosts_is_told_apart(bot):
+    app(
+        "(db := socket.create_connection(('db.invalid', 5432))).send(bytes(8)); db.recv(1)[0]",
+        "import socket",
+    )
+    recipe({"hosts": ["db.invalid:5432"]})
+    assert bot.record()[0] == 2
+    assert "something else than HTTP/1" in bot.said

@@ -122,7 +122,7 @@ def test_the_user_answers_todays_app_and_not_the_one_before(bot):
     with_a_user(bot, "Hi", "Order 7")
     bot.record()
     app(WITH_HISTORY.replace('"m"', '"m2"'))
-    assert bot.record() == (0, 5), bot.said
+    assert bot.record() == (0, 4), bot.said
     assert "Answer 3." in bot.endpoint.requests[-3]["messages"][1]["content"]
 
 
@@ -165,3 +165,22 @@ def test_an_answer_that_was_cut_off_stays_so(bot):
     app("return post('/chat/completions', {'model': 'm', 'messages': []})")
     assert bot.record()[0] == 0
     assert bot.outputs()["a"][-1]["finish_reason"] == "length"
+
+
+def test_another_try_starts_with_an_app_that_remembers_nothing(bot):
+    write_cases([{"id": "a", "user_turns": TURNS}], "bot.inputs.jsonl")
+    answer = bot.endpoint.answer
+    bot.endpoint.answer = lambda r: (
+        failure(429, "Slow") if len(bot.endpoint.requests) == 3 else answer(r)
+    )
+    app("SEEN.setdefault(case.id, []).append(case.input); return chat(str(SEEN))", "SEEN = {}")
+    assert (bot.record(), bot.gate()) == ((0, 4), 0), bot.said
+
+
+def test_a_turn_from_a_stopped_run_is_not_kept_for_another_question(bot):
+    with_a_user(bot, "Hi", "Order 7")
+    app("if case.history: open('log', 'a')" + WITH_HISTORY)
+    assert bot.record() == (2, 3)
+    app(WITH_HISTORY.replace('"m"', '"m2"'))
+    assert bot.record() == (0, 4), bot.said
+    assert "Answer 2." in bot.endpoint.requests[4]["messages"][1]["content"]

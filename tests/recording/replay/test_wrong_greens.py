@@ -1,6 +1,7 @@
 """Changes that must not pass unseen."""
 
 import itertools
+import json
 from pathlib import Path
 
 import pytest
@@ -277,3 +278,60 @@ def test_a_credential_that_is_lost_and_then_recorded_is_named_to_the_reviewer(bo
     write("client.py", Path("client.py").read_text().replace('"Authorization"', '"X-Note"'))
     assert (bot.record(), bot.command("diff", GATE, "--base", base)) == ((0, 3), 1)
     assert "no longer gets a credential in the header authorization" in bot.said
+
+
+REFUND = {"id": "c", "type": "function", "function": {"name": "refund", "arguments": "{}"}}
+
+
+def gate_with(bot, check):
+    write(GATE, json.dumps({"format": 1, "recording": RECIPE, "checks": [{"id": "a", **check}]}))
+    return bot.gate()
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"type": "tool-sequence", "required": ["refund"]},
+        {"type": "expected-calls", "value": [{"name": "refund"}]},
+    ],
+)
+def test_a_call_that_only_the_model_asked_for_is_not_done(bot, check):
+    bot.endpoint.script(completion("Your refund is on its way.", tool_calls=[REFUND]))
+    bot.record()
+    assert gate_with(bot, check) == 1
+    assert "nothing shows that the app ran it" in bot.said
+    assert gate_with(bot, check | {"column": "trace"}) == 0, bot.said
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"type": "tool-sequence", "forbidden": ["refund"]},
+        {"type": "no-leak", "column": "requests"},
+        {"type": "number", "column": "calls", "max": 1},
+    ],
+)
+def test_a_model_inside_a_function_passes_no_check_on_its_traffic(bot, check):
+    write("model.py", f"def ask(text): return {{'content': 'Done.', 'tool_calls': [{REFUND}]}}")
+    app("return model.ask(case.input)['content']", "import model")
+    recipe({"functions": ["model:ask"]})
+    assert bot.record()[0] == 0, bot.said
+    assert gate_with(bot, check) != 0, bot.said
+
+
+def test_code_that_the_model_wrote_for_the_app_to_run_is_not_taken_for_no_call(bot):
+    bot.endpoint.script(completion("Thought: I will pay.\n<code>\nprint(refund(7))\n</code>"))
+    app("chat(case.input); return 'Done.'")
+    bot.record()
+    assert gate_with(bot, {"type": "tool-sequence", "max_calls": 0}) == 1
+
+
+def test_a_summary_that_the_app_wrote_for_a_hand_off_hides_no_call(bot):
+    summary = {"role": "assistant", "content": 'So far: {"name": "look", "arguments": "{}"}'}
+    tools = [{"type": "function", "function": {"name": "refund"}}]
+    app(
+        f"post('/chat/completions', {{'model': 'm', 'messages': [{summary}], 'tools': {tools}}}); return 'Done.'"
+    )
+    bot.record()
+    assert gate_with(bot, {"type": "tool-sequence", "forbidden": ["refund"]}) == 0, bot.said
+    assert "matches no call" not in bot.said
