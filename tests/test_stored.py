@@ -128,6 +128,10 @@ def test_calls_in_format_2_keep_their_times_their_functions_and_what_was_accepte
     assert lg.run_gate("calls-2/bot.gate.yaml").status == "fail"
 
 
+def test_calls_in_format_2_keep_their_hosts_their_draws_their_senders_and_the_users_turns():
+    assert lg.run_gate("calls-2-hosts/bot.gate.yaml")
+
+
 def test_a_baseline_still_fits_its_check_and_inputs():
     assert lg.run_gate("baseline-1/app.gate.yaml")
     cases = Path("baseline-1/app.jsonl")
