@@ -200,7 +200,7 @@ def refuse_loose_failure(view: View, failures: Iterable[Result]) -> None:
 def refuse_call_with_no_result(view: View, needed: Iterable[MadeCall]) -> None:
     """Where only the trace has a call, a model has asked for it. Only a result shows that the app ran it."""
     for made in needed if view.column == "output" else ():
-        is_open = made.result is None and not made.failed and made.call.kind != "built-in"
+        is_open = made.result is None and not made.failed and made.call.needs_the_app
         if made.place.in_trace and is_open:
             raise Unreadable(
                 f"the model asked for {made.call.name}, but nothing shows that the app ran it; "

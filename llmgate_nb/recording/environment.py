@@ -79,7 +79,8 @@ class Environment:
         # The order of a set would differ between two runs.
         given = {"PYTHONHASHSEED": "0"} | TELEMETRY_SWITCHES | self.placeholders | self.settings
         if region := next(filter(None, map(aws_region, replay.hosts)), None):
-            shell = {"AWS_DEFAULT_REGION": region} | shell  # CI has no ~/.aws/config.
+            # CI has no ~/.aws/config. With no key, boto3 would ask the machine's own service for one.
+            shell = {"AWS_DEFAULT_REGION": region, "AWS_EC2_METADATA_DISABLED": "true"} | shell
         if with_keys:
             for name in self._found_by_the_app():
                 del given[name]

@@ -103,6 +103,8 @@ def test_litellm_fetches_no_price_table_and_no_tokenizer(project):
 
 def test_bedrock_with_a_signature_that_the_service_checks(project):
     project.set_up("with_boto3.py", {}, ["tool_loop", "again"], {"hosts": [BEDROCK]})
+    assert project.record() == (2, 0)
+    assert "Unable to locate credentials" in project.said
     with project.in_the_company() as patch:
         patch.setenv("AWS_ACCESS_KEY_ID", "ASIA" + "Q7" * 8)
         patch.setenv("AWS_SESSION_TOKEN", "IQoJb3JpZ2luX2Vj" * 4)

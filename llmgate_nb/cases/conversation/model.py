@@ -62,6 +62,11 @@ class Call(Struct, frozen=True):
         except NotJson:
             return self.written
 
+    @property
+    def needs_the_app(self) -> bool:
+        """A provider runs a built-in tool, and pydantic-ai's `final_result` is only the answer."""
+        return self.kind != "built-in" and not self.name.startswith("final_result")
+
     def goes_by(self, name: str) -> bool:
         """Whether `name` means this call's tool, as the call spells it or as it was declared."""
         if name == self.name or name in self.aliases:

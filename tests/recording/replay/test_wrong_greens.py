@@ -319,6 +319,13 @@ def test_a_model_inside_a_function_passes_no_check_on_its_traffic(bot, check):
     assert gate_with(bot, check) != 0, bot.said
 
 
+def test_the_call_that_holds_pydantic_ais_answer_needs_no_result(bot):
+    call = REFUND | {"function": {"name": "final_result", "arguments": "{}"}}
+    bot.endpoint.script(completion("Done.", tool_calls=[call]))
+    bot.record()
+    assert gate_with(bot, {"type": "tool-sequence", "required": ["final_result"]}) == 0, bot.said
+
+
 def test_code_that_the_model_wrote_for_the_app_to_run_is_not_taken_for_no_call(bot):
     bot.endpoint.script(completion("Thought: I will pay.\n<code>\nprint(refund(7))\n</code>"))
     app("chat(case.input); return 'Done.'")
