@@ -5,7 +5,9 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -20,8 +22,20 @@ from .processes import Process, end_group, start_group
 from .project_files import project_top
 from .recipe import Recipe
 from .worker.callers import is_ours
-from .worker.messages import Ask, Attempt, Called, Chance, Channel, Done, ReplayRules, Start, hung
+from .worker.messages import (
+    Ask,
+    Attempt,
+    Called,
+    Chance,
+    Channel,
+    Done,
+    Message,
+    ReplayRules,
+    Start,
+    hung,
+)
 
+_Wait = Callable[[float | None], Attempt]  # It waits for an answer, for at most so many seconds.
 _LEAST_TIME_TO_IMPORT = 60
 _GRACE = 1  # An async app is cancelled at its limit, which gives a better traceback.
 _TIME_TO_EXIT = 5
@@ -48,6 +62,7 @@ class FunctionApp:
         self._environment, self._on_call = environment, on_call
         self._numbers, self._starting = count(1), Lock()
         self._worker: _Worker | None = None
+        self._sent: _Wait | None = None
         self.chance: Chance | None = None  # For the next start, or for the next case.
 
     @property
@@ -66,16 +81,18 @@ class FunctionApp:
             self._worker = _Worker(self._folder, self._environment, self._on_call)
             limit = max(self._start.timeout, _LEAST_TIME_TO_IMPORT)
             start, self.chance = replace(self._start, chance=self.chance), None
-            attempt = self._worker.ask(start, limit if self._start.replay else None)
+            attempt = self._worker.send(start)(limit if self._start.replay else None)
             if attempt.problem:
                 self.stop()
             return attempt
 
+    def send(self, case: Case) -> None:
+        """Have the app begin on the case for which `ask` will be called next."""
+        self._sent = self._begin(case)
+
     def ask(self, case: Case) -> Attempt:
-        assert self._worker
-        zone, chance, self.chance = self._environment.get("TZ"), self.chance, None
-        ask = Ask(next(self._numbers), replace(case, id=str(case.id)), zone, chance)
-        attempt = self._worker.ask(ask, self._start.timeout if self._start.replay else None)
+        wait, self._sent = self._sent or self._begin(case), None
+        attempt = wait(self._start.timeout if self._start.replay else None)
         if attempt.fatal and self._start.replay:
             self.stop()  # What is left of the case must not reach the next.
         return attempt
@@ -83,6 +100,13 @@ class FunctionApp:
     def stop(self, *, gently: bool = False) -> None:
         if self._worker:
             self._worker.stop(gently)
+
+    def _begin(self, case: Case) -> _Wait:
+        assert self._worker
+        zone, chance, self.chance = self._environment.get("TZ"), self.chance, None
+        return self._worker.send(
+            Ask(next(self._numbers), replace(case, id=str(case.id)), zone, chance)
+        )
 
 
 class _Worker:
@@ -105,10 +129,12 @@ class _Worker:
         self._channel = Channel(self.process.stdout, self.process.stdin)
         Thread(target=self._receive, daemon=True).start()
 
-    def ask(self, message: Start | Ask, seconds: float | None) -> Attempt:
-        before = self._printed_so_far()
+    def send(self, message: Start | Ask) -> _Wait:
+        return partial(self._wait, self._printed_so_far(), self._channel.ask(message))
+
+    def _wait(self, before: int, answer: Future[Message | None], seconds: float | None) -> Attempt:
         try:
-            done = self._channel.ask(message).result(seconds and seconds + _GRACE)
+            done = answer.result(seconds and seconds + _GRACE)
             if isinstance(done, Done):
                 return replace(done.attempt, printed=self._printed_since(before)[-PRINTED_LINES:])
             problem = _death(self.process.wait())

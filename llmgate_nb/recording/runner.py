@@ -192,7 +192,7 @@ def played_from(
         except LlmgateError as error:
             attempt = replace(attempt, answer=None, problem=str(error))
         else:
-            safe = secrets.except_in(committed_text(case) + replies()).data(answer)
+            safe = secrets.except_in(lambda: committed_text(case) + replies()).data(answer)
             return Played(case, replace(attempt, answer=safe), is_masked=safe != answer)
     details = secrets.error("\n".join(attempt.details)).splitlines()
     return Played(case, replace(attempt, problem=secrets.error(attempt.problem), details=details))

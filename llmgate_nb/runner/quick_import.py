@@ -9,7 +9,9 @@ from typing import Any
 
 # papermill and its libraries load these if they can, for cloud storage and for formats that no
 # notebook has. Beside JupyterLab that takes two seconds.
-_OPTIONAL = "pyarrow boto3 azure gcsfs github black rfc3987_syntax isoduration tornado"
+_OPTIONAL = (
+    "pyarrow boto3 azure gcsfs github black rfc3987_syntax rfc3986_validator isoduration tornado"
+)
 
 
 class _Deferred(ModuleType):

@@ -7,7 +7,7 @@ import os
 import re
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import copy
 from hashlib import shake_256
@@ -63,7 +63,7 @@ class Secrets:
         self._names: dict[str, str] = {}  # For errors: what may be a secret, with its variable.
         self._known: dict[str, str] = {}  # For data: what is one, with its stand-in.
         self._learnt: dict[str, tuple[str, tuple[str, ...]]] = {}
-        self.public = ""
+        self.public: Callable[[], str] = str
         for name, given in (pair for each in variables for pair in each.items()):
             value = given.strip()
             if value == stand_ins.get(name):
@@ -81,8 +81,11 @@ class Secrets:
                 elif f":{secret}@" in value:  # A word is a secret only where a password stands.
                     self._known[f":{secret}@"] = f":{stand_in}@"
 
-    def except_in(self, public: str) -> "Secrets":
-        """The same, but for what this committed text holds anyway, such as an input's fake key."""
+    def except_in(self, public: Callable[[], str]) -> "Secrets":
+        """The same, but for what a committed text holds anyway, such as an input's fake key.
+
+        `public` gives that text. It is called only once something looks like a secret.
+        """
         twin = copy(self)
         twin.public = public
         return twin
@@ -117,9 +120,9 @@ class Secrets:
         text = content.decode(errors="surrogateescape")
         return _replaced(text, self._known_spans(text)).encode(errors="surrogateescape")
 
-    def learn_from(self, headers: Mapping[str, str]) -> None:
+    def learn_from(self, credentials: Mapping[str, str]) -> None:
         """A service may echo a credential that it was sent, and an app may print its own."""
-        for value in credentials_in(headers).values():
+        for value in credentials.values():
             for word in re.findall(r"[^\s;=]{16,}", value):
                 if looks_like_a_token(word):
                     self._learn(word, PLACEHOLDER)
@@ -222,7 +225,7 @@ class Secrets:
     def _by_name(self, field: str, value: str, place: _Place) -> str | None:
         """The stand-in, if the field's name and its value together tell a secret."""
         certainty = certainty_of(field, place == "address")
-        if not certainty or is_unset(value) or value in self.public:
+        if not certainty or is_unset(value) or value in self.public():
             return None
         if field == "pwd" and value.startswith("/"):  # The working folder.
             return None
@@ -258,19 +261,19 @@ class Secrets:
         return [
             _Span(at, at + len(secret), stand_in)
             for secret, stand_in in found
-            if secret not in self.public
+            if secret not in self.public()
             for at in _places(secret, text)
         ]
 
     def _spans_by_form(self, text: str) -> list[_Span]:
         spans = []
         for key in known_keys(text):
-            if key[0] not in self.public:
+            if key[0] not in self.public():
                 spans.append(_Span(*key.span(), _of_the_same_form(key[0])))
                 self._learn(key[0], spans[-1].stand_in)
         found = list(_ADDRESS_PASSWORD.finditer(text)) if "@" in text else []
         for match in _PARAMETER.finditer(text) if "=" in text else ():
-            is_new = not (self._is_stand_in(match[2]) or match[2] in self.public)
+            is_new = not (self._is_stand_in(match[2]) or match[2] in self.public())
             if certainty_of(match[1]) == "sure":
                 found.append(match)
             elif _SIGNING.fullmatch(match[1]) and is_new and looks_random(match[2]):
@@ -279,7 +282,7 @@ class Secrets:
             last = len(match.groups())
             value = unquote_plus(match[last])
             is_example = value.isalpha() or re.search(r"[{<$*]|\.\.\.|^[A-Z_]+\Z", value)
-            if not (is_example or self._is_stand_in(value) or match[last] in self.public):
+            if not (is_example or self._is_stand_in(value) or match[last] in self.public()):
                 spans.append(_Span(*match.span(last), PLACEHOLDER))
         return spans
 

@@ -137,6 +137,10 @@ class Exchange:
     def unused(self) -> list[Call]:
         return [call for calls in self._stored.values() for call in calls]
 
+    def is_astray(self) -> bool:
+        """Whether the app's calls have been other than the stored ones."""
+        return bool(self._missed) or any(self._stored.values())
+
     def forget_users_turn(self, number: int, history: list[Row]) -> None:
         """A live run reuses one only if it answered the very same conversation."""
 
@@ -188,11 +192,12 @@ class Exchange:
         self, incoming: Incoming, is_awaited: Callable[[], bool], forward: Forward | None = None
     ) -> Outgoing:
         """`forward` is given for a function and for a user's turn. A service's is the live run's."""
-        self._secrets.learn_from(incoming.headers)
-        (request, key), live = self._request_of(incoming), self._live
-        credentials = sorted(credentials_in(incoming.headers))
+        self._secrets.learn_from(sent := credentials_in(incoming.headers))
+        (request, key), live, credentials = self._request_of(incoming), self._live, sorted(sent)
         if not self._outdated and (call := self._take(key, request, credentials, incoming.sender)):
-            return await self._give_stored(key, call, request, incoming, is_awaited)
+            return await self._give_stored(
+                key, call, request, credentials, incoming.sender, is_awaited
+            )
         if live is None:
             lacking = {name for call in self._stored[key] for name in _required(call)}
             self._missed.append(Missed(request, sorted(lacking - {*credentials})))
@@ -204,9 +209,8 @@ class Exchange:
             return refusal("this case will be run afresh")
         if live.stop:
             return refusal(str(live.stop))
-        if self._was_stopped() and not is_read_only(
-            request
-        ):  # The app is going on without something.
+        # The app is going on without something, so it must not act.
+        if self._was_stopped() and not is_read_only(request):
             return refusal(f"{request} is not made after an effect was stopped")
         if not is_model_call(request) and not self._unsent.isdisjoint(possible_ids(request)):
             live.run_afresh(self._case.id)
@@ -218,10 +222,8 @@ class Exchange:
 
     def _request_of(self, incoming: Incoming) -> tuple[Request, bytes]:
         """Masking takes much of a gate's time, and a request that is stored as it is needs none."""
-        request, key_of = (
-            as_it_is(incoming) if self._shared.is_gate else None,
-            self._shared.ignoring.key,
-        )
+        key_of = self._shared.ignoring.key
+        request = as_it_is(incoming) if self._shared.is_gate else None
         if request and (key := key_of(request)) in self._stored:
             return request, key
         request = request_of(incoming, self._secrets)
@@ -251,7 +253,8 @@ class Exchange:
         key: bytes,
         call: Call,
         request: Request,
-        incoming: Incoming,
+        credentials: list[str],
+        sender: int,
         is_awaited: Callable[[], bool],
     ) -> Outgoing:
         replies_before = self._replies
@@ -269,10 +272,9 @@ class Exchange:
             call = format_1.renewed(call, request, self._secrets)
         elif not self._live:  # Fewer, if the code now sends one after another.
             overlaps = min(overlaps, call.overlaps)
-        credentials = sorted(credentials_in(incoming.headers))
         if SESSION in call.credentials and "cookie" not in credentials:
             credentials = [*credentials, SESSION]
-        call = replace(call, credentials=credentials, overlaps=overlaps, sender=incoming.sender)
+        call = replace(call, credentials=credentials, overlaps=overlaps, sender=sender)
         call = replace(call, cancelled=call.cancelled and not is_awaited())
         self._note(replace(call, during_function=self.is_running_a_function))
         self._failures.pop(key, None)

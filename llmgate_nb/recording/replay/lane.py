@@ -5,32 +5,31 @@ A lane has its own ports and runs one case at a time, so every request has one c
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from functools import partial
 from http import HTTPStatus
-from itertools import count
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from ...cases.case import Case
-from ...common.errors import LlmgateError
-from ...common.jsontext import Row, as_text, encode, parse
+from ...common.jsontext import Row, encode, parse
 from ...common.secrets import Secrets
 from ..apps import Command
 from ..function_app import FunctionApp
 from ..processes import is_busy
-from ..runner import Played, committed_text, played_from
+from ..rows import seen_by_app
+from ..runner import Played
 from ..turns import ask_each_turn
 from ..user_turns import plan_of
 from ..worker.messages import (
     STOPPED,
     Attempt,
     Called,
-    Chance,
     Channel,
     ReplayRules,
     Reply,
@@ -41,17 +40,13 @@ from .bodies import Body
 from .calls import (
     FUNCTION,
     STARTUP,
-    USER,
     Call,
-    CaseCalls,
     Incoming,
     Outgoing,
     Request,
-    text_of_replies,
 )
-from .drawn_ids import ids_to_store, with_numbered_ids
+from .case_run import CaseRun
 from .exchange import Exchange, Forwarded, Shared, refusal
-from .matching import Ignoring
 from .old_objects import OldObjects
 from .pace import Pace, SharedClock
 from .ports import Ports
@@ -64,17 +59,20 @@ if TYPE_CHECKING:
 
 
 class Lane:
-    def __init__(self, play: "Play", server: Server, routes: Routes) -> None:
+    def __init__(self, play: "Play", server: Server, routes: Routes, order: Sequence[Case]) -> None:
+        """Given the `order` of its cases, it has a `function` begin each while it sums up the last."""
         self._play, self._server, self._clock = play, server, SharedClock()
         self._shared = Shared(play.ignoring, play.embeddings, play.live, OldObjects(), play.is_gate)
-        self._tries: dict[str, int] = {}
+        self._tries: Counter[str] = Counter()
         self._drawn: set[str] = set()  # Every id that the app has drawn so far.
         self._ports, recipe = Ports(play, server, routes), play.recipe
-        self._variables = self._ports.variables
-        self._begin(Case(id=STARTUP))
+        self._after = {
+            a.id: b for a, b in pairwise(order) if recipe.keys.function and not plan_of(b, recipe)
+        }
+        self._is_ahead = False  # The app has begun the case that `play` gets next.
         self._app: Command | FunctionApp
         if recipe.keys.command:
-            self._app = Command(recipe, self._variables)
+            self._app = Command(recipe, self._ports.variables)
         else:
             rules = ReplayRules(
                 ports=self._ports.numbers,
@@ -87,27 +85,40 @@ class Lane:
                 sorts_folders=play.sorts_folders,
                 hides_proxy=not users_proxies(play.users),
             )
-            self._app = FunctionApp(recipe, self._variables, rules, self._on_call)
+            self._app = FunctionApp(recipe, self._ports.variables, rules, self._on_call)
+        self._begin(self._run_of(Case(id=STARTUP)))
 
     def start(self) -> Played | None:
         app = self._app
-        if isinstance(app, Command) or app.is_running:
+        if isinstance(app, Command) or app.is_running or self._is_ahead:
             return None
         self._shared = self._shared._replace(old_objects=OldObjects())
         for _ in range(1 + self._play.recipe.keys.retries):
             app.stop()
-            played = self._once(Case(id=STARTUP), lambda: app.start() or Attempt())
+            self._begin(run := self._run_of(Case(id=STARTUP)))
+            played = self._played(run, self._settled(app.start() or Attempt()))
             if not played.is_worth_a_retry:
                 break
         return played
 
     def play(self, case: Case) -> Played:
-        if isinstance(self._app, Command):  # Each case is a new process.
+        app, recipe = self._app, self._play.recipe
+        if isinstance(app, Command):  # Each case is a new process.
             self._shared = self._shared._replace(old_objects=OldObjects())
-        recipe = self._play.recipe
-        played = self._once(
-            case, lambda: ask_each_turn(self._app.ask, case, recipe, self._users_turn)
-        )
+        if not self._is_ahead:
+            self._begin(self._run_of(case))
+        run, self._is_ahead = self._run, False
+        after = self._run_of(self._after[case.id]) if case.id in self._after else None
+        attempt = self._settled(ask_each_turn(app.ask, case, recipe, self._users_turn))
+        if (
+            after
+            and isinstance(app, FunctionApp)
+            and not (attempt.problem or run.exchange.is_astray())
+        ):
+            self._begin(after)
+            app.send(seen_by_app(after.case))
+            self._is_ahead = True
+        played = self._played(run, attempt)
         if played.is_worth_a_retry and plan_of(case, recipe):  # It may remember this try's turns.
             self._stop_the_app(gently=True)
         return played
@@ -124,104 +135,40 @@ class Lane:
         has_effects = bool(replay.allow.files or (self._play.live and replay.functions))
         self._app.stop(gently=gently and has_effects)
 
-    def _begin(self, case: Case) -> None:
-        play = self._play
-        live = play.live if play.live and case.id in (*play.live.cases, STARTUP) else None
-        stored = play.stored.get(case.id) or CaseCalls(case.id)
-        if live:
-            stored = replace(live.start_of(case.id), calls=live.reusable(case.id))
-        calls, began = stored.calls, stored.began or datetime.now(UTC)
-        order = calls if stored.began and not live else []
-        # A live run has its machine's zone, or the app's local time could be ahead.
-        self._zone = stored.zone
-        self._variables["TZ"] = play.recipe.replay.env.get("TZ") or stored.zone or "UTC"
-        self._secrets = play.secrets.except_in(committed_text(case))
-        self._pace = Pace(began, order, self._clock, self._is_busy, is_live=bool(live))
-        self._exchange = Exchange(
-            case,
-            calls,
-            self._shared,
-            self._secrets,
-            self._pace,
-            is_live=bool(live),
-            was_stopped=self._ports.was_stopped,
-        )
-        self._live, self._turns = live, count(1)
-        # Each live process draws its own ids as it is imported, and none of those is stored.
-        seed = f"{began.astimezone(UTC).isoformat()} {case.id}"
-        self._chance = Chance(seed, "" if case.id == STARTUP else stored.salt, stored.ids)
-        self._ports.begin(self._exchange)
+    def _run_of(self, case: Case) -> CaseRun:
+        pace_for = partial(Pace, clock=self._clock, is_busy=self._is_busy)
+        return CaseRun(case, self._play, self._shared, pace_for, self._ports.was_stopped)
 
-    def _once(self, case: Case, run: Callable[[], Attempt]) -> Played:
-        self._begin(case)
+    def _begin(self, run: CaseRun) -> None:
+        """From here on, the app's clock, its draws and its requests are this run's."""
+        self._run = run
+        self._ports.variables["TZ"] = self._play.recipe.replay.env.get("TZ") or run.zone or "UTC"
+        self._clock.start_at(run.pace.began)
+        self._ports.begin(run.exchange)
         if isinstance(self._app, FunctionApp):
-            self._app.chance = self._chance
-        exchange, attempt = self._exchange, run()
-        is_awaiting_more = not self._live and attempt.answer is not None and exchange.unused()
-        self._server.settle(self._pace.until_quiet() if is_awaiting_more else None)
-        attempt = self._as_in_production(attempt)
-        self._tries[case.id] = tries = self._tries.get(case.id, 0) + 1
-        may_stand = attempt.fatal or bool(attempt.effects)
-        is_worth_a_retry = exchange.is_worth_a_retry() and not may_stand
-        # If a model keeps failing and the app has a way round that, the failure is recorded too.
-        is_last_try = tries > self._play.recipe.keys.retries
-        with_failures = is_last_try and not attempt.problem and exchange.has_recovered()
-        if (failure := exchange.failure()) and not (may_stand or with_failures):
-            attempt = replace(attempt, answer=None, problem=failure, details=[])
-        if self._live:
-            self._live.remember(case.id, exchange.traffic())
-        traffic = exchange.traffic(with_failures=with_failures)
-        attempt, ids = self._with_steady_ids(case, attempt, traffic.calls)
-        traffic = traffic._replace(zone=self._zone, ids=ids)
-        played = played_from(
-            case, attempt, self._play.secrets, partial(text_of_replies, traffic.calls)
-        )
-        return played._replace(is_worth_a_retry=is_worth_a_retry, traffic=traffic)
+            self._app.chance = run.chance
 
-    def _as_in_production(self, attempt: Attempt) -> Attempt:
-        """With no address of ours in the answer, and with what only our server has seen."""
-        if self._ports.refused:
-            effects = list(dict.fromkeys([*attempt.effects, *self._ports.refused]))
+    def _settled(self, attempt: Attempt) -> Attempt:
+        """Once every request is answered: with what only our server has seen, and with no address of ours."""
+        run, ports = self._run, self._ports
+        is_awaiting_more = not run.live and attempt.answer is not None and run.exchange.unused()
+        self._server.settle(run.pace.until_quiet() if is_awaiting_more else None)
+        if ports.refused:
+            effects = list(dict.fromkeys([*attempt.effects, *ports.refused]))
             return replace(attempt, answer=None, problem=STOPPED, effects=effects)
         written = encode(attempt.answer)
-        if (real := self._ports.with_real_addresses(written)) != written:
+        if (real := ports.with_real_addresses(written)) != written:
             attempt = replace(attempt, answer=parse(real.decode()))
-        return replace(attempt, details=[*attempt.details, *self._ports.remarks])
+        return replace(attempt, details=[*attempt.details, *ports.remarks])
 
-    def _with_steady_ids(
-        self, case: Case, attempt: Attempt, calls: Sequence[Call]
-    ) -> tuple[Attempt, dict[str, str]]:
-        """With the ids that a replay is to draw again. See drawn_ids.py."""
-        play, output = self._play, as_text(attempt.answer)
+    def _played(self, run: CaseRun, attempt: Attempt) -> Played:
         self._drawn.update(each.digits for each in attempt.drawn)
-
-        def requests() -> str:
-            return b"\n".join(play.ignoring.key(call.request) for call in calls).decode()
-
-        def stored() -> str:
-            return committed_text(case) + requests() + text_of_replies(calls)
-
-        if (steady := with_numbered_ids(output, self._drawn, self._pace.began, stored)) != output:
-            attempt = replace(attempt, answer=parse(steady))
-        if play.is_gate or case.id == STARTUP or not attempt.drawn:
-            return attempt, {}
-        answer = Ignoring(play.recipe.replay.ignore_in_outputs).masked(attempt.answer)
-        return attempt, ids_to_store(attempt.drawn, requests() + as_text(answer))
+        self._tries[run.case.id] += 1
+        is_last_try = self._tries[run.case.id] > self._play.recipe.keys.retries
+        return run.played(attempt, self._drawn, is_last_try=is_last_try)
 
     def _users_turn(self, goal: str, history: list[Row]) -> str | None:
-        """It is answered like a request, by its number: so a replay has the stored turns as a script."""
-        user, live = self._play.recipe.keys.user, self._live
-        assert user
-        asked = encode({"goal": goal, "turn": (number := next(self._turns))})
-        if live:
-            self._exchange.forget_users_turn(number, history)
-        incoming = Incoming("", USER, user.model, "", {}, asked)
-        forward = partial(live.users_turn, goal, history) if live else None
-        outgoing = self._server.run(self._exchange.answer(incoming, lambda: True, forward))
-        reply = parse(outgoing.content.decode())
-        if "says" not in reply:
-            raise LlmgateError(reply["error"]["message"])
-        return None if reply["says"] is None else str(reply["says"])
+        return self._server.run(self._run.users_turn(goal, history))
 
     def _is_busy(self) -> bool:
         process = self._app.process
@@ -238,7 +185,7 @@ class Lane:
             outgoing = await exchange.answer(incoming, lambda: True, run)
             channel.send(Reply(called.number, parse(outgoing.content.decode())))
 
-        self._server.begin(answer(self._exchange))
+        self._server.begin(answer(self._run.exchange))
 
 
 async def _run_function(

@@ -68,7 +68,6 @@ class Pace:
         self._arrivals = count()
         self._giving: asyncio.Task[None] | None = None
         self._has_given = self._is_never_idle = False
-        clock.start_at(began)
 
     async def turn(self, call: Call) -> None:
         """Wait until the app is to get this reply."""

@@ -80,7 +80,10 @@ class Play:
             # Or CrewAI would keep its state in the user's own folder, under the checkout's name.
             self.variables.setdefault("CREWAI_STORAGE_DIR", scratch)
             self.allowed["files"].append(str(Path(scratch).resolve()))
-            each = [Lane(self, server, routes) for _ in range(max(min(lanes, len(cases)), 1))]
+            order = cases if self.is_gate and lanes == 1 else ()
+            each = [
+                Lane(self, server, routes, order) for _ in range(max(min(lanes, len(cases)), 1))
+            ]
             runner = Runner(each, self.recipe.keys.retries, go_on, is_live=bool(self.live))
             return {STARTUP: Played(Case(id=STARTUP), Attempt())} | runner.run(cases)
 

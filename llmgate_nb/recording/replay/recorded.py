@@ -54,7 +54,9 @@ def earlier_answers(
     found = [earlier for each in compress(stored, is_same) for earlier in each.earlier]
     if len(rows) == len(stored):  # Each side of a conflict has its own replies.
         rows = list(compress(rows, is_same))
-    masking = secrets.except_in(committed_text(played.case) + text_of_replies(played.traffic.calls))
+    masking = secrets.except_in(
+        lambda: committed_text(played.case) + text_of_replies(played.traffic.calls)
+    )
     for row in rows if any(is_same) else ():
         if row.get("output") is not None:
             found.append(EarlierAnswer(masking.data(apps_columns(row, today, answer))))

@@ -1,6 +1,7 @@
 """What a gate does: run today's code against the stored replies, and compare with the recording."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -183,7 +184,7 @@ def _unrecorded(
     before, after = ({str(row.get("id")): row for row in side} for side in (recorded, rows))
     for case in cases:  # A recording may hold a secret that was not known as one when it was made.
         if case.id in before and before[case.id] != after[case.id]:
-            before[case.id] = secrets.except_in(committed_text(case)).data(before[case.id])
+            before[case.id] = secrets.except_in(partial(committed_text, case)).data(before[case.id])
     changes = {
         name: found
         for name in after | before
