@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -25,6 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Most objects belong to modules and last to the end, so searching them for cycles is waste.
         gc.set_threshold(10_000)
         atexit.register(gc.freeze)
+        # nbformat's usual validator takes longer to compile than this one takes for our small notebook.
+        os.environ.setdefault("NBFORMAT_VALIDATOR", "jsonschema")
     try:
         with needs("lab") if module in _NEED_LAB else nullcontext():
             command = import_module(f".{module}", __package__)

@@ -118,6 +118,7 @@ class Exchange:
         self._stored: defaultdict[bytes, list[Call]] = defaultdict(list)
         for call in stored:
             self._stored[shared.ignoring.key(call.request)].append(call)
+        self._contents = {id(call): content_of(call.reply) for call in stored}
         self._given: list[Call] = []
         self._missed: list[Missed] = []
         self._outdated: set[str] = set()
@@ -259,7 +260,8 @@ class Exchange:
     ) -> Outgoing:
         replies_before = self._replies
         await self._pace.turn(call)
-        outgoing = Outgoing(call.status, list(call.headers.items()), content_of(call.reply))
+        content = self._contents.pop(id(call), None) or content_of(call.reply)
+        outgoing = Outgoing(call.status, list(call.headers.items()), content)
         if live := self._shared.live:
             if real := live.as_it_came(call):
                 outgoing = real

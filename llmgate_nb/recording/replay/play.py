@@ -72,8 +72,10 @@ class Play:
         self, cases: Sequence[Case], lanes: int, go_on: Callable[[Played], bool]
     ) -> dict[str, Played]:
         """See Runner.run. There is always a start-up."""
+        # Each client takes time over the usual authorities, and most gates reach nobody else than us.
+        trusted = self.users if self.allowed["connections"] else {"SSL_CERT_FILE": ""}
         with (
-            closing(Routes(self.recipe.replay, self._bases, self.users)) as routes,
+            closing(Routes(self.recipe.replay, self._bases, trusted)) as routes,
             serving() as server,
             TemporaryDirectory(prefix="llmgate-", ignore_cleanup_errors=True) as scratch,
         ):

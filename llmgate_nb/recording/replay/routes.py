@@ -38,10 +38,11 @@ def _addresses(entry: str) -> set[str]:
 
 class Routes:
     """For one run of the app. `bases` has the addresses by which it may reach one of its `services`
-    although it has their variables, each with that service."""
+    although it has their variables, each with that service. `trusted` has the variables that name
+    the authorities which it trusts beside ours."""
 
     def __init__(
-        self, keys: ReplayKeys, bases: Mapping[str, str], users: Mapping[str, str]
+        self, keys: ReplayKeys, bases: Mapping[str, str], trusted: Mapping[str, str]
     ) -> None:
         self._services, self._bases = keys.services, dict(bases)
         self._hosts = {address for entry in keys.hosts for address in _addresses(entry)}
@@ -56,7 +57,7 @@ class Routes:
         if self.addresses:
             names = sorted({address.rpartition(":")[0] for address in self.addresses})
             certificate, self.context = throwaway_authority(names)
-            self._bundle = Bundle(users, certificate)
+            self._bundle = Bundle(trusted, certificate)
 
     def close(self) -> None:
         if self._bundle:

@@ -111,6 +111,9 @@ class Server:
     def _http_server(self, service: str, answer: Answer) -> HTTPServer:
         port = _Port(service, partial(self._accept, answer))
         server = HTTPServer(port, decompress_request=True, max_header_size=_MOST_HEADER_BYTES)
+        server.conn_params.header_timeout = (
+            None  # An app may keep a connection for as long as it likes.
+        )
         self._listening.append(server)
         return server
 

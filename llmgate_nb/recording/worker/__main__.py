@@ -44,7 +44,7 @@ from .running import running_a_case
 from .sqlite import watch_sqlite
 from .tasks import begin_a_case, follow_tasks, mark_requests
 
-_RARELY = 500_000  # New objects between two searches.
+_RARELY, _SELDOM = 500_000, 10_000  # New objects between two searches for cycles.
 _MOST_THREADS = 1024  # The parent decides how many cases run at once.
 
 
@@ -125,11 +125,10 @@ def main() -> None:
     if start.replay and start.replay.functions:  # Their answers come in the middle of a case.
         messages = _read_ahead(messages)
     # What an import makes lasts to the end, so searching it for cycles is a tenth of its time wasted.
-    usual = gc.get_threshold()
     gc.set_threshold(_RARELY)
     worker = _Worker(start, channel)
     gc.freeze()
-    gc.set_threshold(*usual)
+    gc.set_threshold(_SELDOM)
     with ThreadPoolExecutor(_MOST_THREADS) as threads:
         for ask in messages:
             if not isinstance(ask, Ask):

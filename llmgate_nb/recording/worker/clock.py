@@ -27,11 +27,13 @@ _ticks: ContextVar[tuple[_Step, dict[object, int]]] = ContextVar("ticks", defaul
 
 
 def use_shared_clock(path: str) -> None:
-    # time_machine imports pytest if it can, which is slow, and which some apps take as a sign.
-    sys.modules["pytest"] = None  # type: ignore[assignment]
+    # time_machine imports these if it can, which is slow. Some apps take pytest as a sign, too.
+    unused = {"pytest", "dateutil"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
     import time_machine
 
-    del sys.modules["pytest"]
+    for name in unused:
+        del sys.modules[name]
     traveller = time_machine.travel(0, tick=False).start()
     clock = _Clock(path, time_machine.escape_hatch.time.time_ns)
     traveller.time_ns = clock.now  # type: ignore[method-assign]
