@@ -58,6 +58,11 @@ _TOTAL = re.compile(
 )
 
 
+def fold(name: str) -> str:
+    """A column's name as it is compared: `User Turns` is `user_turns`."""
+    return name.strip().casefold().replace(" ", "_")
+
+
 class Case(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     """One output of the app, with what it was asked and given.
 
@@ -103,14 +108,14 @@ class Case(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
         """The cell of a column, named in any letter case; None if the case has none."""
         if column in ROLES:
             return getattr(self, column)
-        folded = column.casefold()
+        folded = fold(column)
         if folded in ROLES:
             return getattr(self, folded)
         if column in self.extra:
             return self.extra[column]
         if self.traffic and folded in self.traffic.shown():
             return self.traffic[folded]
-        return next((cell for name, cell in self.extra.items() if name.casefold() == folded), None)
+        return next((cell for name, cell in self.extra.items() if fold(name) == folded), None)
 
 
 class RowNumber(str):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..common.errors import FieldError, LlmgateError, nearest, some
 from ..common.jsontext import as_text, parse_cell, show
-from .case import ROLES, Case, RowNumber
+from .case import ROLES, Case, RowNumber, fold
 from .conversation import failure
 from .traffic import COPIED_TRAFFIC, copied_traffic
 
@@ -17,10 +17,6 @@ _LABELS = dict.fromkeys(("pass", "true", "yes", "good", "1", "1.0"), "pass") | d
     ("fail", "false", "no", "bad", "0", "0.0"), "fail"
 )
 _MAX_LAYOUTS = 1000
-
-
-def fold(name: str) -> str:
-    return name.strip().casefold().replace(" ", "_")
 
 
 def require_roles(names: Iterable[str]) -> None:

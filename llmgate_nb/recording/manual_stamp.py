@@ -7,8 +7,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from ..cases.case import QUESTION_ROLES, Case, RowNumber, sample_of, with_ids
-from ..cases.columns import fold
+from ..cases.case import QUESTION_ROLES, Case, RowNumber, fold, sample_of, with_ids
 from ..cases.read import read_cases
 from ..common import modules
 from ..common.errors import LlmgateError, count, some

@@ -2,8 +2,7 @@
 
 from msgspec.structs import replace
 
-from ..cases.case import ROLES, SAMPLE_OF, Case, to_row
-from ..cases.columns import fold
+from ..cases.case import ROLES, SAMPLE_OF, Case, fold, to_row
 from ..cases.conversation import (
     CACHE_COLUMNS,
     CALLS_ARE_GIVEN,

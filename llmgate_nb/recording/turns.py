@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from ..cases.case import HISTORY, Case
-from ..cases.columns import fold
+from ..cases.case import HISTORY, Case, fold
 from ..cases.conversation import answer_as_chat, chat_message
 from ..common.errors import LlmgateError
 from ..common.jsontext import Row, as_text

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..cases.case import QUESTION_ROLES, SAMPLE_OF, Case, sample_of, to_row, with_ids
-from ..cases.columns import Columns, fold
+from ..cases.case import QUESTION_ROLES, SAMPLE_OF, Case, fold, sample_of, to_row, with_ids
+from ..cases.columns import Columns
 from ..cases.read import to_cases
 from ..cases.rows import json_lines
 from ..cases.variants import VARIANT, as_recorded

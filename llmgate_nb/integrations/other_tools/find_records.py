@@ -9,7 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...cases.columns import Columns, distinct, fold
+from ...cases.case import fold
+from ...cases.columns import Columns, distinct
 from ...cases.read import find_files
 from ...cases.rows import FileReader, RowError, naming_rows
 from ...common.errors import LlmgateError, some

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 class CaseRun:
-    """Making one changes nothing, so that can be done while the app is at another case."""
+    """In a gate, making one changes nothing. So that can be done while the app is at another case."""
 
     def __init__(
         self,
@@ -44,10 +44,9 @@ class CaseRun:
         pace_for: Callable[..., Pace],
         was_stopped: Callable[[], bool],
     ) -> None:
-        self.case, self._play = case, play
-        self.live = live = (
-            play.live if play.live and case.id in (*play.live.cases, STARTUP) else None
-        )
+        is_live = play.live and case.id in (*play.live.cases, STARTUP)
+        live = play.live if is_live else None
+        self.case, self._play, self.live = case, play, live
         stored = play.stored.get(case.id) or CaseCalls(case.id)
         if live:
             stored = replace(live.start_of(case.id), calls=live.reusable(case.id))

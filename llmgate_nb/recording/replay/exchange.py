@@ -1,13 +1,11 @@
 """The requests of one case, and the replies that they get."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from http import HTTPStatus
-from itertools import chain, filterfalse
+from itertools import filterfalse
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
@@ -32,6 +30,7 @@ from .calls import (
     is_model_call,
     is_read_only,
 )
+from .in_flight import InFlight, Sent
 from .matching import Ignoring, as_it_is, request_of
 from .old_objects import OldObjects, possible_ids
 from .pace import STEP, Pace
@@ -41,7 +40,6 @@ if TYPE_CHECKING:
     from .live import Live
 
 
-_SOON = 0.5  # Seconds.
 _MIXED_UP = (
     "{} has an id that the app drew anew, and an earlier run did the first steps with another id. "
     "It was stopped there. The next `record` runs this case from its start"
@@ -66,30 +64,6 @@ class Shared(NamedTuple):
     live: "Live | None"  # None in a replay of every case.
     old_objects: OldObjects
     is_gate: bool
-
-
-@dataclass(eq=False)
-class _InFlight:
-    """A request that was forwarded, and whose reply the app has not got yet."""
-
-    is_awaited: Callable[[], bool]
-    sender: int
-    reply: asyncio.Future[Forwarded] = field(default_factory=asyncio.Future)
-    raced: bool = False  # The app was waiting for an equal request at the same time.
-    retried: bool = False  # The app gave up on it, and sent it again.
-    cancelled: bool = False  # The app gave up on it because of another reply.
-    _watched_until: float = 0
-
-    def watch(self) -> None:
-        """The app is about to get another reply. If it hangs up soon, that was why, and no time-out."""
-        if self.is_awaited():
-            loop = asyncio.get_running_loop()
-            self._watched_until = loop.time() + 2 * _SOON
-            loop.call_later(_SOON, self.look)
-
-    def look(self) -> None:
-        is_soon = asyncio.get_running_loop().time() < self._watched_until
-        self.cancelled |= is_soon and not self.is_awaited()
 
 
 class _Failure(NamedTuple):
@@ -122,7 +96,7 @@ class Exchange:
         self._given: list[Call] = []
         self._missed: list[Missed] = []
         self._outdated: set[str] = set()
-        self._in_flight: defaultdict[bytes, list[_InFlight]] = defaultdict(list)
+        self._in_flight = InFlight()
         self._failures: dict[bytes, _Failure] = {}  # Those that no later attempt made good.
         self._failed: set[int] = set()  # The ids of all failed calls among those given.
         self._running_functions = 0
@@ -291,9 +265,9 @@ class Exchange:
         is_awaited: Callable[[], bool],
         forward: Forward | None,
     ) -> Outgoing:
-        sent, failed_before = _InFlight(is_awaited, incoming.sender), set(self._failures)
+        sent, failed_before = Sent(is_awaited, incoming.sender), set(self._failures)
         during_function, replies_before = not forward and self.is_running_a_function, self._replies
-        if twin := self._begin(key, sent, request):
+        if twin := self._in_flight.add(key, sent, request):
             forwarded = await twin.reply
         elif forward and request.is_function:
             self._running_functions += 1
@@ -321,14 +295,12 @@ class Exchange:
                 live.keep(call, outgoing)
                 if is_embedding(request) and call.status == 200:
                     self._shared.embeddings.setdefault(key, call)
-        if (
-            request.is_function and outgoing.status != HTTPStatus.GATEWAY_TIMEOUT
-        ):  # Its result is safe by now.
+        # Its result is safe by now.
+        if request.is_function and outgoing.status != HTTPStatus.GATEWAY_TIMEOUT:
             live.note_function(self._case.id, request.path, has_ended=True)
         if call:
             await self._pace.turn(call)
-        self._in_flight[key].remove(sent)
-        sent.look()
+        self._in_flight.remove(key, sent)
         if sent.retried:  # What counts is how the later attempt goes.
             return outgoing
         if problem:
@@ -347,8 +319,7 @@ class Exchange:
         """The app is about to get this reply, so its clock moves, unless it has hung up."""
         at = self._pace.time if call.cancelled else self._pace.move_to(call.at)
         self._given.append(replace(call, at=at))
-        for other in chain.from_iterable(self._in_flight.values()):
-            other.watch()
+        self._in_flight.note_another_reply()
         self._replies += not call.during_function
 
     def _note_failure(self, key: bytes, problem: str, call: Call | None, request: Request) -> None:
@@ -361,23 +332,6 @@ class Exchange:
         was_not_done = call is not None and call.status in (408, 425, 429, 503)
         is_final = not (is_read_only(request) or was_not_done)
         self._failures[key] = _Failure(problem, calls, is_final)
-
-    def _begin(self, key: bytes, sent: _InFlight, request: Request) -> _InFlight | None:
-        """Returns an equal request whose reply this one is to share.
-
-        If no sender tells two apart, a replay may give either reply to either. So a look-up is
-        made only once. A model is asked each time, since its replies are meant to differ.
-        """
-        others = self._in_flight[key]
-        if given_up := [other for other in others if not (other.is_awaited() or other.retried)]:
-            given_up[0].retried = True
-        twins = [other for other in others if other.is_awaited() and other.sender == sent.sender]
-        others.append(sent)
-        if twins and request.method in ("GET", "HEAD"):
-            return twins[0]
-        for twin in twins:
-            twin.raced = sent.raced = True
-        return None
 
 
 def _required(call: Call) -> set[str]:

@@ -122,7 +122,8 @@ class Forwarder:
             if _lacks_key(incoming):
                 raise _missing_key(service)
             raise LlmgateError(secrets.error(f"the key was refused: {host} {said}"))
-        usage = usage_of(text)
+        if (usage := usage_of(text)) and not usage.model:
+            usage = replace(usage, model=model_asked(request.path, request.json))
         call = Call(
             case="",
             request=request,
@@ -130,8 +131,7 @@ class Forwarder:
             headers=headers,
             reply=body_of(content, headers.get("content-type", "")),
             ms=ms,
-            usage=usage
-            and replace(usage, model=usage.model or model_asked(request.path, request.json)),
+            usage=usage,
             origin=self._origin(service),
         )
         asks_for_retry = response.headers.get("x-should-retry") == "true" and not response.ok

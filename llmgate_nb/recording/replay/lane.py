@@ -110,11 +110,8 @@ class Lane:
         run, self._is_ahead = self._run, False
         after = self._run_of(self._after[case.id]) if case.id in self._after else None
         attempt = self._settled(ask_each_turn(app.ask, case, recipe, self._users_turn))
-        if (
-            after
-            and isinstance(app, FunctionApp)
-            and not (attempt.problem or run.exchange.is_astray())
-        ):
+        is_as_stored = not (attempt.problem or run.exchange.is_astray())
+        if after and is_as_stored and isinstance(app, FunctionApp):
             self._begin(after)
             app.send(seen_by_app(after.case))
             self._is_ahead = True

@@ -57,10 +57,8 @@ class Play:
         if not is_gate or recipe.tokenizers.is_dir():
             self.variables.setdefault("TIKTOKEN_CACHE_DIR", str(recipe.tokenizers.resolve()))
         # No `.env` file may change these. A live run may take its keys from one.
-        keys, settings = (
-            {*environment.placeholders},
-            {*recipe.replay.services, *environment.settings},
-        )
+        keys = set(environment.placeholders)
+        settings = {*recipe.replay.services, *environment.settings}
         self.kept = settings - keys if live else settings | keys
         self._bases = _other_addresses(recipe, environment, stored, is_live=bool(live))
         self.secrets = live.secrets if live else environment.secrets()

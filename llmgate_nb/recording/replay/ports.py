@@ -32,9 +32,8 @@ class Ports:
     def __init__(self, play: "Play", server: Server, routes: Routes) -> None:
         self._routes, self._allowed = routes, play.allowed["connections"]
         self.senders, services = Senders(), play.recipe.replay.services
-        self.stops_path = new_file(
-            1
-        )  # A `function`'s process notes there that it has stopped an effect.
+        # A `function`'s process notes there that it has stopped an effect.
+        self.stops_path = new_file(1)
         self._stops = shared_numbers(self.stops_path)
         ports = {service: server.listen(service, self._answer) for service in services}
         proxy = Proxy(routes, self._may_pass, self._remark, play.users)

@@ -96,9 +96,8 @@ def record_calls(
             *warnings.other_servers(calls),
             *of_the_machine(recipe, environment, [each.attempt for each in second.values()], made),
         ]
-    if any(
-        recipe.tokenizers.glob("[0-9a-f]" * 40)
-    ):  # With other line ends, their hashes are wrong.
+    # With other line ends, their hashes would be wrong.
+    if any(recipe.tokenizers.glob("[0-9a-f]" * 40)):
         write_atomically(recipe.tokenizers / ".gitattributes", "* -text\n")
     after = _contents(recipe)
     return Summary(

@@ -13,8 +13,7 @@ from typing import Any
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from ...cases.case import Case
-from ...cases.columns import fold
+from ...cases.case import Case, fold
 from ...cases.conversation import (
     Result,
     Tracer,

@@ -79,9 +79,8 @@ def restored_error(value: dict[str, Any]) -> Exception:
             setattr(error, name, member)
         return error
 
-    with suppress(
-        Exception
-    ):  # Its way of making its text may need a member that could not be stored.
+    # Its way of making its text may need a member that could not be stored.
+    with suppress(Exception):
         if str(error := made_of(kind)) == value["text"]:
             return error
     members = {"__str__": lambda _: value["text"], "__module__": kind.__module__}

@@ -48,8 +48,9 @@ def test_the_app_is_asked_each_turn_and_the_output_is_the_conversation(bot, is_c
     assert bot.endpoint.requests[2]["messages"] == whole[:5]
 
 
-def test_the_app_may_remember_by_the_id_and_sees_no_later_turn(bot):
-    write("bot.inputs.csv", 'id,user_turns\na,"[""Hello"", ""Yes""]"\nb,"[""Hi"", ""No""]"\n')
+@pytest.mark.parametrize("heading", ["user_turns", "User Turns"])
+def test_the_app_may_remember_by_the_id_and_sees_no_later_turn(bot, heading):
+    write("bot.inputs.csv", f'id,{heading}\na,"[""Hello"", ""Yes""]"\nb,"[""Hi"", ""No""]"\n')
     body = "SEEN.setdefault(case.id, []).append(case.input); return chat(str([SEEN[case.id], *case.extra]))"
     app(body, "SEEN = {}")
     recipe(inputs="bot.inputs.csv")
