@@ -86,7 +86,7 @@ docs: $(READY)
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs .llmgate/site
 	@echo "Open .llmgate/site/index.html"
 
-# DATA is the folder of public data that docs/benchmarks.md describes.
+# DATA is the folder of public data that docs/reference/benchmarks.md describes.
 bench: $(READY)
 	$(if $(DATA),,$(error Name the data folder: make bench DATA=FOLDER))
 	$(MAKE) bench-speed

@@ -104,4 +104,5 @@ def test_the_generated_docs_are_current():
     )
     python(ROOT / "scripts/docs/reference.py", ".")
     made = {page.name: page.read_bytes() for page in Path().glob("*.md")}
-    assert made == {page.name: page.read_bytes() for page in ROOT.glob("docs/reference/*.md")}
+    assert len(made) == 4
+    assert made == {name: (ROOT / "docs/reference" / name).read_bytes() for name in made}

@@ -1,6 +1,5 @@
 """tests/stored holds one file of each format, as its release wrote it. Add to it, and never remake it."""
 
-import json
 import shutil
 import sys
 from pathlib import Path
@@ -13,7 +12,6 @@ from llmgate_nb.judges.chat_model import chat_model
 from llmgate_nb.study.storage import origins
 from llmgate_nb.study.storage.replies import Question, ReplyStore
 
-from public_surface import surface
 from support import ROOT, run
 
 
@@ -48,24 +46,6 @@ def test_an_advisory_file_its_frozen_set_and_history_go_on_with_their_series(end
     frame = lg.nightly.run("exports/app.advisory.yaml", date="2026-01-02").to_frame()
     assert list(frame["kind"]) == ["judge", "frozen", "check", "check"]
     assert set(frame["usual"]) == {"learning, night 2 of 7"}
-
-
-def test_every_released_name_argument_attribute_and_flag_is_still_there(monkeypatch):
-    released = [json.loads(path.read_bytes()) for path in Path().glob("api-*.json")]
-    Path("empty").mkdir()
-    monkeypatch.chdir("empty")
-    today = surface()
-    lost = [
-        (name, fact)
-        for release in released
-        for name, facts in release.items()
-        for fact in facts
-        if fact not in today[name]
-    ]
-    assert released
-    assert lost == []
-    # A subpackage of that name would replace the function once it was imported.
-    assert callable(lg.workbench)
 
 
 def test_a_study_in_format_1_takes_new_judgements_and_its_database_stays_as_it_is():

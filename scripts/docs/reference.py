@@ -113,7 +113,7 @@ def checks_page() -> Iterator[str]:
     yield "# Checks"
     yield (
         "A check asks one yes-or-no question about an output. In a gate file it has a `type`. In Python it is "
-        "a class in `lg.checks` with the same keys. [Writing a gate](../gates.md) has the finer rules."
+        "a class in `lg.checks` with the same keys. [Writing a gate](../ci/gates.md) has the finer rules."
     )
     rows = (f"| [`{name}`](#{name}) | {summary(kind)} |" for name, kind in kinds.items())
     yield "\n".join(["| Type | Passes when |", "|---|---|", *rows])
@@ -192,7 +192,7 @@ def files_page() -> Iterator[str]:
     yield "`NAME.gate.yaml` has these keys, and a list of [`checks`](checks.md)."
     yield from table("Key", described(json_schema()["properties"]))
     yield "## Keys of a recipe"
-    yield "`NAME.record.yaml` says [how to run your app](../recording.md)."
+    yield "`NAME.record.yaml` says [how to run your app](../ci/recording.md)."
     yield from table("Key", described(recipe["RecipeKeys"]["properties"]))
     yield "Under `replay`:"
     yield from table("Key", described(recipe["ReplayKeys"]["properties"]))

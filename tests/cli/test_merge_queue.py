@@ -296,7 +296,7 @@ def test_the_workflows_shell_steps_work_on_a_fresh_runner(project, tmp_path_fact
     assert "<ins>" in runner.with_name("llmgate-review.html").read_text("utf-8")
 
     [example] = re.findall(
-        r"(?s)## GitLab.*?```yaml(.*?)```", (ROOT / "docs/ci.md").read_text("utf-8")
+        r"(?s)## GitLab.*?```yaml(.*?)```", (ROOT / "docs/ci/setting-up.md").read_text("utf-8")
     )
     script = "\n".join(yaml.safe_load(example)["gate"]["script"])
     assert shell(script, runner, PYTHONPATH="", CI_MERGE_REQUEST_DIFF_BASE_SHA=reviewed) == 1
