@@ -11,6 +11,7 @@ from msgspec import UNSET
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, encode_sorted, parse, parse_cell, same
 from ..common.language import composed
+from .json_differences import places
 from .pairing import most_pairs
 from .paths import Steps, compile_path
 
@@ -52,6 +53,9 @@ class Expected:
             expected = _spelt_scalar(expected)
         return _compare(expected, _without(found, self._rules.ignore), (), self._rules)
 
+    def mismatches(self, found: Any) -> list[Compared]:
+        return [place for place in self.compare(found) if place.kind != "right"]
+
 
 def differences(compared: list[Compared]) -> list[Compared]:
     return [place for place in compared if place.kind != "right"]
@@ -86,24 +90,17 @@ def _without(value: Any, paths: Sequence[str]) -> Any:
 
 def _compare(expected: Any, found: Any, steps: Steps, rules: Rules) -> list[Compared]:
     """An empty object or list that is expected is one field, as null is."""
-    parts: list[tuple[str | int, Any, Any]]
-    if expected and isinstance(expected, dict) and isinstance(found, dict):
-        parts = [(key, expected.get(key, UNSET), found.get(key, UNSET)) for key in expected | found]
-    elif expected and isinstance(expected, list) and isinstance(found, list):
-        if rules.unordered:
-            return _compare_unordered(expected, found, steps, rules)
-        size = max(len(expected), len(found))
-        parts = [(n, _item(expected, n), _item(found, n)) for n in range(size)]
-    else:
-        return [Compared(steps, _kind(expected, found, rules), expected, found)]
+
+    def is_whole(part: Any) -> bool:
+        return not part or (rules.unordered and isinstance(part, list))
+
     compared = []
-    for step, wanted, given in parts:
-        compared += _compare(wanted, given, (*steps, step), rules)
+    for at, wanted, given in places(expected, found, steps, is_whole):
+        if wanted and isinstance(wanted, list) and isinstance(given, list):
+            compared += _compare_unordered(wanted, given, at, rules)
+        else:
+            compared.append(Compared(at, _kind(wanted, given, rules), wanted, given))
     return compared
-
-
-def _item(items: list[Any], index: int) -> Any:
-    return items[index] if index < len(items) else UNSET
 
 
 def _kind(expected: Any, found: Any, rules: Rules) -> Kind:
@@ -144,7 +141,7 @@ def _compare_unordered(
         return _compare(expected[wanted], found[given], (*steps, given), rules)
 
     def fits(wanted: int, given: int) -> bool:
-        return not differences(compared(wanted, given))
+        return all(place.kind == "right" for place in compared(wanted, given))
 
     pairs = most_pairs(len(expected), len(found), fits, _equal_pairs(expected, found, rules))
     spare = sorted(set(range(len(found))).difference(pairs.values()))
@@ -159,13 +156,13 @@ def _compare_unordered(
         if score < 0 and wanted not in pairs and given in spare:
             pairs[wanted] = given
             spare.remove(given)
-    places = []
+    results = []
     for wanted, item in enumerate(expected):
         if wanted in pairs:
-            places += compared(wanted, pairs[wanted])
+            results += compared(wanted, pairs[wanted])
         else:
-            places.append(Compared((*steps, wanted), "missing", item, UNSET))
-    return places + [Compared((*steps, given), "extra", UNSET, found[given]) for given in spare]
+            results.append(Compared((*steps, wanted), "missing", item, UNSET))
+    return results + [Compared((*steps, given), "extra", UNSET, found[given]) for given in spare]
 
 
 def _equal_pairs(expected: list[Any], found: list[Any], rules: Rules) -> dict[int, int]:

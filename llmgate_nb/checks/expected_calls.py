@@ -20,8 +20,8 @@ from ..common.errors import FieldError, LlmgateError
 from ..common.jsontext import NotJson, as_data, show
 from ..common.spec import Word
 from .agents import Fault, refuse_bad_pattern
-from .argument_differences import Difference, differences
 from .base import Ask, ValueCheck, doc
+from .json_differences import Place, differences
 from .pairing import most_pairs
 from .patterns import searcher
 from .tool_sequence import refuse_call_with_no_result, refuse_loose_failure
@@ -184,7 +184,7 @@ class _Comparison:
         self._wanted = [call.arguments() for call in expected]
         # For each expected call, the positions of the calls that fit it.
         self._fitting = [
-            [m for m in self._namesakes(e) if not any(self._differences(m, e))]
+            [m for m in self._namesakes(e) if not any(self._wrong_arguments(m, e))]
             for e in range(len(expected))
         ]
 
@@ -192,12 +192,16 @@ class _Comparison:
         name = self._expected[e].name
         return [m for m, made in enumerate(self._made) if made.call.is_named(name)]
 
-    def _differences(self, m: int, e: int) -> Iterator[Difference]:
+    def _wrong_arguments(self, m: int, e: int) -> Iterator[Place]:
         return self._against(self._found[m], e)
 
-    def _against(self, arguments: Any, e: int) -> Iterator[Difference]:
+    def _against(self, arguments: Any, e: int) -> Iterator[Place]:
+        """With `partial`, an object at any depth may have more keys. A list may not have more items."""
         if self._check.arguments != "ignore":
-            yield from differences(arguments, self._wanted[e], self._check.arguments == "partial")
+            for place in differences(self._wanted[e], arguments):
+                is_extra_key = place.expected is UNSET and place.key is not None
+                if not (is_extra_key and self._check.arguments == "partial"):
+                    yield place
 
     def _is_a_try(self, failed: MadeCall) -> bool:
         """Whether it would have been an expected call that was still to be done.
@@ -229,7 +233,7 @@ class _Comparison:
         extra = sorted(set(range(len(self._made))).difference(pairs.values()))
         # A call to the right tool is reported as a wrong version of the nearest expected one.
         near = sorted(
-            (len(list(self._differences(m, e))), e, m)
+            (len(list(self._wrong_arguments(m, e))), e, m)
             for e in missing
             for m in self._namesakes(e)
             if m in extra
@@ -260,8 +264,10 @@ class _Comparison:
             last = later[0]
 
     def _differing(self, m: int, e: int) -> Fault:
-        made, found = self._made[m], list(self._differences(m, e))
-        words = f"calls {made.call.name} " + ", and ".join(d.words() for d in found[:_MOST_NAMED])
+        made, found = self._made[m], list(self._wrong_arguments(m, e))
+        words = f"calls {made.call.name} " + ", and ".join(
+            map(_wrong_argument, found[:_MOST_NAMED])
+        )
         if found[_MOST_NAMED:]:
             words += f", and {len(found) - _MOST_NAMED} more"
         if self._expected[e].written is None:
@@ -283,6 +289,15 @@ class _Comparison:
     def _spelt(self, e: int) -> str:
         name, wanted = self._expected[e].name, self._wanted[e]
         return f"{name} {show(wanted)}" if wanted and self._check.arguments != "ignore" else name
+
+
+def _wrong_argument(place: Place) -> str:
+    name = f"`{place.name}`" if place.name else "the arguments"
+    if place.found is UNSET:
+        return f"without {name}, which must be {show(place.expected, 60)}"
+    if place.expected is UNSET:
+        return f"with {name} = {show(place.found, 60)}, which is not expected"
+    return f"with {name} = {show(place.found, 60)}, not {show(place.expected, 60)}"
 
 
 def _stray_failure(made: MadeCall) -> Fault:

@@ -12,7 +12,7 @@ from ..common.errors import FieldError, LlmgateError, some
 from ..common.jsontext import NotJson, as_data, show
 from ..common.spec import Word
 from .base import Ask, ValueCheck, doc
-from .comparison import Compared, Expected, Rules, differences, spelt_data
+from .comparison import Compared, Expected, Rules, spelt_data
 from .paths import Steps, compile_path, path_of
 from .view import Unreadable, View
 
@@ -64,12 +64,12 @@ class Matches(ValueCheck, frozen=True, kw_only=True, tag="matches"):
 
     def _ask(self, value: Any) -> Ask:
         expected = self._expected(value)
-        return lambda view: not differences(expected.compare(readable_json(view)))
+        return lambda view: not expected.mismatches(readable_json(view))
 
     def _reason(self, view: View, value: Any) -> str:
         if self.negate:
             return f"{view.name} matches the forbidden value: {view.quoted()}"
-        found = differences(self._expected(value).compare(readable_json(view)))
+        found = self._expected(value).mismatches(readable_json(view))
         named = [(path_of(view.steps + place.steps), place) for place in found]
         parts = [f"{name} {_fault(place)}" for name, place in named[:_MOST_QUOTED]]
         if others := [name for name, _ in named[_MOST_QUOTED:]]:
@@ -79,7 +79,7 @@ class Matches(ValueCheck, frozen=True, kw_only=True, tag="matches"):
     def _steps(self, view: View, value: Any) -> Steps:
         if self.negate:
             return view.steps
-        first = differences(self._expected(value).compare(readable_json(view)))[0]
+        first = self._expected(value).mismatches(readable_json(view))[0]
         return view.steps + (first.steps[:-1] if first.found is UNSET else first.steps)
 
     def _expected(self, value: Any) -> Expected:

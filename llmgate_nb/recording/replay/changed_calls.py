@@ -19,8 +19,8 @@ from .calls import (
     is_embedding,
     is_model_call,
 )
-from .differences import from_nearest, shown
 from .matching import Ignoring
+from .show_differences import from_nearest, shown
 
 Calls = Mapping[str, CaseCalls]
 _EDITED = 55  # Two prompts that are this alike, out of 100, are one that was edited.

@@ -7,10 +7,10 @@ import base64
 
 from msgspec.structs import replace
 
+from ...checks.json_differences import Place, differences
 from ...common.secrets import PLACEHOLDER, Secrets, hashed
 from .bodies import body_of, content_of
 from .calls import Call, Request, is_model_call
-from .differences import Difference, differences
 from .matching import UPLOAD_START, Ignoring, upload_text
 
 
@@ -23,16 +23,17 @@ def with_upload_as_text(call: Call) -> Call:
 
 
 def is_same_request(stored: Request, now: Request, ignoring: Ignoring, secrets: Secrets) -> bool:
-    def is_only_masking(found: Difference) -> bool:
-        if not (isinstance(found.was, str) and isinstance(found.now, str)):
+    def is_only_masking(place: Place) -> bool:
+        was, text = place.expected, place.found
+        if not (isinstance(was, str) and isinstance(text, str)):
             return False
         # A name that holds nothing but secrets has the placeholder, whatever its value was.
-        if found.was in (PLACEHOLDER, hashed(found.now)) or found.now.endswith(PLACEHOLDER):
-            return found.was.count(" ") <= 1
-        today = (hashed(found.was), secrets.text(found.was), secrets.request(found.was))
-        return found.now in today
+        if was in (PLACEHOLDER, hashed(text)) or text.endswith(PLACEHOLDER):
+            return was.count(" ") <= 1
+        return text in (hashed(was), secrets.text(was), secrets.request(was))
 
-    found = differences(ignoring.counted(stored), ignoring.counted(replace(now, operation="")))
+    sent = ignoring.counted(replace(now, operation=""))
+    found = differences(ignoring.counted(stored), sent, exact=True)
     return all(map(is_only_masking, found))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from ...cases.case import to_row
+from ...checks.json_differences import Place, differences
 from ...common.errors import DetailedError, LlmgateError, some
 from ...common.jsontext import as_text, leaves
 from ...common.secrets import PLACEHOLDER, is_stand_in
@@ -14,10 +15,10 @@ from ..recipe import Recipe
 from ..runner import Played, crash_error, safe_error, when
 from .bodies import text_of
 from .calls import CaseCalls
-from .differences import Difference, differences, from_nearest, shown
 from .lacking import RecipeLacks
 from .matching import Ignoring
 from .passes import NOTHING_WRITTEN, ON_REPLAY, Run, calls_of
+from .show_differences import from_nearest, shown
 from .varying import is_shuffled, patterns_for, todays_dates
 
 _RUNS = ("first run", "second run")
@@ -78,7 +79,7 @@ class Reproduction:
         if again.attempt.problem:
             return RecipeLacks(crash_error(again, f"{ON_REPLAY} {NOTHING_WRITTEN}"), {})
         was, now = (self._outputs.masked(played.attempt.answer) for played in (first, again))
-        if found := list(differences(was, now)):
+        if found := list(differences(was, now, exact=True)):
             return self._not_repeatable(
                 first, "its output was not the same", found, now, "ignore_in_outputs"
             )
@@ -137,7 +138,7 @@ class Reproduction:
                         raise self._with_patterns(error, key, [pattern])
 
     def _not_repeatable(
-        self, first: Played, what: str, found: list[Difference], whole: object, key: str
+        self, first: Played, what: str, found: list[Place], whole: object, key: str
     ) -> LlmgateError:
         problem = (
             f"the app is not repeatable: run again {when(first)} with the same replies, {what}."

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ...cases.case import Case
+from ...checks.json_differences import differences
 from ...common.errors import LlmgateError, count, some
 from ...common.jsontext import Row, encode
 from ...common.secrets import Secrets
@@ -18,12 +19,12 @@ from ..stamp import record_command
 from ..worker.messages import VERBS
 from .calls import STARTUP, Call, CaseCalls, is_embedding
 from .calls_file import read_calls
-from .differences import differences, from_nearest, shown
 from .lacking import require_no_effects
 from .matching import Ignoring
 from .play import Play
 from .recorded import earlier_answers, recorded_rows
 from .results import require_calls, row_of
+from .show_differences import from_nearest, shown
 from .warnings import other_servers
 
 # An app may wait and retry after each refusal, and the answer is known after the first.
@@ -189,7 +190,7 @@ def _unrecorded(
         name: found
         for name in after | before
         if encode(before.get(name)) != encode(after.get(name))
-        if (found := list(differences(before.get(name, {}), after.get(name, {}))))
+        if (found := list(differences(before.get(name, {}), after.get(name, {}), exact=True)))
     }
     if not changes and len(recorded) == len(rows):
         return None

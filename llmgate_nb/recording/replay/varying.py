@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime
 
+from ...checks.json_differences import Place
 from ...common.jsontext import as_text
-from .differences import Difference
 from .matching import IGNORED, Ignoring
 
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
@@ -34,7 +34,7 @@ _LEAD = r"(?:\A\W*|[^\W\d]+\W{{1,5}}){{1,{}}}\Z"
 _TRAIL = re.compile(r"(?:\W{1,5}[^\W\d]+\b){1,2}")
 
 
-def patterns_for(found: Sequence[Difference], whole: object) -> list[str]:
+def patterns_for(found: Sequence[Place], whole: object) -> list[str]:
     """Patterns that hide these differences and nothing else in `whole`. Empty if there are none."""
     for words in (2, 5):
         each = [_patterns(difference, words) for difference in found]
@@ -48,17 +48,17 @@ def _uses(pattern: str, whole: object) -> int:
     return as_text(Ignoring([pattern]).masked(whole)).count(IGNORED) - as_text(whole).count(IGNORED)
 
 
-def is_shuffled(found: Iterable[Difference]) -> bool:
+def is_shuffled(found: Iterable[Place]) -> bool:
     was, now = (
         sorted(word for value in side for word in re.findall(r"\w+", str(value)))
-        for side in zip(*((each.was, each.now) for each in found), strict=True)
+        for side in zip(*((each.expected, each.found) for each in found), strict=True)
     )
     return was == now
 
 
-def _patterns(difference: Difference, words: int) -> list[str]:
-    values = (difference.was, difference.now)
-    if difference.place == "base64":  # A pattern would hide some unknown part of the bytes.
+def _patterns(difference: Place, words: int) -> list[str]:
+    values = (difference.expected, difference.found)
+    if difference.name == "base64":  # A pattern would hide some unknown part of the bytes.
         return []
     if not all(isinstance(value, str | int | float) for value in values):
         return []
@@ -75,9 +75,9 @@ def _patterns(difference: Difference, words: int) -> list[str]:
     return patterns
 
 
-def _in_context(match: re.Match[str], kind: str, difference: Difference, words: int = 2) -> str:
+def _in_context(match: re.Match[str], kind: str, difference: Place, words: int = 2) -> str:
     if match[0] == match.string and difference.key:
-        quote = '"' if isinstance(difference.was, str) else ""
+        quote = '"' if isinstance(difference.expected, str) else ""
         return f'"{_literal(difference.key)}": {quote}{kind}{quote}'
     before, after = match.string[: match.start()], match.string[match.end() :]
     if not before:
@@ -100,7 +100,7 @@ def todays_dates(text: str) -> Iterator[tuple[str, str]]:
         for match in _VARYING.finditer(text):
             if today := next((s for s in spellings if s in match[0]), None):
                 kind = _KINDS[int(match.lastindex or 0) - 1]
-                yield today, _in_context(match, kind, Difference("", "", text, text))
+                yield today, _in_context(match, kind, Place((), text, text))
 
 
 def _spellings(day: date) -> Iterator[str]:
