@@ -93,6 +93,10 @@ def as_if_inline(check: Check) -> Check:
     return typed
 
 
+def takes_text(check: Check) -> bool:
+    return _shape(type(check)) == "text"
+
+
 def asks_nothing(check: Check, value: Any) -> bool:
     """Whether the argument is an empty list with which every output passes."""
     if value != []:

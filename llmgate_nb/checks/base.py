@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from msgspec import UNSET, Meta, StructMeta
 from msgspec.structs import force_setattr
 
+from ..cases.case import fold
 from ..cases.conversation import CALL_COLUMNS, Place
 from ..cases.references import possible_columns
 from ..cases.traffic import TRACE
@@ -151,7 +152,7 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
         if not self.id:
             force_setattr(self, "id", type_name(type(self)))
         for key, column in named_columns(self):
-            if column.casefold() == "label":
+            if fold(column) == "label":
                 raise FieldError(key, "names `label`, which a gate never reads")
         if self.min_pass_rate < 1 and self.known_failures:
             raise FieldError(
@@ -311,54 +312,54 @@ def substance(check: Check, *, leave: tuple[str, ...] = ()) -> str:
 
 
 class Question:
-    """A check with one argument, ready to be put to views. Raises LlmgateError for a bad argument."""
+    """A check, ready to take an argument and be put to views."""
 
-    def __init__(self, check: Check, value: Any) -> None:
-        self._check, self._value = check, value
-        self._turns = _over_turns(check, value) if _goes_by_turns(check) else None
-        self.ask: Ask = self._turns.ask if self._turns else _guarded(check._ask(value))
-        self.warnings = check._warnings(value)
+    def __init__(self, check: Check) -> None:
+        self._check, self._by_turns = check, _goes_by_turns(check)
+        self.warnings = check._warnings
+        # The guard takes time, and our own checks need none. A user's subclass of Check does.
+        is_ours = type(check).__module__.startswith("llmgate_nb.")
+        self._plain = check._ask if is_ours else lambda value: watched(check._ask(value))
+        # Raises LlmgateError for a bad argument.
+        self.with_value: Callable[[Any], Ask] = (
+            (lambda value: self._over_turns(value).ask) if self._by_turns else self._plain
+        )
 
-    def fault(self, view: View) -> tuple[str, Steps]:
+    def fault(self, view: View, value: Any) -> tuple[str, Steps]:
         """Why a view failed, in words that quote no leak, and where."""
         check = self._check
-        if self._turns and (decider := self._turns.decider(view)):
+        if self._by_turns and (decider := self._over_turns(value).decider(view)):
             reason = check._reason(decider.turn, decider.value)
             return f"no turn passes; {reason}" if decider.speaks_for_all else reason, ()
-        reason = check._reason(view, self._value)
+        reason = check._reason(view, value)
         if check.leak and not check._masks:
             reason = f"{check.path or check.column} holds a leak (not shown)"
-        return reason, check._steps(view, self._value)
+        return reason, check._steps(view, value)
 
-    def spots(self, view: View) -> list[Spot]:
+    def spots(self, view: View, value: Any) -> list[Spot]:
         """The calls or the turn at fault in a view that failed."""
-        if self._turns is None:
-            return self._check._spots(view, self._value)
-        decider = self._turns.decider(view)
+        if not self._by_turns:
+            return self._check._spots(view, value)
+        decider = self._over_turns(value).decider(view)
         if decider is None or decider.speaks_for_all or decider.turn.turn is None:
             return []
         return [Spot(Place(decider.turn.turn), "fails in this turn")]
 
-
-def _guarded(ask: Ask) -> Ask:
-    """The guard takes time, and our own checks need none. A user's subclass of Check does."""
-    return ask if ask.__module__.startswith("llmgate_nb.") else watched(ask)
+    def _over_turns(self, value: Any) -> OverTurns:
+        check = self._check
+        parts = check._parts(value) if check.turns == "any" else [value]
+        return OverTurns(
+            [(self._plain(part), part) for part in parts],
+            needs_every_turn=check.turns != "any" and not check.negate,
+            reach=check._reach(),
+            strip_fence=check.strip_fence,
+            number=check.turns if isinstance(check.turns, int) else None,
+        )
 
 
 def _goes_by_turns(check: Check) -> bool:
     """A check for leaks reads every turn and more, whatever `turns` says."""
     return check.turns != "last" and not check.leak
-
-
-def _over_turns(check: Check, value: Any) -> OverTurns:
-    parts = check._parts(value) if check.turns == "any" else [value]
-    return OverTurns(
-        [(_guarded(check._ask(part)), part) for part in parts],
-        needs_every_turn=check.turns != "any" and not check.negate,
-        reach=check._reach(),
-        strip_fence=check.strip_fence,
-        number=check.turns if isinstance(check.turns, int) else None,
-    )
 
 
 def reach_of(check: Check) -> Reach:

@@ -1,23 +1,20 @@
 """Put checks to cases."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from ..cases.case import Case
+from ..cases.case import Case, fold
 from ..cases.references import column_of, referenced
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, as_text, encode, parse, show
 from ..common.secrets import PLACEHOLDER, find_secrets, mask, mask_parts
-from .arguments import as_if_inline, asks_nothing, from_cell
-from .base import Check, Flipped, Question, inline_value, other_columns, reach_of
+from .arguments import as_if_inline, asks_nothing, from_cell, takes_text
+from .base import Ask, Check, Flipped, Question, inline_value, other_columns, reach_of
 from .expected_calls import ExpectedCalls, keeps_a_call
 from .leaks import NoLeak
 from .paths import Steps, compile_path
-from .view import Reach, Unreadable, View
-
-Selection = tuple[str, str | None, bool, Reach]  # A column, a path, `strip_fence` and a reach.
-Views = dict[tuple[Any, ...], list[View]]
+from .view import Reach, Spot, Unreadable, View
 
 
 class Miss(NamedTuple):
@@ -33,42 +30,157 @@ CRASH = Miss("crash", "there is no output: the app crashed")
 _MASKED = Miss("unreadable", "it held a secret, which was replaced, so the check cannot read it")
 
 
+class Selected(NamedTuple):
+    """What some cases hold at one place. A case where that cannot be read has a fault and no view."""
+
+    views: list[list[View]]
+    faults: dict[int, Exception]
+
+
+class Views:
+    """What checks look at in some cases. Each value is read once, however many checks ask for it."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self.cases = cases
+        self._kept: dict[tuple[Any, ...], Selected] = {}
+
+    def at(
+        self, column: str, path: str | None, strip_fence: bool, reach: Reach | None = None
+    ) -> Selected:
+        """With a `reach`, also the other texts of a conversation that a check must pass."""
+        key = column, path, strip_fence, None if path else reach
+        if key not in self._kept:
+            self._kept[key] = self._select(*key)
+        return self._kept[key]
+
+    def _select(
+        self, column: str, path: str | None, strip_fence: bool, reach: Reach | None
+    ) -> Selected:
+        if reach:
+            found = self.at(column, None, strip_fence)
+            # Most outputs are one text, and have no other.
+            wider = [
+                (n, view)
+                for n, here in enumerate(found.views)
+                for view in here
+                if view.conversation or reach == "everything" or view.text == ""
+            ]
+            return _changed(found, wider, lambda view: view.within(reach))
+        if path or strip_fence:
+            found = self.at(column, None, strip_fence and bool(path))
+            each = [(n, view) for n, here in enumerate(found.views) for view in here]
+            return _changed(found, each, lambda v: _inside(v, path) if path else [v.unfenced()])
+
+        def whole(case: Case) -> list[View]:
+            if (cell := case.get(column)) is None:
+                raise Unreadable(f"the case has no `{column}`")
+            return [View(case, column, cell)]
+
+        return _changed(Selected([[]] * len(self.cases), {}), enumerate(self.cases), whole)
+
+
+def _changed(
+    old: Selected, parts: Iterable[tuple[int, Any]], read: Callable[[Any], list[View]]
+) -> Selected:
+    """`old`, with what `read` makes of each of these parts in place of its case's views."""
+    views, faults = old.views.copy(), old.faults.copy()
+    for n, part in parts:
+        try:
+            views[n] = read(part)
+        except Exception as error:
+            views[n], faults[n] = [], error.with_traceback(None)
+    return Selected(views, faults)
+
+
+def _inside(whole: View, path: str) -> list[View]:
+    try:
+        selected = compile_path(path)(whole.root(path))
+    except NotJson as error:
+        raise Unreadable(str(error)) from None
+    if not selected:
+        searched = show(whole.root(path)) if whole.conversation else whole.quoted()
+        raise Unreadable(f"{path} selects nothing in {searched}")
+    return [View(whole.case, name, value, steps) for name, steps, value in selected]
+
+
+def select(case: Case, column: str, path: str | None, *, strip_fence: bool = False) -> list[View]:
+    """The values at a place in the case; raises Unreadable."""
+    [views], faults = Views([case]).at(column, path, strip_fence)
+    if faults:
+        raise faults[0]
+    return views
+
+
 class Evaluator:
     """A check made ready to run on many cases. Its `value_file` must have been read."""
 
-    __slots__ = ("_for_cell", "_source", "check", "demands", "fixed", "negate", "place", "warnings")
-
     def __init__(self, check: Check) -> None:
-        self.check, self.negate = check, check.negate
-        reach = reach_of(check) if check.path is None else "answer"
-        self.place: Selection = check.column.casefold(), check.path, check.strip_fence, reach
-        self._source: str = getattr(check, "value_from", None) or ""
-        self.fixed = None if self._source else Question(check, inline_value(check))
+        self.check = check
+        self.place = fold(check.column), check.path, check.strip_fence, reach_of(check)
         # Faults in the arguments seen so far, which do not stop the check from running.
-        self.warnings = set(self.fixed.warnings if self.fixed else ())
+        self.warnings: set[str] = set()
         # For the arguments seen so far: whether each could fail an output, as `[]` may not.
         self.demands: set[bool] = set()
-        self._for_cell = lru_cache(maxsize=256)(self._question_from)
+        self._question = Question(check)
+        self._fixed: tuple[Question, Ask, Any] | None = None
+        self._source: str = getattr(check, "value_from", None) or ""
+        if self._source:
+            self._typed_question, self._takes_text = (
+                Question(as_if_inline(check)),
+                takes_text(check),
+            )
+            self._for_cell = lru_cache(maxsize=256)(self._from_cell)
+        else:
+            value = inline_value(check)
+            self._fixed = self._question, self._question.with_value(value), value
+            self.warnings.update(self._question.warnings(value))
 
-    def try_on(self, cases: Sequence[Case], views: list[Views]) -> list[Miss | None]:
-        """For trying many checks on cases whose `views` the caller keeps.
+    def misses(self, views: Views, *, explain: bool = True) -> dict[int, Miss]:
+        """By the case's position. No secret is masked. A reason costs more than the check."""
+        fixed, negate, cases = self._fixed, self.check.negate, views.cases
+        selected, faults = views.at(*self.place)
+        found = {n: self._miss_from(error) for n, error in faults.items()}
+        for n, here in enumerate(selected):  # The gate's innermost loop.
+            try:
+                question, ask, value = fixed or self._for_case(cases[n])
+                for view in here:
+                    if ask(view) == negate:
+                        reason, steps = question.fault(view, value) if explain else ("", ())
+                        found[n] = Miss("wrong", reason, steps=steps)
+                        break
+            except (Exception, SystemExit) as error:
+                found[n] = self._miss_from(error)
+        return found
 
-        A wrong answer gets no reason, which would cost more than the check. No secret is masked.
-        """
-        return [found.get(self) for found in _unhidden([self], cases, views, explain=False)]
+    def spots(self, view: View) -> list[Spot]:
+        """The calls or the turn at fault in a view that failed."""
+        question, _, value = self._fixed or self._for_case(view.case)
+        return question.spots(view, value)
 
-    def question(self, case: Case) -> Question:
-        """The question that the argument in this case's cell makes."""
+    def _for_case(self, case: Case) -> tuple[Question, Ask, Any]:
+        source = self._source
         try:
-            cell = referenced(case, self._source)
-            is_part = column_of(case, self._source) != self._source
+            cell = referenced(case, source)
+            if self._takes_text and cell and type(cell) is str:  # It needs no reading.
+                return self._question, self._question.with_value(cell), cell
+            is_part = column_of(case, source) != source
             return self._for_cell(cell if type(cell) is str else encode(cell), is_part)
         except LlmgateError as error:
-            raise LlmgateError(
-                f"its `{self._source}` cell, named by `value_from`, {error}"
-            ) from None
+            raise LlmgateError(f"its `{source}` cell, named by `value_from`, {error}") from None
 
-    def miss_from(self, error: BaseException) -> Miss:
+    def _from_cell(self, cell: str | bytes, is_part: bool) -> tuple[Question, Ask, Any]:
+        written = cell if isinstance(cell, str) else parse(cell.decode())
+        value = from_cell(type(self.check), written)
+        question = self._typed_question if is_part else self._question
+        ask = question.with_value(value)
+        if not isinstance(self.check, ExpectedCalls):
+            self.demands.add(not asks_nothing(self.check, value))
+        elif (is_kept := keeps_a_call(self.check, value)) is not None:
+            self.demands.add(is_kept)
+        self.warnings.update(question.warnings(value))
+        return question, ask, value
+
+    def _miss_from(self, error: BaseException) -> Miss:
         if isinstance(error, Unreadable):
             unshown = f"{self.check.path or self.check.column} could not be read (not shown)"
             return Miss("unreadable", unshown if self.check.leak else str(error))
@@ -76,66 +188,30 @@ class Evaluator:
             return Miss("error", str(error), isinstance(error, Flipped))
         return Miss("error", f"the check crashed with {type(error).__name__}: {error}")
 
-    def _question_from(self, cell: str | bytes, is_part: bool) -> Question:
-        written = cell if isinstance(cell, str) else parse(cell.decode())
-        value = from_cell(type(self.check), written)
-        question = Question(as_if_inline(self.check) if is_part else self.check, value)
-        if not isinstance(self.check, ExpectedCalls):
-            self.demands.add(not asks_nothing(self.check, value))
-        elif (is_kept := keeps_a_call(self.check, value)) is not None:
-            self.demands.add(is_kept)
-        self.warnings.update(question.warnings)
-        return question
-
 
 Misses = dict[Evaluator, Miss]
-IsShown = Callable[[Case, Evaluator, Miss], bool]
-
-
-def _unhidden(
-    evaluators: Sequence[Evaluator],
-    cases: Sequence[Case],
-    views: list[Views],
-    *,
-    explain: bool = True,
-) -> list[Misses]:
-    """The gate's innermost loop. One check goes over all the cases, so its code stays in the cache."""
-    found: list[Misses] = [{} for _ in cases]
-    by_place: dict[Selection, list[list[View] | None]] = {}
-    for evaluator in evaluators:
-        place, fixed, negate = evaluator.place, evaluator.fixed, evaluator.negate
-        selected = by_place.setdefault(place, [None] * len(cases))
-        for n, case in enumerate(cases):
-            try:
-                question = fixed or evaluator.question(case)
-                if (here := selected[n]) is None:
-                    here = selected[n] = views[n].get(place) or reached(case, place, views[n])
-                for view in here:
-                    if question.ask(view) == negate:
-                        reason, steps = question.fault(view) if explain else ("", ())
-                        found[n][evaluator] = Miss("wrong", reason, steps=steps)
-                        break
-            except (Exception, SystemExit) as error:
-                found[n][evaluator] = evaluator.miss_from(error)
-    return found
+IsShown = Callable[[Case, Check, Miss], bool]
 
 
 def misses(
     evaluators: Sequence[Evaluator], cases: Sequence[Case], is_shown: IsShown | None = None
-) -> list[Misses]:
-    """For each case, the checks that it does not pass. The caller has dealt with `when` and crashes.
+) -> dict[int, Misses]:
+    """By position, the cases that do not pass. The caller has dealt with `when` and crashes.
 
     Masking secrets takes longer than most checks. So if `is_shown` says that nobody will see any of
     a case's reasons, they are left empty instead.
     """
-    every = _unhidden(evaluators, cases, [{} for _ in cases])
+    views, every = Views(cases), dict[int, Misses]()
+    for (
+        evaluator
+    ) in evaluators:  # One check goes over all the cases, so its code stays in the cache.
+        for n, found in evaluator.misses(views).items():
+            every.setdefault(n, {})[evaluator] = found
     for evaluator in filter(_may_look_for_a_secret, evaluators):
-        for found, case in zip(every, cases, strict=True):
-            if PLACEHOLDER in as_text(case.get(evaluator.check.column)):
-                found.setdefault(evaluator, _MASKED)
-    return [
-        found and _hidden(found, case, is_shown) for found, case in zip(every, cases, strict=True)
-    ]
+        for n, here in enumerate(views.at(evaluator.place[0], None, False).views):
+            if here and PLACEHOLDER in as_text(here[0].value):
+                every.setdefault(n, {}).setdefault(evaluator, _MASKED)
+    return {n: _hidden(found, cases[n], is_shown) for n, found in every.items()}
 
 
 def _may_look_for_a_secret(evaluator: Evaluator) -> bool:
@@ -145,8 +221,8 @@ def _may_look_for_a_secret(evaluator: Evaluator) -> bool:
 
 
 def _hidden(found: Misses, case: Case, is_shown: IsShown | None) -> Misses:
-    if is_shown and not any(is_shown(case, *pair) for pair in found.items()):
-        return {e: m._replace(reason="") for e, m in found.items()}
+    if is_shown and not any(is_shown(case, e.check, m) for e, m in found.items()):
+        return {e: Miss(m.kind, "") for e, m in found.items()}
     # What one check found to be a leak, another must not quote.
     if any(evaluator.check.leak for evaluator in found):
         hidden = "failed; not shown, as the case may hold a leak"
@@ -167,46 +243,4 @@ def _masked(found: Misses, case: Case) -> Misses:
 
 def miss(check: Check, case: Case) -> Miss | None:
     evaluator = Evaluator(check)
-    return CRASH if case.output is None else misses([evaluator], [case])[0].get(evaluator)
-
-
-def reached(case: Case, place: Selection, views: Views) -> list[View]:
-    """The values at a place, with the other texts of a conversation that the check must pass."""
-    column, path, strip, reach = place
-    found = select_shared(case, column, path, strip, views)
-    if path is None and (found[0].conversation or reach == "everything" or found[0].text == ""):
-        found = found[0].within(reach)
-    views[place] = found
-    return found
-
-
-def select(case: Case, column: str, path: str | None, *, strip_fence: bool = False) -> list[View]:
-    """The values at a place in the case; raises Unreadable."""
-    return select_shared(case, column, path, strip_fence, {})
-
-
-def select_shared(
-    case: Case, column: str, path: str | None, strip: bool, views: Views
-) -> list[View]:
-    """`views` keeps them for the next check."""
-    if found := views.get((column, path, strip)):
-        return found
-    if path is not None:
-        [whole] = select_shared(case, column, None, strip, views)
-        try:
-            selected = compile_path(path)(whole.root(path))
-        except NotJson as error:
-            raise Unreadable(str(error)) from None
-        if not selected:
-            searched = show(whole.root(path)) if whole.conversation else whole.quoted()
-            raise Unreadable(f"{path} selects nothing in {searched}")
-        found = [View(case, name, value, steps) for name, steps, value in selected]
-    elif strip:
-        [whole] = select_shared(case, column, None, False, views)
-        found = [whole.unfenced()]
-    elif (cell := case.get(column)) is None:
-        raise Unreadable(f"the case has no `{column}`")
-    else:
-        found = [View(case, column, cell)]
-    views[column, path, strip] = found
-    return found
+    return CRASH if case.output is None else misses([evaluator], [case]).get(0, {}).get(evaluator)

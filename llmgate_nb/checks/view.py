@@ -45,42 +45,28 @@ class View:
     `text` is what text checks read: of a conversation, the last answer. It is None if there is none.
     """
 
-    __slots__ = (
-        *(
-            "_made",
-            "_parsed",
-            "_prose",
-            "_unknown",
-            "case",
-            "column",
-            "conversation",
-            "name",
-            "remark",
-        ),
-        *("selected", "steps", "text", "turn", "value", "written"),
-    )
-
     remark: str  # The reason that a function last gave.
     text: str | None
     written: str | None  # `text` before its accents were composed.
+    steps: Steps = ()  # Where a path found it.
+    selected = False  # Whether one did.
+    conversation: Conversation | None = None
+    turn: int | None = None  # Its position, if it is one of the cell's turns.
+    _unknown: str | None = None
+    _parsed: Any = _UNPARSED
+    _prose: str | None = None
+    _made: dict[frozenset[str], MadeCalls] | None = None
 
     def __init__(self, case: Case, name: str, value: Any, steps: Steps | None = None) -> None:
-        self.case = case
+        self.case, self.value = case, value
         self.name = self.column = name
-        self.value = value
-        self.steps = steps or ()  # Where a path found it.
-        self.selected = selected = steps is not None
-        self.conversation: Conversation | None = None
-        self.turn: int | None = None  # Its position, if it is one of the cell's turns.
-        self._unknown: str | None = None
-        self._parsed: Any = _UNPARSED
-        self._prose: str | None = None
-        self._made: dict[frozenset[str], MadeCalls] | None = None
-        written = self.written = self._selected_text() if selected else self._read_cell()
+        if steps is None:
+            written = self._read_cell()
+        else:
+            self.steps, self.selected = steps, True
+            written = value if isinstance(value, str) else None
+        self.written = written
         self.text = written and composed(written)
-
-    def _selected_text(self) -> str | None:
-        return self.value if isinstance(self.value, str) else None
 
     def _read_cell(self) -> str | None:
         cell = data = self.value
@@ -94,21 +80,22 @@ class View:
             except LlmgateError:
                 pass
         try:
-            self.conversation = conversations.read(data)
+            conversation = conversations.read(data)
         except UnknownShape as error:
             self._unknown = (
                 f"{self.name} looks like a model's messages, but {error}; "
                 "to check it as plain JSON, give a `path`, such as `$` or `$[-1].content`"
             )
             return None
-        if self.conversation is None:
+        if conversation is None:
             if data is not cell:
                 self._parsed = data
-            return as_text(cell)
-        if self.conversation.failure:
-            self._unknown = f"in {self.name}, {self.conversation.failure}"
+            return cell if isinstance(cell, str) else as_text(cell)
+        self.conversation = conversation
+        if conversation.failure:
+            self._unknown = f"in {self.name}, {conversation.failure}"
             return None
-        return self.conversation.last_text(self._speaker())
+        return conversation.last_text(self._speaker())
 
     def _is_from_traffic(self) -> bool:
         return self.column in traffic_columns(self.case)

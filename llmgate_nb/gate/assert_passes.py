@@ -14,8 +14,8 @@ from ..checks.base import Check
 from ..common.errors import LlmgateError, one_line
 from ..common.files import StrPath
 from ..common.jsontext import as_data
-from .engine import Engine
 from .file import read_gate
+from .results import run_checks
 
 
 def assert_passes(output: Any, checks: Check | Iterable[Check] | StrPath, /) -> None:
@@ -40,9 +40,12 @@ def assert_passes(output: Any, checks: Check | Iterable[Check] | StrPath, /) -> 
     case = output if isinstance(output, Case) else Case(output=output)
     case = replace(case, label=None, output=as_data(case.output), tools=as_data(case.tools))
     case = with_failure_as_crash(case)
-    applied, misses = Engine(_checks(checks)).results(case)
-    lines = "\n".join(one_line(f"{e.check.id}: {miss.reason}") for e, miss in misses.items())
-    if not applied:
+    given = _checks(checks)
+    # Here several checks of one type need no ids of their own.
+    results = run_checks([replace(check, id=str(n)) for n, check in enumerate(given)], [case])
+    misses = results.by_case()[0]
+    lines = "\n".join(one_line(f"{given[int(n)].id}: {miss.reason}") for n, miss in misses.items())
+    if not any(results.values()):
         raise LlmgateError("no check applies to this case, so it has not passed")
     if any(miss.kind == "error" for miss in misses.values()):
         raise LlmgateError(lines)

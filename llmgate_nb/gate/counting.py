@@ -1,15 +1,14 @@
 """Count a stream of cases into a verdict."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
-from itertools import islice
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, Self
 
 from ..cases.case import ROLES, SAMPLE_OF, Case, RowNumber, looks_like_total, totals_remark
 from ..cases.references import column_of, has_cell
 from ..checks.base import Check, check_keys, named_columns
-from ..checks.evaluate import Evaluator, Miss, Misses
+from ..checks.evaluate import Miss
 from ..checks.expected_calls import ExpectedCalls
 from ..checks.known_failures import read_known
 from ..common.errors import count
@@ -18,8 +17,8 @@ from .baseline.counts import CheckRecord
 from .baseline.file import Baseline
 from .baseline.tally import BaselineTally, tally_for
 from .check_result import Failure, Status
-from .engine import BATCH, Engine
 from .false_alarms import risk_each
+from .results import Engine, Results, run_checks
 from .tally import Tally
 from .unknown_tools import UnknownTools
 from .verdict import Verdict
@@ -27,7 +26,7 @@ from .verdict import Verdict
 OnFailure = Callable[[str, Failure], object]
 _DIGEST_BYTES = 16
 # The id is added apart, and a gate never reads a label.
-_digested_cells = attrgetter(*(role for role in ROLES if role not in ("id", "label")))
+_DIGESTED_CELLS = [attrgetter(role) for role in ROLES if role not in ("id", "label")]
 
 
 class GateCounts:
@@ -35,6 +34,7 @@ class GateCounts:
 
     def __init__(self, checks: Sequence[Check]) -> None:
         self._tallies = [tally_for(check) for check in checks]
+        self._by_id = {tally.check.id: tally for tally in self._tallies}
         named = {column.casefold() for check in checks for _, column in named_columns(check)}
         self._extras = sorted(named.difference(ROLES))
         if any(known.kind == "input" for c in checks for known in read_known(c.known_failures)):
@@ -50,46 +50,39 @@ class GateCounts:
         self._unseen = named - {"id", "output"}
         self._with_baselines = [t for t in self._tallies if isinstance(t, BaselineTally)]
         self._compared: list[Any] = []  # The baseline's part in the digest.
-        self._demands: dict[str, set[bool]] = {check.id: set() for check in checks}
         self._accept = ""  # The command that takes the baseline again.
         self.total = self._unchecked = self._digest = 0
 
-    def add(self, engine: Engine, cases: Iterable[Case], on_failure: OnFailure | None) -> None:
-        tallies = dict(zip(engine.evaluators, self._tallies, strict=True))
-        # Most cases pass every check, and most checks learn nothing from that but the number.
-        can_skip, clean = not any(tally.watches_passes for tally in self._tallies), 0
+    def count(self, engine: Engine, cases: Iterable[Case], on_failure: OnFailure | None) -> None:
+        """Run the checks, without keeping the cases."""
 
-        def is_shown(case: Case, evaluator: Evaluator, miss: Miss) -> bool:
-            return on_failure is not None or tallies[evaluator].may_list(case, miss)
+        def may_list(case: Case, check: Check, miss: Miss) -> bool:
+            return self._by_id[check.id].may_list(case, miss)
 
-        cases = iter(cases)
-        while batch := list(islice(cases, BATCH)):
-            results = engine.results_of(batch, is_shown)
-            self.total += len(batch)
-            self._unknown_tools.add(batch)
-            self._totals += (str(case.id) for case in filter(looks_like_total, batch))
-            self._digest += _sum(
-                _content(case, self._extras, found)
-                for case, (_, found) in zip(batch, results, strict=True)
-            )
-            self._unseen = {name for name in self._unseen if not self._is_seen(name, batch)}
-            for case, (applied, found) in zip(batch, results, strict=True):
-                if can_skip and not found:
-                    clean += 1
-                    continue
-                self._unchecked += not applied
-                for evaluator in applied:
-                    tally = tallies[evaluator]
-                    if evaluator not in found and not tally.watches_passes:
-                        tally.applied += 1
-                    elif (failure := tally.add(case, found.get(evaluator))) and on_failure:
-                        on_failure(evaluator.check.id, failure)
-        for evaluator, tally in tallies.items():
-            tally.applied += clean
-            tally.warnings |= evaluator.warnings
-            self._demands[evaluator.check.id] |= evaluator.demands
+        for part in engine.stream(cases, None if on_failure else may_list):
+            self.add(part, on_failure)
 
-    def _is_seen(self, name: str, cases: list[Case]) -> bool:
+    def add(self, results: Results, on_failure: OnFailure | None = None) -> None:
+        """The results may be those of checks that ask the same, and allow more or less."""
+        cases = results.cases
+        columns = {name: found for name, found in results.columns.items() if name in self._by_id}
+        self.total += len(cases)
+        self._unknown_tools.add(cases)
+        self._totals += (str(case.id) for case in filter(looks_like_total, cases))
+        self._digest += _sum(_contents(Results(cases, columns), self._extras))
+        self._unseen = {name for name in self._unseen if not self._is_seen(name, cases)}
+        if all(len(column.applied) < len(cases) for column in columns.values()):
+            self._unchecked += len(cases) - len({n for c in columns.values() for n in c.applied})
+        failures = [
+            (n, name, failure)
+            for name, column in columns.items()
+            for n, failure in self._by_id[name].add_column(cases, column)
+        ]
+        if on_failure:
+            for _, name, failure in sorted(failures, key=itemgetter(0)):
+                on_failure(name, failure)
+
+    def _is_seen(self, name: str, cases: Sequence[Case]) -> bool:
         if name in self._sources:  # Null and an empty list are arguments like any other.
             return any(has_cell(case, column_of(case, name)) for case in cases)
         return any(case.get(name) not in (None, []) for case in cases)
@@ -97,7 +90,6 @@ class GateCounts:
     def merge(self, other: Self) -> None:
         for tally, part in zip(self._tallies, other._tallies, strict=True):
             tally.merge(part)
-            self._demands[tally.check.id] |= other._demands[tally.check.id]
         self._unseen &= other._unseen
         self._unknown_tools.merge(other._unknown_tools)
         self.total += other.total
@@ -132,9 +124,13 @@ class GateCounts:
         """The ids of the checks that are worse than their baselines, beyond chance."""
         return {tally.check.id for tally in self._with_baselines if tally.is_worse}
 
+    def green(self) -> set[str]:
+        """The ids of the checks that hold."""
+        return {tally.check.id for tally in self._tallies if tally.result().status == "pass"}
+
     def verdict(self, name: str, min_cases: int = 1) -> Verdict:
         error = next(filter(None, (_error(tally, self._unseen) for tally in self._tallies)), None)
-        idle = [t.check for t in self._tallies if self._demands[t.check.id] == {False}]
+        idle = [t.check for t in self._tallies if t.demands == {False}]
         if idle and not error:
             cause = "`value_from` gives each case an empty list"
             if isinstance(idle[0], ExpectedCalls):
@@ -170,12 +166,18 @@ class GateCounts:
         )
 
 
-def count_as_accepted(checks: Sequence[Check], cases: Iterable[Case]) -> GateCounts:
-    """The counts, with these very cases as the baseline."""
+def count_results(
+    checks: Sequence[Check], results: Results, baseline: Baseline | None = None
+) -> GateCounts:
+    """With no `baseline`, these very results are the baseline."""
     counted = GateCounts(checks)
-    counted.add(Engine(checks), cases, None)
-    counted.compare(Baseline(counted.as_baseline()))
+    counted.add(results)
+    counted.compare(baseline or Baseline(counted.as_baseline()))
     return counted
+
+
+def count_as_accepted(checks: Sequence[Check], cases: Iterable[Case]) -> GateCounts:
+    return count_results(checks, run_checks(checks, cases))
 
 
 def _error(tally: Tally, unseen: set[str]) -> str | None:
@@ -190,14 +192,15 @@ def _error(tally: Tally, unseen: set[str]) -> str | None:
     return problem and f"check `{tally.check.id}`: {problem}"
 
 
-def _content(case: Case, extras: list[str], found: Misses) -> tuple[Any, ...]:
-    """A case's part in the digest. A row number is left out, since it depends on the order."""
-    return (
-        None if isinstance(case.id, RowNumber) else case.id,
-        *_digested_cells(case),
-        extras and [case.get(column_of(case, name)) for name in extras],
-        found and {evaluator.check.id: miss.kind for evaluator, miss in found.items()},
-    )
+def _contents(results: Results, extras: list[str]) -> Iterator[tuple[Any, ...]]:
+    """Each case's part in the digest. A row number is left out, since it depends on the order."""
+    cases = results.cases
+    kinds: list[dict[str, str]] = [{}] * len(cases)
+    for n, found in results.by_case().items():
+        kinds[n] = {check: miss.kind for check, miss in found.items()}
+    ids = [None if isinstance(case.id, RowNumber) else case.id for case in cases]
+    others = [extras and [case.get(column_of(case, name)) for name in extras] for case in cases]
+    return zip(ids, *(map(cell, cases) for cell in _DIGESTED_CELLS), others, kinds, strict=True)
 
 
 def _resolved(check: Check) -> dict[str, Any]:
@@ -206,7 +209,8 @@ def _resolved(check: Check) -> dict[str, Any]:
 
 
 def _sum(values: Iterable[Any]) -> int:
-    hashes = [
-        blake2b(text, digest_size=_DIGEST_BYTES).digest() for text in map(encode_sorted, values)
-    ]
-    return sum(map(int.from_bytes, hashes))
+    blank, total = blake2b(digest_size=_DIGEST_BYTES).copy, 0  # A copy is quicker than a new one.
+    for text in map(encode_sorted, values):
+        (hasher := blank()).update(text)
+        total += int.from_bytes(hasher.digest())
+    return total

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from ..common.errors import LlmgateError
 from ..common.jsontext import encode
-from .engine import Engine
 from .file import read_gate
 from .outputs import gate_cases
+from .results import run_checks
 
 
 class ListedMiss(NamedTuple):
@@ -24,9 +24,10 @@ class ListedMiss(NamedTuple):
 
 def _misses(path: Path) -> Iterator[ListedMiss]:
     gate = read_gate(path)
-    for case, (_, misses) in Engine(gate.checks).results_for(gate_cases(gate)):
-        for evaluator, miss in misses.items():
-            yield ListedMiss(evaluator.check.id, str(case.id), miss.kind == "error", miss.flipped)
+    results = run_checks(gate.checks, gate_cases(gate))
+    for n, misses in results.by_case().items():
+        for check, miss in misses.items():
+            yield ListedMiss(check, str(results.cases[n].id), miss.kind == "error", miss.flipped)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from ..common.errors import LlmgateError
 from ..common.workers import Workers
 from .check_result import Failure
 from .counting import GateCounts, OnFailure
-from .engine import Engine
+from .results import Engine
 
 
 class _Task(NamedTuple):
@@ -85,11 +85,11 @@ def _count(task: _Task, block: Block) -> _Part:
         raise LlmgateError(f"a worker has llmgate-nb {here}, not {task.version}")
     engine = _engine(task.checks, task.folder, task.run)
     columns = Columns(task.mapped, labels=False, survey=block.survey)
-    count, failures = GateCounts([evaluator.check for evaluator in engine.evaluators]), []
+    counted, failures = GateCounts(engine.checks), []
     ids: set[int] = set()
     report = (lambda *failure: failures.append(failure)) if task.lists_failures else None
-    count.add(engine, block.cases(columns, ids), report)
-    return _Part(block.file, count, array("Q", ids), columns.seen(), failures)
+    counted.count(engine, block.cases(columns, ids), report)
+    return _Part(block.file, counted, array("Q", ids), columns.seen(), failures)
 
 
 @lru_cache(maxsize=1)

@@ -3,14 +3,13 @@
 Only a model is allowed luck. If a case passed on the same replies before, the code broke it.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..cases.case import Case
 from ..checks.base import Check, substance
 from .check_result import Failure
-from .engine import Engine
+from .results import run_checks
 
 
 class EarlierCase(NamedTuple):
@@ -33,18 +32,24 @@ def regressions(
     checks: Iterable[Check], today: Iterable[Case], earlier: Iterable[EarlierCase]
 ) -> Mapping[str, list[Failure]]:
     """By check id, for the checks that allow for chance. `today` is read only if it must be."""
-    by_case = defaultdict(list)
-    for each in earlier:
-        by_case[each.case.id].append(each)
-    engine, found = Engine(list(filter(allows_for_chance, checks))), defaultdict(list)
-    changed = (case for case in today if case.id in by_case and case.output is not None)
-    for case, (_, misses) in engine.results_for(changed if by_case and engine.evaluators else ()):
-        before = [(each, engine.results(each.case)) for each in by_case[case.id]] if misses else []
-        for evaluator, miss in misses.items():
-            acceptance = acceptance_of(evaluator.check)
-            if any(
-                evaluator in applied and evaluator not in missed and acceptance not in each.accepted
-                for each, (applied, missed) in before
-            ):
-                found[evaluator.check.id].append(Failure(str(case.id), miss.reason))
-    return {check: sorted(failures) for check, failures in found.items()}
+    checks, before = list(filter(allows_for_chance, checks)), list(earlier)
+    if not (checks and before):
+        return {}
+    ids = {each.case.id for each in before}
+    now = run_checks(checks, (case for case in today if case.id in ids and case.output is not None))
+    failing = {now.cases[n].id for n in now.by_case()}
+    before = [each for each in before if each.case.id in failing]
+    then, found = run_checks(checks, (each.case for each in before)), {}
+    for check in checks:
+        column, acceptance = then.columns[check.id], acceptance_of(check)
+        passed = {
+            before[n].case.id
+            for n in column.applied
+            if n not in column.misses and acceptance not in before[n].accepted
+        }
+        found[check.id] = sorted(
+            Failure(str(case.id), miss.reason)
+            for case, miss in now[check.id]
+            if miss and case.id in passed
+        )
+    return {check: failures for check, failures in found.items() if failures}

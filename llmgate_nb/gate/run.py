@@ -15,11 +15,11 @@ from ..common.jsontext import encode
 from ..common.secrets import mask
 from .baseline.file import accept_command, read_baseline
 from .counting import GateCounts, OnFailure
-from .engine import Engine
 from .file import read_gate, stem
 from .output_files import clear
 from .outputs import outputs_to_check
 from .regressions import regressions
+from .results import Engine
 from .verdict import Verdict
 
 
@@ -81,7 +81,7 @@ def gate_run(
                 # Other processes would lack the stored calls. A set that has them is small.
                 if (jobs == 1 and scheduler is None) or outputs.calls:
                     counted = GateCounts(checks)
-                    counted.add(Engine(checks), outputs.cases(header.columns), on_failure)
+                    counted.count(Engine(checks), outputs.cases(header.columns), on_failure)
                 else:
                     from ..common.workers import workers
                     from .parallel import count_on

@@ -11,6 +11,7 @@ from ..checks.evaluate import Evaluator, Miss
 from ..common.jsontext import as_text
 from ..common.language import caseless
 
+Alike = dict[tuple[Evaluator, ...], list[int]]  # For some checks, the positions of their cases.
 _TRAILING_ZEROS = re.compile(r"\A(-?\d+)(?:\.0+|(\.\d*[1-9])0+)\Z")
 
 
@@ -50,7 +51,7 @@ class Scope:
     """Finds a case's checks through an index, so that a check for each case costs no more."""
 
     def __init__(self, evaluators: Sequence[Evaluator]) -> None:
-        self.always = [e for e in evaluators if not e.check.when]
+        self._always = tuple(e for e in evaluators if not e.check.when)
         self._when = {e: when_values(e.check) for e in evaluators if e.check.when}
         self._readers: dict[str, list[Evaluator]] = defaultdict(list)
         self._index: dict[tuple[str, str | None], list[Evaluator]] = defaultdict(list)
@@ -61,25 +62,30 @@ class Scope:
             for value in when[column]:
                 self._index[column, value].append(evaluator)
 
-    def find(self, case: Case) -> tuple[list[Evaluator], dict[Evaluator, Miss]]:
-        """The checks that apply, and those for which the case cannot tell."""
+    def find(self, cases: Sequence[Case]) -> tuple[Alike, list[tuple[int, Evaluator, Miss]]]:
+        """The cases that have the same checks, and each check for which a case cannot tell."""
         if not self._when:
-            return self.always, {}
-        cells = {column: when_cell(case, column) for column in self._readers}
-        unclear = {
-            evaluator: unusable(column, "when")
-            for column, cell in cells.items()
-            if cell is None
-            for evaluator in self._readers[column]
-            if self._allows(evaluator, cells)
-        }
-        chosen = [
-            evaluator
-            for key in cells.items()
-            for evaluator in self._index.get(key, ())
-            if evaluator not in unclear and self._allows(evaluator, cells)
-        ]
-        return self.always + chosen, unclear
+            return {self._always: list(range(len(cases)))}, []
+        alike: Alike = defaultdict(list)
+        unclear = []
+        for n, case in enumerate(cases):
+            cells = {column: when_cell(case, column) for column in self._readers}
+            blank = {
+                evaluator: unusable(column, "when")
+                for column, cell in cells.items()
+                if cell is None
+                for evaluator in self._readers[column]
+                if self._allows(evaluator, cells)
+            }
+            chosen = tuple(
+                evaluator
+                for key in cells.items()
+                for evaluator in self._index.get(key, ())
+                if evaluator not in blank and self._allows(evaluator, cells)
+            )
+            alike[self._always + chosen].append(n)
+            unclear += [(n, evaluator, miss) for evaluator, miss in blank.items()]
+        return alike, unclear
 
     def _allows(self, evaluator: Evaluator, cells: dict[str, str | None]) -> bool:
         return all(

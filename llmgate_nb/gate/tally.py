@@ -3,6 +3,7 @@
 import shlex
 from bisect import insort
 from collections import Counter
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Self
 
@@ -15,6 +16,7 @@ from ..checks.known_failures import Known, covering, read_known
 from ..common.errors import count, some
 from ..common.jsontext import show
 from .check_result import CheckResult, Failure, Status
+from .results import Column
 from .scope import cell_text, unusable, when_cell, when_values
 
 LISTED_FAILURES = 100
@@ -27,6 +29,7 @@ class Tally:
         self.check = check
         self.applied = 0
         self.warnings: set[str] = set()
+        self.demands: set[bool] = set()
         # See regressions.py. `accept` is the command that allows them.
         self.regressions: list[Failure] = []
         self.accept = ""
@@ -46,6 +49,14 @@ class Tally:
         self._class_failures: Counter[str] = Counter()
         # Most checks learn nothing from a pass but that there was one.
         self.watches_passes = bool(check.when or check.per or check.known_failures)
+
+    def add_column(self, cases: Sequence[Case], column: Column) -> list[tuple[int, Failure]]:
+        """Returns each new failure, with the position of its case."""
+        self.warnings |= column.warnings
+        self.demands |= column.demands
+        watched = column.applied if self.watches_passes else column.misses
+        self.applied += len(column.applied) - len(watched)
+        return [(n, found) for n in watched if (found := self.add(cases[n], column.misses.get(n)))]
 
     def add(self, case: Case, miss: Miss | None) -> Failure | None:
         """Count a case. Returns its failure, unless it passed or is a known one."""
@@ -111,6 +122,7 @@ class Tally:
         for known, failing in other._listed_failing.items():
             self._listed_failing[known] = self._listed_failing.get(known, False) or failing
         self.warnings |= other.warnings
+        self.demands |= other.demands
         self._unmatched &= other._unmatched
         self._class_sizes.update(other._class_sizes)
         self._class_failures.update(other._class_failures)

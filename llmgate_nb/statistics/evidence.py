@@ -10,8 +10,8 @@ from ..common.errors import LlmgateError, count, some
 from ..common.jsontext import Row
 from ..common.secrets import mask
 from ..common.table import Rows
+from ..gate.results import Results, run_checks
 from .intervals import Rate, clustered, independent, needed
-from .outcomes import Outcome, outcomes
 from .result import EstimateTable
 from .target import Marked, Target
 
@@ -34,10 +34,12 @@ class Trial(NamedTuple):
         return any(self.failed.values())
 
 
-def trials(results: Mapping[str, list[Outcome]], marked: Sequence[Marked]) -> list[Trial]:
-    """A check in error on a case fails it, as it would turn the gate red."""
-    failing = {name: {o.case.id for o in found if o.miss} for name, found in results.items()}
-    return [Trial(m, {name: m.case.id in ids for name, ids in failing.items()}) for m in marked]
+def trials(results: Results, marked: Sequence[Marked]) -> list[Trial]:
+    """The results are of the marked cases. A check in error fails a case, as it would the gate."""
+    return [
+        Trial(m, {name: n in column.misses for name, column in results.columns.items()})
+        for n, m in enumerate(marked)
+    ]
 
 
 def rates(made: Sequence[Trial], check: str | None = None) -> tuple[Rate, Rate]:
@@ -156,11 +158,7 @@ def evaluate(checks: Sequence[Check], target: Target, budget: float) -> Evidence
         raise LlmgateError(
             f"no case is marked good or bad by {target.name}; label some, or pass a judge that has run as `target`"
         )
-    results = outcomes(checks, [m.case for m in target.marked])
-    for name, found in results.items():
-        for case, miss in found:
-            if miss and miss.kind == "error":
-                raise LlmgateError(f"check `{name}`: case {case.id}: {miss.reason}")
+    results = run_checks(checks, [m.case for m in target.marked]).without_errors()
     return Evidence(checks, trials(results, target.marked), target, budget)
 
 

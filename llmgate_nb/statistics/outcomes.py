@@ -1,31 +1,18 @@
 """How each case does on each check."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from ..cases.case import Case
 from ..checks.arguments import with_file_read
 from ..checks.base import Check
-from ..checks.evaluate import Miss
-from ..common.errors import LlmgateError, some
-from ..gate.engine import Engine
+from ..common.errors import LlmgateError
+from ..gate.results import Outcome as Outcome
+from ..gate.results import require_distinct_ids, run_checks
 from ..judges.base import NamedJudge
 
 
-class Outcome(NamedTuple):
-    case: Case
-    miss: Miss | None
-
-
 def outcomes(checks: Sequence[Check], cases: Sequence[Case]) -> dict[str, list[Outcome]]:
-    """By check id, for the cases that the check applies to."""
-    engine = Engine(checks)
-    found: dict[str, list[Outcome]] = {check.id: [] for check in checks}
-    for case, (applied, misses) in engine.results_for(cases):
-        for evaluator in applied:
-            found[evaluator.check.id].append(Outcome(case, misses.get(evaluator)))
-    return found
+    return dict(run_checks(checks, cases))
 
 
 def refuse_errors(check_id: str, applied: Iterable[Outcome]) -> None:
@@ -46,10 +33,7 @@ def only_checks(offered: Iterable[Check]) -> list[Check]:
         if not isinstance(check, Check):
             raise LlmgateError(f"{check!r} is not a check; make one from a class in lg.checks")
     only = [check for check in checks if isinstance(check, Check)]
-    if repeated := [name for name, n in Counter(check.id for check in only).items() if n > 1]:
-        raise LlmgateError(
-            f"the check id {some(repeated)} is repeated; give each check its own `id`"
-        )
+    require_distinct_ids(only)
     return only
 
 

@@ -11,7 +11,7 @@ from ..cases.case import Case
 from ..checks.base import Check
 from ..common.errors import LlmgateError, count, some
 from ..common.jsontext import Row, fingerprint
-from ..gate.engine import Engine
+from ..gate.results import Engine
 from ..statistics.intervals import Rate, share
 from ..statistics.result import EstimateTable
 from .damage import Damage
@@ -47,15 +47,19 @@ def try_damage(checks: Sequence[Check], cases: Sequence[Case]) -> DamageTrial:
         raise LlmgateError("there are no checks whose strength could be tried")
     engine = Engine(checks)
     ordered = sorted(cases, key=lambda case: fingerprint([case.input, case.output]))
-    sound = (case for case in ordered if case.label != "fail" and not engine.results(case)[1])
-    good = list(islice(sound, MOST_TRIED))
+    unlabelled = (case for case in ordered if case.label != "fail")
+    good = list(
+        islice((c for part in engine.stream(unlabelled) for c in part.passing()), MOST_TRIED)
+    )
     damage, results = Damage(good), []
     for kind in damage.kinds():
-        failed = {
-            case.id: [e.check.id for e in engine.results(replace(case, output=output))[1]]
+        damaged = [
+            replace(case, output=output)
             for case in good
             if (output := damage.done(kind, case)) not in (None, case.output)
-        }
+        ]
+        misses = engine.run(damaged).by_case()
+        failed = {case.id: list(misses[n]) for n, case in enumerate(damaged)}
         if failed:
             caught = share([bool(ids) for ids in failed.values()])
             caught_by = Counter(name for ids in failed.values() for name in ids)

@@ -1,33 +1,30 @@
 """Runs checks on every case, and remembers what each one found."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from ..cases.case import Case
 from ..checks.base import Check, substance
-from ..checks.evaluate import Miss
 from ..checks.python import Python
 from ..common import progress
 from ..common.errors import LlmgateError
-from ..gate.engine import Engine
-from ..statistics.outcomes import Outcome, ready
-from ..statistics.scores import Mask
+from ..gate.results import Engine, Outcome, Results
+from ..statistics.outcomes import ready
 
 
-class CheckResults(NamedTuple):
-    """One check on every case."""
+class CheckResults:
+    """One check's column of the table, as masks over the cases."""
 
-    applies: Mask
-    fails: Mask
-    errors: Mask
-    misses: dict[int, Miss]
+    def __init__(self, results: Results) -> None:
+        [self.column] = results.columns.values()
+        self.misses = self.column.misses
+        self.applies, self.fails, self.errors = np.zeros((3, len(results.cases)), dtype=bool)
+        self.applies[self.column.applied] = self.fails[list(self.misses)] = True
+        self.errors[[n for n, miss in self.misses.items() if miss.kind == "error"]] = True
 
     def outcomes(self, cases: Sequence[Case]) -> list[Outcome]:
-        return [
-            Outcome(cases[n], self.misses.get(n)) for n in np.flatnonzero(self.applies).tolist()
-        ]
+        return Results(cases, {"": self.column})[""]
 
 
 class CheckRunner:
@@ -60,15 +57,8 @@ class CheckRunner:
         if isinstance(check, Python):
             self.functions[check.value] = check
         engine = Engine(ready([check]))
-        applies, fails, errors = np.zeros((3, len(self._cases)), dtype=bool)
-        misses: dict[int, Miss] = {}
-        for n, (_, (applied, missed)) in enumerate(engine.results_for(self._cases)):
-            progress.report((done + n / len(self._cases)) / total)
-            applies[n], fails[n] = bool(applied), bool(missed)
-            if missed:
-                [misses[n]] = missed.values()
-                errors[n] = misses[n].kind == "error"
-        found = self._results[substance(check)] = CheckResults(applies, fails, errors, misses)
+        results = engine.run(self._cases, lambda share: progress.report((done + share) / total))
+        found = self._results[substance(check)] = CheckResults(results)
         return found
 
     def forget(self, keep: Sequence[Check]) -> None:

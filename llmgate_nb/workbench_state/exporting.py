@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ..checks.base import Check, check_keys
 from ..common.errors import LlmgateError
-from ..gate.tally import Tally
-from ..statistics.outcomes import Outcome
+from ..gate.counting import count_results
+from ..gate.results import Results
 from ..statistics.scores import Mask
 from ..study.export.on_failures import BY_CHANCE, Decision, OnFailures, decide_on_failures
 from .check_runner import CheckResults
@@ -32,20 +32,17 @@ def failing(
     state: WorkbenchState, checks: Sequence[Check], results: Sequence[CheckResults]
 ) -> list[Failing]:
     """The checks that do not hold today. A floor or baseline is as it would be beside the others."""
-    outcomes = {
-        check.id: found.outcomes(state.cases)
-        for check, found in zip(checks, results, strict=True)
-        if found.fails.any()
-    }
-    red = [
-        check for check in checks if check.id in outcomes and not _holds(check, outcomes[check.id])
-    ]
+    columns = {check.id: found.column for check, found in zip(checks, results, strict=True)}
+    outcomes = Results(state.cases, columns)
+    red = [check for check in checks if columns[check.id].misses]
+    green = count_results(red, outcomes).green() if red else set()
+    red = [check for check in red if check.id not in green]
     chosen = state.choices.on_failures
     sharing = {c.id: chosen[c.id] for c in red if chosen.get(c.id) in BY_CHANCE}
     found = []
     for check in red:
         together = [check, *(other for other in red if other is not check and other.id in sharing)]
-        fails, total = results[checks.index(check)].fails, len(outcomes[check.id])
+        fails, total = results[checks.index(check)].fails, len(columns[check.id].applied)
         passing, known = total - int(fails.sum()), _decision([check], outcomes, {check.id: "known"})
         risk = known if isinstance(known, str) else 1 - (passing / total) ** passing
         floor, baseline = (
@@ -69,22 +66,13 @@ def usable_choices(state: WorkbenchState, red: Sequence[Failing]) -> dict[str, O
 
 
 def _decision(
-    checks: list[Check], outcomes: dict[str, list[Outcome]], chosen: Mapping[str, OnFailures]
+    checks: list[Check], outcomes: Results, chosen: Mapping[str, OnFailures]
 ) -> Decision | str:
     """The first check, or why it cannot be treated so."""
     try:
         return decide_on_failures(checks, outcomes, {check.id for check in checks}, chosen)[0]
     except LlmgateError as error:
         return _decision(checks[:1], outcomes, chosen) if checks[1:] else str(error)
-
-
-def _holds(check: Check, outcomes: list[Outcome]) -> bool:
-    if check.baseline:  # Export takes its counts afresh, and they excuse all but a crash.
-        return all(miss is None or miss.kind != "crash" for _, miss in outcomes)
-    tally = Tally(check)
-    for outcome in outcomes:
-        tally.add(*outcome)
-    return tally.result().status == "pass"
 
 
 def python(gate: str, checks: Sequence[Check], on_failures: Mapping[str, OnFailures]) -> str:

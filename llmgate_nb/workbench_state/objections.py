@@ -73,9 +73,8 @@ def calls_apart(case: Case) -> dict[str, Conversation]:
 def _spots(check: Check, case: Case) -> list[Spot]:
     if check.path is None:  # A path's places are not those of the whole output.
         with suppress(LlmgateError):
-            evaluator = Evaluator(check)
             [view] = select(case, check.column.casefold(), None, strip_fence=check.strip_fence)
-            return (evaluator.fixed or evaluator.question(case)).spots(view)
+            return Evaluator(check).spots(view)
     return []
 
 

@@ -179,3 +179,9 @@ def test_a_report_is_not_written_over_a_checks_code(capsys):
 def test_a_function_takes_no_key_that_picks_a_part_of_the_case(keys):
     with pytest.raises(lg.LlmgateError, match="does not go with a function"):
         lg.checks.function(lambda case: True, **keys)
+
+
+def test_assert_passes_runs_each_of_several_checks_that_share_an_id():
+    checks = [lg.checks.Contains(value="refund"), lg.checks.Contains(value="order")]
+    with pytest.raises(AssertionError, match=r'^contains: output lacks "refund": "Your order."$'):
+        lg.assert_passes("Your order.", checks)

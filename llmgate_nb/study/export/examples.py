@@ -16,7 +16,7 @@ from ...checks.python import Python
 from ...checks.text import Search
 from ...common.jsontext import as_text
 from ...common.secrets import find_secrets
-from ...statistics.outcomes import Outcome
+from ...gate.results import Outcome
 
 MAX_LENGTH = 240
 _MAX_TRIES = 5000

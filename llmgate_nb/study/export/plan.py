@@ -11,7 +11,6 @@ from pathlib import Path
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from ...cases.case import Case
 from ...checks.arguments import with_file_read
 from ...checks.base import Check
 from ...checks.examples import try_examples
@@ -22,12 +21,12 @@ from ...common.files import StrPath, read_text, relative, with_home, write_atomi
 from ...gate import file as gate_file
 from ...gate.baseline.counts import CheckRecord
 from ...gate.baseline.file import baseline_path, baseline_text
-from ...gate.counting import count_as_accepted
-from ...gate.engine import Engine
+from ...gate.counting import count_results
+from ...gate.results import Outcome, Results, run_checks
 from ...gate.verdict import Verdict
 from ...judges.base import NamedJudge
 from ...judges.python import External, Function, is_importable
-from ...statistics.outcomes import Outcome, only_checks, outcomes
+from ...statistics.outcomes import only_checks
 from ...statistics.scores import ScoreTable
 from ...statistics.stability import judge_stability
 from ..advisory import FORMAT as ADVISORY_FORMAT
@@ -128,7 +127,11 @@ def plan_export(
     recipe = recipe_of(path, source, recipe)
     if recipe:
         source = with_recipes_calls(source, Path(os.path.normpath(path.parent / recipe)))
-    _refuse_warnings(checks, source.cases)
+    results = run_checks(checks, source.cases)
+    for name_of_check, column in results.columns.items():
+        if column.warnings:
+            problem = f"check `{name_of_check}`: its value {min(column.warnings)}"
+            raise LlmgateError(f"no gate was written: {problem}")
 
     progress.report(0.1)
     flipped = repeatability.flips(checks, source.cases, roots)
@@ -139,17 +142,18 @@ def plan_export(
             f"no gate was written: every check flipped between two runs ({some(sorted(flipped))})"
         )
     progress.report(0.6)
-    today, _ = _verdict(name, kept, source.cases)
     from_files = {check.id for check in given if getattr(check, "value_file", None)}
-    results = outcomes(checks, source.cases)
     explained = with_examples(checks, results, from_files)
+    if flipped:  # One of those may have taken the crashes that no check applies to.
+        results = run_checks(kept, source.cases)
+    today, _ = _verdict(name, kept, results)
     kept = [_with_min_cases(c, results[c.id]) for c in explained if c.id not in flipped]
     red = {result.id for result in today.checks if result.status != "pass"}
     decisions = decide_on_failures(kept, results, red, on_failures)
     final = [entry.check for entry in decisions]
     for check in final:
         try_examples(check)
-    verdict, counts = _verdict(name, final, source.cases)
+    verdict, counts = _verdict(name, final, results)
     replaced = replaced_counts(path, final, counts, source.cases)
     baseline = baseline_text(counts) if counts else None
     progress.report(0.8)
@@ -191,10 +195,10 @@ def plan_export(
 
 
 def _verdict(
-    name: str, checks: Sequence[Check], cases: Sequence[Case]
+    name: str, checks: Sequence[Check], results: Results
 ) -> tuple[Verdict, dict[str, CheckRecord]]:
     """The verdict that the gate will give, and the baseline that it needs for that."""
-    counted = count_as_accepted(checks, cases)
+    counted = count_results(checks, results)
     if (verdict := counted.verdict(name)).error:
         raise LlmgateError(f"no gate was written: {verdict.error}")
     return verdict, counted.as_baseline()
@@ -205,18 +209,6 @@ def _with_min_cases(check: Check, applied: list[Outcome]) -> Check:
     if not check.when or check.min_cases > 1:
         return check
     return replace(check, min_cases=max(1, sum(case.output is not None for case, _ in applied)))
-
-
-def _refuse_warnings(checks: Sequence[Check], cases: Sequence[Case]) -> None:
-    """With `value_from`, each case brings its own argument, so the check must see them all."""
-    for check in checks:
-        engine = Engine([check])
-        for case in cases if getattr(check, "value_from", None) else ():
-            engine.results(case)
-        if warnings := engine.evaluators[0].warnings:
-            raise LlmgateError(
-                f"no gate was written: check `{check.id}`: its value {min(warnings)}"
-            )
 
 
 def _home(check: Python, gate: Path) -> Path | None:

@@ -7,8 +7,9 @@ import numpy as np
 
 from ...checks.base import Check
 from ...common.errors import some
+from ...gate.results import run_checks
 from ...statistics.evidence import Trial
-from ...statistics.outcomes import outcomes, ready, refuse_errors
+from ...statistics.outcomes import ready
 from ...statistics.target import Marked
 from ..storage import origins
 from ..storage.folder import StudyFolder
@@ -42,16 +43,15 @@ def remarks_on(given: Sequence[Given]) -> list[str]:
 class GivenChecks:
     def __init__(self, given: Sequence[Given], marked: Sequence[Marked]) -> None:
         checks = [each.check for each in given]
-        results = outcomes(checks, [m.case for m in marked]) if given else {}
+        results = run_checks(checks, [m.case for m in marked]).without_errors()
         # By check id, the bad cases that it must not be credited with.
         self._seen: dict[str, set[str]] = {}
         self._candidates: list[Candidate] = []
         self._harmless: list[Check] = []
         for check, seen in given:
-            refuse_errors(check.id, results[check.id])
             clusters = {m.cluster for m in marked if m.case.id in seen}
             self._seen[check.id] = {m.case.id for m in marked if m.bad and m.cluster in clusters}
-            failing = {case.id for case, miss in results[check.id] if miss} - self._seen[check.id]
+            failing = {case.id for case in results.failing(check.id)} - self._seen[check.id]
             fails = np.array([m.case.id in failing for m in marked], dtype=bool)
             says = check.why or "It was given as a candidate."
             fails_good = any(m.case.id in failing for m in marked if not m.bad)

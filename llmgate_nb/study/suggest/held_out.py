@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 from ...common import progress
 from ...common.jsontext import fingerprint
 from ...statistics.evidence import Trial, trials
-from ...statistics.outcomes import outcomes
 from ...statistics.scores import Mask
 from ...statistics.target import Marked
 from ...statistics.variants import Variants
-from .measurements import Candidate, among, known_outcomes
+from .measurements import Candidate, among, results_of
 
 FOLDS = 5
 _VARIANT_FOLDS = 3  # Each one multiplies the work.
@@ -63,9 +62,6 @@ def _trials(
         if tested := among(marked, test):
             with progress.part(start, end):
                 picks = [pick._replace(fails=pick.fails[test]) for pick in fit(train)]
-            cases = [m.case for m in tested]
-            found = known_outcomes(picks, cases)
-            found |= outcomes([pick.check for pick in picks if not pick.exact], cases)
-            results = {pick.check.id: found[pick.check.id] for pick in picks}
+            results = results_of(picks, [m.case for m in tested])
             made |= {trial.marked.case.id: trial for trial in trials(results, tested)}
     return [made[m.case.id] for m in marked]

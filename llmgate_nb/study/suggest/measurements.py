@@ -16,16 +16,17 @@ from ...cases.conversation import (
 )
 from ...cases.traffic import TRACE
 from ...checks.base import Check, check_keys, other_columns
-from ...checks.evaluate import Evaluator, Miss, Views, reached, select_shared
+from ...checks.evaluate import Evaluator, Miss, Selected, Views
 from ...checks.view import View
 from ...common import progress
 from ...common.errors import LlmgateError, count
 from ...common.jsontext import as_text, fingerprint
 from ...common.secrets import find_secrets
-from ...statistics.outcomes import Outcome
+from ...gate.results import Column, Results, run_checks
 from ...statistics.scores import Mask
 
 T = TypeVar("T")
+_WRONG = Miss("wrong", "")
 
 MUST_SAY_COLUMNS = ("must_say", "must_include")
 # The columns without a role that say what the app did, or what the task asked of it.
@@ -75,7 +76,7 @@ class OutputPart(NamedTuple):
 class Measurements:
     def __init__(self, cases: Sequence[Case]) -> None:
         self.cases = list(map(_without_clues, cases))
-        self._views: list[Views] = [{} for _ in cases]
+        self._views = Views(self.cases)
         self._kept: dict[Hashable, Any] = {}
         self.errors: dict[str, str] = {}  # Why a check could not be tried, by its id.
         # None of these, whole or in part, may get into a gate file.
@@ -92,27 +93,12 @@ class Measurements:
         self, name: str, place: OutputPart, read: Callable[[View], T]
     ) -> list[list[T] | None]:
         """For each case, what `read` gives for each value at the place; None if it is unreadable."""
-
-        def select(case: Case, views: Views) -> list[View]:
-            return select_shared(case, "output", place.path, place.strip_fence, views)
-
-        return self.once((name, place), lambda: self._read_each(select, read))
+        selected = self._views.at("output", place.path, place.strip_fence)
+        return self.once((name, place), lambda: _read_each(selected, read))
 
     def read_for(self, check: Check, read: Callable[[View], T]) -> list[list[T] | None]:
         """As `measure`, for every text that the check looks at, such as a call's arguments."""
-        place = Evaluator(check).place
-        return self._read_each(lambda case, views: reached(case, place, views), read)
-
-    def _read_each(
-        self, select: Callable[[Case, Views], list[View]], read: Callable[[View], T]
-    ) -> list[list[T] | None]:
-        def one(case: Case, views: Views) -> list[T] | None:
-            try:
-                return list(map(read, select(case, views)))
-            except LlmgateError:
-                return None
-
-        return list(map(one, self.cases, self._views))
+        return _read_each(self._views.at(*Evaluator(check).place), read)
 
     def holds_secret(self, text: str) -> bool:
         folded = text.casefold()
@@ -126,11 +112,11 @@ class Measurements:
         def run() -> Mask | None:
             if self.holds_secret(as_text(check_keys(check).get("value", ""))):
                 return None
-            found = Evaluator(check).try_on(self.cases, self._views)
-            if errors := [miss.reason for miss in found if miss and miss.kind == "error"]:
+            found = Evaluator(check).misses(self._views, explain=False)
+            if errors := [miss.reason for miss in found.values() if miss.kind == "error"]:
                 self.errors[check.id] = f"in {count(len(errors), 'case')}, {min(errors)}"
                 return None
-            return np.array([miss is not None for miss in found])
+            return np.array([n in found for n in range(len(self.cases))])
 
         fails = self.once(fingerprint(check_keys(check)), run)
         if fails is None:
@@ -139,17 +125,25 @@ class Measurements:
         return [Candidate(check, says, fails, rivals, structural, exact=exact)]
 
 
-def known_outcomes(picks: Sequence[Candidate], cases: Sequence[Case]) -> dict[str, list[Outcome]]:
-    """By check id, for the picks that need not be run again. `cases` are all that were measured."""
-    wrong = Miss("wrong", "")
-    return {
-        pick.check.id: [
-            Outcome(case, wrong if fails else None)
-            for case, fails in zip(cases, pick.fails.tolist(), strict=True)
-        ]
+def _read_each(selected: Selected, read: Callable[[View], T]) -> list[list[T] | None]:
+    def one(views: list[View]) -> list[T] | None:
+        try:
+            return list(map(read, views)) or None
+        except LlmgateError:
+            return None
+
+    return list(map(one, selected.views))
+
+
+def results_of(picks: Sequence[Candidate], cases: Sequence[Case]) -> Results:
+    """`cases` are all that were measured, so that most picks need not be run again."""
+    again = run_checks([pick.check for pick in picks if not pick.exact], cases).columns
+    columns = {
+        pick.check.id: again.get(pick.check.id)
+        or Column(range(len(cases)), dict.fromkeys(np.flatnonzero(pick.fails).tolist(), _WRONG))
         for pick in picks
-        if pick.exact
     }
+    return Results(cases, columns)
 
 
 def _is_kept(column: str) -> bool:

@@ -14,11 +14,11 @@ from ...checks.base import Check
 from ...common import progress
 from ...common.errors import LlmgateError, count, stoppable
 from ...gate.false_alarms import risk_each
+from ...gate.results import run_checks
 from ...statistics import floors
 from ...statistics.evidence import Trial, rates, require_budget
 from ...statistics.intervals import independent
 from ...statistics.measures import LABELS, Measure
-from ...statistics.outcomes import outcomes
 from ...statistics.scores import Mask
 from ...statistics.target import Target
 from ...statistics.variants import variants_in
@@ -29,7 +29,7 @@ from .candidates import candidates, columns, unproven
 from .choose import Training, choose
 from .given import Given, GivenChecks, remarks_on
 from .held_out import FOLDS
-from .measurements import Candidate, Measurements, known_outcomes
+from .measurements import Candidate, Measurements, results_of
 from .report import Suggestions
 
 CHANCE = 0.001
@@ -114,7 +114,8 @@ def suggest(
     with progress.part(0.85, 1):
         across = held_out.by_input_and_variant(fit, marked, variants, seed) if variants else []
     marks = Measure(LABELS, "labels", {m.case.id: float(not m.bad) for m in marked})
-    known = known_outcomes(picks, cases) if len(marked) == len(cases) else {}
+    exact = [pick for pick in picks if pick.exact]
+    known = results_of(exact, cases) if len(marked) == len(cases) else None
     return Suggestions(
         chosen,
         made,
@@ -175,7 +176,7 @@ def _with_room_for_floors(picks: list[Candidate], cases: Sequence[Case], most: i
     room = most - len(picks)
     for pick in picks:
         check = pick.explained()
-        results = outcomes([check], cases)[check.id] if check.per else []
+        results = run_checks([check], cases)[check.id] if check.per else []
         classes = samples(check, results)
         risk = risk_each(len(picks) * (len(classes) + 1))
         large = sorted(str(name) for name, seen in classes.items() if floors.floor(seen, risk) > 0)
