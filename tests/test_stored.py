@@ -8,7 +8,7 @@ import pytest
 from workbench_user import User
 
 import llmgate_nb as lg
-from llmgate_nb.judges.chat_model import chat_model
+from llmgate_nb.common.model_settings import chat_model
 from llmgate_nb.study.storage import origins
 from llmgate_nb.study.storage.replies import Question, ReplyStore
 
@@ -157,3 +157,10 @@ def test_stored_tags_keep_their_cases_their_source_and_a_merge():
     [mode] = study.failure_modes()
     assert (mode.tag, mode.cases) == ("wrong category", [second, third])
     assert mode.tagged_by_model == [third]
+
+
+def test_judgements_of_two_servers_stay_apart():
+    rows = lg.Study("servers-3", "app.jsonl").judgements()
+    assert [(row["judge"], row["score"]) for row in rows] == [("lenient", 1)] * 3 + [
+        ("strict", 0)
+    ] * 3

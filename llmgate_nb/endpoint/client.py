@@ -2,7 +2,9 @@
 
 import os
 import re
+import threading
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from ..cases.conversation import Text, UnknownShape, read_reply
@@ -10,6 +12,7 @@ from ..common import guard
 from ..common.errors import LlmgateError
 from ..common.extras import needs
 from ..common.jsontext import clip, leaves, parse
+from ..common.model_settings import ChatModel, ModelSettings
 from ..common.secrets import is_filtered, refuses_the_key
 
 # How servers word a 400 or a 429 that every other call would get too.
@@ -62,39 +65,44 @@ class Client:
 
     def __init__(
         self,
+        settings: ModelSettings,
         *,
-        model: str,
-        base_url: str | None,
-        api_key_env: str,
         timeout: float,
         retries: int,
-        may_retry: Callable[[], bool],
+        may_retry: Callable[[], bool] = lambda: True,
         variables: Mapping[str, str] = os.environ,
     ) -> None:
         with needs("endpoint"):
             import openai
-        self._model = model
-        self._key = variables.get(api_key_env, "").strip()
-        base_url = base_url or variables.get("OPENAI_BASE_URL") or None
-        if not self._key and base_url is None:
+        self._model, self._key_name = settings.model, settings.api_key_env
+        self._key = settings.key(variables)
+        if (address := settings.address(variables)) is None:
             raise EndpointUnusable(
-                f"set {api_key_env}, or give the base_url of a server that needs no key"
+                f"set {self._key_name}, or give the base_url of a server that needs no key"
             )
-        self._key_name = api_key_env
         self._may_retry = may_retry
+        self._this_call = threading.local()
         self._sdk = openai.OpenAI(
-            base_url=base_url,
+            base_url=address,
             api_key=self._key or "none",
             timeout=timeout,
             max_retries=retries,
             http_client=openai.DefaultHttpxClient(
-                event_hooks={"request": [self._count_retry], "response": [_expose_error]}
+                event_hooks={
+                    "request": [self._count_retry],
+                    "response": [self._note_redirect, _expose_error],
+                }
             ),
         )
 
     def _count_retry(self, request: Any) -> None:
-        if request.headers.get("x-stainless-retry-count", "0") != "0" and not self._may_retry():
+        if self._this_call.was_sent and not self._may_retry():
             raise _NoRetry
+        self._this_call.was_sent = True
+
+    def _note_redirect(self, response: Any) -> None:
+        """The request that follows one is no retry."""
+        self._this_call.was_sent = not response.has_redirect_location
 
     def close(self) -> None:
         self._sdk.close()
@@ -105,6 +113,7 @@ class Client:
 
         # On a connection that is already open, nothing else would see it.
         guard.refuse("call a model")
+        self._this_call.was_sent = False
         try:
             body = self._sdk.post(
                 "/chat/completions",
@@ -172,6 +181,10 @@ class Client:
 
     def _safe(self, text: str) -> str:
         return clip(self._keyless(text), 400)
+
+
+def open_client(model: ChatModel, may_retry: Callable[[], bool]) -> closing[Client]:
+    return closing(Client(model, timeout=model.timeout, retries=model.retries, may_retry=may_retry))
 
 
 def _token(given: dict[str, Any]) -> Token:

@@ -4,6 +4,8 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from inspect import cleandoc
+from textwrap import dedent, indent
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from msgspec import Meta, Struct
@@ -86,6 +88,9 @@ class Judge(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
         """Whether its prompt gives away the right answer for this case."""
         return False
 
+    def _server(self) -> str | None:
+        return None
+
     def _warnings(self) -> list[str]:
         """What whoever runs it with these settings should know."""
         return []
@@ -112,6 +117,11 @@ def judge_key(judge: Judge) -> str:
     Defaults are left out, so that a new optional field keeps stored judgements valid.
     """
     return fingerprint({k: v for k, v in to_keys(judge).items() if k not in _UNKEYED})
+
+
+def server_of(judge: Judge) -> str | None:
+    """The server that it would ask now, if the environment decides that; see `ModelSettings.server`."""
+    return judge._server()
 
 
 def content_key(judge: Judge, case: Case) -> str:
@@ -175,3 +185,9 @@ def usual_concurrency(judge: Judge) -> int:
 
 def open_judge(judge: Judge, may_retry: Callable[[], bool]) -> AbstractContextManager[Asker]:
     return judge._open(may_retry)
+
+
+def with_more_args(docstring: str | None, args: str) -> str:
+    """For help in a notebook: the docstring, with arguments that many judges share after its own."""
+    about, example, rest = cleandoc(docstring or "").partition("\nExample:\n")
+    return about + indent(dedent(args), "    ") + example + rest if example else about

@@ -3,9 +3,10 @@
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import closing, contextmanager
-from typing import Annotated, Any, ClassVar
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
+import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
@@ -13,27 +14,49 @@ from ..cases.case import Case
 from ..cases.conversation import question_and_answer, transcript
 from ..common.errors import FieldError, some
 from ..common.jsontext import as_text, show
-from ..common.spec import Word
-from ..endpoint.client import Blocked, CallFailed, Client, Rejected, Reply
-from .base import Asker, Judgement, NamedJudge, Rejection
-from .chat_model import chat_model
+from ..common.model_settings import ChatModel, chat_model
+from ..common.spec import fields
+from ..endpoint.client import Blocked, CallFailed, Client, Rejected, Reply, open_client
+from .base import Asker, Judgement, NamedJudge, Rejection, with_more_args
 from .replies import BadReply, answer_in
 
+_SETTINGS_HELP = """\
+        turns: A number N: it judges only the answer to the user's Nth message, from 1.
+        model: The model's name at the endpoint.
+        base_url: The address of an OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, then
+            OpenAI.
+        api_key_env: The name of the environment variable that holds the key.
+        temperature: Sent only if set.
+        max_tokens: Sent only if set.
+        seed: Sent only if set. Each repeat adds 1 to it.
+        structured: Sends the reply's JSON Schema as `response_format`. Small models need it.
+        options: Any other fields of the request.
+        timeout: Seconds for one attempt.
+        retries: Further attempts after a 429, a 5xx or a timeout.
+        why: The reason that it exists.
+"""
 
-class ChatJudge(NamedJudge, frozen=True, kw_only=True):
-    model: Word
-    base_url: Word | None = None
-    api_key_env: Word = "OPENAI_API_KEY"
-    temperature: Annotated[float, Meta(ge=0, le=100)] | None = None
-    max_tokens: Annotated[int, Meta(ge=1)] | None = None
-    seed: int | None = None
-    structured: bool = False
-    options: dict[str, Any] = {}
-    timeout: Annotated[float, Meta(gt=0)] = 60
-    retries: Annotated[int, Meta(ge=0)] = 3
+# A model's settings stand beside a judge's own keys, in Python and in a file. A Struct cannot
+# inherit fields from two classes, so it is given those of the second.
+if TYPE_CHECKING:
+
+    class _JudgeAndModel(NamedJudge, ChatModel, frozen=True): ...
+else:
+    _body = {
+        name: msgspec.field(default=field.default, default_factory=field.default_factory)
+        for name, field in fields(ChatModel).items()
+    }
+    _body["__annotations__"] = {name: field.type for name, field in fields(ChatModel).items()}
+    _JudgeAndModel = type(NamedJudge)("_JudgeAndModel", (NamedJudge,), _body, kw_only=True)
+
+
+class ChatJudge(_JudgeAndModel, frozen=True, kw_only=True):
     turns: Annotated[int, Meta(ge=1)] | None = None
 
     _concurrency: ClassVar[int] = 8
+
+    def __init_subclass__(cls) -> None:
+        cls.__doc__ = with_more_args(cls.__doc__, _SETTINGS_HELP)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -44,6 +67,9 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
             return case
         found = question_and_answer(case.input, case.output, self.turns)
         return found and replace(case, input=found[0], output=found[1])
+
+    def _server(self) -> str | None:
+        return chat_model(self).server()
 
     def _lowest_score(self) -> float:
         return 0
@@ -65,7 +91,7 @@ class ChatJudge(NamedJudge, frozen=True, kw_only=True):
 
     @contextmanager
     def _open(self, may_retry: Callable[[], bool]) -> Iterator[Asker]:
-        with closing(chat_model(self).client(may_retry)) as client:
+        with open_client(chat_model(self), may_retry) as client:
             yield lambda case, repeat, variant: self._ask(client, case, repeat, variant)
 
     def _ask(self, client: Client, whole: Case, repeat: int, variant: str) -> Judgement:

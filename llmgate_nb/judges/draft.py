@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from .chat_model import chat_model
+from ..common.model_settings import chat_model
 from .rubric import Rubric
 
 

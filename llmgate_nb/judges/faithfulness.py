@@ -45,19 +45,6 @@ class Faithfulness(ChatJudge, frozen=True, kw_only=True, tag="faithfulness"):
     Args:
         id: Its name in the study and in reports.
         threshold: The lowest share of supported claims that passes.
-        turns: A number N: it judges only the answer to the user's Nth message, from 1.
-        model: The model's name at the endpoint.
-        base_url: The address of an OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, then
-            OpenAI.
-        api_key_env: The name of the environment variable that holds the key.
-        temperature: Sent only if set.
-        max_tokens: Sent only if set.
-        seed: Sent only if set. Each repeat adds 1 to it.
-        structured: Sends the reply's JSON Schema as `response_format`. Small models need it.
-        options: Any other fields of the request.
-        timeout: Seconds for one attempt.
-        retries: Further attempts after a 429, a 5xx or a timeout.
-        why: The reason that it exists.
 
     Example:
         >>> faithful = lg.judges.Faithfulness("faithful", model="gpt-4.1-mini")

@@ -41,19 +41,6 @@ class Pairwise(_PairCriteria, frozen=True, kw_only=True, tag="pairwise"):
         other: The column that holds the other output.
         columns: What the model sees beside the output, where a case has it.
         threshold: The lowest score that passes. By default a tie does.
-        turns: A number N: it judges only the answer to the user's Nth message, from 1.
-        model: The model's name at the endpoint.
-        base_url: The address of an OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, then
-            OpenAI.
-        api_key_env: The name of the environment variable that holds the key.
-        temperature: Sent only if set.
-        max_tokens: Sent only if set.
-        seed: Sent only if set. Each repeat adds 1 to it.
-        structured: Sends the reply's JSON Schema as `response_format`. Small models need it.
-        options: Any other fields of the request.
-        timeout: Seconds for one attempt.
-        retries: Further attempts after a 429, a 5xx or a timeout.
-        why: The reason that it exists.
 
     Example:
         >>> better = lg.judges.Pairwise("better", "It is clear.", other="old", model="gpt-4.1-mini")

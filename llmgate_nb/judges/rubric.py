@@ -129,19 +129,6 @@ class Rubric(_RubricCriteria, frozen=True, kw_only=True, tag="rubric"):
             fail.
         logprobs: Scores the mean of the grades, weighted by their probability, as G-Eval does.
         threshold: The lowest score that passes. Default: the middle of the scale.
-        turns: A number N: it judges only the answer to the user's Nth message, from 1.
-        model: The model's name at the endpoint.
-        base_url: The address of an OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, then
-            OpenAI.
-        api_key_env: The name of the environment variable that holds the key.
-        temperature: Sent only if set.
-        max_tokens: Sent only if set.
-        seed: Sent only if set. Each repeat adds 1 to it.
-        structured: Sends the reply's JSON Schema as `response_format`. Small models need it.
-        options: Any other fields of the request.
-        timeout: Seconds for one attempt.
-        retries: Further attempts after a 429, a 5xx or a timeout.
-        why: The reason that it exists.
 
     Example:
         >>> helpful = lg.judges.Rubric("helpful", "It answers the question.", model="gpt-4.1-mini")
@@ -220,19 +207,6 @@ class Correctness(Graded, frozen=True, kw_only=True, tag="correctness"):
             fail.
         logprobs: Scores the mean of the grades, weighted by their probability, as G-Eval does.
         threshold: The lowest score that passes. Default: the middle of the scale.
-        turns: A number N: it judges only the answer to the user's Nth message, from 1.
-        model: The model's name at the endpoint.
-        base_url: The address of an OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, then
-            OpenAI.
-        api_key_env: The name of the environment variable that holds the key.
-        temperature: Sent only if set.
-        max_tokens: Sent only if set.
-        seed: Sent only if set. Each repeat adds 1 to it.
-        structured: Sends the reply's JSON Schema as `response_format`. Small models need it.
-        options: Any other fields of the request.
-        timeout: Seconds for one attempt.
-        retries: Further attempts after a 429, a 5xx or a timeout.
-        why: The reason that it exists.
 
     Example:
         >>> correct = lg.judges.Correctness("correct", model="gpt-4.1-mini")
@@ -262,19 +236,6 @@ class Relevance(Graded, frozen=True, kw_only=True, tag="relevance"):
             fail.
         logprobs: Scores the mean of the grades, weighted by their probability, as G-Eval does.
         threshold: The lowest score that passes. Default: the middle of the scale.
-        turns: A number N: it judges only the answer to the user's Nth message, from 1.
-        model: The model's name at the endpoint.
-        base_url: The address of an OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, then
-            OpenAI.
-        api_key_env: The name of the environment variable that holds the key.
-        temperature: Sent only if set.
-        max_tokens: Sent only if set.
-        seed: Sent only if set. Each repeat adds 1 to it.
-        structured: Sends the reply's JSON Schema as `response_format`. Small models need it.
-        options: Any other fields of the request.
-        timeout: Seconds for one attempt.
-        retries: Further attempts after a 429, a 5xx or a timeout.
-        why: The reason that it exists.
 
     Example:
         >>> relevant = lg.judges.Relevance("relevant", model="gpt-4.1-mini")

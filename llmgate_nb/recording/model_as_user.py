@@ -29,13 +29,7 @@ class ModelAsUser:
         keys = self._recipe.keys
         assert keys.user
         return Client(
-            model=keys.user.model,
-            base_url=keys.user.base_url,
-            api_key_env=keys.user.api_key_env,
-            timeout=keys.timeout,
-            retries=keys.retries,
-            may_retry=lambda: True,
-            variables=self._variables,
+            keys.user, timeout=keys.timeout, retries=keys.retries, variables=self._variables
         )
 
     def next_turn(self, goal: str, history: list[Row]) -> str | None:

@@ -29,15 +29,7 @@ def prompted(recipe: Recipe, inputs: Sequence[Case]) -> InProcess:
         raise Unusable(
             f"{keys.prompt}: the inputs have passages; say where they go with {{{{contexts}}}}"
         )
-    client = Client(
-        model=str(keys.model),
-        base_url=keys.base_url,
-        api_key_env=keys.api_key_env,
-        timeout=keys.timeout,
-        retries=keys.retries,
-        may_retry=lambda: True,
-    )
-
+    client = Client(keys, timeout=keys.timeout, retries=keys.retries)
     with_turns = {case.id for case in inputs if plan_of(case, recipe)}
 
     def ask(case: Case) -> Row:

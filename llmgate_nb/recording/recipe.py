@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Final, Literal, NamedTuple
+from typing import Annotated, Final, Literal, NamedTuple
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -13,9 +13,10 @@ from ..checks.base import doc
 from ..common import modules, yaml_nodes, yaml_read
 from ..common.errors import FieldError, LlmgateError, nearest
 from ..common.files import relative
-from ..common.spec import Spec, Word
+from ..common.model_settings import ModelSettings, require_no_secret, require_variables
+from ..common.spec import Word
 from .replay_keys import ReplayKeys
-from .variant_keys import VariantKeys, require_fitting, require_no_secret, require_variables
+from .variant_keys import VariantKeys, require_fitting
 
 FORMAT: Final = 1
 WAYS = ("function", "command", "url", "prompt")
@@ -23,24 +24,14 @@ _ONLY_WITH = {"model": "prompt", "base_url": "prompt", "options": "prompt", "hea
 OneOrMoreWords = Word | Annotated[list[Word], Meta(min_length=1)]
 
 
-class UserKeys(Spec, frozen=True, kw_only=True):
+class UserKeys(ModelSettings, frozen=True, kw_only=True):
     model: Annotated[Word, doc("A model on an OpenAI-compatible endpoint.")]
     max_turns: Annotated[
         int, doc("The most messages that it writes on one case.", ge=1, le=200)
     ] = 8
-    base_url: Annotated[Word | None, doc("Its address. Default: OPENAI_BASE_URL, or OpenAI.")] = (
-        None
-    )
-    api_key_env: Annotated[Word, doc("The variable that holds its key.")] = "OPENAI_API_KEY"
-    options: Annotated[dict[str, Any], doc("More of the request's body.")] = {}
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_no_secret(base_url=self.base_url, options=self.options)
-        require_variables(api_key_env=[self.api_key_env])
 
 
-class RecipeKeys(Spec, frozen=True, kw_only=True):
+class RecipeKeys(ModelSettings, frozen=True, kw_only=True):
     format: Annotated[Literal[1], doc("The version of this format.")]
     inputs: Annotated[
         OneOrMoreWords | None, doc("The cases to ask, with no output: a path, a glob or a list.")
@@ -72,14 +63,6 @@ class RecipeKeys(Spec, frozen=True, kw_only=True):
     prompt: Annotated[
         Word | None, doc("The app, as a prompt file for `model`. It is a source.")
     ] = None
-    model: Annotated[Word | None, doc("A model on an OpenAI-compatible endpoint.")] = None
-    base_url: Annotated[Word | None, doc("Its address. Default: OPENAI_BASE_URL, or OpenAI.")] = (
-        None
-    )
-    api_key_env: Annotated[Word, doc("The variable that holds its key.")] = "OPENAI_API_KEY"
-    options: Annotated[
-        dict[str, Any], doc("More of the request's body, such as {temperature: 0}.")
-    ] = {}
     user: Annotated[
         UserKeys | None, doc("A model that plays the user, towards each input's `goal`.")
     ] = None
@@ -119,8 +102,8 @@ class RecipeKeys(Spec, frozen=True, kw_only=True):
             )
         if self.replay and self.replay.functions and self.command:
             raise FieldError("replay", "has `functions`, which need the app as a `function`")
-        require_no_secret(url=self.url, base_url=self.base_url, options=self.options)
-        require_variables(api_key_env=[self.api_key_env], headers_env=self.headers_env.values())
+        require_no_secret("url", self.url, instead="headers_env")
+        require_variables("headers_env", self.headers_env.values())
 
 
 class Recipe(NamedTuple):

@@ -10,12 +10,12 @@ from ..checks.base import Check
 from ..checks.matches import Matches
 from ..common.errors import one_line
 from ..common.files import StrPath, read_text
+from ..common.model_settings import chat_model
 from ..common.progress_bar import bar_if_slow
 from ..common.table import Rows
 from ..integrations.load import load
 from ..integrations.tables import plain
 from ..judges.base import Judge
-from ..judges.chat_model import chat_model
 from ..statistics import compare
 from ..statistics.accuracy import Accuracy
 from ..statistics.agreement import Agreement, agreement, column_ratings

@@ -5,8 +5,8 @@ from typing import Any
 from msgspec.structs import asdict
 
 from ..common.errors import LlmgateError
+from ..common.model_settings import ChatModel, chat_model
 from ..judges.chat import ChatJudge
-from ..judges.chat_model import ChatModel, chat_model
 from ..study.storage.folder import StudyFolder
 
 

@@ -200,7 +200,10 @@ def files_page() -> Iterator[str]:
     yield from table("Key", described(recipe["AllowKeys"]["properties"]))
     yield "Under `user`:"
     yield from table("Key", described(recipe["UserKeys"]["properties"]))
-    yield "For each of the `variants`:"
+    yield (
+        "For each of the `variants`, in place of the recipe's own. A variant's `options` are added to the "
+        "recipe's, and null takes one away. All but `env` go with a `prompt`:"
+    )
     yield from table("Key", described(recipe["VariantKeys"]["properties"]))
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import llmgate_nb as lg
-from llmgate_nb.judges.chat_model import chat_model
+from llmgate_nb.common.model_settings import chat_model
 from llmgate_nb.study.judging.calls import Budget
 from llmgate_nb.study.storage.replies import Question, ReplyStore
 

@@ -125,7 +125,7 @@ def test_files_that_git_or_an_editor_saved_for_windows_read_the_same():
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        (b'"format":2', b'"format":4', "format 4 is newer.*upgrade"),
+        (b'"format":3', b'"format":4', "format 4 is newer.*upgrade"),
         (b'"repeat":0', b'"repeat":', r"jsonl:2: not a judgement"),
     ],
 )

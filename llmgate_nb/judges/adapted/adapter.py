@@ -16,12 +16,20 @@ from ...cases.case import Case
 from ...common.errors import LlmgateError, some
 from ...common.jsontext import clip, fingerprint
 from ...common.secrets import storable
-from ..base import Judgement
+from ..base import Judgement, with_more_args
 from ..python import Function
 from .settings import describe
 
 _Adapter = TypeVar("_Adapter", bound=Callable[..., Any])
 _WORDS = {"pass": 1, "yes": 1, "true": 1, "fail": 0, "no": 0, "false": 0}
+_OPTIONS_HELP = """\
+    id: Its name in the study and in reports. Default: the top-level variable that it is
+        assigned to, or else the metric's name.
+    why: The reason that it exists.
+    version: Stored judgements are reused until it changes. Default: a hash of the metric's
+        settings and the tool's release.
+    scores: The score of each word that the metric may answer, such as {"good": 1, "bad": 0}.
+"""
 
 
 class Options(TypedDict, total=False):
@@ -127,13 +135,14 @@ def adapt(
 
 
 def shows_options(adapter: _Adapter) -> _Adapter:
-    """For help in a notebook: the signature names each option, and not `**options`."""
+    """For help in a notebook: it names each option, and not `**options`."""
     *own, _ = signature(adapter).parameters.values()
     keys = [key.replace(annotation=key.empty) for key in own]
     keys += [
         Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in get_type_hints(Options)
     ]
     vars(adapter)["__signature__"] = Signature(keys)
+    adapter.__doc__ = with_more_args(adapter.__doc__, _OPTIONS_HELP)
     return adapter
 
 

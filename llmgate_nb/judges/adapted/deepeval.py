@@ -28,13 +28,7 @@ def deepeval(metric: Any, **options: Unpack[Options]) -> Adapted:
 
     Args:
         metric: A metric of one case or one conversation.
-        id: Its name in the study and in reports. Default: the top-level variable that it is
-            assigned to, or else the metric's name.
         threshold: The lowest score that passes. Default: the metric's own.
-        why: The reason that it exists.
-        version: Stored judgements are reused until it changes. Default: a hash of the metric's
-            settings and the tool's release.
-        scores: The score of each word that the metric may answer, such as {"good": 1, "bad": 0}.
 
     Example:
         >>> from deepeval.metrics import ExactMatchMetric

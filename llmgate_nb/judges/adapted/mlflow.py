@@ -20,13 +20,7 @@ def mlflow(scorer: Any, **options: Unpack[Options]) -> Adapted:
 
     Args:
         scorer: A scorer of one case, built in or your own.
-        id: Its name in the study and in reports. Default: the top-level variable that it is
-            assigned to, or else the metric's name.
         threshold: The lowest score that passes. Default: 0.5.
-        why: The reason that it exists.
-        version: Stored judgements are reused until it changes. Default: a hash of the metric's
-            settings and the tool's release.
-        scores: The score of each word that the metric may answer, such as {"good": 1, "bad": 0}.
 
     Example:
         >>> from mlflow.genai.scorers import Correctness

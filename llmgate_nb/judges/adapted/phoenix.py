@@ -18,13 +18,7 @@ def phoenix(evaluator: Any, **options: Unpack[Options]) -> Adapted:
 
     Args:
         evaluator: The evaluator. One that is to be minimised scores 1 minus its own score.
-        id: Its name in the study and in reports. Default: the top-level variable that it is
-            assigned to, or else the metric's name.
         threshold: The lowest score that passes. Default: 0.5.
-        why: The reason that it exists.
-        version: Stored judgements are reused until it changes. Default: a hash of the metric's
-            settings and the tool's release.
-        scores: The score of each word that the metric may answer, such as {"good": 1, "bad": 0}.
 
     Example:
         >>> from phoenix.evals.metrics import exact_match

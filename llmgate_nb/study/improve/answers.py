@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 from ...common import progress
 from ...common.errors import LlmgateError
-from ...judges.base import Judgement, NamedJudge, content_key, judge_key, serves_as_example
+from ...judges.base import (
+    Judgement,
+    NamedJudge,
+    content_key,
+    judge_key,
+    server_of,
+    serves_as_example,
+)
 from ...statistics.scores import JudgementKey
 from ...statistics.target import Marked
 from ..judging.calls import Budget
@@ -41,7 +48,7 @@ class Answers:
         ]
 
     def _stored(self, judge: NamedJudge, marked: Sequence[Marked]) -> dict[str, Judgement | None]:
-        stored = self._store.read(judge).current
+        stored = self._store.read(judge, server_of(judge)).current
         return {m.case.id: stored.get(JudgementKey(content_key(judge, m.case), 0)) for m in marked}
 
     def _answer(self, judge: NamedJudge, marked: Marked, found: Judgement | None) -> Answer:

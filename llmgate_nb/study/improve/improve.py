@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from ...common.errors import LlmgateError, count, one_line
+from ...common.model_settings import ChatModel, chat_model
 from ...judges.base import NamedJudge, lacks_columns, serves_as_example
-from ...judges.chat_model import ChatModel, chat_model
 from ...judges.rubric import Rubric
 from ...statistics.target import as_seen_by
 from ...statistics.tuning import Tuning, left_out

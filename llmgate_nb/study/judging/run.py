@@ -158,6 +158,7 @@ def _run(
                 with _asker(judge, budget, stop, scheduler) as (ask, usual):
                     workers, is_new = concurrency or usual, len(calls) == len(wanted)
                     made = call_all(store, judge, ask, calls, workers, budget, stop, probe=is_new)
+    store.note_server(judge)
     return len(wanted) - len(calls), made
 
 

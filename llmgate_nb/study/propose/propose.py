@@ -12,8 +12,8 @@ from ...checks.base import substance
 from ...checks.evaluate import select
 from ...common.errors import LlmgateError
 from ...common.jsontext import Row, as_text, clip, fingerprint, show
+from ...common.model_settings import ChatModel
 from ...common.secrets import mask
-from ...judges.chat_model import ChatModel
 from ...statistics.outcomes import outcomes, refuse_errors
 from ...statistics.target import Target
 from ..storage import origins

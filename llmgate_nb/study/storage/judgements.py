@@ -23,15 +23,14 @@ from ...common.errors import LlmgateError, one_line
 from ...common.files import naming, write_atomically
 from ...common.formats import read_stored
 from ...common.jsontext import encode
-from ...judges.base import Judgement, NamedJudge, judge_key
+from ...common.model_settings import may_share
+from ...judges.base import Judgement, NamedJudge, judge_key, server_of
 from ...judges.registry import from_keys, judge_keys
 from ...statistics.scores import JudgementKey
 from . import old_sqlite
 from .appending import append_lines, file_state
 
-FORMAT: Final = 2
-# Only a file that removes a judge has this, so older releases still read any other study.
-_REMOVAL_FORMAT: Final = 3
+FORMAT: Final = 3
 _FOLDER = "judgements"
 Batch = Iterable[tuple[JudgementKey, Judgement]]
 
@@ -41,6 +40,9 @@ class _FirstLine(Struct, kw_only=True, omit_defaults=True):
     defines: dict[str, Any] | None = None  # A judge, as the advisory file has it.
     removes: str | None = None  # A judge's id.
     judgements_of: str | None = None  # A judge's key.
+    # If the environment named the model's address: a hash of it, and the id of the judge that asked.
+    server: str | None = None
+    asked_by: str | None = None
     # For an import: the files that were there before it, whose answers to its questions it replaces.
     replaces: list[str] = []
 
@@ -97,17 +99,35 @@ class JudgementStore:
 
     def remove(self, judge: NamedJudge) -> None:
         """Its judgements stay, and count again for a judge with the same settings."""
-        self.new_file(judge, _FirstLine(format=_REMOVAL_FORMAT, removes=judge.id))
+        self.new_file(judge, _FirstLine(format=FORMAT, removes=judge.id))
 
-    def read(self, judge: NamedJudge) -> StoredJudgements:
-        """An answer beats a failure. Of two answers the first counts."""
+    def _last_server(self, judge: NamedJudge) -> str | None:
+        """The one that this judge last asked, or else the one that its twin under another id did."""
         name = judge_key(judge)
+        runs = [run for run in self._files().values() if run.judgements_of == name and run.server]
+        runs = [run for run in runs if run.asked_by == judge.id] or runs
+        return runs[-1].server if runs else None
+
+    def note_server(self, judge: NamedJudge) -> None:
+        """After a run that may have found all stored: from now on, `read` shows today's server."""
+        last, now = self._last_server(judge), server_of(judge)
+        if not may_share(last, now) and self.answered(judge):
+            self.new_file(judge, _start_of_run(judge))
+
+    def read(self, judge: NamedJudge, server: str | None = None) -> StoredJudgements:
+        """Those of one server, by default the last that was asked.
+
+        An answer beats a failure. Of two answers the first counts.
+        """
+        name, server = judge_key(judge), server or self._last_server(judge)
         answers = defaultdict(list)  # For each question, with the name of each one's file.
         for path in old_sqlite.databases(self._study_folder):
             for key, judgement in old_sqlite.judgements(path, file_state(path), name):
                 answers[key].append((path.name, judgement))
         for path, first in self._files().items():
-            for key, judgement in self._judgements_in(path) if first.judgements_of == name else ():
+            if first.judgements_of != name or not may_share(first.server, server):
+                continue
+            for key, judgement in self._judgements_in(path):
                 if first.replaces:
                     answers[key] = [old for old in answers[key] if old[0] not in first.replaces]
                 answers[key].append((path.name, judgement))
@@ -119,7 +139,9 @@ class JudgementStore:
         return stored
 
     def answered(self, judge: NamedJudge) -> set[JudgementKey]:
-        return {key for key, found in self.read(judge).current.items() if found.status == "ok"}
+        """The questions that a run would not ask again."""
+        stored = self.read(judge, server_of(judge)).current
+        return {key for key, found in stored.items() if found.status == "ok"}
 
     @contextmanager
     def turn(self, judge: NamedJudge) -> Iterator[None]:
@@ -162,7 +184,7 @@ class JudgementStore:
             if path not in self._first_lines:
                 with naming(path), path.open(encoding="utf-8-sig") as file:
                     self._first_lines[path] = read_stored(
-                        file.readline(), _FirstLine, _REMOVAL_FORMAT, path, "a file of judgements"
+                        file.readline(), _FirstLine, FORMAT, path, "a file of judgements"
                     )
         return {path: self._first_lines[path] for path in paths}
 
@@ -189,9 +211,16 @@ class RunWriter:
             append_lines(path, _as_lines(judgements, self._prompts))
         else:
             self._prompts.clear()
-            first = _FirstLine(format=FORMAT, judgements_of=judge_key(self._judge))
+            first = _start_of_run(self._judge)
             path = self._store.new_file(self._judge, first, _as_lines(judgements, self._prompts))
         self._path = path
+
+
+def _start_of_run(judge: NamedJudge) -> _FirstLine:
+    server = server_of(judge)
+    return _FirstLine(
+        format=FORMAT, judgements_of=judge_key(judge), server=server, asked_by=server and judge.id
+    )
 
 
 def _wait_for(lock: BaseFileLock) -> None:

@@ -5,7 +5,6 @@ Each reply is a new file in `replies/` that is never changed, so two branches ne
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
@@ -17,8 +16,8 @@ from ...common.errors import LlmgateError
 from ...common.files import read_text, relative, write_atomically
 from ...common.formats import read_stored
 from ...common.jsontext import encode, fingerprint
-from ...endpoint.client import CUT_PROMPT_ADVICE, prompt_was_cut
-from ...judges.chat_model import ChatModel
+from ...common.model_settings import ChatModel, may_share
+from ...endpoint.client import CUT_PROMPT_ADVICE, open_client, prompt_was_cut
 from ...judges.replies import BadReply, answer_in
 
 FORMAT: Final = 1
@@ -45,6 +44,7 @@ class _Stored(Struct, kw_only=True, omit_defaults=True):
     cut_off: bool = False
     input_tokens: int | None = None
     output_tokens: int | None = None
+    server: str | None = None  # See `ModelSettings.server`.
 
 
 class ReplyStore:
@@ -66,14 +66,14 @@ class ReplyStore:
         options = model.request_options(question.purpose, question.schema)
         name = f"{question.purpose}-{fingerprint([model.model, model.base_url, options, messages])}"
         # If two branches asked the same question, the file that sorts first counts.
-        path = min(self._folder.glob(f"{name}-*.json"), default=None)
+        paths = sorted(self._folder.glob(f"{name}-*.json"))
+        path = next((p for p in paths if may_share(_read(p).server, model.server())), None)
         if path is None:
             path = self._folder / f"{name}-{os.urandom(4).hex()}.json"
             made = _call(model, messages, options, may_call)
             write_atomically(path, msgspec.json.format(encode(made), indent=1) + b"\n")
-        stored = read_stored(read_text(path, path), _Stored, FORMAT, path, "a model's reply")
         try:
-            return _answer(stored)
+            return _answer(_read(path))
         except BadReply as error:
             raise BadReply(
                 f"{model.model}: {error}. To ask again, delete {relative(path)}"
@@ -87,6 +87,10 @@ class ReplyStore:
         )
 
 
+def _read(path: Path) -> _Stored:
+    return read_stored(read_text(path, path), _Stored, FORMAT, path, "a model's reply")
+
+
 def _call(
     model: ChatModel,
     messages: list[dict[str, Any]],
@@ -95,7 +99,7 @@ def _call(
 ) -> _Stored:
     if not may_call():
         raise OutOfCalls("max_calls leaves no room for another call")
-    with closing(model.client(may_call)) as client:
+    with open_client(model, may_call) as client:
         reply = client.chat(messages, options)
     return _Stored(
         format=FORMAT,
@@ -106,6 +110,7 @@ def _call(
         cut_off=reply.cut_off,
         input_tokens=reply.input_tokens,
         output_tokens=reply.output_tokens,
+        server=model.server(),
     )
 
 

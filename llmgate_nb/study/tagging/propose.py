@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from ...common import progress
 from ...common.errors import LlmgateError, count
 from ...common.jsontext import Row, clip
+from ...common.model_settings import ChatModel
 from ...common.secrets import mask
 from ...common.table import Table
-from ...judges.chat_model import ChatModel
 from ..storage.folder import StudyFolder
 from ..storage.tags import tag_name
 from .question import about_notes
