@@ -8,8 +8,7 @@ from itertools import product
 import numpy as np
 
 from llmgate_nb.statistics import failure_rate
-from llmgate_nb.statistics.estimate import Estimate, bounded_mean
-from llmgate_nb.statistics.intervals import rate
+from llmgate_nb.statistics.intervals import Estimate, bounded_mean, rate
 from llmgate_nb.statistics.queue_risk import Runs
 from llmgate_nb.statistics.stability import disagreement
 

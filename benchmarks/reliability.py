@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import llmgate_nb as lg
-from llmgate_nb.statistics.estimate import bounded_mean
+from llmgate_nb.statistics.intervals import bounded_mean
 from llmgate_nb.statistics.reliability import all_pass
 
 PUBLISHED = {1: 0.420, 2: 0.273, 3: 0.220, 4: 0.200}  # For gpt-4o on the airline tasks.

@@ -7,9 +7,9 @@ from ..common.errors import count
 from ..common.jsontext import clip
 from ..statistics.accuracy import Accuracy
 from ..statistics.compare import Comparison
-from ..statistics.estimate import Estimate
 from ..statistics.failure_rate import FailureRate
 from ..statistics.fields import FAULTS, Fields
+from ..statistics.intervals import Estimate
 from ..statistics.reliability import Reliability
 from ..statistics.result import entries_of
 from .style import chart, intervals, matrix
@@ -20,7 +20,11 @@ _MOST_FIELDS = 25
 
 def failure_rate(result: FailureRate) -> list[Any]:
     rows: list[tuple[str, Estimate, str]]
-    rows = [(f"{r.judge} alone", r.judge_alone, str(r.judge_alone)) for r in result]
+    rows = [
+        (f"{r.judge} alone", r.judge_alone, str(r.judge_alone))
+        for r in result
+        if r.judge_alone.total
+    ]
     if labels := next((r.labels_alone for r in result if r.labels_alone.total), None):
         rows.append(("labels alone", labels, str(labels)))
     rows += [
@@ -100,6 +104,6 @@ def comparison(result: Comparison) -> list[Any]:
         (d.measure, d.difference, f"{d.ruling}: {d.before:.1%} to {d.after:.1%}") for d in result
     ]
     reach = min(1.0, 1.1 * max(max(-d.difference.low, d.difference.high) for d in result))
-    subtitle = "The other recording against this one, case by case."
+    subtitle = "The other recording against this one, input by input."
     dots = intervals(rows, "What changed?", subtitle, "change in pass rate", (-reach, reach))
     return [dots + chart([{"value": 0}]).mark_rule(strokeDash=[4, 3]).encode(x="value:Q")]

@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 
 from ..statistics.agreement import Agreement
-from ..statistics.estimate import Estimate
+from ..statistics.intervals import Estimate
 from ..statistics.queue_risk import QueueRisk
 from ..statistics.stability import JudgeStability, Stability
 from .style import BAD, GOOD, NEUTRAL, UNSURE, WIDTH, chart, intervals, matrix, percent

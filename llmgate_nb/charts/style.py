@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 
 from ..common.jsontext import Row
-from ..statistics.estimate import Estimate
+from ..statistics.intervals import Estimate
 
 WIDTH = 460
 GOOD = "#2c6fad"

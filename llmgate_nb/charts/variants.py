@@ -13,6 +13,7 @@ from .style import BAD, GOOD, UNSURE, WIDTH, chart, intervals, percent
 _MOST_NAMES = 8
 _KINDS = {
     "best": (GOOD, "diamond"),
+    "tied": (GOOD, "diamond"),
     "not clearly worse": (GOOD, "circle"),
     "worse": (BAD, "triangle-down"),
     "incomplete": (UNSURE, "square"),
@@ -26,7 +27,8 @@ def leaderboard(board: Leaderboard) -> list[Any]:
     for row in board:
         rate = row.scores[board.target].rate
         cost = "" if row.cost is None else f", {dollars_for_thousand(row.cost)}"
-        rows.append((row.variant, rate, f"{rate.value:.1%}, {row.ruling}{cost}"))
+        passed = f"{rate.value:.1%}" if rate.total else "none measured"
+        rows.append((row.variant, rate, f"{passed}, {row.ruling}{cost}"))
     subtitle = f"By {ranked_by(board)}." if priced else f"By {ranked_by(board)}. No cost is known."
     ranking = intervals(rows, f"Which {board.by} is best?", subtitle, "pass rate")
     ranking = ranking.properties(height=alt.Step(28 if len(rows) < 12 else 18))
@@ -72,4 +74,4 @@ def _against_cost(board: Leaderboard, priced: Sequence[Standing]) -> Any:
 
 
 def _beats(row: Row, other: Row) -> bool:
-    return bool(row["cost"] < other["cost"] and row["rate"] >= other["rate"])
+    return bool(row["cost"] < other["cost"] and (row["rate"] or 0) >= (other["rate"] or 0))

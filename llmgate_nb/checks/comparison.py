@@ -57,10 +57,6 @@ class Expected:
         return [place for place in self.compare(found) if place.kind != "right"]
 
 
-def differences(compared: list[Compared]) -> list[Compared]:
-    return [place for place in compared if place.kind != "right"]
-
-
 def spelt_data(cell: Any) -> Any:
     """The object or list that a table's cell spells, or else the cell as it is."""
     if isinstance(cell, str) and cell.lstrip().startswith(("{", "[")):

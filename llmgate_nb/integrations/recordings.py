@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..cases.case import Case, RowNumber
 from ..cases.columns import Columns
+from ..cases.inputs import given_name
 from ..cases.read import all_names, find_files
 from ..cases.rows import json_lines
 from ..cases.variants import named_after_file, variant_of, with_variant_in_id
@@ -64,8 +65,8 @@ def _is_another_recording(cases: Sequence[Case], others: Sequence[Case]) -> bool
 
 
 def _ask_the_same(case: Case, other: Case) -> bool:
-    if case.group and other.group:
-        return case.group == other.group
+    if given_name(case) and given_name(other):
+        return given_name(case) == given_name(other)
     if case.input is None and other.input is None:  # Then only these show a second recording.
         return (variant_of(case), case.get("model")) != (variant_of(other), other.get("model"))
     return bool(case.input == other.input)

@@ -1,12 +1,13 @@
 """One night's results, case by case. Unlike history, these hold text."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
 
 from ..cases.case import Case
+from ..cases.inputs import inputs_by_id
 from ..checks.base import Check, substance
 from ..checks.known_failures import covering, read_known
 from ..checks.python import Python
@@ -14,9 +15,9 @@ from ..common.jsontext import fingerprint
 from ..gate.scope import cell_text
 from ..judges.base import judge_key, lacks_columns, needed_columns, seen_by
 from ..statistics.claims import Unsupported, unsupported
-from ..statistics.estimate import FEW_UNMEASURED
-from ..statistics.intervals import Rate, share
+from ..statistics.intervals import Rate, clustered
 from ..statistics.outcomes import Outcome, outcomes
+from ..statistics.paired import FEW_UNMEASURED
 from ..statistics.scores import JudgedCase, ScoreTable
 from .history import OutputSource, Point, PointKind
 from .judging import JudgedSample
@@ -40,6 +41,11 @@ class Coverage(NamedTuple):
     id: str
     verdicts: dict[str, bool]  # By case.
     unanswered: dict[str, str]  # By case, why.
+    inputs: Mapping[str, str]  # By case, the key of its input.
+
+    def passed(self, among: Iterable[str]) -> Rate:
+        names = [name for name in among if name in self.verdicts]
+        return clustered([self.verdicts[n] for n in names], [self.inputs[n] for n in names])
 
     @property
     def asked(self) -> int:
@@ -69,7 +75,9 @@ class Findings:
         self.checks = [*in_gate, *(check for check in demoted if check.id not in self._in_gate)]
         self.cases = {case.id: case for case in tonight.cases}
         self.crashed = [case.id for case in tonight.cases if case.output is None]
-        results = self._check(tonight.originals)
+        self.originals = [case for case in tonight.originals if case.output is not None]
+        self._inputs = inputs_by_id(tonight.originals)
+        results = self._check()
         # By check and case. An error, such as for a column that logs lack, is no verdict on the app.
         self.misses = {
             name: {case.id: miss for case, miss in found if miss and miss.kind != "error"}
@@ -83,11 +91,11 @@ class Findings:
         for name, found in results.items():
             errors = {case.id: miss.reason for case, miss in found if miss and miss.kind == "error"}
             verdicts = {case.id: not miss for case, miss in found if case.id not in errors}
-            self.coverage.append(Coverage("check", name, verdicts, errors))
+            self.coverage.append(Coverage("check", name, verdicts, errors, self._inputs))
 
-    def _check(self, originals: Sequence[Case]) -> dict[str, list[Outcome]]:
+    def _check(self) -> dict[str, list[Outcome]]:
         """The checks read the originals. A reason quotes its case, so it comes from the redacted one."""
-        results = outcomes(self.checks, [case for case in originals if case.output is not None])
+        results = outcomes(self.checks, self.originals)
         for check in self.checks:
             found = results[check.id]
             altered = [self.cases[c.id] for c, miss in found if miss and c != self.cases[c.id]]
@@ -185,8 +193,12 @@ class Findings:
         judges = [found for found in self.coverage if found.kind == "judge" and found.is_complete]
         commonest = sorted(members.items(), key=lambda item: (-len(item[1]), item[0]))
         return {
-            value: {j.id: share([j.verdicts[n] for n in ids & j.verdicts.keys()]) for j in judges}
-            | {"all checks": share([name not in broke for name in ids])}
+            value: {j.id: j.passed(ids) for j in judges}
+            | {
+                "all checks": clustered(
+                    [n not in broke for n in ids], [self._inputs[n] for n in ids]
+                )
+            }
             for value, ids in commonest[:_MOST_SLICES]
         }
 
@@ -208,4 +220,4 @@ def _coverage(kind: PointKind, scores: ScoreTable, lacked: float) -> Coverage:
     if len(lacking) > (lacked + 2 * FEW_UNMEASURED) * len(rows):
         columns = " and ".join(f"`{column}`" for column in needed_columns(scores.judge))
         unanswered |= dict.fromkeys(lacking, f"the judge needs {columns}")
-    return Coverage(kind, scores.judge.id, verdicts, unanswered)
+    return Coverage(kind, scores.judge.id, verdicts, unanswered, inputs_by_id(scores.cases))

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from scipy.stats import binomtest
-
-from ..cases.case import Case
+from ..cases.inputs import shared_inputs
 from ..checks.base import Check
 from ..common.errors import LlmgateError, count
-from ..gate.baseline.counts import input_name
 from ..gate.file import Gate
 from ..integrations.redact import Redact
 from ..recording.recipe import read_recipe
 from ..recording.stamp import require_fresh
+from ..statistics.measures import Measure
 from ..statistics.outcomes import outcomes
+from ..statistics.paired import paired
 from .alerts import WORDS, Alert, Raised
 from .findings import Findings
 from .outputs import committed
@@ -47,22 +46,28 @@ def strict_checks(findings: Findings, in_gate: Sequence[Check]) -> Iterator[Rais
 def against_the_recording(
     gate: Gate, findings: Findings, redact: Redact | None
 ) -> Iterator[Raised]:
-    """The same sources gave the committed outputs, so McNemar's test applies."""
+    """The same sources gave the committed outputs, so any drop is the model's or the data's."""
     try:
         if require_fresh(read_recipe(gate.folder / str(gate.header.recording))).reason:
             return
     except LlmgateError:
         return
-    for name, found in outcomes(gate.checks, committed(gate, redact).originals).items():
-        failing: list[Case] = [findings.cases[case] for case in findings.misses[name]]
-        then, now = {input_name(o.case) for o in found if o.miss}, set(map(input_name, failing))
-        if not (worse := now - then):
-            continue
-        test = binomtest(len(worse), len(now ^ then), alternative="greater")
-        if test.pvalue < _CHANCE / len(gate.checks):
+    recorded = [case for case in committed(gate, redact).originals if case.output is not None]
+    inputs = shared_inputs(recorded, findings.originals)
+    tonight = {found.id: found.verdicts for found in findings.coverage if found.kind == "check"}
+    for name, found in outcomes(gate.checks, recorded).items():
+        then = Measure(name, "check", {case.id: not miss for case, miss in found})
+        now = Measure(name, "check", tonight[name])
+        scored = [(then.on_input(old), now.on_input(new), new) for old, new in inputs]
+        scored = [(old, new, cases) for old, new, cases in scored if old.outputs and new.outputs]
+        before, after, change = paired([each[:2] for each in scored], _CHANCE / len(gate.checks))
+        if change.ruling == "worse":
             text = (
-                f"Check {name} fails {count(len(now), 'input')}, against {len(then):,} "
+                f"Check {name} passes {after:.0%} tonight, down from {before:.0%} "
                 f"in the committed recording. {WORDS['model or data']}"
             )
-            cases = [case.id for case in failing if input_name(case) in worse]
-            yield Raised(Alert(name, "model or data", text), "check", cases)
+            worse = [
+                case.id for old, new, cases in scored if new.share < old.share for case in cases
+            ]
+            failing = [case for case in worse if case in findings.misses[name]]
+            yield Raised(Alert(name, "model or data", text), "check", failing)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..cases.case import Case
+from ..cases.inputs import input_keys
 from ..common import modules
 from ..common.errors import LlmgateError, count
 from ..common.files import write_atomically
@@ -113,7 +114,7 @@ def _require_usable(cases: Sequence[Case], options: Settings) -> None:
 
 
 def _worth(cases: Sequence[Case]) -> int:
-    return independent([case.group or (case.id,) for case in cases])
+    return independent(input_keys(cases))
 
 
 def _recipe(gate: Gate) -> Path | None:

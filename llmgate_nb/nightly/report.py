@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 from ..common.errors import LlmgateError, count
 from ..common.jsontext import Row, clip
 from ..common.secrets import mask
-from ..statistics.intervals import rate
 from ..statistics.result import EstimateTable
 from ..study.study import Study
 from .alerts import Alert, Raised
@@ -127,7 +126,7 @@ class Report(EstimateTable):
             {
                 "kind": row.kind,
                 "id": row.id,
-                "passed": rate(row.passed, row.total),
+                "passed": row.coverage.passed(row.coverage.verdicts if row.total else ()),
                 "usual": row.usual(),
             }
             for row in rows_of(self)

@@ -1,16 +1,16 @@
 """What a change did to the outputs. The new checks judge both recordings, so only the outputs differ."""
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from ..cases.case import Case
 from ..cases.conversation import calls_as_text, trace_as_text, transcript
+from ..cases.inputs import case_pairs, shared_inputs
 from ..cases.traffic import TRACE
 from ..checks.evaluate import Miss
-from ..common.jsontext import Row, as_text, fingerprint, same
+from ..common.jsontext import Row, as_text, same
 from ..common.secrets import mask, mask_quoting
-from ..gate.baseline.counts import input_name
 from ..gate.check_result import pass_rate
 from ..gate.engine import Engine
 from .version import Version
@@ -121,19 +121,13 @@ def output_changes(old: Version, new: Version) -> OutputChanges:
 
 def _paired(old: dict[str, Output], new: dict[str, Output]) -> Iterator[OutputPair]:
     """By id. Cases whose ids changed, as with another number of samples, go by their input."""
-
-    def question(case: Case) -> Sequence[str]:
-        return input_name(case), fingerprint(case.input)
-
-    spare: defaultdict[Sequence[str], deque[Output]] = defaultdict(deque)
-    for name, output in old.items():
-        if name not in new:
-            spare[question(output.case)].append(output)
+    gone = [output.case for name, output in old.items() if name not in new]
+    added = [output.case for name, output in new.items() if name not in old]
+    partners = {
+        now.id: was.id for cases in shared_inputs(gone, added) for was, now in case_pairs(*cases)
+    }
     for name, output in new.items():
-        partner = old.get(name)
-        if partner is None and (others := spare.get(question(output.case))):
-            partner = others.popleft()
-        yield OutputPair(partner, output)
+        yield OutputPair(old.get(partners.get(name, name)), output)
 
 
 def _run(engine: Engine, cases: Iterable[Case]) -> tuple[dict[str, str], MissesByCase]:

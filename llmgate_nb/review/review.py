@@ -120,10 +120,8 @@ class Review(NamedTuple):
         for judge, _, figures, *_ in self.advice.judges:
             if figures:
                 before, after, change = figures
-                ends = f"{100 * change.low:+.1f} to {100 * change.high:+.1f}"
-                points = f"{100 * (after - before):+.1f} points ({ends})"
                 inputs = count(change.total, "input")
-                rows.append((judge, f"{before:.1%}", f"{after:.1%}", points, inputs))
+                rows.append((judge, f"{before:.1%}", f"{after:.1%}", str(change), inputs))
         return _headed(
             ("judge", "passed before", "passed after", "change (95% interval)", "on"), rows
         )

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..cases.conversation import model_asked, usage_of
+from ..cases.inputs import shared_inputs
 from ..common.errors import some
-from ..gate.baseline.counts import input_name
 from ..recording.replay.bodies import text_of
 from ..recording.replay.calls import Call, written_usage
 from ..recording.replay.results import paid_calls
@@ -60,12 +60,11 @@ def _input_tokens(calls: Sequence[Call]) -> int:
 
 def usage_change(old: Version, new: Version, known: Mapping[str, Price]) -> UsageChange:
     """Over the inputs that both sides answer, so that new inputs do not pass for a change."""
-    sides = [(version, usage_by_case(version)) for version in (old, new)]
-    answered = [{input_name(version.cases[name]) for name in usage} for version, usage in sides]
-    shared = answered[0] & answered[1]
+    answered = [[case for case in v.cases.values() if case.output is not None] for v in (old, new)]
+    shared = shared_inputs(answered[0], answered[1])
     outputs = [
-        [used for name, used in usage.items() if input_name(version.cases[name]) in shared]
-        for version, usage in sides
+        [usage[case.id] for cases in shared for case in cases[side]]
+        for side, usage in enumerate(map(usage_by_case, (old, new)))
     ]
     prices = prices_of(models_in(outputs[0] + outputs[1]), known)
     before, after = (usage_figures(side, prices) for side in outputs)

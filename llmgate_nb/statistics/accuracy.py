@@ -1,16 +1,17 @@
 """The app against `expected`, class by class."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ..cases.case import Case
+from ..cases.inputs import inputs_by_id
 from ..cases.references import has_cell
 from ..checks.paths import compile_path
 from ..common.errors import LlmgateError, count
 from ..common.jsontext import Row
 from ..common.table import Rows
 from .answers import answers
-from .intervals import rate
+from .intervals import Rate, clustered
 from .result import EstimateTable
 
 
@@ -31,10 +32,12 @@ class Accuracy(EstimateTable):
         pairs = [(expected, answer) for _, expected, answer in found]
         self._path, self._without_part = path, len(known) - len(found)
         self._nulls = sum(case.expected is None for case in known)
-        self._counts = Counter(pairs)
         self._without = len(cases) - len(known)
         self.classes = sorted({expected for expected, _ in pairs})
-        self.overall = rate(sum(expected == answer for expected, answer in pairs), len(pairs))
+        self._right = [expected == answer for expected, answer in pairs]
+        inputs = inputs_by_id(cases)
+        self._pairs, self._inputs = pairs, [inputs[case.id] for case, _, _ in found]
+        self.overall = clustered(self._right, self._inputs)
         self.mistakes = Rows(
             {
                 "id": case.id,
@@ -51,23 +54,22 @@ class Accuracy(EstimateTable):
     def confusion(self) -> Rows:
         """A row for each pair of `expected` and `answer` that occurs, with its number of `cases`."""
         return Rows(
-            {"expected": e, "answer": a, "cases": n} for (e, a), n in sorted(self._counts.items())
+            {"expected": e, "answer": a, "cases": n}
+            for (e, a), n in sorted(Counter(self._pairs).items())
         )
 
     def _entries(self) -> list[Row]:
-        wanted: Counter[str] = Counter()
-        given: Counter[str] = Counter()
-        for (expected, answer), cases in self._counts.items():
-            wanted[expected] += cases
-            given[answer] += cases
+        wanted, given = defaultdict(list), defaultdict(list)
+        for row, (expected, answer) in enumerate(self._pairs):
+            wanted[expected].append(row)
+            given[answer].append(row)
+
+        def right_among(rows: list[int]) -> Rate:
+            return clustered([self._right[n] for n in rows], [self._inputs[n] for n in rows])
+
         return [
-            {
-                "class": name,
-                "precision": rate(right, given[name]),
-                "recall": rate(right, wanted[name]),
-            }
-            for name in self.classes
-            for right in [self._counts[name, name]]
+            {"class": c, "precision": right_among(given[c]), "recall": right_among(wanted[c])}
+            for c in self.classes
         ]
 
     def _notes(self) -> list[str]:

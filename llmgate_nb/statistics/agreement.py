@@ -1,10 +1,9 @@
 """How far each judge agrees with the labels."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress
 from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -15,16 +14,17 @@ from ..cases.conversation import transcript
 from ..common.errors import LlmgateError, count
 from ..common.jsontext import Row, as_text, show
 from ..common.table import Rows
-from .intervals import Rate, share
+from .intervals import Rate, independent
 from .result import ByJudge
 from .scores import JudgedCase, Mask, Opinions, ScoreTable, flattered
 
 _FEWEST_FOR_BIAS = 10
 
 
-class Confusion(NamedTuple):
+class Confusion(Struct, frozen=True):
     """The labelled cases, by what the judge says of them."""
 
+    table: ScoreTable
     good_passed: Mask
     good_failed: Mask
     bad_passed: Mask
@@ -32,18 +32,21 @@ class Confusion(NamedTuple):
 
     @property
     def true_positive_rate(self) -> Rate:
-        return share(self.good_passed[self.good_passed | self.good_failed].tolist())
+        return self.table.rate(self.good_passed, self.good_passed | self.good_failed)
 
     @property
     def true_negative_rate(self) -> Rate:
-        return share(self.bad_failed[self.bad_passed | self.bad_failed].tolist())
+        return self.table.rate(self.bad_failed, self.bad_passed | self.bad_failed)
 
     @property
     def counted(self) -> Mask:
         return self.good_passed | self.good_failed | self.bad_passed | self.bad_failed
 
+    def __iter__(self) -> Iterator[Mask]:
+        return iter((self.good_passed, self.good_failed, self.bad_passed, self.bad_failed))
+
     def without(self, cases: Mask) -> "Confusion":
-        return Confusion(*(side & ~cases for side in self))
+        return Confusion(self.table, *(cell & ~cases for cell in self))
 
 
 class JudgeAgreement(Struct, frozen=True, kw_only=True):
@@ -144,15 +147,15 @@ def column_ratings(cases: Sequence[Case], column: str) -> dict[str, float]:
     return ratings
 
 
-def confusion(opinions: Opinions, good: Mask, bad: Mask) -> Confusion:
+def confusion(table: ScoreTable, opinions: Opinions, good: Mask, bad: Mask) -> Confusion:
     """`good` and `bad` are the cases that are labelled so. The judge's examples are left out."""
     passes, fails = opinions.passes & ~opinions.examples, opinions.fails & ~opinions.examples
-    return Confusion(good & passes, good & fails, bad & passes, bad & fails)
+    return Confusion(table, good & passes, good & fails, bad & passes, bad & fails)
 
 
 def _against_labels(scores: ScoreTable) -> Confusion:
     labels = np.array([case.label or "" for case in scores.cases])
-    return confusion(scores.opinions, labels == "pass", labels == "fail")
+    return confusion(scores, scores.opinions, labels == "pass", labels == "fail")
 
 
 def _agreement(scores: ScoreTable, ratings: Mapping[str, float]) -> JudgeAgreement:
@@ -164,10 +167,11 @@ def _agreement(scores: ScoreTable, ratings: Mapping[str, float]) -> JudgeAgreeme
     rated = [judged for judged in rows if judged.scores and judged.case.id in ratings]
     given, means = [ratings[j.case.id] for j in rated], [fmean(j.scores) for j in rated]
     comparable = len(rated) > 2 and len(set(given)) > 1 and len(set(means)) > 1
+    inputs = dict(zip((case.id for case in scores.cases), scores.inputs.tolist(), strict=True))
     if len(rated) >= min(len(answered), _FEWEST_FOR_BIAS):
-        bias = _length_bias(rated, given)
+        bias = _length_bias(rated, given, inputs)
     else:
-        bias = _length_bias(answered, [j.case.label == "pass" for j in answered])
+        bias = _length_bias(answered, [j.case.label == "pass" for j in answered], inputs)
     return JudgeAgreement(
         judge=scores.judge.id,
         true_positives=tp,
@@ -181,7 +185,7 @@ def _agreement(scores: ScoreTable, ratings: Mapping[str, float]) -> JudgeAgreeme
         spearman=float(stats.spearmanr(given, means).statistic) if comparable else None,
         length_bias=bias[0],
         length_bias_p=bias[1],
-        by_order=_by_order(labelled, scores.variants),
+        by_order=_by_order(scores),
         unjudged=sum(not j.scores for j in rows if j.case.label or j.case.id in ratings),
         examples=int(scores.examples.sum()),
         failed=scores.total_failed,
@@ -198,7 +202,7 @@ def _kappa(tp: int, fn: int, fp: int, tn: int) -> float | None:
 
 
 def _length_bias(
-    cases: list[JudgedCase], quality: Sequence[float]
+    cases: list[JudgedCase], quality: Sequence[float], inputs: Mapping[str, int]
 ) -> tuple[float | None, float | None]:
     """Longer outputs may really be better, so what the labels explain is taken out of both sides."""
     if len(cases) < _FEWEST_FOR_BIAS:
@@ -210,28 +214,27 @@ def _length_bias(
     rest = ranks - known @ np.linalg.lstsq(known, ranks, rcond=None)[0]
     if rest.std(axis=0).min() < 1e-6:
         return None, None
-    result = stats.pearsonr(*rest.T)
-    return float(result.statistic), float(result.pvalue)
+    bias = float(stats.pearsonr(*rest.T).statistic)
+    # Pearson's test, on as many cases as their inputs are worth.
+    half = independent([inputs[j.case.id] for j in cases]) / 2 - 1
+    return bias, float(2 * stats.beta.cdf((1 - abs(bias)) / 2, half, half)) if half > 0 else 1.0
 
 
-def _by_order(labelled: list[JudgedCase], variants: list[str]) -> dict[str, Rate]:
+def _by_order(scores: ScoreTable) -> dict[str, Rate]:
     """A label of pass says that the output is the better one. A tie, or no verdict, is not right."""
-    if len(variants) < 2:
+    if len(scores.orders) < 2:
         return {}
-    right = [
-        {
-            name: answer.score is not None
-            and answer.score != 0.5
-            and (answer.score >= judged.threshold) == (judged.case.label == "pass")
-            for name in variants
-            if (answer := judged.usual_answer(name))
-        }
-        for judged in labelled
-    ]
-    each = {name: share([case[name] for case in right if name in case]) for name in variants}
-    return each | {
-        "both": share([all(case.values()) for case in right if len(case) == len(variants)])
-    }
+    # By case and order.
+    asked, right = np.zeros((2, len(scores.cases), len(scores.orders)), dtype=bool)
+    for row, judged in enumerate(scores.rows):
+        for column, order in enumerate(scores.orders):
+            if judged.case.label and (answer := judged.usual_answer(order)):
+                asked[row, column] = not scores.examples[row]
+                if answer.score is not None and answer.score != 0.5:
+                    passes = answer.score >= judged.threshold
+                    right[row, column] = passes == (judged.case.label == "pass")
+    each = {name: scores.rate(right[:, n], asked[:, n]) for n, name in enumerate(scores.orders)}
+    return each | {"both": scores.rate(np.all(right, axis=1), np.all(asked, axis=1))}
 
 
 def _dispute(scores: ScoreTable, judged: JudgedCase) -> Row:

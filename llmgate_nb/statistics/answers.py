@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import UNSET
 
 from ..cases.case import Case
-from ..checks.comparison import Expected, Rules, differences, spelt_data
+from ..checks.comparison import Expected, Rules, spelt_data
 from ..checks.evaluate import select
 from ..checks.paths import compile_path
 from ..common.errors import LlmgateError
@@ -80,7 +80,7 @@ def _answer(case: Case, path: str, expected: Any, *, is_cell: bool) -> Answer:
         return Answer(case, name, UNREADABLE)
     # As for the check `equals`, a whole cell that holds 3 stands for "3" too.
     is_spelt_so = is_cell and expected is not None and as_text(given) == as_text(expected)
-    if is_spelt_so or not differences(Expected(expected, Rules(), is_cell=is_cell).compare(given)):
+    if is_spelt_so or not Expected(expected, Rules(), is_cell=is_cell).mismatches(given):
         return Answer(case, name, name)
     if _name(given) == name:
         return Answer(case, name, f"{name} ({'text' if isinstance(given, str) else 'not text'})")

@@ -1,41 +1,29 @@
-"""Two recordings, paired by case."""
+"""Two recordings, paired by input: the table that `study.compare` gives."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from statistics import fmean
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
 from msgspec import Struct
 
 from ..cases.case import Case
+from ..cases.inputs import case_pairs, shared_inputs
 from ..checks.base import Check
 from ..common.errors import LlmgateError, count, nearest
 from ..common.jsontext import Row
 from ..common.table import Rows
-from .estimate import FEW_UNMEASURED, Estimate, bounded_mean
-from .outcomes import outcomes, refuse_errors
+from .measures import Measure, of_checks, of_judge, of_labels
+from .outcomes import outcomes
+from .paired import Change, Ruling, paired
 from .result import EstimateTable
 from .scores import ScoreTable
-
-
-class Measure(NamedTuple):
-    """How well each case did, from 0 to 1, by id: on each of the two sides."""
-
-    name: str
-    kind: Literal["judge", "check", "labels"]
-    before: Mapping[str, float]
-    after: Mapping[str, float]
-    failed: int = 0
 
 
 class Difference(Struct, frozen=True, kw_only=True):
     measure: str
     kind: str
-    ruling: Literal["better", "worse", "no clear change", "incomplete"]
+    ruling: Ruling
     before: float
     after: float
-    difference: Estimate  # After less before; its `total` is the number of clusters.
+    difference: Change  # After less before.
     cases: int
     unmeasured: int  # Changed outputs that were measured on one side only.
     failed: int  # Judgements that failed, on both sides.
@@ -46,37 +34,83 @@ class Comparison(EstimateTable):
     """A row for each judge, each check and the labels. `.changed` lists the cases that changed side."""
 
     def __init__(
-        self, before: Sequence[Case], after: Sequence[Case], measures: Iterable[Measure]
+        self,
+        before: Sequence[Case],
+        after: Sequence[Case],
+        judged: Iterable[tuple[ScoreTable, ScoreTable]],
+        checks: Sequence[Check],
     ) -> None:
-        later = {case.id: case for case in after}
-        # The same id on another input is another case: row numbers shift when a row is added.
-        pairs = [
-            (case, later[case.id])
-            for case in before
-            if case.id in later and case.input == later[case.id].input
-        ]
-        if not pairs:
-            raise LlmgateError(
-                "no case has the same id and input on both sides, so there is nothing to pair"
-            )
-        self.unpaired = len(before) + len(after) - 2 * len(pairs)
-        self._differences = []
-        self._one_sided = []
-        for measure in measures:
-            on_both = measure.before.keys() & measure.after.keys()
-            if measured := [pair for pair in pairs if pair[0].id in on_both]:
-                unmeasured = sum(
-                    case.output != partner.output
-                    and (case.id in measure.before) != (case.id in measure.after)
-                    for case, partner in pairs
-                )
-                self._differences.append(_difference(measure, measured, unmeasured))
-            elif measure.kind != "labels":
-                self._one_sided.append(measure.name)
+        self._inputs = shared_inputs(before, after)
+        if not self._inputs:
+            raise LlmgateError("no input is on both sides, so there is nothing to pair")
+        self._pairs = [pair for old, new in self._inputs for pair in case_pairs(old, new)]
+        self.unpaired = len(before) + len(after) - sum(len(o) + len(n) for o, n in self._inputs)
+        self._differences: list[Difference] = []
+        self._one_sided: list[str] = []
+        for old, new in judged:
+            self._add(of_judge(old), of_judge(new), old.total_failed + new.total_failed)
+        first, second = outcomes(checks, before), outcomes(checks, after)
+        for name in first:
+            if first[name] and second[name]:
+                was = of_checks(name, {name: first[name]}, before)
+                self._add(was, of_checks(name, {name: second[name]}, after))
+            else:
+                self._one_sided.append(name)
+        # A label carries over to an unchanged output, and such pairs alone would only say "no change".
+        if any(old.label and new.label and old.output != new.output for old, new in self._pairs):
+            self._add(of_labels(before), of_labels(after))
         if not self._differences:
             raise LlmgateError(
                 "nothing measures both sides; run one judge on both, or pass checks=[…]"
             )
+
+    def _add(self, was: Measure, now: Measure, failed: int = 0) -> None:
+        scored = [(old, new, was.of(old), now.of(new)) for old, new in self._pairs]
+        # Only a changed output that one side has measured can hide a change. Other gaps are left out.
+        idle = [
+            (old.id, new.id)
+            for old, new, *scores in scored
+            if scores == [None, None] or (None in scores and old.output == new.output)
+        ]
+        idle_before, idle_after = ({pair[side] for pair in idle} for side in (0, 1))
+        inputs = [
+            (
+                was.on_input([case for case in old if case.id not in idle_before]),
+                now.on_input([case for case in new if case.id not in idle_after]),
+            )
+            for old, new in self._inputs
+        ]
+        inputs = [(old, new) for old, new in inputs if old.outputs or new.outputs]
+        before, after, difference = paired(inputs)
+        if before is None or after is None or not (was.scores and now.scores):
+            self._one_sided.append(was.name)
+            return
+        changed = Rows(
+            {
+                "measure": was.name,
+                "id": old.id,
+                "change": "broke" if first >= 0.5 else "mended",
+                "input": old.input,
+                "output_before": old.output,
+                "output_after": new.output,
+            }
+            for old, new, first, second in scored
+            if first is not None and second is not None and (first >= 0.5) != (second >= 0.5)
+        )
+        self._differences.append(
+            Difference(
+                measure=was.name,
+                kind=was.kind,
+                ruling=difference.ruling,
+                before=before,
+                after=after,
+                difference=difference,
+                cases=sum(min(old.outputs, new.outputs) for old, new in inputs),
+                unmeasured=sum(old.unmeasured + new.unmeasured for old, new in inputs),
+                failed=failed,
+                changed=changed,
+            )
+        )
 
     def __getitem__(self, measure: str) -> Difference:
         for difference in self._differences:
@@ -125,85 +159,3 @@ class Comparison(EstimateTable):
         return notes + [
             f"Left out: {name}, which has not run on both sides." for name in self._one_sided
         ]
-
-
-def by_judge(before: ScoreTable, after: ScoreTable) -> Measure:
-    """The share of a case's repeats that pass. A crashed app passes none."""
-    failed = before.total_failed + after.total_failed
-    return Measure(before.judge.id, "judge", pass_shares(before), pass_shares(after), failed)
-
-
-def pass_shares(table: ScoreTable) -> dict[str, float]:
-    if not table.counts.any():
-        return {}
-    shares = np.nan_to_num(table.opinions.share).tolist()
-    return {
-        case.id: share
-        for case, share, answers in zip(table.cases, shares, table.counts, strict=True)
-        if answers or case.output is None
-    }
-
-
-def by_labels(before: Sequence[Case], after: Sequence[Case]) -> Measure:
-    first, second = (
-        {c.id: float(c.label == "pass") for c in cases if c.label} for cases in (before, after)
-    )
-    outputs = {case.id: case.output for case in before}
-    # A label carries over to an unchanged output, and such pairs alone would only say "no change".
-    relabelled = any(c.id in first and c.label and c.output != outputs[c.id] for c in after)
-    return Measure("labels", "labels", first, second if relabelled else {})
-
-
-def by_checks(
-    checks: Sequence[Check], before: Sequence[Case], after: Sequence[Case]
-) -> list[Measure]:
-    sides = [outcomes(checks, cases) for cases in (before, after)]
-    measures = []
-    for check in checks:
-        for side in sides:
-            refuse_errors(check.id, side[check.id])
-        first, second = (
-            {case.id: float(not miss) for case, miss in side[check.id]} for side in sides
-        )
-        measures.append(Measure(check.id, "check", first, second))
-    return measures
-
-
-def _difference(measure: Measure, pairs: list[tuple[Case, Case]], unmeasured: int) -> Difference:
-    clusters = defaultdict(list)
-    for case, partner in pairs:
-        clusters[case.group or partner.group or (case.id,)].append(case.id)
-    before, after = (
-        [fmean(side[name] for name in names) for names in clusters.values()]
-        for side in (measure.before, measure.after)
-    )
-    difference = bounded_mean([new - old for old, new in zip(before, after, strict=True)], -1, 1)
-    return Difference(
-        measure=measure.name,
-        kind=measure.kind,
-        ruling="incomplete" if unmeasured > FEW_UNMEASURED * len(pairs) else _ruling(difference),
-        before=fmean(before),
-        after=fmean(after),
-        difference=difference,
-        cases=len(pairs),
-        unmeasured=unmeasured,
-        failed=measure.failed,
-        changed=Rows(
-            {
-                "measure": measure.name,
-                "id": case.id,
-                "change": "broke" if measure.before[case.id] >= 0.5 else "mended",
-                "input": case.input,
-                "output_before": case.output,
-                "output_after": partner.output,
-            }
-            for case, partner in pairs
-            if (measure.before[case.id] >= 0.5) != (measure.after[case.id] >= 0.5)
-        ),
-    )
-
-
-def _ruling(difference: Estimate) -> Literal["better", "worse", "no clear change"]:
-    if difference.low > 0:
-        return "better"
-    return "worse" if difference.high < 0 else "no clear change"

@@ -1,29 +1,31 @@
 """The app's failure rate: a judge's count, corrected by a few labels for that judge's errors."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 from scipy.stats import fisher_exact
 
+from ..cases.case import Case
+from ..cases.inputs import input_keys
 from ..common.errors import count
 from ..common.jsontext import Row
-from .estimate import TAIL, Estimate, quantile
-from .intervals import Rate, rate, share
+from .intervals import TAIL, Estimate, Rate, clustered, independent, quantile
+from .measures import LABELS
 from .result import ByJudge
 from .scores import ScoreTable, flattered
 
 Method = Literal["corrected", "labels alone", "declined"]
 
 
-class Stratum(NamedTuple):
-    """The cases that got one verdict from the judge."""
+class Marks(NamedTuple):
+    """What is known of one case."""
 
-    cases: int
-    labelled: int
-    bad: int
+    input: Hashable
+    passes: bool | None  # By the judge.
+    bad: bool | None  # By a label that was drawn at random.
 
 
 class JudgeFailureRate(Struct, frozen=True, kw_only=True):
@@ -50,37 +52,42 @@ class FailureRate(ByJudge[JudgeFailureRate]):
 
 
 def failure_rate(
-    judged: Iterable[ScoreTable], drawn: Mapping[str, str], assume_random: bool, remarks: list[str]
+    cases: Sequence[Case],
+    judged: Iterable[ScoreTable],
+    drawn: Mapping[str, str],
+    assume_random: bool,
+    remarks: list[str],
 ) -> FailureRate:
     """`drawn` says, by case id, how the cases labelled in the study were picked."""
-    return FailureRate((_failure_rate(scores, drawn, assume_random) for scores in judged), remarks)
+    tables: list[ScoreTable | None] = list(judged)
+    if not tables and any(case.label for case in cases):
+        tables = [None]
+    return FailureRate((_failure_rate(cases, t, drawn, assume_random) for t in tables), remarks)
 
 
 def _failure_rate(
-    scores: ScoreTable, drawn: Mapping[str, str], assume_random: bool
+    cases: Sequence[Case], scores: ScoreTable | None, drawn: Mapping[str, str], assume_random: bool
 ) -> JudgeFailureRate:
-    labelled = [judged for judged in scores.rows if judged.case.label]
-    whole = assume_random or len(labelled) == len(scores.rows)
-    usable = [j for j in labelled if whole or drawn.get(j.case.id, "random") == "random"]
-    # A crashed app has failed, and needs no judge to say so.
-    verdicts = {
-        j.case.id: j.verdict if j.case.output is not None or j.scores else False
-        for j in scores.rows
-    }
-    sizes = Counter(verdicts.values())
-    marks = Counter((verdicts[j.case.id], j.case.label) for j in usable)
-    strata = [
-        Stratum(sizes[v], marks[v, "pass"] + marks[v, "fail"], marks[v, "fail"])
-        for v in (False, True, None)
+    labelled = [case.id for case in cases if case.label]
+    whole = assume_random or len(labelled) == len(cases)
+    usable = {name for name in labelled if whole or drawn.get(name, "random") == "random"}
+    verdicts: list[bool | None] = [None] * len(cases)
+    if scores:  # A crashed app has failed, and needs no judge to say so.
+        verdicts = [
+            j.verdict if j.case.output is not None or j.scores else False for j in scores.rows
+        ]
+    marks = [
+        Marks(key, passes, case.label == "fail" if case.id in usable else None)
+        for case, key, passes in zip(cases, input_keys(cases), verdicts, strict=True)
     ]
-    method, value = estimate(*strata)
+    method, value = estimate(marks)
     notes = []
     if left_out := len(labelled) - len(usable):
         notes.append(
             f"Left out, as not drawn at random: {count(left_out, 'label')}. "
             "If they were, pass assume_random=True."
         )
-    if not whole and (assumed := sum(j.case.id not in drawn for j in usable)):
+    if not whole and (assumed := len(usable - drawn.keys())):
         notes.append(
             f"This holds only if the {count(assumed, 'case')} with a `label` cell were drawn at random."
         )
@@ -92,53 +99,79 @@ def _failure_rate(
         )
     elif method == "declined":
         notes.append("No estimate: it takes labels on cases drawn at random.")
-    elif len(usable) == len(scores.rows):
+    elif len(usable) == len(cases):
         notes.append("Every case is labelled, so a judge has nothing to add.")
+    elif scores is None:
+        notes.append("A judge could narrow this, by reading the other cases: call study.judge(…).")
     elif method == "labels alone":
         notes.append(
             f"{scores.judge.id} is too weak to help: on these labels it does not clearly beat chance."
         )
-    elif method == "corrected":
-        used = {judged.case.id for judged in usable}
-        notes += flattered(scores, np.array([case.id in used for case in scores.cases]))
+    else:
+        notes += flattered(scores, np.array([case.id in usable for case in cases]))
+    judged = [m for m in marks if m.passes is not None]
     return JudgeFailureRate(
-        judge=scores.judge.id,
+        judge=scores.judge.id if scores else LABELS,
         method=method,
         estimate=value,
-        judge_alone=rate(sizes[False], sizes[False] + sizes[True]),
-        labels_alone=share([j.case.label == "fail" for j in usable]),
-        unjudged=sizes[None],
-        failed=scores.total_failed,
+        judge_alone=clustered([not m.passes for m in judged], [m.input for m in judged]),
+        labels_alone=_labels_alone(marks),
+        unjudged=len(marks) - len(judged),
+        failed=scores.total_failed if scores else 0,
         notes=notes,
     )
 
 
-def estimate(failed: Stratum, passed: Stratum, unjudged: Stratum) -> tuple[Method, Estimate | None]:
-    strata = [stratum for stratum in (failed, passed, unjudged) if stratum.cases]
-    cases, labelled, bad = map(sum, zip(*strata, strict=True))
-    if not labelled:
+def _labels_alone(marks: Sequence[Marks]) -> Rate:
+    labelled = [m for m in marks if m.bad is not None]
+    return clustered([bool(m.bad) for m in labelled], [m.input for m in labelled])
+
+
+def estimate(marks: Sequence[Marks]) -> tuple[Method, Estimate | None]:
+    """The cases that got one verdict are a stratum, whose labels give its share of bad ones."""
+    alone = _labels_alone(marks)
+    if alone.value is None:
         return "declined", None
-    table = np.array(
-        [[stratum.bad, stratum.labelled - stratum.bad] for stratum in (failed, passed)]
-    )
-    if labelled == cases or fisher_exact(table, alternative="greater").pvalue > 0.05:
-        return "labels alone", rate(bad, labelled)
-    value = (
-        sum(s.cases * (s.bad / s.labelled if s.labelled else bad / labelled) for s in strata)
-        / cases
-    )
-    low, high = _end(strata, 0, TAIL), _end(strata, 1, 1 - TAIL)
+    counts = Counter((m.passes, m.bad) for m in marks)
+    table = np.array([[counts[passes, bad] for bad in (True, False)] for passes in (False, True)])
+    if alone.total == len(marks) or fisher_exact(table, alternative="greater").pvalue > 0.05:
+        return "labels alone", alone
+    strata = defaultdict(list)
+    for m in marks:
+        strata[m.passes].append(m)
+    value = 0.0
+    for passes, members in strata.items():
+        labels = counts[passes, True] + counts[passes, False]
+        value += (
+            len(members) / len(marks) * (counts[passes, True] / labels if labels else alone.value)
+        )
+    low, high = _end([*strata.values()], 0, TAIL), _end([*strata.values()], 1, 1 - TAIL)
     return "corrected", Estimate(
-        value=value, low=min(low, value), high=max(high, value), total=cases
+        value=value, low=min(low, value), high=max(high, value), total=len(marks)
     )
 
 
-def _end(strata: Sequence[Stratum], bad: int, level: float) -> float:
-    """Each stratum gets one more label against this end, as in an exact interval for its own rate."""
-    cases, labelled, seen = np.array(strata, dtype=float).T
-    weights = cases / cases.sum()
-    rates = (seen + bad) / (labelled + 1)
-    mean = weights @ rates
-    within = weights**2 @ (rates * (1 - rates) / (labelled + 2))
-    between = weights @ (rates - mean) ** 2 / (cases.sum() + 1)
-    return quantile(mean, within + between, level)
+def _end(strata: Sequence[Sequence[Marks]], contrary: int, level: float) -> float:
+    """Each stratum gets the labels of one more input against this end, as in an exact interval.
+
+    The variance is the sum of the squares of how far each input moves the estimate.
+    """
+    cases = sum(map(len, strata))
+    moves: defaultdict[Hashable, float] = defaultdict(float)
+    rates, variance = [], 0.0
+    for members in strata:
+        labelled = [m for m in members if m.bad is not None]
+        added = len(labelled) / independent([m.input for m in labelled]) if labelled else 1
+        labels = len(labelled) + added
+        rate = (sum(bool(m.bad) for m in labelled) + added * contrary) / labels
+        weight = len(members) / cases / labels
+        for m in labelled:
+            moves[m.input] += weight * (bool(m.bad) - rate)
+        variance += (weight * added * (contrary - rate)) ** 2
+        rates.append(rate)
+    mean = sum(len(members) * rate for members, rate in zip(strata, rates, strict=True)) / cases
+    for members, rate in zip(strata, rates, strict=True):
+        for m in members:
+            moves[m.input] += (rate - mean) / cases
+    variance += sum(move**2 for move in moves.values())
+    return quantile(mean, variance * len(moves) / (len(moves) + 1), level)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from msgspec import UNSET
 
 from ..cases.case import Case
+from ..cases.inputs import inputs_by_id
 from ..cases.references import column_of, has_cell
 from ..checks.comparison import Compared, Expected
 from ..checks.evaluate import select
@@ -51,6 +52,7 @@ class Fields(EstimateTable):
         refuse_errors(check.id, applied)
         if not applied:
             raise LlmgateError(f"the `when` of check `{check.id}` matches no case")
+        self._inputs = inputs_by_id(cases)
         self._without = len(cases) - len(known)
         values = [value for case, _ in applied for value in _values(check, case)]
         if not check.path and not any(v.steps for v in values if v.expected is not UNSET):
@@ -67,7 +69,7 @@ class Fields(EstimateTable):
             if miss and miss.kind != "wrong"
         ]
         self.overall = clustered(
-            [miss is None for _, miss in applied], [_cluster(case) for case, _ in applied]
+            [miss is None for _, miss in applied], [self._inputs[case.id] for case, _ in applied]
         )
         self.mistakes = Rows(_mistake(check, value) for value in values if value.kind != "right")
 
@@ -75,7 +77,9 @@ class Fields(EstimateTable):
         if field not in self._by_field:
             raise LlmgateError(f"no field `{field}`; {nearest(str(field), self._by_field)}")
         values = self._by_field[field]
-        return clustered([v.kind == "right" for v in values], [_cluster(v.case) for v in values])
+        return clustered(
+            [v.kind == "right" for v in values], [self._inputs[v.case.id] for v in values]
+        )
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._by_field)
@@ -121,10 +125,6 @@ def _usable(check: object) -> Matches:
 def _has_answer(case: Case, source: str) -> bool:
     column = column_of(case, source)
     return has_cell(case, column) and case.get(column) != ""
-
-
-def _cluster(case: Case) -> tuple[str, str]:
-    return ("group", case.group) if case.group else ("case", case.id)
 
 
 def _values(check: Matches, case: Case) -> list[FieldValue]:

@@ -1,7 +1,8 @@
-"""Variants side by side: which is best, which cannot be told from it, and what each costs."""
+"""Models or variants side by side: which is best, which cannot be told from it, and what each costs."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -9,36 +10,30 @@ from msgspec import Struct
 from ..cases.case import Case
 from ..common.errors import LlmgateError, count, nearest, some
 from ..common.jsontext import Row, fingerprint
-from .estimate import FEW_UNMEASURED, TAIL, Estimate
-from .measures import (
-    CHECKS,
-    Measure,
-    Scores,
-    best_covered,
-    difference,
-    of_checks,
-    pass_rate,
-    scores_by_variant,
-)
+from .intervals import TAIL, Estimate, bounded_mean
+from .measures import CHECKS, Measure, best_covered, of_checks
 from .outcomes import Outcome
+from .paired import Change, is_complete, paired
 from .prices import Prices, given_prices, prices_of
 from .result import EstimateTable
+from .split import Scores, Split
 from .usage import UsageFigures, dollars_for_thousand, models_in, usage_figures, usage_in_columns
-from .variants import Variants
 
-Ruling = Literal["best", "not clearly worse", "worse", "incomplete"]
+Ruling = Literal["best", "tied", "not clearly worse", "worse", "incomplete"]
 _USAGE = ("input_tokens", "output_tokens", "cost", "median_ms", "p95_ms")
 _OWN_COLUMNS = ("ruling", "crashes", "unmeasured", *_USAGE)
+_FEWEST_INPUTS = 10  # To rank by, unless they are at least half of all.
+_ROUNDING = 1e-9
 
 
-class Score(Struct, frozen=True, kw_only=True):
-    """One variant by one measure. A judge's repeats can pass an output in part."""
+class MeasureFigures(Struct, frozen=True, kw_only=True):
+    """One row by one measure. A judge's repeats can pass an output in part."""
 
-    rate: Estimate  # Its `total` is the number of inputs.
+    rate: Estimate  # Of the outputs that were measured. Its `total` is their number of inputs.
     passed: float
-    outputs: int
+    outputs: int  # Those that were measured.
     unmeasured: int  # Outputs with no label or judgement, and inputs with no output.
-    difference: Estimate  # This variant less the best one.
+    difference: Change  # This row less the first one.
 
 
 class Standing(Struct, frozen=True, kw_only=True):
@@ -46,7 +41,7 @@ class Standing(Struct, frozen=True, kw_only=True):
 
     variant: str
     ruling: Ruling
-    scores: dict[str, Score]
+    scores: dict[str, MeasureFigures]
     crashes: int
     input_tokens: float | None
     output_tokens: float | None
@@ -67,13 +62,13 @@ def measures_for(
     target: Measure | Literal["checks"] | None,
 ) -> Measures:
     """`opinions` are the labels and the judges, and `results` those of the checks."""
-    if idle := [name for name, applied in results.items() if not applied]:
-        raise LlmgateError(f"the `when` of check `{idle[0]}` matches no case")
     checks = [of_checks(name, {name: results[name]}, cases) for name in results]
     if len(checks) > 1:
         checks.insert(0, of_checks(CHECKS, results, cases))
     if target is None:
         target = best_covered(opinions, cases)
+        if checks and target and 2 * target.covered(cases) < len(cases):
+            target = None
     if target is None or target == "checks":
         if not checks:
             raise LlmgateError(
@@ -87,34 +82,42 @@ def measures_for(
 class Leaderboard(EstimateTable):
     """A row for each variant, the best first. `leaderboard[NAME]` gives one.
 
-    `best` is the name of the variant with the highest pass rate by the measure `target`.
-    `contenders` lists it, and those that are not clearly worse.
+    `best` is the name of the one with the highest pass rate by the measure `target`. It is None in
+    a tie, or if too little is measured to say. `contenders` lists those that are not clearly worse.
     """
 
-    def __init__(self, variants: Variants, measures: Measures, prices: Prices) -> None:
-        self._variants, self._target = variants, measures.target
-        scores = _scores_by_column(variants, measures)
-        self.by, self.target = variants.by, next(iter(scores))
+    def __init__(self, split: Split, measures: Measures, prices: Prices) -> None:
+        self._split, self._target = split, measures.target
+        scores = _scores_by_column(split, measures)
+        self.by, self.target = split.by, next(iter(scores))
         ranking = scores[self.target]
-        order = sorted(ranking, key=lambda name: -sum(s.least for s in ranking[name].values()))
-        self.best = order[0]
-        # The best was picked from the same data, so any two variants could have been compared,
+        self._inputs = len(next(iter(ranking.values())))
+        self._has_enough = self._inputs >= min(_FEWEST_INPUTS, len(split.shared) / 2)
+        # What was not measured may be the worst, so it must not lift a row over the complete ones.
+        complete = {name for name in ranking if is_complete(ranking[name].values())}
+        order = sorted(ranking, key=lambda name: (name not in complete, -_mean(ranking[name])))
+        # The first was picked from the same data, so any two rows could have been compared,
         # either way round. Each of those comparisons gets an equal share of the 5%.
         tail = 2 * TAIL / (len(order) * (len(order) - 1))
-        self._usage = _usage(variants, prices)
-        self._rows_by_name = {}
-        for name in order:
-            own = {
-                column: _score(each[name], each[self.best], tail) for column, each in scores.items()
-            }
-            self._rows_by_name[name] = Standing(
+        figures = {
+            name: {column: _figures(by[name], by[order[0]], tail) for column, by in scores.items()}
+            for name in order
+        }
+        changes = {name: figures[name][self.target].difference for name in order}
+        rulings = _rulings(changes, complete if self._has_enough else set(), ranking)
+        self._usage = _usage(split, prices)
+        self._rows_by_name = {
+            name: Standing(
                 variant=name,
-                ruling=_ruling(own[self.target], is_best=name == self.best),
-                scores=own,
-                crashes=sum(case.output is None for case in variants.outputs(name)),
+                ruling=rulings[name],
+                scores=figures[name],
+                crashes=sum(case.output is None for case in split.outputs(name)),
                 **{figure: getattr(self._usage[name], figure) for figure in _USAGE},
             )
-        self.contenders = [r.variant for r in self if r.ruling in ("best", "not clearly worse")]
+            for name in order
+        }
+        self.best = order[0] if rulings[order[0]] == "best" else None
+        self.contenders = [name for name in order if rulings[name] not in ("worse", "incomplete")]
 
     def __getitem__(self, variant: str) -> Standing:
         if variant not in self._rows_by_name:
@@ -147,15 +150,14 @@ class Leaderboard(EstimateTable):
         return shown_rows(self)
 
     def _notes(self) -> list[str]:
-        inputs = count(self[self.best].scores[self.target].rate.total, "input")
         notes = [
-            f"Ranked by {ranked_by(self)}, on {inputs}. {self._conclusion()}",
+            f"Ranked by {ranked_by(self)}, on {count(self._inputs, 'input')}. {self._conclusion()}",
             "The intervals against the best allow for comparing every pair: "
             "equal variants are told apart at most 5% of the time.",
         ]
         if gaps := [r.variant for r in self if any(s.unmeasured for s in r.scores.values())]:
             notes.append(
-                "A missing output, label or judgement has not passed, and widens the interval. "
+                "A pass rate leaves out the missing outputs, labels and judgements. "
                 f"Record, label or judge the rest of {some(gaps)}."
             )
         if unpriced := _unpriced(self._usage):
@@ -163,11 +165,16 @@ class Leaderboard(EstimateTable):
                 f"No price is known for {some(unpriced, 3)}. Give dollars for a million tokens in and "
                 f"out: prices={{{unpriced[0]!r}: (IN, OUT)}}."
             )
-        return notes + _twins(self._variants) + self._variants.remarks()
+        return notes + _twins(self._split) + self._split.remarks()
 
     def _conclusion(self) -> str:
-        if self[self.best].ruling == "incomplete":
-            return f"{self.best} leads, but too many of its outputs are not measured."
+        if not self._has_enough:
+            return f"That is too few of the {len(self._split.shared):,} to name a best."
+        if tied := [row for row in self if row.ruling == "tied"]:
+            names = some([row.variant for row in tied], 4)
+            return f"Tied at {tied[0].scores[self.target].rate.value:.1%}: {names}."
+        if self.best is None:
+            return "Too many outputs are not measured to name a best."
         if others := self.contenders[1:]:
             return f"Not clearly different from {self.best}: {some(others, 4)}."
         if any(row.ruling == "incomplete" for row in self):
@@ -181,14 +188,14 @@ def ranked_by(board: Leaderboard) -> str:
 
 def shown_rows(board: Leaderboard) -> list[Row]:
     """The table in words. A column that is empty for every variant holds None."""
-    rows = []
+    rows: list[Row] = []
     for row in board:
         target = row.scores[board.target]
         shown: Row = {
             board.by: row.variant,
             "ruling": row.ruling,
             board.target: _passed(target),
-            "against the best": "" if row.variant == board.best else _points(target.difference),
+            "against the best": str(target.difference) if rows else "",
         }
         shown |= {name: _passed(row.scores[name]) for name in row.scores if name != board.target}
         shown["crashes"] = row.crashes if any(other.crashes for other in board) else None
@@ -208,23 +215,20 @@ def shown_rows(board: Leaderboard) -> list[Row]:
     return rows
 
 
-def _passed(score: Score) -> str:
-    gap = f", {score.unmeasured:,} missing" if score.unmeasured else ""
-    return f"{score.rate.value:.1%} of {score.outputs:,}{gap}"
+def _passed(figures: MeasureFigures) -> str:
+    gap = f", {figures.unmeasured:,} missing" if figures.unmeasured else ""
+    if not figures.outputs:
+        return f"none measured{gap}"
+    return f"{figures.rate.value:.1%} of {figures.outputs:,}{gap}"
 
 
-def _points(gap: Estimate) -> str:
-    value, low, high = (100 * (share or 0) for share in (gap.value, gap.low, gap.high))
-    return f"{value:+.1f} ({low:+.1f} to {high:+.1f})"
-
-
-def _scores_by_column(variants: Variants, measures: Measures) -> dict[str, dict[str, Scores]]:
+def _scores_by_column(split: Split, measures: Measures) -> dict[str, dict[str, Scores]]:
     """The target comes first."""
     found: dict[str, dict[str, Scores]] = {}
     for measure in (measures.target, *measures.others):
-        scores = scores_by_variant(variants, measure, variants.shared)
-        if any(case.id in measure.scores for name in scores for case in variants.outputs(name)):
-            is_taken = measure.name in (*found, variants.by, *_OWN_COLUMNS)
+        scores = split.scores(measure, split.shared)
+        if any(case.id in measure.scores for name in scores for case in split.outputs(name)):
+            is_taken = measure.name in (*found, split.by, *_OWN_COLUMNS)
             column = f"{measure.name} ({measure.kind})" if is_taken else measure.name
             if any(scores.values()):
                 found[column] = scores
@@ -236,29 +240,49 @@ def _scores_by_column(variants: Variants, measures: Measures) -> dict[str, dict[
     return found
 
 
-def _score(scores: Scores, best: Scores, tail: float) -> Score:
-    return Score(
-        rate=pass_rate(scores),
+def _shares(scores: Scores) -> list[float]:
+    return [score.share for score in scores.values() if score.outputs]
+
+
+def _mean(scores: Scores) -> float:
+    return fmean(_shares(scores) or [-1])
+
+
+def _figures(scores: Scores, first: Scores, tail: float) -> MeasureFigures:
+    return MeasureFigures(
+        rate=bounded_mean(_shares(scores), 0, 1),
         passed=sum(score.passed for score in scores.values()),
         outputs=sum(score.outputs for score in scores.values()),
         unmeasured=sum(score.unmeasured for score in scores.values()),
-        difference=difference(scores, best, tail),
+        difference=paired([(first[name], scores[name]) for name in scores], tail).difference,
     )
 
 
-def _ruling(score: Score, *, is_best: bool) -> Ruling:
-    if score.difference.high < 0:
-        return "worse"
-    if score.unmeasured > FEW_UNMEASURED * score.outputs:
-        return "incomplete"
-    return "best" if is_best else "not clearly worse"
+def _rulings(
+    changes: Mapping[str, Change], complete: set[str], ranking: Mapping[str, Scores]
+) -> dict[str, Ruling]:
+    """`changes` are against the first row."""
+    first = next(iter(changes))
+    level = {n for n in complete if _mean(ranking[n]) > _mean(ranking[first]) - _ROUNDING}
+    is_in_doubt = any((changes[name].value or 0) > _ROUNDING for name in changes.keys() - complete)
+    rulings: dict[str, Ruling] = {}
+    for name, change in changes.items():
+        if change.ruling == "worse":
+            rulings[name] = "worse"
+        elif name not in complete:
+            rulings[name] = "incomplete"
+        elif name not in level or is_in_doubt:
+            rulings[name] = "not clearly worse"
+        else:
+            rulings[name] = "tied" if len(level) > 1 else "best"
+    return rulings
 
 
-def _usage(variants: Variants, prices: Prices) -> dict[str, UsageFigures]:
+def _usage(split: Split, prices: Prices) -> dict[str, UsageFigures]:
     """Over the outputs that there are: a crash is neither quick nor free."""
     outputs = {
-        name: [usage_in_columns(c) for c in variants.outputs(name) if c.output is not None]
-        for name in variants.cases
+        name: [usage_in_columns(c) for c in split.outputs(name) if c.output is not None]
+        for name in split.cases
     }
     every = [output for each in outputs.values() for output in each]
     counted = [o for o in every if any(call.input_tokens is not None for call in o.calls)]
@@ -271,9 +295,9 @@ def _unpriced(usage: Mapping[str, UsageFigures]) -> list[str]:
     return sorted({model for figures in counted for model in figures.unpriced})
 
 
-def _twins(variants: Variants) -> list[str]:
+def _twins(split: Split) -> list[str]:
     """An app that does not read a variant's setting gives the same outputs again."""
     alike = defaultdict(list)
-    for name in variants.cases:
-        alike[fingerprint([case.output for case in variants.outputs(name)])].append(name)
+    for name in split.cases:
+        alike[fingerprint([case.output for case in split.outputs(name)])].append(name)
     return [f"These gave the very same outputs: {some(n)}." for n in alike.values() if len(n) > 1]

@@ -1,20 +1,15 @@
-"""How variants do by one measure: the labels, a judge or checks.
-
-An output that nobody measured, and an input that a variant lacks, could be good or bad. So each
-score has two bounds, and a conclusion must hold at the bound that favours it least.
-"""
+"""How each case does by one measure: the labels, a judge or checks. It needs only the base install."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple
-
-from msgspec.structs import replace
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ..cases.case import Case
-from .compare import pass_shares
-from .estimate import TAIL, Estimate, bounded_mean
+from ..common.errors import LlmgateError
 from .outcomes import Outcome, refuse_errors
-from .scores import ScoreTable
-from .variants import Variants
+from .paired import InputScore
+
+if TYPE_CHECKING:
+    from .scores import ScoreTable
 
 LABELS = "labels"
 CHECKS = "checks"
@@ -25,6 +20,7 @@ class Measure(NamedTuple):
     kind: Literal["labels", "judge", "check"]
     scores: Mapping[str, float]  # From 0 to 1, by case id. A crash needs none: it scores 0.
     exempt: Collection[str] = ()  # The cases that a check does not apply to.
+    repeats: Mapping[str, int] = {}  # How many judgements a score is the passing share of.
 
     @property
     def title(self) -> str:
@@ -32,25 +28,20 @@ class Measure(NamedTuple):
         titles = {"labels": "the labels", "judge": f"the judge {self.name}", "check": "the checks"}
         return titles[self.kind]
 
+    def of(self, case: Case) -> float | None:
+        return 0 if case.output is None else self.scores.get(case.id)
 
-class InputScore(NamedTuple):
-    """One variant's outputs for one input."""
+    def covered(self, cases: Iterable[Case]) -> int:
+        """How many of these outputs it has measured."""
+        return sum(case.output is not None and case.id in self.scores for case in cases)
 
-    passed: float
-    outputs: int
-    unmeasured: int
-
-    @property
-    def least(self) -> float:
-        return self.passed / self.outputs
-
-    @property
-    def most(self) -> float:
-        return (self.passed + self.unmeasured) / self.outputs
-
-
-Scores = Mapping[str, InputScore]  # By input.
-_ABSENT = InputScore(0, 1, 1)
+    def on_input(self, cases: Sequence[Case]) -> InputScore:
+        """An input with no case counts as one output that was not measured."""
+        counted = [case for case in cases if case.output is None or case.id not in self.exempt]
+        scores = {case.id: score for case in counted if (score := self.of(case)) is not None}
+        unmeasured = len(counted) - len(scores) if counted else 1
+        verdicts = sum(self.repeats.get(name, 1) for name in scores)
+        return InputScore(sum(scores.values()), len(scores), unmeasured, verdicts)
 
 
 def of_labels(cases: Iterable[Case]) -> Measure:
@@ -58,8 +49,13 @@ def of_labels(cases: Iterable[Case]) -> Measure:
     return Measure(LABELS, "labels", scores)
 
 
-def of_judge(table: ScoreTable) -> Measure:
-    return Measure(table.judge.id, "judge", pass_shares(table))
+def of_judge(table: "ScoreTable") -> Measure:
+    """The share of a case's repeats that pass."""
+    ids = [case.id for case in table.cases]
+    repeats = {name: n for name, n in zip(ids, table.counts.tolist(), strict=True) if n}
+    shares = zip(ids, table.opinions.share.tolist(), strict=True)
+    scores = {name: share for name, share in shares if name in repeats}
+    return Measure(table.judge.id, "judge", scores, repeats=repeats)
 
 
 def of_checks(name: str, results: Mapping[str, list[Outcome]], cases: Iterable[Case]) -> Measure:
@@ -67,6 +63,8 @@ def of_checks(name: str, results: Mapping[str, list[Outcome]], cases: Iterable[C
     scores: dict[str, float] = {}
     for check, applied in results.items():
         refuse_errors(check, applied)
+        if not applied:
+            raise LlmgateError(f"the `when` of check `{check}` matches no case")
         for case, miss in applied:
             scores[case.id] = 0 if miss else scores.get(case.id, 1)
     return Measure(name, "check", scores, {case.id for case in cases if case.id not in scores})
@@ -74,47 +72,5 @@ def of_checks(name: str, results: Mapping[str, list[Outcome]], cases: Iterable[C
 
 def best_covered(opinions: Sequence[Measure], cases: Sequence[Case]) -> Measure | None:
     """The one that has measured the most outputs. The first wins a tie."""
-    answered = {case.id for case in cases if case.output is not None}
-    useful = [measure for measure in opinions if answered & measure.scores.keys()]
-    return max(useful, key=lambda measure: len(answered & measure.scores.keys()), default=None)
-
-
-def input_score(cases: Sequence[Case], measure: Measure) -> InputScore:
-    counted = [case for case in cases if case.output is None or case.id not in measure.exempt]
-    scores = [0 if case.output is None else measure.scores.get(case.id) for case in counted]
-    if not scores:
-        return _ABSENT
-    return InputScore(sum(filter(None, scores)), len(scores), scores.count(None))
-
-
-def scores_by_variant(
-    variants: Variants, measure: Measure, inputs: Iterable[str]
-) -> dict[str, Scores]:
-    """All on the same inputs. One that was measured for no variant says nothing, and is left out."""
-
-    def was_measured(name: str) -> bool:
-        cases = [case for outputs in variants.cases.values() for case in outputs.get(name, ())]
-        answered = [case for case in cases if case.output is not None]
-        return not answered or any(case.id in measure.scores for case in answered)
-
-    measured = list(filter(was_measured, inputs))
-    return {
-        variant: {name: input_score(outputs.get(name, ()), measure) for name in measured}
-        for variant, outputs in variants.cases.items()
-    }
-
-
-def pass_rate(scores: Scores) -> Estimate:
-    """The mean over the inputs. What was not measured has not passed."""
-    return bounded_mean([score.least for score in scores.values()], 0, 1)
-
-
-def difference(scores: Scores, other: Scores, tail: float = TAIL) -> Estimate:
-    """The first pass rate less the other, input by input. The interval holds whatever is unmeasured."""
-    pairs = [(scores[name], other[name]) for name in scores]
-    seen = bounded_mean([first.least - second.least for first, second in pairs], -1, 1, tail)
-    if not any(first.unmeasured or second.unmeasured for first, second in pairs):
-        return seen
-    lowest = bounded_mean([first.least - second.most for first, second in pairs], -1, 1, tail)
-    highest = bounded_mean([first.most - second.least for first, second in pairs], -1, 1, tail)
-    return replace(seen, low=lowest.low, high=highest.high)
+    useful = [measure for measure in opinions if measure.covered(cases)]
+    return max(useful, key=lambda measure: measure.covered(cases), default=None)

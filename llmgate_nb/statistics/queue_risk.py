@@ -11,8 +11,7 @@ from scipy.stats import norm
 
 from ..common.errors import LlmgateError, count
 from ..common.jsontext import Row
-from .estimate import TAIL, Estimate
-from .intervals import rate
+from .intervals import TAIL, Estimate, rate
 from .result import EstimateTable
 from .scores import JudgedCase, ScoreTable
 

@@ -1,18 +1,19 @@
 """How often the app passes an input every time, or at least once, in k tries."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from math import comb
 from numbers import Integral
 from typing import NamedTuple
 
-from ..cases.case import Case, sample_of
+from ..cases.case import Case
+from ..cases.inputs import by_input, input_name
 from ..checks.base import Check
 from ..common.errors import LlmgateError, count, some
 from ..common.jsontext import Row
 from ..common.table import Rows
-from .estimate import Estimate, bounded_mean
-from .outcomes import outcomes, refuse_errors
+from .intervals import Estimate, bounded_mean
+from .measures import CHECKS, of_checks, of_labels
+from .outcomes import outcomes
 from .result import EstimateTable
 
 _MOST_ROWS = 10
@@ -21,7 +22,6 @@ _MOST_ROWS = 10
 class Samples(NamedTuple):
     """The outputs of one input."""
 
-    name: str
     cases: list[Case]
     failed: list[str]  # Ids.
 
@@ -43,10 +43,14 @@ class Reliability(EstimateTable):
     """A row for each number of tries, k. `flaky` lists the inputs that both pass and fail."""
 
     def __init__(self, cases: Sequence[Case], checks: Sequence[Check]) -> None:
-        passed = _by_checks(checks, cases) if checks else _by_labels(cases)
+        passed = _passed(cases, checks)
         self._check_ids = [check.id for check in checks]
         self._left_out = len(cases) - len(passed)
-        self._inputs = _by_input([case for case in cases if case.id in passed], passed)
+        [inputs] = by_input([case for case in cases if case.id in passed])
+        self._inputs = [
+            Samples(own, [case.id for case in own if not passed[case.id]])
+            for own in inputs.values()
+        ]
         self._most = max(len(samples.cases) for samples in self._inputs)
         if self._most == 1:
             kept = "that a check applies to" if checks else "with a label"
@@ -56,7 +60,7 @@ class Reliability(EstimateTable):
             )
         self.flaky = Rows(
             {
-                "group": samples.name,
+                "group": input_name(samples.cases[0]),
                 "passed": samples.passes,
                 "samples": len(samples.cases),
                 "failed_cases": samples.failed,
@@ -132,33 +136,12 @@ class Reliability(EstimateTable):
         return notes
 
 
-def _by_labels(cases: Sequence[Case]) -> dict[str, bool]:
-    """Whether each case passed, by id. A crash fails without a label."""
-    if not any(case.label for case in cases):
+def _passed(cases: Sequence[Case], checks: Sequence[Check]) -> dict[str, bool]:
+    """By id, for the cases that a check applies to, or else that have a label. A crash needs none."""
+    if checks:
+        measure = of_checks(CHECKS, outcomes(checks, cases), cases)
+    elif not (measure := of_labels(cases)).scores:
         raise LlmgateError(
             "no case has a label; label them, or give the checks that decide: study.reliability(checks)"
         )
-    return {case.id: case.label == "pass" for case in cases if case.label or case.output is None}
-
-
-def _by_checks(checks: Sequence[Check], cases: Sequence[Case]) -> dict[str, bool]:
-    passed: dict[str, bool] = {}
-    for name, applied in outcomes(checks, cases).items():
-        refuse_errors(name, applied)
-        if not applied:
-            raise LlmgateError(f"the `when` of check `{name}` matches no case")
-        for case, miss in applied:
-            passed[case.id] = passed.get(case.id, True) and miss is None
-    return passed
-
-
-def _by_input(cases: Sequence[Case], passed: dict[str, bool]) -> list[Samples]:
-    """`sample_of` comes first, since in a recording one `group` may hold several inputs."""
-    inputs: dict[tuple[str, bool], list[Case]] = defaultdict(list)
-    for case in cases:
-        shared = sample_of(case) or case.group
-        inputs[shared or case.id, shared is None].append(case)
-    return [
-        Samples(name, members, [case.id for case in members if not passed[case.id]])
-        for (name, _), members in inputs.items()
-    ]
+    return {case.id: bool(score) for case in cases if (score := measure.of(case)) is not None}

@@ -6,8 +6,7 @@ from typing import Generic, Protocol, TypeVar
 from ..common.errors import LlmgateError, nearest
 from ..common.jsontext import Row
 from ..common.table import Table
-from .estimate import Estimate
-from .intervals import Rate
+from .intervals import Estimate, Rate
 
 
 class EstimateTable(Table):

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cases.case import Case
+from ..cases.inputs import input_keys
 from ..judges.base import Judgement, NamedJudge, content_key, serves_as_example
+from .intervals import Rate, clustered
 
 Mask = NDArray[np.bool_]  # True or false for each case.
 Floats = NDArray[np.float64]
@@ -59,12 +61,10 @@ class JudgedCase(NamedTuple):
                 return judgement.reason
         return None
 
-    def usual_answer(self, variant: str) -> Judgement | None:
+    def usual_answer(self, order: str) -> Judgement | None:
         """The commonest choice. A reply with no verdict is one too; a call with no reply is not."""
         replies = [
-            j
-            for key, j in self.judgements.items()
-            if key.variant == variant and j.status != "error"
+            j for key, j in self.judgements.items() if key.variant == order and j.status != "error"
         ]
         counts = Counter(map(_choice, replies))
         return max(replies, key=lambda j: (counts[_choice(j)], str(_choice(j))), default=None)
@@ -87,11 +87,11 @@ class ScoreTable:
         for key in sorted(key for key in stored if key.content in by_content):
             by_content[key.content][key] = stored[key]
         self._judgements = [by_content[name] for name in contents]
-        self.variants = sorted({key.variant for found in by_content.values() for key in found})
+        self.orders = sorted({key.variant for found in by_content.values() for key in found})
 
-        # By case, variant and repeat, with NaN where there is no score.
-        self.scores = _as_array(self._judgements, self.variants)
-        self.answers = (~np.isnan(self.scores)).sum(axis=2)  # By case and variant.
+        # By case, order and repeat, with NaN where there is no score.
+        self.scores = _as_array(self._judgements, self.orders)
+        self.answers = (~np.isnan(self.scores)).sum(axis=2)  # By case and order.
         self.counts = self.answers.sum(axis=1)
         self.failed = np.array(list(map(len, self._judgements)), dtype=int) - self.counts
         self.means = _ratio(np.nansum(self.scores, axis=(1, 2)), self.counts)
@@ -138,6 +138,14 @@ class ScoreTable:
     def rows(self) -> list[JudgedCase]:
         return [self.row(index) for index in range(len(self.cases))]
 
+    @cached_property
+    def inputs(self) -> NDArray[np.intp]:
+        """For each case, a number that the cases of one input share."""
+        return np.unique(input_keys(self.cases), return_inverse=True)[1]
+
+    def rate(self, hits: Mask, among: Mask) -> Rate:
+        return clustered(hits[among].tolist(), self.inputs[among].tolist())
+
     @property
     def total_failed(self) -> int:
         """How many judgements failed."""
@@ -145,11 +153,11 @@ class ScoreTable:
 
     @cached_property
     def choices_by_order(self) -> list[dict[str, str | float | None]]:
-        """For each case, the usual choice in each variant. Empty if there is only one variant."""
-        if len(self.variants) < 2:
+        """For each case, the usual choice in each order of a pair. Empty if there is only one order."""
+        if len(self.orders) < 2:
             return [{} for _ in self.cases]
         return [
-            {name: _choice(found) for name in self.variants if (found := row.usual_answer(name))}
+            {name: _choice(found) for name in self.orders if (found := row.usual_answer(name))}
             for row in self.rows
         ]
 
@@ -170,15 +178,15 @@ def _choice(judgement: Judgement) -> str | float | None:
     return judgement.score if judgement.choice is None else judgement.choice
 
 
-def _as_array(rows: Sequence[Mapping[JudgementKey, Judgement]], variants: list[str]) -> Floats:
-    column = {name: number for number, name in enumerate(variants)}
+def _as_array(rows: Sequence[Mapping[JudgementKey, Judgement]], orders: list[str]) -> Floats:
+    column = {name: number for number, name in enumerate(orders)}
     cells = defaultdict(list)
     for index, judgements in enumerate(rows):
         for key, judgement in judgements.items():
             if judgement.score is not None:
                 cells[index, column[key.variant]].append(judgement.score)
     repeats = max(map(len, cells.values()), default=1)
-    array = np.full((len(rows), len(variants) or 1, repeats), np.nan)
+    array = np.full((len(rows), len(orders) or 1, repeats), np.nan)
     for (index, variant), scores in cells.items():
         array[index, variant, : len(scores)] = scores
     return array

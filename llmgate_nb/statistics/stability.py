@@ -1,6 +1,7 @@
 """Which judges give one case different answers, and on which cases."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -10,8 +11,7 @@ from msgspec import Struct
 from ..common.errors import count
 from ..common.jsontext import Row
 from ..common.table import Rows
-from .estimate import Estimate, bounded_mean
-from .intervals import Rate, rate, share
+from .intervals import Estimate, Rate, bounded_mean
 from .result import ByJudge
 from .scores import Floats, Opinions, ScoreTable
 
@@ -96,12 +96,12 @@ def stability(tables: Iterable[ScoreTable]) -> Stability:
 
 def flip_rate(table: ScoreTable, opinions: Opinions) -> Rate:
     """Identical cases share their judgements, so they are one piece of evidence and count once."""
-    return share(opinions.flips[table.repeated & table.distinct].tolist())
+    return table.rate(opinions.flips, table.repeated & table.distinct)
 
 
 def judge_stability(table: ScoreTable) -> JudgeStability:
     counted = table.repeated & table.distinct
-    # Only answers to the very same prompt are repeats of each other, so variants stay apart.
+    # Only answers to the very same prompt are repeats of each other, so a pair's orders stay apart.
     scores, answers = table.scores[counted], table.answers[counted]
     passes = (scores >= table.judge.threshold).sum(axis=2)
     chances = [
@@ -116,7 +116,7 @@ def judge_stability(table: ScoreTable) -> JudgeStability:
         judge=table.judge.id,
         ruling=ruling,
         flipped=flipped,
-        disagreement=bounded_mean(chances, 0, 1),
+        disagreement=bounded_mean(chances, 0, 1, table.inputs[counted].tolist()),
         alpha=alpha(scores[answers > 1]),
         order_flipped=_order_flip_rate(table),
         untested=int((~table.repeated).sum()),
@@ -152,10 +152,10 @@ def _row(table: ScoreTable, index: int) -> Row:
 
 
 def _order_flip_rate(table: ScoreTable) -> Rate | None:
-    if len(table.variants) < 2:
+    if len(table.orders) < 2:
         return None
-    asked = sum(len(choices) > 1 for choices in table.choices_by_order)
-    return rate(int(table.order_flips.sum()), asked if table.counts.any() else 0)
+    asked = np.array([len(choices) > 1 for choices in table.choices_by_order])
+    return table.rate(table.order_flips, asked & table.counts.any())
 
 
 def alpha(units: Floats) -> float | None:
@@ -171,13 +171,12 @@ def alpha(units: Floats) -> float | None:
     return float(1 - within / np.var(units[present], ddof=1))
 
 
-def variation(table: ScoreTable, groups: Sequence[Sequence[int]]) -> Variation | None:
-    """`groups` are the rows that answer one input.
-
-    A case's mean still holds a part of the judge's noise, which is taken off the app's.
-    """
-    repeated = table.counts > 1
-    judged = [kept for group in groups if len(kept := [n for n in group if repeated[n]]) > 1]
+def variation(table: ScoreTable) -> Variation | None:
+    """A case's mean still holds a part of the judge's noise, which is taken off the app's."""
+    by_input = defaultdict(list)
+    for row in np.flatnonzero(table.counts > 1).tolist():
+        by_input[table.inputs[row]].append(row)
+    judged = [rows for rows in by_input.values() if len(rows) > 1]
     if not judged:
         return None
     rows = [n for group in judged for n in group]

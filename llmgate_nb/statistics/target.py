@@ -3,9 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from scipy.cluster.hierarchy import DisjointSet
-
-from ..cases.case import Case
+from ..cases.case import Case, sample_of
+from ..cases.inputs import input_keys, linked
 from ..common.errors import count
 from ..common.jsontext import fingerprint
 from ..judges.base import Judge, content_key
@@ -17,7 +16,8 @@ _FEWEST_INPUTS = 10
 class Marked(NamedTuple):
     case: Case
     bad: bool
-    cluster: str  # Cases that answer the same input are not independent.
+    input: str  # Its key.
+    cluster: str  # Related cases are held out together.
 
 
 class Target(NamedTuple):
@@ -54,8 +54,10 @@ def _target(
     name: str, cases: Sequence[Case], passes: Sequence[bool | None], remarks: list[str]
 ) -> Target:
     marked = [
-        Marked(case, not passing, cluster)
-        for case, passing, cluster in zip(cases, passes, clusters(cases), strict=True)
+        Marked(case, not passing, *keys)
+        for case, passing, *keys in zip(
+            cases, passes, input_keys(cases), clusters(cases), strict=True
+        )
         if passing is not None and case.output is not None
     ]
     remarks = list(remarks)
@@ -76,30 +78,23 @@ def _asked(case: Case) -> str:
 
 
 def clusters(cases: Sequence[Case]) -> list[str]:
-    """Cases that share a `group` or an input; where all share a few inputs, only copies go together."""
+    """What is learnt from a case may flatter any that shares its `group`, or asks the same.
+
+    Where all ask a few questions, there would be too few folds, so only copies go together.
+    """
     few = len(set(map(_asked, cases))) < _FEWEST_INPUTS
-    keys = [
-        _asked(case)
-        if not few and (case.input or case.contexts)
-        else case.group or fingerprint([case.input, case.contexts, case.output])
-        for case in cases
-    ]
-    linked = DisjointSet([*keys, *(case.group for case in cases if case.group)])
-    for case, key in zip(cases, keys, strict=True):
-        linked.merge(key, case.group or key)
-    names = _least_of_each(linked)
-    return [names[key] for key in keys]
+    marks = []
+    for case in cases:
+        name = case.group or sample_of(case)
+        own = [name] if name else []
+        if not few and (case.input or case.contexts):
+            own.append(_asked(case))
+        marks.append(own or [fingerprint([case.input, case.contexts, case.output])])
+    return linked(marks)
 
 
 def as_seen_by(judge: Judge, marked: Sequence[Marked]) -> list[Marked]:
     """Cases that look the same to the judge get the same answer, so they go into one cluster too."""
-    linked = DisjointSet(m.cluster for m in marked)
     first: dict[str, str] = {}
-    for m in marked:
-        linked.merge(m.cluster, first.setdefault(content_key(judge, m.case), m.cluster))
-    names = _least_of_each(linked)
-    return [m._replace(cluster=names[m.cluster]) for m in marked]
-
-
-def _least_of_each(linked: "DisjointSet[str]") -> dict[str, str]:
-    return {key: name for keys in linked.subsets() for name in [min(keys)] for key in keys}
+    marks = [(m.cluster, first.setdefault(content_key(judge, m.case), m.cluster)) for m in marked]
+    return [m._replace(cluster=name) for m, name in zip(marked, linked(marks), strict=True)]

@@ -9,8 +9,7 @@ import numpy as np
 from ..common.errors import LlmgateError, count
 from ..common.jsontext import Row, fingerprint
 from ..judges.base import NamedJudge
-from .estimate import TAIL, Estimate
-from .intervals import Rate, clustered
+from .intervals import TAIL, Estimate, Rate, clustered
 from .result import EstimateTable
 from .scores import Floats, Mask
 from .target import Marked

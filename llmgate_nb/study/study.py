@@ -16,7 +16,6 @@ from ..common.table import Rows
 from ..integrations.load import load
 from ..integrations.tables import plain
 from ..judges.base import Judge
-from ..statistics import compare
 from ..statistics.accuracy import Accuracy
 from ..statistics.agreement import Agreement, agreement, column_ratings
 from ..statistics.calibration import calibrate
@@ -31,9 +30,9 @@ from ..statistics.outcomes import outcomes, ready
 from ..statistics.prices import Prices
 from ..statistics.queue_risk import QueueRisk
 from ..statistics.reliability import Reliability
+from ..statistics.split import Split
 from ..statistics.stability import Stability, stability
 from ..statistics.tuning import Tuning
-from ..statistics.variants import Variants
 from .backtest.swaps import Backtest, backtest
 from .export.on_failures import OnFailures
 from .export.plan import plan_export
@@ -395,6 +394,8 @@ class Study:
     def failure_rate(self, *, assume_random: bool = False) -> FailureRate:
         """The share of bad outputs: each judge's count, corrected by labels that were drawn at random.
 
+        If no judge has run, the one row is `labels`.
+
         Args:
             assume_random: Take every label as drawn at random, however it was stored.
 
@@ -402,7 +403,8 @@ class Study:
         0.2
         """
         made = self._folder.labels()
-        return failure_rate(self._folder.all_scores(), made.draws(), assume_random, made.remarks())
+        judged = self._folder.all_scores()
+        return failure_rate(self.cases, judged, made.draws(), assume_random, made.remarks())
 
     def accuracy(self, path: str | None = None) -> Accuracy:
         """How often the output equals `expected`, with precision and recall for each class.
@@ -435,7 +437,7 @@ class Study:
     def reliability(self, checks: Iterable[Check] = ()) -> Reliability:
         """How often k tries at one input all pass, `.pass_all(k)`, or any does, `.pass_any(k)`.
 
-        The outputs of one input share a `group`. `.flaky` lists the inputs that pass and fail.
+        It needs several outputs of each input. `.flaky` lists the inputs that pass and fail.
 
         Args:
             checks: An output passes if it passes all of these. By default its label decides.
@@ -461,12 +463,11 @@ class Study:
         old = self._folder
         new = folder_of(other) if isinstance(other, Study) else StudyFolder(old.path, load(other))
         before, after = old.cases(), new.cases()
-        measures = [
-            compare.by_judge(old.scores(judge, before), new.scores(judge, after))
+        judged = [
+            (old.scores(judge, before), new.scores(judge, after))
             for judge in (new.judges() | old.judges()).values()
         ]
-        measures += compare.by_checks(ready(checks), before, after)
-        return Comparison(before, after, [*measures, compare.by_labels(before, after)])
+        return Comparison(before, after, judged, ready(checks))
 
     def leaderboard(
         self,
@@ -481,10 +482,10 @@ class Study:
         `.contenders` on the result lists the best, and those that are not clearly worse.
 
         Args:
-            by: The column that names them. Their outputs pair by `group`, or else by input.
+            by: The column that names them. Their outputs are paired by input.
             checks: Checks to compare by, too.
             target: What ranks them: a judge or its id, "labels" or "checks". By default the labels
-                or the judge that covers the most outputs, or else the checks.
+                or the judge that covers the most outputs, or the checks if that is under half.
             prices: A model's price for a million tokens in and out: `{"gpt-4.1-mini": (0.4, 1.6)}`.
 
         >>> old = [row | {"variant": "old"} for row in rows]
@@ -494,12 +495,12 @@ class Study:
         ('new', 'worse', 80.0)
         """
         folder, cases = self._folder, self.cases
-        variants, results = Variants(cases, by), outcomes(ready(checks), cases)
+        split, results = Split(cases, by), outcomes(ready(checks), cases)
         if target == CHECKS and target not in folder.judges():
             measures = measures_for(cases, folder.opinions(), results, "checks")
         else:
             measures = measures_for(cases, folder.opinions(), results, folder.opinion(target))
-        return Leaderboard(variants, measures, prices or {})
+        return Leaderboard(split, measures, prices or {})
 
     def backtest(
         self,
@@ -526,8 +527,8 @@ class Study:
         >>> tried["is-json"].regressions, tried["is-json"].harmless
         (Blocked(count=1, total=1), Blocked(count=0, total=1))
         """
-        variants = Variants(self.cases, by)
-        return backtest(variants, ready(checks), self._folder.opinion(target), on_failures)
+        split = Split(self.cases, by)
+        return backtest(split, ready(checks), self._folder.opinion(target), on_failures)
 
     def suggest(
         self,

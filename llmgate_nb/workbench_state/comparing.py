@@ -9,11 +9,12 @@ from ..cases.variants import VARIANT
 from ..common.errors import LlmgateError
 from ..common.jsontext import as_text
 from ..statistics.leaderboard import Leaderboard, measures_for
-from ..statistics.measures import InputScore, Measure, input_score, of_judge, of_labels
+from ..statistics.measures import Measure, of_judge, of_labels
 from ..statistics.outcomes import Outcome
+from ..statistics.paired import InputScore
 from ..statistics.prices import Prices
 from ..statistics.scores import ScoreTable
-from ..statistics.variants import MODEL, Variants
+from ..statistics.split import MODEL, Split
 
 _MOST_VALUES = 100
 
@@ -28,9 +29,9 @@ class Cell(NamedTuple):
     @property
     def side(self) -> str | None:
         """Whether all its measured outputs "pass", all "fail", or it is "mixed"."""
-        if self.score is None or self.score.unmeasured == self.score.outputs:
+        if self.score is None or not self.score.outputs:
             return None
-        if self.score.passed == self.score.outputs - self.score.unmeasured:
+        if self.score.passed == self.score.outputs:
             return "pass"
         return "mixed" if self.score.passed else "fail"
 
@@ -64,11 +65,11 @@ def columns_to_compare(cases: Sequence[Case]) -> list[str]:
             continue
         if 1 < len(set(map(as_text, cells))) <= _MOST_VALUES:
             try:
-                variants = Variants(cases, column)
+                split = Split(cases, column)
             except LlmgateError:
                 continue
             # Such as `finish_reason`, which differs among the samples of a few inputs.
-            if column in (VARIANT, MODEL) or 2 * len(variants.shared) > len(variants.inputs):
+            if column in (VARIANT, MODEL) or 2 * len(split.shared) > len(split.inputs):
                 found.append(column)
     return found
 
@@ -82,7 +83,7 @@ def compare(
     prices: Prices,
 ) -> Compared:
     """`target` is "labels", "checks", or "judge:" and an id. Any other means the usual choice."""
-    variants = Variants(cases, by)
+    split = Split(cases, by)
     opinions = {"labels": of_labels(cases)}
     opinions |= {f"judge:{name}": of_judge(table) for name, table in tables.items()}
     measure: Measure | None = None
@@ -93,26 +94,26 @@ def compare(
             results,
             "checks" if target == "checks" else opinions.get(target),
         )
-        board, refusal, measure = Leaderboard(variants, measures, prices), "", measures.target
+        board, refusal, measure = Leaderboard(split, measures, prices), "", measures.target
     except LlmgateError as error:  # The outputs are still worth reading side by side.
         board, refusal = None, str(error)
     rows = []
-    for name in variants.inputs:
+    for name in split.inputs:
         cells = {
             variant: _cell(inputs[name], measure)
-            for variant, inputs in variants.cases.items()
+            for variant, inputs in split.cases.items()
             if name in inputs
         }
         rows.append(InputRow(next(iter(cells.values())).cases[0], cells))
-    names = [row.variant for row in board] if board else list(variants.cases)
+    names = [row.variant for row in board] if board else list(split.cases)
     return Compared(board, refusal, names, rows)
 
 
 def _cell(cases: Sequence[Case], measure: Measure | None) -> Cell:
     if measure is None:
         return Cell(cases, None, cases[0])
-    worst = min(cases, key=lambda case: input_score([case], measure).most)
-    return Cell(cases, input_score(cases, measure), worst)
+    worst = min(cases, key=lambda case: measure.on_input([case]).most)
+    return Cell(cases, measure.on_input(cases), worst)
 
 
 def narrowed(

@@ -1,12 +1,9 @@
 """What the Judges tab shows of one judge at one threshold."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..cases.case import Case
 from ..statistics.agreement import Confusion, confusion
 from ..statistics.intervals import Rate
 from ..statistics.scores import Mask, Opinions, ScoreTable
@@ -41,11 +38,11 @@ class JudgeFigures(NamedTuple):
 
 
 def judge_figures(state: WorkbenchState, table: ScoreTable, threshold: float) -> JudgeFigures:
-    opinions, varies = table.at(threshold), variation(table, _groups(state.cases))
+    opinions, varies = table.at(threshold), variation(table)
     groups = varies.groups if varies else []
     passes, fails = opinions.passes.tolist(), opinions.fails.tolist()
     split = [g for g in groups if any(passes[n] for n in g) and any(fails[n] for n in g)]
-    sides = confusion(opinions, state.labelled("pass"), state.labelled("fail"))
+    sides = confusion(table, opinions, state.labelled("pass"), state.labelled("fail"))
     return JudgeFigures(
         opinions=opinions,
         flip_rate=flip_rate(table, opinions),
@@ -58,13 +55,6 @@ def judge_figures(state: WorkbenchState, table: ScoreTable, threshold: float) ->
         grouped=state.mask(state.cases[n].id for group in groups for n in group),
         split=state.mask(state.cases[n].id for group in split for n in group),
     )
-
-
-def _groups(cases: Sequence[Case]) -> list[list[int]]:
-    members = defaultdict(list)
-    for index, case in enumerate(cases):
-        members[case.group].append(index)
-    return [rows for name, rows in members.items() if name is not None and len(rows) > 1]
 
 
 def _scale(table: ScoreTable) -> tuple[float, float]:

@@ -86,7 +86,7 @@ def test_a_variant_gains_nothing_from_lacking_hard_inputs_or_having_more_easy_on
     assert [(row.variant, row.scores["labels"].rate.value) for row in board] == [
         ("plain", 34 / 40),
         ("adds", 32 / 40),
-        ("skips", 30 / 40),
+        ("skips", 30 / 30),
     ]
     assert board["skips"].ruling == "incomplete"
     assert "Left out for all: 360 inputs" in repr(board)

@@ -4,7 +4,7 @@ import scipy.stats
 from scipy.stats import binom, binomtest
 
 import llmgate_nb as lg
-from llmgate_nb.statistics.estimate import bounded_mean, quantile
+from llmgate_nb.statistics.intervals import bounded_mean, quantile
 
 
 def study_of(scores, columns=None, *, folder="study", threshold=None):

@@ -53,11 +53,13 @@ class Comparison:
     """`risk` is how often this check may go red on an unchanged app."""
 
     def __init__(self, check: str, counts: InputCounts, baseline: Baseline, risk: float) -> None:
-        self._counts, self._baseline, self._risk = counts, baseline, risk
-        self._check, self._old, self._new = check, baseline.checks.get(check), counts.record()
+        self._baseline, self._risk = baseline, risk
+        self._check, self._old = check, baseline.checks.get(check)
         # A check that was renamed or edited is compared too, so that `accept` hides no regression.
-        renamed = (record for record in baseline.checks.values() if record.hash == self._new.hash)
+        renamed = (record for record in baseline.checks.values() if record.hash == counts.hash)
         old = self._old or next(renamed, None)
+        self._counts = counts.as_in(old)
+        self._new = self._counts.record()
         self._pairs: dict[str, Pair] = shared_inputs(old, self._new) if old else {}
         self.drops = drops(self._pairs)
         self._p = p_value(self._pairs.values())

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from ...cases.case import ROLES, Case
+from ...cases.inputs import input_name
 from ...cases.references import column_of
 from ...checks.base import Check, named_columns, substance
 from ...checks.evaluate import Miss
@@ -32,10 +33,6 @@ class CheckRecord(NamedTuple):
 
     hash: str  # Of what the check asks.
     inputs: Mapping[str, InputRecord]
-
-
-def input_name(case: Case) -> str:
-    return case.group or case.id
 
 
 def question_columns(check: Check) -> list[str]:
@@ -79,15 +76,18 @@ class InputCounts:
     """Like the gate's other sums, these do not depend on the cases' order."""
 
     def __init__(self, check: Check) -> None:
-        self._hash = _check_hash(check)[:_HASH_LENGTH]
+        self._check, self.hash = check, _check_hash(check)[:_HASH_LENGTH]
         self.columns = question_columns(check)
         self._samples: Counter[str] = Counter()
         self._failed: Counter[str] = Counter()
         self._questions: defaultdict[str, set[str]] = defaultdict(set)
+        self._groups: dict[str, str] = {}  # Of the inputs whose `group` has another name.
         self.first_failures: dict[str, Failure] = {}
 
     def add(self, case: Case, miss: Miss | None) -> None:
         name = input_name(case)
+        if case.group and case.group != name:
+            self._groups[name] = case.group
         self._samples[name] += 1
         cells = [case.get(column_of(case, column)) for column in self.columns]
         self._questions[name].add(fingerprint(cells))
@@ -95,13 +95,26 @@ class InputCounts:
             self._failed[name] += 1
             self._keep_first(name, Failure(str(case.id), miss.reason))
 
-    def merge(self, other: Self) -> None:
-        self._samples.update(other._samples)
-        self._failed.update(other._failed)
-        for name, questions in other._questions.items():
-            self._questions[name] |= questions
-        for name, failure in other.first_failures.items():
-            self._keep_first(name, failure)
+    def merge(self, other: Self, names: Mapping[str, str] = {}) -> None:
+        """`names` puts some of the other's inputs under another name."""
+        self._groups |= other._groups
+        for own, samples in other._samples.items():
+            name = names.get(own, own)
+            self._samples[name] += samples
+            self._failed[name] += other._failed[own]
+            self._questions[name] |= other._questions[own]
+            if failure := other.first_failures.get(own):
+                self._keep_first(name, failure)
+
+    def as_in(self, stored: CheckRecord | None) -> "InputCounts":
+        """A stored baseline may count a whole `group` as one input. That keeps its meaning."""
+        known = stored.inputs if stored else {}
+        groups = {n: g for n, g in self._groups.items() if g in known and n not in known}
+        if not groups:
+            return self
+        regrouped = InputCounts(self._check)
+        regrouped.merge(self, groups)
+        return regrouped
 
     def _keep_first(self, name: str, failure: Failure) -> None:
         self.first_failures[name] = min(failure, self.first_failures.get(name, failure))
@@ -114,4 +127,4 @@ class InputCounts:
             )
             for name, samples in sorted(self._samples.items())
         }
-        return CheckRecord(self._hash, inputs)
+        return CheckRecord(self.hash, inputs)

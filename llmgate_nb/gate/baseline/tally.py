@@ -5,13 +5,14 @@ from typing import Self
 from msgspec.structs import replace
 
 from ...cases.case import Case, RowNumber
+from ...cases.inputs import input_name
 from ...checks.base import Check
 from ...checks.evaluate import Miss
 from ...common.errors import count, some
 from ..check_result import CheckResult, Failure
 from ..tally import LISTED_FAILURES, Tally
 from .compare import Comparison
-from .counts import InputCounts, input_name
+from .counts import InputCounts
 from .file import Baseline
 
 

@@ -16,6 +16,7 @@ class Opinion(NamedTuple):
     passes: float  # The share of the judge's answers that pass.
     score: float | None  # Their mean. A crashed app has none.
     reason: str
+    answers: int = 1
 
 
 class Opinions(NamedTuple):
@@ -71,4 +72,6 @@ def _opinion(answers: Sequence[Score], threshold: float) -> Opinion:
     scored = [(answer.score, answer.reason) for answer in answers if answer.score is not None]
     mean = fmean(score for score, _ in scored)
     _, typical_reason = min(scored, key=lambda pair: abs(pair[0] - mean))
-    return Opinion(fmean(score >= threshold for score, _ in scored), mean, typical_reason)
+    return Opinion(
+        fmean(score >= threshold for score, _ in scored), mean, typical_reason, len(scored)
+    )

@@ -1,6 +1,6 @@
 """Would a gate that was exported on one variant have blocked another, and was that one worse?"""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import permutations
 from statistics import fmean
 from typing import Literal, NamedTuple
@@ -12,8 +12,9 @@ from ...common import progress
 from ...common.errors import LlmgateError, count, nearest
 from ...common.jsontext import Row
 from ...common.table import Rows, Table
-from ...statistics.measures import Measure, Scores, difference, scores_by_variant
-from ...statistics.variants import Variants
+from ...statistics.measures import Measure
+from ...statistics.paired import Pair, paired
+from ...statistics.split import Split
 from ..export.on_failures import OnFailures, require_valid
 from .gates import Results, SwapGates
 
@@ -121,7 +122,7 @@ class Backtest(Table):
 
 
 def backtest(
-    variants: Variants,
+    split: Split,
     checks: Sequence[Check],
     opinion: Measure | None,
     on_failures: OnFailures | Mapping[str, OnFailures] | None,
@@ -131,16 +132,18 @@ def backtest(
     if not checks:
         raise LlmgateError("there are no checks to backtest")
     require_valid(on_failures, checks)
-    gates = SwapGates(variants, checks, _choices(checks, on_failures), known or {})
-    scores = scores_by_variant(variants, opinion, variants.inputs) if opinion else {}
-    pairs, swaps = list(permutations(variants.cases, 2)), []
+    gates = SwapGates(split, checks, _choices(checks, on_failures), known or {})
+    scores = split.scores(opinion, split.inputs) if opinion else {}
+    pairs, swaps = list(permutations(split.cases, 2)), []
     for old, new in pairs:
         progress.report()
-        if inputs := tuple(name for name in variants.cases[old] if name in variants.cases[new]):
-            before, after = (_among(scores.get(name, {}), inputs) for name in (old, new))
-            swaps.append(Swap(old, new, *_quality(before, after), gates.blocks(old, new, inputs)))
+        if inputs := tuple(name for name in split.cases[old] if name in split.cases[new]):
+            measured = [
+                (scores[old][n], scores[new][n]) for n in inputs if n in scores.get(old, ())
+            ]
+            swaps.append(Swap(old, new, *_quality(measured), gates.blocks(old, new, inputs)))
     remarks = [
-        f"{count(len(swaps), 'swap')} from one {variants.by} to another, each on the inputs that both have."
+        f"{count(len(swaps), 'swap')} from one {split.by} to another, each on the inputs that both have."
     ]
     if opinion:
         remarks.append(
@@ -161,18 +164,12 @@ def _choices(
     return {c.id: on_failures.get(c.id) or ("strict" if c.leak else "floor") for c in checks}
 
 
-def _among(scores: Scores, inputs: Iterable[str]) -> Scores:
-    return {name: scores[name] for name in inputs if name in scores}
-
-
-def _quality(before: Scores, after: Scores) -> tuple[Quality, float | None]:
-    if not before:
-        return "unclear", None
-    change = fmean(after[name].least - before[name].least for name in before)
+def _quality(inputs: Sequence[Pair]) -> tuple[Quality, float | None]:
+    change = paired(inputs).difference
     # What was not measured counts against the claim: as a fail after the swap, and a pass before it.
-    if fmean(after[name].least - before[name].most for name in before) > -_ROUNDING:
-        return "no worse", change
-    return "worse" if difference(after, before).high < 0 else "unclear", change
+    if inputs and fmean(after.least - before.most for before, after in inputs) > -_ROUNDING:
+        return "no worse", change.value
+    return "worse" if change.ruling == "worse" else "unclear", change.value
 
 
 def _record(answers: Sequence[tuple[Quality, bool | None]]) -> Record:

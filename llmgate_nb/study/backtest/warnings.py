@@ -7,7 +7,7 @@ from ...cases.case import Case
 from ...checks.base import Check
 from ...common.errors import LlmgateError, count, some
 from ...statistics.measures import Measure
-from ...statistics.variants import MODEL, Variants, variants_in
+from ...statistics.split import MODEL, Split, usual_split
 from ..export.on_failures import OnFailures
 from .gates import Results
 from .swaps import Backtest, backtest
@@ -37,11 +37,11 @@ def is_on_wording(check: Check) -> bool:
     return isinstance(check, _OVERLAP + _COUNTS)
 
 
-def has_several_models(variants: Variants | None) -> bool:
+def has_several_models(split: Split | None) -> bool:
     """Variants that name no model may well differ in it."""
-    if variants is None:
+    if split is None:
         return False
-    return len({str(model) for case in variants.all_cases() if (model := case.get(MODEL))}) != 1
+    return len({str(model) for case in split.all_cases() if (model := case.get(MODEL))}) != 1
 
 
 def swap_warnings(
@@ -52,17 +52,17 @@ def swap_warnings(
     known: Results | None = None,
 ) -> list[str]:
     """About the checks that would have blocked a harmless swap, and those that nothing has tested."""
-    variants, warnings = variants_in(cases), []
+    split, warnings = usual_split(cases), []
     untested = [check.id for check in checks if is_on_wording(check)]
-    if variants and checks:
+    if split and checks:
         try:
-            result = backtest(variants, checks, opinion, on_failures, known)
+            result = backtest(split, checks, opinion, on_failures, known)
         except LlmgateError as error:  # The gate's own cases may suit a check that these do not.
-            warnings.append(f"The checks were not tried on swaps of the {variants.by}: {error}.")
+            warnings.append(f"The checks were not tried on swaps of the {split.by}: {error}.")
         else:
             blocking = [check.id for check in checks if result[check.id].harmless.count]
-            warnings += [_blocks_harmless(result, name, variants.by) for name in blocking]
-            if has_several_models(variants):
+            warnings += [_blocks_harmless(result, name, split.by) for name in blocking]
+            if has_several_models(split):
                 untested = [name for name in untested if not result[name].harmless.total]
     if untested:
         warnings.append(
@@ -75,7 +75,7 @@ def swap_warnings(
 def _blocks_harmless(result: Backtest, check: str, by: str) -> str:
     harmless, regressions = result[check].harmless, result[check].regressions
     blocked = [s for s in result.swaps if s["quality"] == "no worse" and check in s["blocked_by"]]
-    example = max(blocked, key=lambda swap: swap["change"])
+    example = max(blocked, key=lambda swap: swap["change"] or 0)
     caught = ""
     if regressions.total:
         caught = f" It catches {regressions.count:,} of {count(regressions.total, 'regression')}."

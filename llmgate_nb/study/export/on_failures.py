@@ -7,10 +7,11 @@ from typing import Literal, NamedTuple, get_args
 from msgspec.structs import replace
 
 from ...cases.case import RowNumber
+from ...cases.inputs import input_keys, input_name
 from ...checks.base import Check
 from ...checks.known_failures import covering, entry_for
 from ...common.errors import LlmgateError, count, nearest, some
-from ...gate.baseline.counts import InputCounts, input_name
+from ...gate.baseline.counts import InputCounts
 from ...gate.baseline.exact import Passes, can_fail
 from ...gate.false_alarms import risk_each
 from ...gate.scope import cell_text
@@ -137,7 +138,7 @@ def samples(check: Check, outcomes: list[Outcome]) -> dict[str | None, floors.Sa
         classes[check.per and cell_text(outcome.case, check.per)].append(outcome)
     return {
         name: floors.sample(
-            [bool(miss) for _, miss in members], [case.group or (case.id,) for case, _ in members]
+            [bool(miss) for _, miss in members], input_keys([case for case, _ in members])
         )
         for name, members in classes.items()
     }
