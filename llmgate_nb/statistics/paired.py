@@ -13,8 +13,6 @@ from .intervals import TAIL, Estimate, bounded_mean, t_quantile
 # Judgements and labels carry over to unchanged outputs, so leaving out more changed ones than this
 # share could hide a change.
 FEW_UNMEASURED = 0.05
-# The t-test gets this part of the chance of error, as shares of a few samples are not quite normal.
-_T_PART = 0.9
 _ROUNDING = 1e-9
 
 Ruling = Literal["better", "worse", "no clear change", "incomplete"]
@@ -79,13 +77,13 @@ def paired(pairs: Sequence[Pair], tail: float = TAIL) -> Paired:
     if not both:
         return Paired(None, None, Change(value=None, low=-1, high=1, total=0, ruling="incomplete"))
     changes = [new.share - old.share for old, new in both]
-    value, unseen = fmean(changes), _unseen_noise(both)
+    value = fmean(changes)
     ruling: Ruling = "no clear change"
     if all(map(is_complete, zip(*pairs, strict=True))):
-        low, high = _interval(changes, unseen, tail)
+        low, high = _interval(changes, both, tail)
     else:
-        low, _ = _interval([new.least - old.most for old, new in pairs], unseen, tail)
-        _, high = _interval([new.most - old.least for old, new in pairs], unseen, tail)
+        low, _ = _interval([new.least - old.most for old, new in pairs], both, tail)
+        _, high = _interval([new.most - old.least for old, new in pairs], both, tail)
         low, high, ruling = min(low, value), max(high, value), "incomplete"
     if low > 0:
         ruling = "better"
@@ -98,7 +96,7 @@ def paired(pairs: Sequence[Pair], tail: float = TAIL) -> Paired:
     )
 
 
-def _interval(changes: Sequence[float], unseen: float, tail: float) -> tuple[float, float]:
+def _interval(changes: Sequence[float], pairs: Sequence[Pair], tail: float) -> tuple[float, float]:
     """The paired t-test says whether there is a change, and if so how small it may be.
 
     Any other end allows for an input that breaks or mends outright, though none of these did. The
@@ -108,13 +106,19 @@ def _interval(changes: Sequence[float], unseen: float, tail: float) -> tuple[flo
     # One more input, with no change, keeps a few equal changes from looking certain.
     size = len(changes) + 1
     mean = math.fsum(changes) / size
-    squares = math.fsum((change - mean) ** 2 for change in (*changes, 0)) + unseen
-    reach = t_quantile(_T_PART * tail, size - 1) * math.sqrt(squares / (size - 1) / size)
+    squares = math.fsum((change - mean) ** 2 for change in (*changes, 0)) + _unseen_noise(pairs)
+    reach = t_quantile(_t_part(pairs) * tail, size - 1) * math.sqrt(squares / (size - 1) / size)
     if mean + reach < -_ROUNDING:
         return wide.low, mean + reach
     if mean - reach > _ROUNDING:
         return mean - reach, wide.high
     return max(-1, min(wide.low, mean - reach)), min(1, max(wide.high, mean + reach))
+
+
+def _t_part(pairs: Sequence[Pair]) -> float:
+    """The t-test's part of the chance of error, as shares of a few verdicts are not quite normal."""
+    is_coarse = len(pairs) < 12 and all(old.verdicts == new.verdicts == 1 for old, new in pairs)
+    return 0.7 if is_coarse else 0.9
 
 
 def _unseen_noise(pairs: Sequence[Pair]) -> float:
