@@ -1,4 +1,4 @@
-"""Stored files carry a `format` number, so that an older release refuses what it would misread."""
+"""Stored files carry a `format` number, so that a newer one is refused and never misread."""
 
 import re
 from typing import TypeVar
@@ -9,8 +9,6 @@ from .errors import LlmgateError
 from .jsontext import parse
 
 T = TypeVar("T")
-# The start of a line that git writes in a merge conflict.
-CONFLICT_MARK = re.compile(r"<{7}|\|{7}|={7}|>{7}")
 
 
 def require_known_format(found: int, newest: int, where: object) -> None:

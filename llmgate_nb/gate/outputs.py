@@ -10,7 +10,7 @@ from ..cases.case import Case
 from ..cases.columns import Columns
 from ..cases.read import Patterns, find_files
 from ..common.errors import LlmgateError
-from ..common.jsontext import encode
+from ..common.json_lines import as_lines
 from ..recording.recipe import Recipe, read_recipe
 from ..recording.replay.traffic import CallsOf, calls_of_files, read_with_traffic, with_traffic
 from ..recording.stamp import record_command, require_fresh
@@ -58,7 +58,7 @@ def outputs_to_check(
     remark = today.remark + (f"; the stamp says: {reason}" if reason else "")
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "today.jsonl")
-        path.write_bytes(b"".join(encode(row) + b"\n" for row in today.rows))
+        path.write_bytes(as_lines(today.rows))
         columns = Columns(header.columns, labels=False)
         calls_of = today.calls.__getitem__
         earlier = [

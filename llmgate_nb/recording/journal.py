@@ -6,14 +6,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock
 
-import msgspec
 from filelock import FileLock, Timeout
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ..common.errors import LlmgateError, some
 from ..common.files import naming, write_atomically
-from ..common.jsontext import Row, encode
+from ..common.json_lines import JsonLines, append_lines, as_lines
+from ..common.jsontext import Row
 from .recipe import Recipe
 from .replay.calls import CaseCalls, is_read_only
 
@@ -45,24 +45,23 @@ class Journal:
     def __init__(self, path: Path, origin: str, *, is_fresh: bool, resumes_fresh: bool) -> None:
         self._path, self._lock = path, Lock()
         self._head = _Head(_FORMAT, origin, is_fresh)
-        with naming(path):
-            first, *lines = (path.read_bytes() if path.exists() else b"").split(b"\n")
-        head = _Head()
-        with suppress(msgspec.DecodeError):
-            head = msgspec.json.decode(first, type=_Head)
+        file, head, entries = JsonLines(path, "a journal", _FORMAT), _Head(), list[Entry]()
+        for line in file.lines(both_sides=True, is_growing=True):
+            with suppress(LlmgateError):  # What cannot be read is asked again.
+                if line.number == 1:
+                    head = file.read(line, _Head)
+                else:
+                    entries.append(file.read(line, Entry))
         self.was_fresh = head.is_fresh
         is_usable = (head.format, head.origin) == (_FORMAT, origin)
         if is_fresh and not (resumes_fresh and head.is_fresh):
             is_usable = False
-        self.entries: list[Entry] = []
-        for line in lines if is_usable else ():
-            with suppress(msgspec.DecodeError):  # The line that a kill cut short.
-                self.entries.append(msgspec.json.decode(line, type=Entry))
+        self.entries = entries if is_usable else []
         self._write(self.entries)
 
     def add(self, entry: Entry) -> None:
-        with self._lock, naming(self._path), self._path.open("ab") as file:
-            file.write(encode(entry) + b"\n")
+        with self._lock:
+            append_lines(self._path, as_lines([entry]), sync=False)
 
     def calls_left(self) -> tuple[dict[str, CaseCalls], dict[str, CaseCalls]]:
         """The finished cases, and each case's new calls. One that must run afresh has no `began`."""
@@ -100,7 +99,7 @@ class Journal:
         self._path.unlink(missing_ok=True)
 
     def _write(self, entries: Iterable[Entry]) -> None:
-        write_atomically(self._path, b"\n".join([*map(encode, [self._head, *entries]), b""]))
+        write_atomically(self._path, as_lines([self._head, *entries]))
 
 
 @contextmanager

@@ -226,7 +226,7 @@ def test_a_studys_judgements_are_reused_and_export_keeps_the_prices(project):
     ("name", "text", "cause"),
     [
         (ADVICE, '{"format":2}\n', "upgrade llmgate-nb"),
-        (ADVICE, '{"format":1}\n{"judge":"polite"}\n', "line 2: not advice"),
+        (ADVICE, '{"format":1}\n{"judge":"polite"}\n', "jsonl:2: not advice"),
         (
             "app.advisory.yaml",
             "format: 1\nname: a\ngate: b\nprices: {m: 3}\n",

@@ -93,3 +93,13 @@ def test_a_bad_label_is_not_written(arguments, options):
     with pytest.raises(lg.LlmgateError):
         lg.Study("study", ROWS).label(*arguments, **options)
     assert not Path("study/labels.jsonl").exists()
+
+
+def test_both_sides_of_a_merge_conflict_count():
+    study = lg.Study("study", ROWS)
+    study.label("a", "fail")
+    study.label("b", "pass")
+    ours, theirs = Path("study/labels.jsonl").read_text().splitlines()
+    conflict = ["<<<<<<< HEAD", ours, "||||||| base", "=======", theirs, ">>>>>>> other", ""]
+    Path("study/labels.jsonl").write_text("\n".join(conflict))
+    assert labels() == ["fail", "pass"]

@@ -5,13 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Final, NamedTuple
 
-import msgspec
 from msgspec import Meta, Struct
 
 from ...common.errors import LlmgateError
-from ...common.files import read_text, relative
-from ...common.formats import merge_conflict, require_known_format
-from ...common.jsontext import as_text
+from ...common.files import relative
+from ...common.json_lines import Head, JsonLines, MergeConflict, as_lines
 from ..file import stem
 from .counts import CheckRecord, InputRecord
 from .exact import Passes
@@ -25,10 +23,6 @@ class Baseline(NamedTuple):
     # For messages: the file, and the command that writes it.
     name: str = "the baseline"
     accept: str = "llmgate-nb accept GATE"
-
-
-class _Head(Struct):
-    format: Annotated[int, Meta(ge=1)]
 
 
 class _Line(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -52,26 +46,19 @@ def accept_command(gate: Path) -> str:
 def read_baseline(gate: Path) -> Baseline:
     """The baseline beside a gate. If there is no file it holds no check, and so passes none."""
     path, accept = baseline_path(gate), accept_command(gate)
-    if not path.exists():
-        return Baseline({}, path.name, accept)
-    text = read_text(path, path.name)
-    if conflict := merge_conflict(text):
-        raise LlmgateError(f"{path.name}: {conflict}; keep either side, then run: {accept}")
-    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+    repair = f"restore the file, or delete it and run: {accept}"
+    file = JsonLines(path, "a baseline", FORMAT, path.name, repair)
     hashes: dict[str, str] = {}
     inputs: dict[str, dict[str, InputRecord]] = {}
-    for place, (number, line) in enumerate(lines):
+    try:
+        lines = list(file.lines(both_sides=False))
+    except MergeConflict as error:
+        raise LlmgateError(f"{error}; keep either side, then run: {accept}") from None
+    for line in file.below_head(lines):
         try:
-            if place == 0:
-                head = msgspec.json.decode(line, type=_Head)
-                require_known_format(head.format, FORMAT, path.name)
-            else:
-                _take(msgspec.json.decode(line, type=_Line), hashes, inputs)
-        except (msgspec.DecodeError, ValueError) as error:
-            raise LlmgateError(
-                f"{path.name}, line {number}: not a baseline ({error}); "
-                f"restore the file, or delete it and run: {accept}"
-            ) from None
+            _take(file.read(line, _Line), hashes, inputs)
+        except ValueError as error:
+            raise file.damaged(line.number, error) from None
     checks = {name: CheckRecord(hashes[name], inputs.get(name, {})) for name in hashes}
     return Baseline(checks, path.name, accept)
 
@@ -91,7 +78,7 @@ def _take(line: _Line, hashes: dict[str, str], inputs: dict[str, dict[str, Input
 
 
 def baseline_text(checks: Mapping[str, CheckRecord]) -> str:
-    lines: list[Struct] = [_Head(FORMAT)]
+    lines: list[Struct] = [Head(FORMAT)]
     for check, record in sorted(checks.items()):
         lines.append(_Line(check=check, hash=record.hash))
         for name, (passes, question) in sorted(record.inputs.items()):
@@ -105,4 +92,4 @@ def baseline_text(checks: Mapping[str, CheckRecord]) -> str:
                     check=check, input=name, passed=passes.passed, of=passes.samples, hash=question
                 )
             )
-    return "".join(f"{as_text(line)}\n" for line in lines)
+    return as_lines(lines).decode()

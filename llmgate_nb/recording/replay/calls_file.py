@@ -9,19 +9,15 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ...common.errors import LlmgateError
-from ...common.files import read_text, write_atomically
-from ...common.formats import CONFLICT_MARK, read_stored
-from ...common.jsontext import Row, encode
+from ...common.files import write_atomically
+from ...common.json_lines import Head, JsonLines, as_lines
+from ...common.jsontext import Row
 from ..project_files import past_lines
 from .calls import Call, CaseCalls, EarlierAnswer, Time
 from .format_1 import with_upload_as_text
 from .parts import MissingPart, Packer, Unpacker
 
 FORMAT: Final = 2
-
-
-class _Head(Struct):
-    format: int
 
 
 class _Start(Struct, omit_defaults=True):
@@ -42,14 +38,14 @@ _Line = Call | _Start | _Earlier
 
 def write_calls(path: Path, cases: Iterable[CaseCalls]) -> None:
     """Each part is written just before the first line that uses it."""
-    packer, lines = Packer(), [encode(_Head(FORMAT))]
+    packer, lines = Packer(), list[object]([Head(FORMAT)])
     for case in cases:
         earlier = (_Earlier(case.case, each.answer, each.accepted) for each in case.earlier)
         for item in (_Start(case.case, case.began, case.zone, case.ids), *case.calls, *earlier):
             line = _packed(msgspec.to_builtins(item), packer)
-            lines += (encode({"part": n, "is": part}) for n, part in packer.new_parts().items())
-            lines.append(encode(line))
-    write_atomically(path, b"\n".join([*lines, b""]))
+            lines += ({"part": name, "is": part} for name, part in packer.new_parts().items())
+            lines.append(line)
+    write_atomically(path, as_lines(lines))
 
 
 def _packed(line: Row, packer: Packer) -> Row:
@@ -87,8 +83,8 @@ def read_after_merge(path: Path) -> dict[str, list[CaseCalls]]:
                 parts.setdefault(line["part"], line["is"])
         items, _ = _unpacked(path, lines, parts)
     versions: dict[str, list[CaseCalls]] = {}
-    for side in "<=" if set(sides.values()) - {">"} else "<":
-        own = (item for number, item in items.items() if sides[number] in (side, ">"))
+    for side in ("ours", "theirs") if any(sides.values()) else ("ours",):
+        own = (item for number, item in items.items() if sides[number] in (side, ""))
         for name, case in _by_case(own).items():
             if case not in versions.setdefault(name, []):
                 versions[name].append(case)
@@ -131,7 +127,7 @@ def _unpacked(path: Path, lines: dict[int, Row], parts: Row) -> tuple[dict[int, 
         except MissingPart:
             lost.append(number)
         except (msgspec.ValidationError, TypeError, ValueError, RecursionError) as error:
-            raise _damaged(path, number, error) from None
+            raise _file(path).damaged(number, error) from None
     return items, lost
 
 
@@ -144,27 +140,14 @@ def _kind_of(line: Row) -> type[_Line]:
 def _lines(
     path: Path, after_merge: bool, whole: str | None = None
 ) -> Iterator[tuple[int, Row, str]]:
-    """Each with its number, and the sign of the last conflict mark above it: `>` outside a conflict."""
-    has_format, side = False, ">"
-    for number, text in enumerate((whole or read_text(path, path.name)).split("\n"), 1):
-        if CONFLICT_MARK.match(text):
-            if not after_merge:
-                raise LlmgateError(f"{path.name}:{number}: a merge conflict is unresolved")
-            side = text[0]
-        elif text.lstrip().startswith('{"format"'):
-            read_stored(text, _Head, FORMAT, f"{path.name}:{number}", "a file of calls")
-            has_format = True
-        elif text.strip():
-            try:
-                line = msgspec.json.decode(text, type=Row)
-            except (msgspec.DecodeError, RecursionError) as error:
-                raise _damaged(path, number, error) from None
-            if not has_format:
-                raise LlmgateError(f'{path.name}: its first line must be {{"format":{FORMAT}}}')
-            if "part" in line and not (isinstance(line["part"], str) and "is" in line):
-                raise _damaged(path, number, "a part needs a name and `is`")
-            yield number, line, side
+    """Each with its number, and its side of a merge conflict."""
+    file = _file(path)
+    for line in file.below_head(file.lines(both_sides=after_merge, text=whole)):
+        row = file.read(line, Row)
+        if "part" in row and not (isinstance(row["part"], str) and "is" in row):
+            raise file.damaged(line.number, "a part needs a name and `is`")
+        yield line.number, row, line.side
 
 
-def _damaged(path: Path, number: int, cause: object) -> LlmgateError:
-    return LlmgateError(f"{path.name}:{number}: not a stored call ({cause}); remove that line")
+def _file(path: Path) -> JsonLines:
+    return JsonLines(path, "a stored call", FORMAT, path.name, "remove that line")

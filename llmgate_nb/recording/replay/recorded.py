@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
 
-import msgspec
 from msgspec.structs import replace
 
 from ...common.errors import LlmgateError
-from ...common.files import read_text
-from ...common.formats import merge_conflict
+from ...common.json_lines import JsonLines
 from ...common.jsontext import Row
 from ...common.secrets import Secrets
 from ..recipe import Recipe
@@ -22,15 +20,13 @@ from .results import row_of
 
 def recorded_rows(recipe: Recipe, *, after_merge: bool = False) -> list[Row]:
     """With `after_merge`, it passes over the lines that are no rows."""
-    text, rows = read_text(recipe.cases, recipe.cases.name), []
-    for number, line in enumerate(text.split("\n"), 1):
+    file, rows = JsonLines(recipe.cases, "a row of a recording", 1, recipe.cases.name), []
+    for line in file.lines(both_sides=after_merge):
         try:
-            if line.strip():
-                rows.append(msgspec.json.decode(line, type=Row))
-        except (msgspec.DecodeError, RecursionError):
+            rows.append(file.read(line, Row))
+        except LlmgateError:
             if not after_merge:
-                cause = merge_conflict(text) or "not a row of a recording"
-                raise LlmgateError(f"{recipe.cases.name}:{number}: {cause}") from None
+                raise
     return rows
 
 

@@ -8,14 +8,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Final, NamedTuple
 
-import msgspec
 from msgspec import Meta, Struct
 
 from ...common import modules
-from ...common.errors import LlmgateError
-from ...common.files import read_text
-from ...common.formats import CONFLICT_MARK, read_stored
-from ...common.jsontext import as_text, fingerprint
+from ...common.json_lines import Head, JsonLines, as_lines
+from ...common.jsontext import fingerprint
 from ...gate.file import stem
 from ...judges.base import NamedJudge, judge_key
 from ...judges.python import Function
@@ -23,10 +20,6 @@ from ...recording.stamp import file_hash
 from ...statistics.prices import Price
 
 FORMAT: Final = 1
-
-
-class _Head(Struct):
-    format: Annotated[int, Meta(ge=1)]
 
 
 class Score(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -69,24 +62,14 @@ def judge_hash(judge: NamedJudge, folder: Path) -> str:
 
 
 def read_advice(gate: Path) -> StoredAdvice:
-    path, stored, has_format = advice_path(gate), StoredAdvice([], {}), False
-    text = read_text(path, path.name) if path.exists() else ""
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip() or CONFLICT_MARK.match(line):
-            continue
-        where = f"{path.name}, line {number}"
-        try:
-            keys = msgspec.json.decode(line, type=dict)
-            if "format" in keys or not has_format:
-                read_stored(line, _Head, FORMAT, where, "the start of a file of advice")
-                has_format = True
-            elif "price" in keys:
-                entry = msgspec.convert(keys, _PriceLine)
-                stored.prices[entry.model] = Price(*entry.price, entry.cached, entry.cache_write)
-            else:
-                stored.scores.append(msgspec.convert(keys, Score))
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise LlmgateError(f"{where}: not advice ({error}); remove that line") from None
+    path, stored = advice_path(gate), StoredAdvice([], {})
+    file = JsonLines(path, "advice", FORMAT, path.name, "remove that line")
+    for line in file.below_head(file.lines(both_sides=True)):
+        if "price" in file.read(line, dict):
+            entry = file.read(line, _PriceLine)
+            stored.prices[entry.model] = Price(*entry.price, entry.cached, entry.cache_write)
+        else:
+            stored.scores.append(file.read(line, Score))
     return stored
 
 
@@ -97,4 +80,4 @@ def advice_text(scores: Iterable[Score], prices: Mapping[str, Price]) -> str:
         _PriceLine(model, (price.input, price.output), price.cached, price.cache_write)
         for model, price in sorted(prices.items())
     ]
-    return "".join(f"{as_text(line)}\n" for line in (_Head(FORMAT), *priced, *ordered))
+    return as_lines([Head(FORMAT), *priced, *ordered]).decode()

@@ -12,10 +12,8 @@ from msgspec.structs import replace
 from ...cases.case import Case, RowNumber
 from ...cases.variants import recorded_id
 from ...common.errors import LlmgateError, count
-from ...common.files import read_text
-from ...common.formats import read_stored
-from ...common.jsontext import encode, fingerprint
-from .appending import append_lines, merge_by_union
+from ...common.json_lines import JsonLines, append_to_union
+from ...common.jsontext import fingerprint
 
 FORMAT = 1
 
@@ -81,19 +79,13 @@ def withdrawal(label: Label) -> Label:
 
 
 def append(path: Path, label: Label) -> None:
-    """On disk when this returns."""
-    merge_by_union(path)
-    append_lines(path, encode(label) + b"\n")
+    append_to_union(path, [label])
 
 
 def _read(path: Path) -> list[Label]:
     """Oldest first, by each label's time: a merge leaves the lines in any order."""
-    lines = read_text(path, path).split("\n") if path.exists() else []
-    labels = [
-        read_stored(line, Label, FORMAT, f"{path}:{number}", "a label")
-        for number, line in enumerate(lines, 1)
-        if line.strip()
-    ]
+    file = JsonLines(path, "a label", FORMAT)
+    labels = [file.read(line, Label) for line in file.lines(both_sides=True)]
     undone = {(label.id, label.withdraws) for label in labels if label.withdraws}
     kept = (x for x in labels if not x.withdraws and (x.id, x.time) not in undone)
     return sorted(kept, key=lambda label: label.time)

@@ -1,8 +1,4 @@
-"""The kinds of failure that bad cases are tagged with.
-
-The file only grows, and git merges it by union. It lies beside the labels and not among them, so
-that a release which knows no tags can still read the labels.
-"""
+"""The kinds of failure that bad cases are tagged with. The file only grows, and git merges it by union."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,10 +12,8 @@ from msgspec.structs import replace
 from ...cases.case import Case, RowNumber
 from ...cases.variants import recorded_id
 from ...common.errors import LlmgateError, nearest
-from ...common.files import read_text
-from ...common.formats import read_stored
-from ...common.jsontext import encode, show
-from .appending import append_lines, merge_by_union
+from ...common.json_lines import JsonLines, append_to_union
+from ...common.jsontext import show
 from .labels import content_hash
 
 FORMAT: Final = 1
@@ -79,23 +73,24 @@ class TagStore:
         lines += [
             _new(case, tag, source) for tag in tags if tag not in held or held[tag].source != source
         ]
-        self._append(lines)
+        append_to_union(self.path, lines)
 
     def add(self, cases_by_tag: Mapping[str, Iterable[Case]], source: Source) -> None:
         """A case that has the tag already keeps it as it is."""
         held = self._held()
-        self._append(
+        append_to_union(
+            self.path,
             [
                 _new(case, tag, source)
                 for tag, cases in cases_by_tag.items()
                 for case in cases
                 if tag not in held.get(_key(case), ())
-            ]
+            ],
         )
 
     def remove(self, case: Case, tag: str) -> None:
         if line := self._held().get(_key(case), {}).get(tag):
-            self._append([_removal(line)])
+            append_to_union(self.path, [_removal(line)])
 
     def rename(self, old: str, new: str) -> None:
         """On every stored case, loaded or not. If `new` is in use, the two become one."""
@@ -108,16 +103,11 @@ class TagStore:
                 lines.append(_removal(tags[old]))
                 if new not in tags or tags[new].source == "model":
                     lines.append(replace(tags[old], tag=new, time=datetime.now(UTC)))
-        self._append(lines)
+        append_to_union(self.path, lines)
 
     def _held(self) -> dict[_Key, dict[str, _Line]]:
-        path = self.path
-        texts = read_text(path, path).split("\n") if path.exists() else []
-        lines = [
-            read_stored(text, _Line, FORMAT, f"{path}:{number}", "a tag")
-            for number, text in enumerate(texts, 1)
-            if text.strip()
-        ]
+        file = JsonLines(self.path, "a tag", FORMAT)
+        lines = [file.read(line, _Line) for line in file.lines(both_sides=True)]
         held: dict[_Key, dict[str, _Line]] = defaultdict(dict)
         # A merge leaves the lines in any order.
         for line in sorted(lines, key=lambda line: line.time):
@@ -126,11 +116,6 @@ class TagStore:
             else:
                 held[line.id, line.content][line.tag] = line
         return dict(held)
-
-    def _append(self, lines: Sequence[_Line]) -> None:
-        if lines:
-            merge_by_union(self.path)
-            append_lines(self.path, b"".join(encode(line) + b"\n" for line in lines))
 
 
 def require_tag(tag: str, known: Iterable[str]) -> None:
