@@ -47,6 +47,14 @@ def write_atomically(path: Path, text: str | bytes) -> None:
             draft.unlink(missing_ok=True)
 
 
+def file_state(path: Path) -> tuple[int, int] | None:
+    """It changes when the file does."""
+    if not path.exists():
+        return None
+    stat = path.stat()
+    return stat.st_mtime_ns, stat.st_size
+
+
 def expanded(pattern: StrPath, folder: Path = Path()) -> list[Path]:
     """What a shell would make of a glob, where there is none to do it. With no match, the pattern itself."""
     found = glob.glob(str(pattern), root_dir=folder, recursive=True)  # noqa: PTH207

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..cases.case import Case
 from ..checks.base import Check
 from ..checks.python import forget_function
+from ..common.files import file_state
 from ..common.jsontext import fingerprint
 from ..statistics.intervals import Rate, clustered
 from ..statistics.prices import Prices
@@ -21,7 +22,6 @@ from ..study.backtest.warnings import has_several_models
 from ..study.export.case_file import reads_own_file
 from ..study.judging.run import JudgeRun
 from ..study.propose.report import Proposals
-from ..study.storage.appending import file_state
 from ..study.storage.folder import StudyFolder
 from . import choices
 from .check_runner import CheckResults, CheckRunner

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 from ...cases.case import Case
 from ...cases.loaded import Cases
 from ...cases.variants import as_recorded, recorded_id
+from ...common.collector import collector_paused
 from ...common.errors import LlmgateError, count, nearest
 from ...common.files import StrPath, naming, with_home
 from ...common.jsontext import Row, as_text
@@ -98,6 +99,7 @@ class StudyFolder:
         history = [*self.store.history(name), present]
         return list({(judge_key(each), each.threshold): each for each in history}.values())
 
+    @collector_paused()
     def scores(self, judge: Judge | str, cases: Sequence[Case] | None = None) -> ScoreTable:
         named = self.judge(judge)
         cases = self.cases() if cases is None else cases

@@ -10,28 +10,28 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
-import msgspec
 from filelock import BaseFileLock, FileLock, Timeout
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from ...common import progress
-from ...common.errors import LlmgateError, one_line
-from ...common.files import naming, write_atomically
+from ...common.errors import one_line
+from ...common.files import file_state, naming, write_atomically
 from ...common.formats import read_stored
-from ...common.jsontext import encode
+from ...common.json_lines import JsonLines, append_lines, as_lines
 from ...common.model_settings import may_share
 from ...judges.base import Judgement, NamedJudge, judge_key, server_of
 from ...judges.registry import from_keys, judge_keys
 from ...statistics.scores import JudgementKey
 from . import old_sqlite
-from .appending import append_lines, file_state
 
 FORMAT: Final = 3
 _FOLDER = "judgements"
+Answers = list[tuple[JudgementKey, Judgement]]
 Batch = Iterable[tuple[JudgementKey, Judgement]]
 
 
@@ -58,7 +58,7 @@ class _Line(Struct, omit_defaults=True):
 class StoredJudgements(NamedTuple):
     current: dict[JudgementKey, Judgement]
     # Two branches answered the same question. These lost to the answer that is in `current`.
-    duplicates: list[tuple[JudgementKey, Judgement]]
+    duplicates: Answers
 
 
 class JudgementStore:
@@ -67,7 +67,7 @@ class JudgementStore:
     def __init__(self, study_folder: Path) -> None:
         self._study_folder = study_folder
         self._first_lines: dict[Path, _FirstLine] = {}
-        self._lines: dict[Path, tuple[object, list[tuple[JudgementKey, Judgement]]]] = {}
+        self._lines: dict[Path, tuple[object, Answers]] = {}
         self.judges()  # A newer or damaged store is refused before anything is paid for.
 
     def state(self) -> object:
@@ -120,18 +120,24 @@ class JudgementStore:
         An answer beats a failure. Of two answers the first counts.
         """
         name, server = judge_key(judge), server or self._last_server(judge)
-        answers = defaultdict(list)  # For each question, with the name of each one's file.
-        for path in old_sqlite.databases(self._study_folder):
-            for key, judgement in old_sqlite.judgements(path, file_state(path), name):
-                answers[key].append((path.name, judgement))
-        for path, first in self._files().items():
-            if first.judgements_of != name or not may_share(first.server, server):
-                continue
-            for key, judgement in self._judgements_in(path):
-                if first.replaces:
-                    answers[key] = [old for old in answers[key] if old[0] not in first.replaces]
-                answers[key].append((path.name, judgement))
-        stored = StoredJudgements({}, [])
+        files: list[tuple[str, list[str], Answers]] = [
+            (path.name, [], old_sqlite.judgements(path, file_state(path), name))
+            for path in old_sqlite.databases(self._study_folder)
+        ]
+        files += [
+            (path.name, first.replaces, self._judgements_in(path))
+            for path, first in self._files().items()
+            if first.judgements_of == name and may_share(first.server, server)
+        ]
+        every = [answer for _, _, answers in files for answer in answers]
+        stored = StoredJudgements(dict(every), [])
+        if len(stored.current) == len(every):  # As usual, no question was answered twice.
+            return stored
+        answers = defaultdict[JudgementKey, list[tuple[str, Judgement]]](list)  # With their files.
+        for file, replaces, own in files:
+            for key, judgement in own:
+                kept = [old for old in answers[key] if old[0] not in replaces]
+                answers[key] = [*kept, (file, judgement)]
         for key, found in answers.items():
             good = [judgement for _, judgement in found if judgement.status == "ok"]
             stored.current[key] = good[0] if good else found[-1][1]
@@ -175,7 +181,7 @@ class JudgementStore:
         number = max(map(_number, self._files()), default=0) + 1
         hint = re.sub(r"\W+", "-", judge.id, flags=re.ASCII).strip("-")[:30] or "judge"
         path = self._study_folder / _FOLDER / f"{number:04}-{hint}-{os.urandom(4).hex()}.jsonl"
-        write_atomically(path, encode(first) + b"\n" + lines)
+        write_atomically(path, as_lines([first]) + lines)
         return path
 
     def _files(self) -> dict[Path, _FirstLine]:
@@ -188,7 +194,7 @@ class JudgementStore:
                     )
         return {path: self._first_lines[path] for path in paths}
 
-    def _judgements_in(self, path: Path) -> list[tuple[JudgementKey, Judgement]]:
+    def _judgements_in(self, path: Path) -> Answers:
         state = file_state(path)
         if path not in self._lines or self._lines[path][0] != state:
             self._lines[path] = state, list(_read_lines(path))
@@ -257,25 +263,15 @@ def _as_lines(judgements: Batch, prompts: dict[tuple[str, str], Any]) -> bytes:
             line["same_prompt"] = True
             del cells["prompt"]
         prompts[key.content, key.variant] = judgement.prompt
-        lines.append(encode(line | {"judgement": cells}) + b"\n")
-    return b"".join(lines)
+        lines.append(line | {"judgement": cells})
+    return as_lines(lines)
 
 
 def _read_lines(path: Path) -> Iterator[tuple[JudgementKey, Judgement]]:
-    with naming(path):
-        texts = path.read_bytes().split(b"\n")
-    decode = msgspec.json.Decoder(_Line).decode
+    file = JsonLines(path, "a judgement", FORMAT)
     prompts: dict[tuple[str, str], Any] = {}
-    for number, text in enumerate(texts[1:], 2):
-        try:
-            line = decode(text)
-        except (msgspec.DecodeError, UnicodeError) as error:
-            # A last line with no line break is still being written, or its run was killed.
-            if number == len(texts) or not text.strip():
-                continue
-            raise LlmgateError(
-                f"{path}:{number}: not a judgement ({error}); fix or remove the line"
-            ) from None
+    for text in islice(file.lines(both_sides=True, is_growing=True), 1, None):
+        line = file.read(text, _Line)
         judgement = line.judgement
         if line.same_prompt:
             judgement = replace(judgement, prompt=prompts.get((line.content, line.variant)))

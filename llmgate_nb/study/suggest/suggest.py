@@ -1,8 +1,6 @@
 """Cross-validate the whole procedure, mining included, and suggest only what held up."""
 
-import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from numbers import Integral
 
 import numpy as np
@@ -12,6 +10,7 @@ from scipy.stats import fisher_exact
 from ...cases.case import Case
 from ...checks.base import Check
 from ...common import progress
+from ...common.collector import collector_paused
 from ...common.errors import LlmgateError, count, stoppable
 from ...gate.false_alarms import risk_each
 from ...gate.results import run_checks
@@ -36,20 +35,8 @@ CHANCE = 0.001
 MOST_CHECKS = 8
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The search keeps millions of small objects, which Python would search for cycles many times."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
 @stoppable("Stopped before any check was suggested.")
-@_collector_paused()
+@collector_paused()
 def suggest(
     cases: Sequence[Case],
     target: Target,

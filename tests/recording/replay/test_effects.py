@@ -178,7 +178,7 @@ def test_all_that_the_cases_need_is_given_at_once_and_then_allowed_by_name(bot):
         assert bot.record()[0] == 2
         recipe(suggested(bot.said, "allow"))
         assert (bot.record()[0], bot.gate()) == (0, 0)
-    assert f"connect to localhost:{port} and write to logs/ and start echo, cat" in bot.said
+    assert f"connect to 127.0.0.1:{port} and write to logs/ and start echo, cat" in bot.said
 
 
 def test_a_new_effect_stops_the_gate_too_and_the_reviewer_is_told_of_its_line(bot):
