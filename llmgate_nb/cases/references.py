@@ -4,12 +4,12 @@ from typing import Any
 
 from ..common.errors import LlmgateError, nearest
 from ..common.jsontext import parse_cell
-from .case import ROLES, Case
+from .case import ROLES, Case, fold
 
 
 def has_cell(case: Case, column: str) -> bool:
     """Whether the case gives the column a value, be it JSON's null."""
-    folded = column.casefold()
+    folded = fold(column)
     if folded == "expected":
         return case.expected is not None or case.expects_null
     if folded == "contexts":  # No passages and no such column look the same.
@@ -18,7 +18,7 @@ def has_cell(case: Case, column: str) -> bool:
         return case.get(folded) is not None
     if case.traffic and folded in case.traffic.shown():
         return case.traffic[folded] is not None
-    return column in case.extra or any(name.casefold() == folded for name in case.extra)
+    return column in case.extra or any(fold(name) == folded for name in case.extra)
 
 
 def possible_columns(name: str) -> list[str]:

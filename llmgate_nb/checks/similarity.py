@@ -1,5 +1,7 @@
 """Checks on how close a text is to a reference."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Any
 
 from msgspec import UNSET, UnsetType
@@ -46,12 +48,9 @@ class Levenshtein(TextCheck, frozen=True, kw_only=True, tag="levenshtein"):
     max: Annotated[Count, doc("The largest number of edits that passes.")]
 
     def _ask(self, value: str) -> Ask:
-        from rapidfuzz.distance.Levenshtein import distance
-
+        distance, read = _edit_distance(), self._reader()
         most, target = self.max, self._fold(value)
-        return lambda view: (
-            distance(self._fold(self._read(view)), target, score_cutoff=most) <= most
-        )
+        return lambda view: distance(read(view), target, score_cutoff=most) <= most
 
     def _reason(self, view: View, value: str) -> str:
         how = "at most" if self.negate else "more than"
@@ -102,6 +101,13 @@ class RougeN(ValueCheck, frozen=True, kw_only=True, tag="rouge-n"):
             f"{view.name} scores {self._score(view, value):.3f} against {show(value)}, but must "
             f"score {'below' if self.negate else 'at least'} {self.min}: {view.quoted()}"
         )
+
+
+@cache
+def _edit_distance() -> Callable[..., int]:
+    from rapidfuzz.distance.Levenshtein import distance  # Most gates never need it.
+
+    return distance
 
 
 def _tokens(text: str) -> list[str]:

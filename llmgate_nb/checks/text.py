@@ -1,12 +1,13 @@
 """Checks that compare or search text."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, UnsetType
 
 from ..common.errors import LlmgateError
 from ..common.jsontext import NotJson, as_text, parse, same, show
-from ..common.language import composed
+from ..common.language import caseless, composed
 from ..common.spec import Word
 from ..common.yaml_nodes import Node
 from .base import Ask, ValueCheck, doc
@@ -28,8 +29,13 @@ class TextCheck(ValueCheck, frozen=True, kw_only=True):
             text = text.casefold()
         return composed(text) if self.normalize_unicode else text
 
-    def _read(self, view: View) -> str:
-        return view.read() if self.normalize_unicode else view.read_as_written()
+    def _reader(self) -> Callable[[View], str]:
+        """It gives a view's text in that form. A view has its accents composed already."""
+        if not self.normalize_unicode:
+            return lambda view: self._fold(view.read_as_written())
+        if getattr(self, "ignore_characters", ""):
+            return lambda view: self._fold(view.read())
+        return (lambda view: caseless(view.read())) if self.ignore_case else View.read
 
 
 class Search(TextCheck, frozen=True, kw_only=True):
@@ -73,11 +79,10 @@ class PhraseSearch(Search, frozen=True, kw_only=True):
         needles = [self._fold(self._meant(needle)) for needle in needles]
         if self.ignore_characters and not all(needles):
             raise LlmgateError("has a text of nothing but `ignore_characters`")
-        negate = self.negate
-        as_it_is = self.normalize_unicode and not (self.ignore_case or self.ignore_characters)
+        negate, read = self.negate, self._reader()
 
         def ask(view: View) -> bool:
-            text = (view.text or view.read()) if as_it_is else self._fold(self._read(view))
+            text = read(view)
             for needle in needles:
                 if needle in text:
                     return True
@@ -201,7 +206,8 @@ class Regex(Search, frozen=True, kw_only=True, tag="regex"):
         pattern = composed(self._meant(value)) if self.normalize_unicode else self._meant(value)
         search = searcher(f"(?i){pattern}" if self.ignore_case else pattern)
         if not self.negate:
-            return lambda view: search(self._read(view))
+            read = View.read if self.normalize_unicode else View.read_as_written
+            return lambda view: search(read(view))
 
         def ask(view: View) -> bool:
             # As written too, for a pattern that looks for a loose accent.
@@ -239,8 +245,8 @@ class StartsWith(TextCheck, frozen=True, kw_only=True, tag="starts-with"):
     value: Word | UnsetType = UNSET
 
     def _ask(self, value: str) -> Ask:
-        start = self._fold(value)
-        return lambda view: self._fold(self._read(view)).startswith(start)
+        start, read = self._fold(value), self._reader()
+        return lambda view: read(view).startswith(start)
 
     def _reason(self, view: View, value: str) -> str:
         return f"{view.name} {'starts' if self.negate else 'does not start'} with {show(value)}: {view.quoted()}"
@@ -269,8 +275,8 @@ class EndsWith(TextCheck, frozen=True, kw_only=True, tag="ends-with"):
     value: Word | UnsetType = UNSET
 
     def _ask(self, value: str) -> Ask:
-        end = self._fold(value)
-        return lambda view: self._fold(self._read(view)).endswith(end)
+        end, read = self._fold(value), self._reader()
+        return lambda view: read(view).endswith(end)
 
     def _reason(self, view: View, value: str) -> str:
         return f"{view.name} {'ends' if self.negate else 'does not end'} with {show(value)}: {view.quoted()}"
@@ -280,7 +286,7 @@ class WholeValue(TextCheck, frozen=True, kw_only=True):
     """Compares with whole values: text as text, and JSON as JSON."""
 
     def _among(self, options: list[Any]) -> Ask:
-        fold = self._fold
+        fold, read = self._fold, self._reader()
         normal = _composed if self.normalize_unicode else lambda value: value
         # A table's cells have no types, so one that spells 3 stands for the number as well.
         untyped = self.value_from is not None
@@ -295,9 +301,9 @@ class WholeValue(TextCheck, frozen=True, kw_only=True):
         def ask(view: View) -> bool:
             if view.selected:
                 if view.text is not None:
-                    return fold(self._read(view)) in texts
+                    return read(view) in texts
                 return any(same(normal(view.value), value) for value in values)
-            if fold(self._read(view)) in spelt:
+            if read(view) in spelt:
                 return True
             try:
                 return any(same(normal(view.parsed()), value) for value in nested)

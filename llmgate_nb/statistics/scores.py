@@ -83,17 +83,17 @@ class ScoreTable:
         """`learnt` has the ids of the cases that `improve` made the judge from."""
         self.judge, self.cases = judge, cases
         contents = [content_key(judge, case) for case in cases]
-        by_content: dict[str, dict[JudgementKey, Judgement]] = {name: {} for name in contents}
-        for key in sorted(key for key in stored if key.content in by_content):
-            by_content[key.content][key] = stored[key]
-        self._judgements = [by_content[name] for name in contents]
-        self.orders = sorted({key.variant for found in by_content.values() for key in found})
+        by_content = defaultdict[str, list[JudgementKey]](list)
+        for key in stored:
+            by_content[key.content].append(key)
+        self._stored, self._keys = stored, [sorted(by_content[name]) for name in contents]
+        self.orders = sorted({key.variant for keys in self._keys for key in keys})
 
         # By case, order and repeat, with NaN where there is no score.
-        self.scores = _as_array(self._judgements, self.orders)
+        self.scores = _as_array(stored, self._keys, self.orders or [""])
         self.answers = (~np.isnan(self.scores)).sum(axis=2)  # By case and order.
         self.counts = self.answers.sum(axis=1)
-        self.failed = np.array(list(map(len, self._judgements)), dtype=int) - self.counts
+        self.failed = np.array(list(map(len, self._keys)), dtype=int) - self.counts
         self.means = _ratio(np.nansum(self.scores, axis=(1, 2)), self.counts)
         self.lows = np.fmin.reduce(self.scores, axis=(1, 2))
         self.highs = np.fmax.reduce(self.scores, axis=(1, 2))
@@ -128,7 +128,7 @@ class ScoreTable:
     def row(self, index: int) -> JudgedCase:
         return JudgedCase(
             self.cases[index],
-            self._judgements[index],
+            {key: self._stored[key] for key in self._keys[index]},
             self.threshold,
             verdict=bool(self.opinions.passes[index]) if self.counts[index] else None,
             flips=bool(self.opinions.flips[index]),
@@ -178,18 +178,17 @@ def _choice(judgement: Judgement) -> str | float | None:
     return judgement.score if judgement.choice is None else judgement.choice
 
 
-def _as_array(rows: Sequence[Mapping[JudgementKey, Judgement]], orders: list[str]) -> Floats:
-    column = {name: number for number, name in enumerate(orders)}
-    cells = defaultdict(list)
-    for index, judgements in enumerate(rows):
-        for key, judgement in judgements.items():
-            if judgement.score is not None:
-                cells[index, column[key.variant]].append(judgement.score)
-    repeats = max(map(len, cells.values()), default=1)
-    array = np.full((len(rows), len(orders) or 1, repeats), np.nan)
-    for (index, variant), scores in cells.items():
-        array[index, variant, : len(scores)] = scores
-    return array
+def _as_array(
+    stored: Mapping[JudgementKey, Judgement], rows: list[list[JudgementKey]], orders: list[str]
+) -> Floats:
+    cells = [
+        [s for key in keys if key.variant == order and (s := stored[key].score) is not None]
+        for keys in rows
+        for order in orders
+    ]
+    repeats = max([1, *map(len, cells)])
+    padded = [scores + [np.nan] * (repeats - len(scores)) for scores in cells]
+    return np.array(padded, dtype=float).reshape(len(rows), len(orders), repeats)
 
 
 def _ratio(top: NDArray[np.generic], bottom: NDArray[np.intp]) -> Floats:

@@ -136,13 +136,14 @@ class StudyFolder:
     def _judgements(self, judge: NamedJudge, cases: Sequence[Case]) -> StoredJudgements:
         """Imported judgements go by the id. Those for a recording alone hold among variants too."""
         stored = self.store.read(judge)
-        if not isinstance(judge, External):
+        among_variants = [case for case in cases if recorded_id(case) != case.id]
+        if not (isinstance(judge, External) and among_variants):
             return stored
         by_content = defaultdict(list)
         for key in stored.current:
             by_content[key.content].append(key)
-        for case in cases:
-            if recorded_id(case) != case.id and (own := content_key(judge, case)) not in by_content:
+        for case in among_variants:
+            if (own := content_key(judge, case)) not in by_content:
                 for key in by_content.get(content_key(judge, as_recorded(case)), ()):
                     stored.current[key._replace(content=own)] = stored.current[key]
         return stored
