@@ -38,12 +38,13 @@ class CheckItem(pytest.Item):
     parent: GateFile
 
     def runtest(self) -> None:
-        from .gate.terminal import account
-        from .gate.verdict import error_report
+        from .gate.report import account
+        from .gate.verdict import conclusion
+        from .common.report.text import as_plain_text
 
         verdict = self.parent.verdict
         if verdict.error:
-            pytest.fail(error_report(verdict), pytrace=False)
+            pytest.fail(as_plain_text(conclusion(verdict)), pytrace=False)
         [check] = (check for check in verdict.checks if check.id == self.name)
         if check.status != "pass":
             pytest.fail("\n".join(account(check)), pytrace=False)

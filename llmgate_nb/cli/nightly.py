@@ -4,8 +4,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..common.errors import LlmgateError, nearest, one_line
+from ..common.errors import LlmgateError, nearest
 from ..common.files import notebooks_folder
+from ..common.report.text import harmless
 from ..common.spec import fields
 from ..nightly import github, history
 from ..nightly.running import RESULT, broken, completed
@@ -60,5 +61,4 @@ def run_nightly(parameters: dict[str, Any], notebook: Path | None, seconds: int)
 
 def _echo(text: str) -> None:
     for line in text.splitlines():
-        is_command = line.lstrip().startswith("::")  # To GitHub Actions.
-        print(one_line(line).replace("::", ": :") if is_command else one_line(line))
+        print(harmless(line))

@@ -9,8 +9,8 @@ from ..common.files import expanded, naming, relative, write_atomically
 from ..gate import github
 from ..gate.run import run_gate
 from ..review.accept import accept_failures
-from ..review.as_text import comment, failed_comment, markdown, terminal
-from ..review.page.html import page
+from ..review.page import page
+from ..review.report import comment, failed_comment, summary, terminal
 from ..review.review import Review, review
 from ..review.version import checked_out
 
@@ -32,7 +32,7 @@ def diff(options: Namespace) -> int:
     try:
         for found in _reviews(options.gates, options.base):
             print(f"\n{terminal(found)}" if reviews else terminal(found))
-            github.add_to_summary(markdown(found))
+            github.add_to_summary(summary(found))
             if found.weaker and github.is_running():
                 title = f"{found.gate} may be weaker"
                 print(github.annotation("warning", found.changes[0].words, title=title))

@@ -4,11 +4,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from html import escape
 
 from tqdm import tqdm
 
 from . import progress
+from .report.html import joined, tag
 
 ShowDone = Callable[[int], object]
 _SECONDS_BETWEEN = 0.5
@@ -69,8 +69,8 @@ def _in_notebook(title: str, total: int, unit: str) -> Iterator[ShowDone]:
         if done:
             seconds = (time.monotonic() - start) / done * (total - done)
             said += f", about {tqdm.format_interval(seconds)} left"
-        bar = f'<progress value="{done}" max="{total}"></progress>'
-        return {"text/html": f"{bar} {escape(said)}", "text/plain": said}
+        bar = tag("progress", value=str(done), max=str(total))
+        return {"text/html": str(joined(bar, " ", said)), "text/plain": said}
 
     def show(done: int) -> None:
         nonlocal shown_at

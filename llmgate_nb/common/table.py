@@ -1,11 +1,12 @@
 """Results that show as a table, in a notebook and in a terminal."""
 
-from html import escape
 from typing import TYPE_CHECKING, Any
 
-from .errors import count, one_line
+from .errors import count
 from .extras import needs
 from .jsontext import Row, as_text, clip
+from .report import Grid, Note
+from .report.text import as_plain_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,45 +34,27 @@ class Table:
             import pandas as pd
         return pd.DataFrame(self._rows())
 
-    def _grid(self, width: int) -> list[list[str]]:
-        rows = self._shown()
-        names = list(dict.fromkeys(name for row in rows for name in row if row[name] is not None))
-        if len(rows) > self._most_shown:
-            rows = [*rows[:_ENDS], dict.fromkeys(names, "…"), *rows[-_ENDS:]]
-        cells = [[clip(_text(row.get(name)), width) for name in names] for row in rows]
-        return [names, *cells] if rows else []
-
     def __repr__(self) -> str:
-        grid = [[one_line(cell) for cell in row] for row in self._grid(60)]
-        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in grid]
-        return "\n".join([*lines, *map(one_line, self._notes())])
+        return as_plain_text([*grid_of(self, 60), *map(Note, self._notes())], compact=True)
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
-        # These classes keep MathJax from reading `$6 or $60` as a formula.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{html_table(self)}{notes}</div>'
+        from .report.html import in_notebook
+
+        return str(in_notebook([*grid_of(self), *map(Note, self._notes())]))
 
 
 def notes_of(table: Table) -> list[str]:
     return table._notes()
 
 
-def html_table(table: Table) -> str:
-    grid = table._grid(240)
-    head = "".join(_html_row(row, "th") for row in grid[:1])
-    body = "".join(_html_row(row, "td") for row in grid[1:])
-    return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
-
-
-def _html_row(row: list[str], tag: str) -> str:
-    return f"<tr>{''.join(_html_cell(cell, tag) for cell in row)}</tr>"
-
-
-def _html_cell(text: str, tag: str) -> str:
-    wrap = "pre" if len(text) < 16 and tag == "td" else "pre-wrap"
-    style = f"text-align: left; vertical-align: top; white-space: {wrap}"
-    return f'<{tag} dir="auto" style="{style}">{escape(text)}</{tag}>'
+def grid_of(table: Table, width: int = 240) -> list[Grid]:
+    """Its rows as they are shown, if it has any."""
+    rows = table._shown()
+    names = list(dict.fromkeys(name for row in rows for name in row if row[name] is not None))
+    if len(rows) > table._most_shown:
+        rows = [*rows[:_ENDS], dict.fromkeys(names, "…"), *rows[-_ENDS:]]
+    cells = [[clip(_text(row.get(name)), width) for name in names] for row in rows]
+    return [Grid(names, cells, "<" * len(names))] if names else []
 
 
 def _text(cell: Any) -> str:

@@ -2,27 +2,28 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice, zip_longest
 from pathlib import Path
 
 from ..cases.read import Patterns, lines_of
-from ..common.errors import LlmgateError, count, one_line
+from ..common.errors import LlmgateError, one_line
 from ..common.files import relative
-from ..common.jsontext import clip
+from ..common.report import Block, Heading, Note, Tone, Verbatim
+from ..common.report.markdown import markdown_lines
 from .check_result import Failure
 from .file import read_header
 from .outputs import case_files
-from .terminal import SHOWN_FAILURES, cells, log_line, shown_checks
-from .verdict import Verdict
+from .report import ALL_FAILURES, checks_report, log_line
+from .verdict import Verdict, size_of
 
-_MOST_ANNOTATIONS = 10  # GitHub drops a step's others.
+MOST_ANNOTATIONS = 10  # GitHub drops a step's others.
 _MOST_BYTES = 1 << 20  # And a longer summary whole.
 _CUT = (
     b"\n**GitHub allows a summary 1 MiB, so this one stops here. The step's log has the rest.**\n"
 )
-_ALL_FAILURES = "`llmgate-nb gate GATE --failures FILE` lists them all"
+_TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "error": "unsure"}
 
 
 def is_running() -> bool:
@@ -32,15 +33,13 @@ def is_running() -> bool:
 def report(verdicts: Mapping[Path, Verdict], cases: Patterns | None) -> None:
     if is_running():
         each = [_annotations(gate, verdict, cases) for gate, verdict in verdicts.items()]
-        lines = list(islice(_in_turn(each), _MOST_ANNOTATIONS))
+        lines = list(islice(_in_turn(each), MOST_ANNOTATIONS))
         if (more := sum(map(_problems, verdicts.values())) - len(lines)) > 0:
-            message = (
-                f"GitHub shows {_MOST_ANNOTATIONS}, and there are {more:,} more; {_ALL_FAILURES}"
-            )
+            message = f"GitHub shows {MOST_ANNOTATIONS}, and there are {more:,} more; `{ALL_FAILURES}` lists them all"
             lines.append(annotation("notice", message, title="More failures"))
         for line in lines:
             print(line)
-    add_to_summary(line for verdict in verdicts.values() for line in _summary(verdict))
+    add_to_summary(block for verdict in verdicts.values() for block in _summary(verdict))
 
 
 def annotation(level: str, message: str, **properties: object) -> str:
@@ -55,35 +54,17 @@ def in_workspace(path: Path) -> str:
     return relative(path, os.environ.get("GITHUB_WORKSPACE") or ".")
 
 
-def text(words: object) -> str:
-    """Markdown that shows as typed."""
-    return re.sub(r"([\\`*_\[\]<>|~&#$!@:])", r"\\\1", one_line(clip(str(words), 600)))
-
-
-def table(rows: Sequence[Sequence[object]]) -> list[str]:
-    lines = [f"| {' | '.join(map(text, row))} |" for row in rows]
-    return [lines[0], "|---" * len(rows[0]) + "|", *lines[1:], ""]
-
-
-def add_to_summary(lines: Iterable[str]) -> None:
+def add_to_summary(blocks: Iterable[Block]) -> None:
     """It is an extra: a verdict stands without it."""
     if name := os.environ.get("GITHUB_STEP_SUMMARY"):
         with suppress(OSError), Path(name).open("ab") as file:
-            for line in lines:
+            for line in markdown_lines(blocks):
                 data, room = f"{line}\n".encode(), _MOST_BYTES - file.tell() - len(_CUT)
                 if len(data) > room:
                     if room >= 0:
                         file.write(_CUT)
                     break
                 file.write(data)
-
-
-def _fenced(lines: Sequence[str]) -> str:
-    """One piece, so that a cut leaves no block open. No run of backticks in it can end the block."""
-    body = "\n".join(one_line(clip(line, 2000)) for line in lines)
-    longest = max(map(len, re.findall("`+", body)), default=0)
-    fence = "`" * max(3, longest + 1)
-    return f"{fence}text\n{body}\n{fence}\n"
 
 
 def _problems(verdict: Verdict) -> int:
@@ -101,7 +82,7 @@ def _annotations(gate: Path, verdict: Verdict, cases: Patterns | None) -> Iterat
         yield annotation(
             "error", log_line(verdict.error), file=in_workspace(gate), title=verdict.gate
         )
-    broken = {c.id: c.failures[:_MOST_ANNOTATIONS] for c in verdict.checks if c.status != "pass"}
+    broken = {c.id: c.failures[:MOST_ANNOTATIONS] for c in verdict.checks if c.status != "pass"}
     places = {}
     if broken:
         with suppress(LlmgateError):
@@ -118,26 +99,12 @@ def _annotations(gate: Path, verdict: Verdict, cases: Patterns | None) -> Iterat
     yield from _in_turn([of_failure(check, f) for f in broken[check]] for check in broken)
 
 
-def _summary(verdict: Verdict) -> Iterator[str]:
-    sign = {"pass": "✅", "fail": "❌", "error": "⚠️"}[verdict.status]
-    yield f"## {sign} {text(verdict.gate)}: {verdict.status}\n"
+def _summary(verdict: Verdict) -> Iterator[Block]:
+    yield Heading(log_line(f"{verdict.gate}: {verdict.status}"), 1, _TONES[verdict.status])
     if verdict.error:
-        yield f"No answer: {text(log_line(verdict.error))}\n"
+        yield Note(f"No answer: {log_line(verdict.error)}")
     if verdict.details:
-        yield _fenced(verdict.details)
-    if checks := shown_checks(verdict.checks):
-        yield f"{count(verdict.cases, 'case')}, {count(len(verdict.checks), 'check')}.\n"
-        yield from table(cells(checks))
-    if others := len(verdict.checks) - len(checks):
-        yield f"Not shown: {count(others, 'check')}; `llmgate-nb gate GATE --json FILE` lists them all.\n"
-    for check in checks:
-        if check.status != "pass":
-            yield f"### {text(check.id)}\n"
-            failures = [(log_line(f.case), f.reason) for f in check.failures[: 2 * SHOWN_FAILURES]]
-            yield from table([("case", "reason"), *failures])
-            if more := check.problems - len(failures):
-                yield f"And {more:,} more; {_ALL_FAILURES}.\n"
-        yield from (
-            f"Note on {text(check.id)}: {text(log_line(remark))}.\n" for remark in check.remarks
-        )
-    yield from (f"Note: {text(log_line(remark))}.\n" for remark in verdict.remarks)
+        yield Verbatim(verdict.details)
+    if verdict.checks:
+        yield Note(f"{size_of(verdict)}.")
+    yield from checks_report(verdict.checks, verdict.remarks, most=10)

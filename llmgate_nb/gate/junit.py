@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..common.errors import one_line
-from .terminal import account, log_line
+from .report import account, log_line
 from .verdict import Verdict
 
 

@@ -4,10 +4,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..common.errors import count, one_line, quoted
+from ..common.errors import count
 from ..common.jsontext import encode
+from ..common.report import Block, Heading, Note, Verbatim
+from ..common.report.text import as_plain_text
 from .check_result import CheckResult, Status
-from .terminal import checks_report, log_line
+from .report import checks_report, log_line
 
 FORMAT = 1
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 2}
@@ -59,24 +61,11 @@ class Verdict(Struct, frozen=True, kw_only=True):
         return self.status == "pass"
 
     def __str__(self) -> str:
-        """Every line starts with our own words, so that no case can pass for a command to CI."""
-        if not self.checks:
-            return self._conclusion()
-        size = f"{count(self.cases, 'case')}, {count(len(self.checks), 'check')}"
-        lines = [f"Gate {self.gate}: {size}", "", *checks_report(self.checks), ""]
-        lines += [f"Note: {remark}." for remark in self.remarks]
-        return "\n".join([*map(log_line, lines), self._conclusion()])
-
-    def _conclusion(self) -> str:
-        if self.status == "error":
-            return error_report(self)
-        if self.status == "pass":
-            return one_line(f"PASS {self.gate}: every check held.")
-        broken = sum(check.status == "fail" for check in self.checks)
-        return one_line(
-            f"FAIL {self.gate}: the outputs broke {count(broken, 'check')}. "
-            "A retry gives the same answer: fix the app, or allow the failures with `llmgate-nb accept`."
-        )
+        blocks: list[Block] = []
+        if self.checks:
+            blocks.append(Heading(log_line(f"Gate {self.gate}: {size_of(self)}")))
+            blocks += checks_report(self.checks, self.remarks, most=5)
+        return as_plain_text([*blocks, *conclusion(self)])
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
@@ -88,5 +77,16 @@ class Verdict(Struct, frozen=True, kw_only=True):
         return encode(line | {"checks": checks}).decode()
 
 
-def error_report(verdict: Verdict) -> str:
-    return "\n".join([log_line(f"ERROR {verdict.gate}: {verdict.error}"), *quoted(verdict.details)])
+def size_of(verdict: Verdict) -> str:
+    return f"{count(verdict.cases, 'case')}, {count(len(verdict.checks), 'check')}"
+
+
+def conclusion(verdict: Verdict) -> list[Block]:
+    if verdict.status == "error":
+        return [Note(log_line(f"ERROR {verdict.gate}: {verdict.error}")), Verbatim(verdict.details)]
+    if verdict.status == "pass":
+        return [Note(f"PASS {verdict.gate}: every check held.")]
+    broken = count(sum(check.status == "fail" for check in verdict.checks), "check")
+    advice = "fix the app, or allow the failures with `llmgate-nb accept`"
+    words = f"the outputs broke {broken}. A retry gives the same answer: {advice}."
+    return [Note(f"FAIL {verdict.gate}: {words}")]

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..cases.conversation import read_if_possible, transcript
 from ..common.errors import LlmgateError, count
+from ..common.search import Query
 from ..common.secrets import mask
 from ..common.table import Rows
 from ..statistics.claims import unsupported
@@ -14,7 +15,7 @@ from ..study.storage.labels import Label
 from ..workbench_state import labelling
 from ..workbench_state.browse import Browser, matching, options, ordered
 from ..workbench_state.objections import Objection, calls_apart, of_check
-from ..workbench_state.search import Query, Search
+from ..workbench_state.search import Search
 from .tab import Checked, Event, Tab
 
 PAGE = 20

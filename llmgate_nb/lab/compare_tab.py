@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ..common.search import Query
 from ..common.table import Rows, notes_of
 from ..statistics.leaderboard import shown_rows
-from ..workbench_state.comparing import Compared, compare, narrowed
+from ..workbench_state.comparing import Compared, InputRow, compare
 from ..workbench_state.jobs import Job
+from ..workbench_state.search import Search
 from .tab import Event, Tab
 
 PAGE = 8
@@ -23,6 +25,7 @@ class CompareTab(Tab):
         self._ticked: set[str] | None = None
         self._shown: list[str] = []
         self._start = 0
+        self._search = Search(self.state)
 
     def _compared(self) -> tuple[Job[Any] | None, Compared | None]:
         """The work that is under way, and the figures once it is done."""
@@ -56,7 +59,7 @@ class CompareTab(Tab):
             return {"job": job, "compared": None}
         ticked = compared.names[:_FIRST_SHOWN] if self._ticked is None else self._ticked
         self._shown = [name for name in compared.names if name in ticked]
-        rows = narrowed(compared.rows, self._shown, self.search, only_split=self.only_split)
+        rows = self._narrowed(compared.rows)
         self._start = max(0, min(self._start, (len(rows) - 1) // PAGE * PAGE))
         board = compared.board
         return {
@@ -65,11 +68,26 @@ class CompareTab(Tab):
             "standings": shown_rows(board) if board else [{self.by: n} for n in compared.names],
             "notes": notes_of(board) if board else [f"No leaderboard: {compared.refusal}."],
             "shown": self._shown,
+            "query": Query(self.search),
             "page": rows[self._start : self._start + PAGE],
             "start": self._start,
             "size": PAGE,
             "total": len(rows),
         }
+
+    def _narrowed(self, rows: list[InputRow]) -> list[InputRow]:
+        """An input is found if Cases would find one of its shown outputs."""
+        state, query = self.state, Query(self.search)
+        found = self._search.matching(query, self.checked(state.runner).results) if query else None
+
+        def is_kept(row: InputRow) -> bool:
+            cells = [row.cells[name] for name in self._shown if name in row.cells]
+            if self.only_split and len({cell.side for cell in cells} - {None}) < 2:
+                return False
+            places = (state.index[case.id] for cell in cells for case in cell.cases)
+            return found is None or any(found[place] for place in places)
+
+        return list(filter(is_kept, rows))
 
     def static(self) -> tuple[Rows, str]:
         _, compared = self._compared()

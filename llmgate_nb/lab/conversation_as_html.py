@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from markupsafe import Markup
-
 from ..cases.case import Case
 from ..cases.conversation import (
     Attachment,
@@ -23,14 +21,14 @@ from ..cases.traffic import CALLS, TRACE
 from ..checks.view import Spot
 from ..common.errors import count
 from ..common.jsontext import as_text
+from ..common.report.html import Html, folding, joined, tag
 from ..workbench_state.objections import Objection
-from .value_as_html import MOST, laid_out, marked
+from .value_as_html import MOST, laid_out, marked_text
 
 MOST_TURNS = 2000
 _FEW_CALLS = 2  # With no more than these, every call and result starts unfolded.
 _FEW_TURNS = 4  # More than these before the first mark are folded.
 _LEAST_OF_A_PART = 2000  # Characters, however long the conversation is.
-_JOIN = Markup("").join
 
 
 def turns(
@@ -41,7 +39,7 @@ def turns(
     in_column: bool = False,
     in_trace: bool = False,
     titles: Sequence[str] = (),
-) -> Markup:
+) -> Html:
     """`size` is its length as text. In a very long one, each part is cut short.
 
     `titles` stand instead of the turns' roles.
@@ -51,15 +49,14 @@ def turns(
     drawn = [drawing.turn(number, title) for number, title in enumerate(titles)]
     start = drawing.lead_in()
     if start <= _FEW_TURNS or any("<mark" in turn for turn in drawn[:start]):
-        return _JOIN(drawn)
-    folded = Markup('<details class="typed"><summary>{} earlier turns</summary>{}</details>')
-    return folded.format(start, _JOIN(drawn[:start])) + _JOIN(drawn[start:])
+        return joined(*drawn)
+    return joined(folding(f"{start} earlier turns", *drawn[:start], kind="typed"), *drawn[start:])
 
 
-def trace(case: Case, objections: Sequence[Objection] = ()) -> Markup:
+def trace(case: Case, objections: Sequence[Objection] = ()) -> Html:
     """Empty if the case has no stored call to show. It starts folded, unless it alone shows a call."""
     if not (case.traffic and (messages := case.traffic[TRACE])):
-        return Markup()
+        return Html()
     size, conversation = len(as_text(messages)), read_if_possible(messages)
     if conversation and len(conversation.turns) == len(messages) <= MOST_TURNS:
         titles = speakers_in_trace(messages)
@@ -72,8 +69,8 @@ def trace(case: Case, objections: Sequence[Objection] = ()) -> Markup:
         about.append("not all of it could be read")
     own = read_if_possible(case.output)
     is_open = bool(gap or (tools and not (own and own.calls)) or "offending" in body)
-    html = '<details class="trace"{}><summary>Trace <span class="muted">{}</span></summary>{}</details>'
-    return Markup(html).format(" open" if is_open else "", ", ".join(about), body)
+    summary = joined("Trace ", tag("span", ", ".join(about), kind="muted"))
+    return folding(summary, body, kind="trace", open=is_open)
 
 
 class _Drawing:
@@ -105,35 +102,34 @@ class _Drawing:
         first = min((place.turn for place in self._spots), default=0)
         return max((n for n in range(first) if self._turns[n].is_from_user), default=0)
 
-    def turn(self, number: int, title: str) -> Markup:
+    def turn(self, number: int, title: str) -> Html:
         turn, chips = self._turns[number], self._chips(Place(number))
         objections = self._in_text if turn.role == "assistant" else []
         parts = (
             self._part(part, Place(number, n), objections) for n, part in enumerate(turn.parts)
         )
         # A check's reason counts turns in the same way.
-        label = Markup("<span>{}</span> ").format(number + 1) if len(self._turns) > 1 else ""
-        row = Markup('<div class="turn{}"><b>{}{}</b><div>{}{}</div></div>')
-        return row.format(" offending" if chips else "", label, title, chips, _JOIN(parts))
+        label = joined(tag("span", str(number + 1)), " ") if len(self._turns) > 1 else ""
+        kind = "turn offending" if chips else "turn"
+        return tag("div", tag("b", label, title), tag("div", chips, *parts), kind=kind)
 
-    def _part(self, part: Part, place: Place, objections: Sequence[Objection]) -> Markup:
+    def _part(self, part: Part, place: Place, objections: Sequence[Objection]) -> Html:
         match part:
             case Call():
                 return self._call(part, place, objections)
             case Result(content):
-                title = Markup("result")
-                if name := self._answered.get(place):
-                    title = Markup("result of <code>{}</code>").format(name)
+                name = self._answered.get(place)
+                title = joined("result of ", tag("code", name)) if name else "result"
                 body = laid_out(content, (), self._most)
                 return _foldable("result", title, content, body, is_open=self._is_short)
             case Reasoning(text):
-                folded = Markup('<details class="typed"><summary>Reasoning</summary>{}</details>')
-                return folded.format(marked(text[: self._most], (), ())) if text else Markup()
+                body = marked_text(text[: self._most], (), ())
+                return folding("Reasoning", body, kind="typed") if text else Html()
             case Attachment(source):
                 return laid_out(source, (), self._most)
-        return laid_out(part.text, objections, self._most) if part.text else Markup()
+        return laid_out(part.text, objections, self._most) if part.text else Html()
 
-    def _call(self, call: Call, place: Place, objections: Sequence[Objection]) -> Markup:
+    def _call(self, call: Call, place: Place, objections: Sequence[Objection]) -> Html:
         chips = self._chips(place)
         faulty = [
             Objection(by, steps)
@@ -142,19 +138,18 @@ class _Drawing:
         ]
         written = {} if call.written is None else call.written
         body = laid_out(written, [*objections, *faulty], self._most)
-        title = Markup("calls <code>{}</code>{}").format(call.name, chips)
+        title = joined("calls ", tag("code", call.name), chips)
         is_open = bool(chips) or self._is_short or "<mark" in body
         kind = "call offending" if chips else "call"
         return _foldable(kind, title, written, body, is_open=is_open)
 
-    def _chips(self, place: Place) -> Markup:
+    def _chips(self, place: Place) -> Html:
         notes = dict.fromkeys((by, spot.note) for by, spot in self._spots.get(place, ()))
-        return _JOIN(Markup(' <span class="chip fail">✕ {}: {}</span>').format(*n) for n in notes)
+        chips = (tag("span", f"✕ {by}: {note}", kind="chip fail") for by, note in notes)
+        return joined(*(joined(" ", chip) for chip in chips))
 
 
-def _foldable(kind: str, title: Markup, value: Any, body: Markup, *, is_open: bool) -> Markup:
+def _foldable(kind: str, title: str, value: Any, body: Html, *, is_open: bool) -> Html:
     """Folded, it shows the start of the value."""
-    html = '<details class="{}"{}><summary>{} <span class="muted">{}</span></summary>{}</details>'
-    if is_open:
-        return Markup(html).format(kind, " open", title, "", body)
-    return Markup(html).format(kind, "", title, as_text(value)[:160], body)
+    start = tag("span", "" if is_open else as_text(value)[:160], kind="muted")
+    return folding(joined(title, " ", start), body, kind=kind, open=is_open)

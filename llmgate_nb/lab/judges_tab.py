@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from markupsafe import Markup
 
 from ..charts.embedded import spread_of_scores
 from ..common.errors import LlmgateError
+from ..common.report.html import Html
 from ..common.table import Rows
 from ..statistics.queue_risk import QueueRisk
 from ..statistics.scores import ScoreTable
@@ -45,7 +45,7 @@ class JudgesTab(JudgeControls):
             | {
                 "threshold": threshold,
                 "slider_step": 10.0 ** np.floor(np.log10(np.ptp(figures.scale) / 20)) / 2,
-                "chart": Markup(spread_of_scores(marks, figures.scale, threshold)),
+                "chart": Html(spread_of_scores(marks, figures.scale, threshold)),
                 "job": job,
                 "risk": job.result.at(threshold) if isinstance(job.result, QueueRisk) else None,
                 "by_model": state.labelled_by("model"),

@@ -3,19 +3,19 @@
 import re
 from html import unescape
 
-from markupsafe import Markup, escape
-
-from ..workbench_state.search import Query
+from ..common.report import marked
+from ..common.report.html import Html, inline
+from ..common.search import Query
 
 # All text in the page is escaped, so each < starts one of our own tags.
 _TAG = re.compile(r"(<[^>]*>)")
 _UNCLOSED = ("<input", "<br", "<col")
 
 
-def with_matches(html: str, query: Query) -> Markup:
+def with_matches(html: str, query: Query) -> Html:
     """Only users' text is marked, which `dir="auto"` tells from ours. Folds with a match open."""
     if not query:
-        return Markup(html)
+        return Html(html)
     pieces = _TAG.split(html)
     around: list[int] = []  # The tags that are open, by their place in `pieces`.
     for place, piece in enumerate(pieces):
@@ -24,22 +24,13 @@ def with_matches(html: str, query: Query) -> Markup:
         elif piece.startswith("<"):
             if not piece.startswith(_UNCLOSED):
                 around.append(place)
-        elif any('dir="auto"' in pieces[n] for n in around) and query.spans(unescape(piece)):
-            pieces[place] = _marked(unescape(piece), query)
-            for n in around:
-                pieces[n] = _opened(pieces[n])
-    return Markup("".join(pieces))
-
-
-def _marked(text: str, query: Query) -> str:
-    pieces, done = [], 0
-    for start, end in query.spans(text):
-        pieces += [
-            text[done:start],
-            Markup('<mark class="found">{}</mark>').format(text[start:end]),
-        ]
-        done = end
-    return "".join(map(escape, [*pieces, text[done:]]))
+        elif any('dir="auto"' in pieces[n] for n in around):
+            text = unescape(piece)
+            if found := [(start, end, "") for start, end in query.spans(text)]:
+                pieces[place] = inline(marked(text, found, "found"))
+                for n in around:
+                    pieces[n] = _opened(pieces[n])
+    return Html("".join(pieces))
 
 
 def _opened(tag: str) -> str:

@@ -8,11 +8,12 @@ from threading import RLock
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 from ..common.errors import LlmgateError, count
 from ..common.jsontext import clip
-from ..common.table import html_table
+from ..common.report import Block, Note, Span
+from ..common.report.html import Html, in_notebook, joined, tag
+from ..common.table import grid_of
 from ..workbench_state.jobs import PATIENCE, Jobs
 from ..workbench_state.state import WorkbenchState
 from . import conversation_as_html, text_as_html
@@ -58,9 +59,13 @@ _TEMPLATES.filters |= {
     "gist": text_as_html.gist,
     "excerpt": text_as_html.excerpt,
     "n": "{:,}".format,
-    "html_table": html_table,
     "with_matches": with_matches,
 }
+# In Lab the output above the tables is the widget. They stand in for it when its kernel is gone.
+_ONE_AT_A_TIME = """
+.jp-OutputArea-child:has(.lg) + .jp-OutputArea-child:has(.lg-tables),
+.jp-OutputArea-child:has(+ .jp-OutputArea-child .lg-tables) > .jupyter-widgets:not(:has(*)) { display: none; }
+"""
 # JupyterLab may deliver events on another thread than the one that runs cells.
 _TURN = RLock()
 
@@ -124,11 +129,16 @@ class Screen:
             self.jobs.patience = None if wait else PATIENCE
             parts = {name: self.views[name].static() for name in self.tabs}
             self.jobs.patience = PATIENCE
-            return self._draw("static", parts=parts)
+        blocks: list[Block] = [Note("Run this cell in JupyterLab to use the workbench.")]
+        for name, (rows, line) in parts.items():
+            blocks += [Note(Span(name.capitalize(), "strong")), *grid_of(rows)]
+            if line:
+                blocks.append(Note(line))
+        return str(joined(tag("style", Html(_ONE_AT_A_TIME)), in_notebook(blocks, "lg-tables")))
 
-    def _draw(self, name: str, /, **context: Any) -> Markup:
+    def _draw(self, name: str, /, **context: Any) -> Html:
         template = _TEMPLATES.get_template(f"{name}.html")
-        return Markup(template.render(screen=self, state=self.state, links=self.links, **context))
+        return Html(template.render(screen=self, state=self.state, links=self.links, **context))
 
     def on_tab(self, event: Event) -> None:
         self.tab, self.back = event.arg, None

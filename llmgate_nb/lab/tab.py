@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-from markupsafe import Markup
 from msgspec import Struct
 
 from ..checks.base import Check, substance
 from ..common.errors import LlmgateError
+from ..common.report.html import Html, tag
 from ..common.table import Rows
 from ..statistics.scores import Mask, ScoreTable
 from ..workbench_state.check_runner import CheckResults, CheckRunner
@@ -31,11 +31,12 @@ class Links(dict[str, Mask]):
         self[title] = cases
         return title
 
-    def count(self, title: str, cases: Mask, text: object = None) -> Markup:
+    def count(self, title: str, cases: Mask, text: object = None) -> Html:
+        shown = str(text or f"{cases.sum():,}")
         if not cases.any():
-            return Markup("<span>{}</span>").format(text or 0)
-        link = Markup('<button class="link" data-do="show" data-arg="{0}" title="{0}">{1}</button>')
-        return link.format(self.to(title, cases), text or f"{cases.sum():,}")
+            return tag("span", shown)
+        self.to(title, cases)
+        return tag("button", shown, kind="link", data_do="show", data_arg=title, title=title)
 
 
 class Checked(NamedTuple):

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from markupsafe import Markup
-
 from ..cases.conversation import read_if_possible, transcript
 from ..common.jsontext import as_text
+from ..common.report.html import Html, folding, tag
 from ..common.secrets import mask
 from ..workbench_state.objections import Objection
 from .conversation_as_html import MOST_TURNS, turns
@@ -15,9 +14,9 @@ from .value_as_html import as_parsed, laid_out, spelt
 _FOLDED = 700, 12  # Characters, lines.
 
 
-def cell(value: Any, objections: Sequence[Objection] = ()) -> Markup:
+def cell(value: Any, objections: Sequence[Objection] = ()) -> Html:
     if value is None or value == "":
-        return Markup('<span class="muted">{}</span>').format("none" if value is None else "empty")
+        return tag("span", "none" if value is None else "empty", kind="muted")
     raw = as_text(value)
     conversation = read_if_possible(value)
     if conversation and len(conversation.turns) <= MOST_TURNS:
@@ -25,9 +24,8 @@ def cell(value: Any, objections: Sequence[Objection] = ()) -> Markup:
     else:
         shown = laid_out(value, objections)
     if len(raw) > _FOLDED[0] or raw.count("\n") > _FOLDED[1]:
-        fold = '<div class="fold"><div>{}</div><details{}><summary></summary></details></div>'
         is_marked = "<mark" in shown or any(objection.spot for objection in objections)
-        return Markup(fold).format(shown, " open" if is_marked else "")
+        return tag("div", tag("div", shown), folding("", kind="", open=is_marked), kind="fold")
     return shown
 
 

@@ -1,56 +1,176 @@
-"""The report as one HTML page that needs nothing else."""
+"""The report as one page that needs nothing else."""
 
-from collections.abc import Sequence
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ..cases.conversation import transcript
 from ..charts.embedded import pass_rate_by_night
 from ..common.errors import count
 from ..common.jsontext import clip
+from ..common.report import (
+    Beside,
+    Block,
+    Card,
+    Chart,
+    Grid,
+    Heading,
+    Item,
+    Note,
+    Quote,
+    Span,
+    Words,
+)
+from ..common.report.html import as_page
 from ..common.secrets import mask
-from .case_lists import case_sections
-from .findings import Findings
+from ..statistics.intervals import Rate
+from . import case_lists
+from .findings import Fault, Findings
 from .history import Night
-from .report import Report, details_of, night_of, rows_of
-from .trend import Trend
+from .report import Details, Measured, Report, details_of, night_of, rows_of, title_of
 
 _NIGHTS = 30
+_ABOUT_JUDGES = (
+    "The share of cases that pass. The band holds 19 quiet nights in 20; an alert takes much more."
+)
 
 
 def page(
     report: Report, findings: Findings | None, slice_by: str | None, nights: Sequence[Night]
 ) -> str:
-    templates = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-    )
-    templates.filters |= {
-        "safely": lambda cell: clip(mask(transcript(cell)), 700),
-        "n": "{:,}".format,
-    }
-    rows, details = rows_of(report), details_of(report)
-    sections = list(case_sections(details, findings)) if findings else []
-    return templates.get_template("page.html").render(
-        report=report,
-        night=night_of(report),
-        details=details,
-        findings=findings,
-        judges=[row for row in rows if row.kind == "judge"],
-        frozen={row.id: row for row in rows if row.kind == "frozen"},
-        checks=[row for row in rows if row.kind == "check"],
-        alerted={(raised.kind, raised.alert.subject) for raised in details.raised},
-        sections=sections,
-        slice_by=slice_by,
-        broken_nights=[night.date for night in nights[-_NIGHTS:] if night.broken],
-        chart=_chart,
-        count=count,
-    )
+    details = details_of(report)
+    size = f" · {count(len(findings.cases), 'case')}" if findings else ""
+    blocks: list[Block] = [
+        _aside(f"{report.name} · {night_of(report).date}{size}"),
+        Heading(report.headline, 1, details.tone(report)),
+        *_news(report),
+    ]
+    remarks = [_safely(remark) for remark in report.remarks if remark not in details.as_remarks()]
+    if broken := [str(night.date) for night in nights[-_NIGHTS:] if night.broken]:
+        remarks.append(f"Broken nights: {', '.join(broken)}.")
+    blocks += [Item(Span(remark, "soft")) for remark in remarks]
+    if findings:
+        blocks += _measured(rows_of(report), details)
+        if slice_by:
+            blocks += _slices(findings, slice_by)
+        blocks += [*_cases(details, findings), *_spend(findings)]
+    return as_page(title_of(report), blocks)
 
 
-def _chart(trend: Trend) -> Markup:
-    dates = [seen.night.date for seen in trend.seen[-_NIGHTS:]]
-    return Markup(pass_rate_by_night(dates, trend.rates[-_NIGHTS:], trend.band()))
+def _safely(cell: Any) -> str:
+    return clip(mask(transcript(cell)), 700)
+
+
+def _aside(text: str) -> Note:
+    return Note(Span(text, "soft"))
+
+
+def _news(report: Report) -> Iterator[Note]:
+    """As in Slack and on GitHub, but with the reasons, which may quote a case."""
+    details = details_of(report)
+    if report.broken:
+        yield Note(_safely(report.broken), "bad")
+        yield Note("This run measured nothing, and put no point on a trend.")
+    for number, raised in enumerate(details.raised):
+        words = [Span(raised.alert.text)]
+        if raised.cases:
+            see = f"See the {count(len(raised.cases), 'case')}."
+            words += [Span(" "), Span(see, link=f"alert-{number}")]
+        if raised.kind is None:
+            words.append(Span(f"\nThe first error: {_safely(details.first_crash)}", "soft"))
+        yield Note(words, "bad")
+    yield from (Note(text, "good") for text in details.recoveries)
+    for gap in details.gaps:
+        reason = Span(f"\nThe first reason: {_safely(gap.reason)}", "soft") if gap.reason else ""
+        yield Note([gap.text, reason], "unsure")
+
+
+def _measured(rows: list[Measured], details: Details) -> Iterator[Block]:
+    alerted = {(raised.kind, raised.alert.subject) for raised in details.raised}
+    frozen = {row.id: row for row in rows if row.kind == "frozen"}
+    judges, checks = [], []
+    for row in rows:
+        is_alerted = (row.kind, row.id) in alerted
+        if row.kind == "judge":
+            is_alerted = is_alerted or ("frozen", row.id) in alerted
+            blocks = list(_judge(row, frozen.get(row.id)))
+            judges.append([Card(row.id, blocks, tone="bad" if is_alerted else None)])
+        elif row.kind == "check":
+            percent = row.percent() if row.total else "no figure"
+            passes = Span(f"✕ {percent}", "bad") if is_alerted else Span(percent)
+            checks.append([Span(row.id), passes, Span(row.tonight()), Span(row.usual("usual "))])
+    if judges:
+        yield from (Heading("Judges"), _aside(_ABOUT_JUDGES), Beside(judges))
+    yield from (Heading("Checks"), Grid(("Check", "Pass", "Cases", "History"), checks))
+
+
+def _judge(row: Measured, frozen: Measured | None) -> Iterator[Block]:
+    if row.total and row.trend:
+        counts = f" {row.tonight()} · {row.usual('usual ')}"
+        yield Note([Span(row.percent(), "large"), Span(counts, "soft")])
+        dates = [seen.night.date for seen in row.trend.seen[-_NIGHTS:]]
+        yield Chart(pass_rate_by_night(dates, row.trend.rates[-_NIGHTS:], row.trend.band()))
+    else:
+        yield Note(["No figure ", Span(row.tonight(), "soft")], "unsure")
+    if frozen:
+        yield _aside(f"Frozen set: {frozen.tonight()} · {frozen.usual('usual ')}")
+
+
+def _slices(findings: Findings, column: str) -> Iterator[Block]:
+    def cell(rate: Rate) -> Words:
+        if rate.value is None:
+            return ""
+        counts = Span(f"\n{rate.count} of {rate.total}", "soft")
+        return [Span(f"{rate.value:.0%}", title=str(rate)), counts]
+
+    slices = findings.slices(column)
+    rows = [[_safely(value), *map(cell, rates.values())] for value, rates in slices.items()]
+    yield from (Heading(f"By {column}"), Grid(["", *next(iter(slices.values()))], rows))
+
+
+def _cases(details: Details, findings: Findings) -> Iterator[Block]:
+    for anchor, title, about, shown, unlisted in case_lists.case_sections(details, findings):
+        if not shown:
+            continue
+        yield Heading(title, anchor=anchor)
+        if about:
+            yield _aside(about)
+        for number, listed in enumerate(shown):
+            labels = [", ".join(fault.by for fault in listed.faults), listed.past]
+            chips = [Note(label) for label in labels if label]
+            blocks = list(_case(listed))
+            yield Card(listed.case.id, blocks, chips, fold="closed" if number else "open")
+        if unlisted:
+            yield _aside(f"And {unlisted:,} more. They are in failing.jsonl, beside this page.")
+
+
+def _case(listed: case_lists.Card) -> Iterator[Block]:
+    if listed.is_hidden:
+        yield _aside("Not shown, as it may hold a leak.")
+        return
+    for label, cell in (("Input", listed.case.input), ("Output", listed.case.output)):
+        if cell is not None:
+            yield Quote(label, _safely(cell))
+    by_reason: defaultdict[str, list[Fault]] = defaultdict(list)
+    for fault in listed.faults:
+        by_reason[fault.reason].append(fault)
+    for reason, faults in by_reason.items():
+        yield Quote(Span(", ".join(fault.by for fault in faults), "bad"), _safely(reason))
+        for claim in faults[0].claims:
+            said = Quote("Unsupported claim", Span(_safely(claim.claim), "marked"))
+            passage = Quote(f"Nearest passage: {claim.source}", _safely(claim.passage))
+            yield Beside([[said], [passage]])
+
+
+def _spend(findings: Findings) -> Iterator[Block]:
+    runs, rows = findings.judged.runs, []
+    for judge in sorted({run.judge for run in runs}):
+        own = [run for run in runs if run.judge == judge]
+        calls, failed = sum(run.new for run in own), sum(run.failed for run in own)
+        tokens = sum(run.input_tokens + run.output_tokens for run in own)
+        cost = "–" if own[0].cost is None else f"{sum(run.cost or 0 for run in own):.4f}"
+        rows.append((judge, f"{calls:,}", f"{failed:,}", f"{tokens:,}", cost))
+    if rows:
+        yield Heading("Errors and spend")
+        yield Grid(("Judge", "Calls", "Failed", "Tokens", "Cost"), rows)
+    yield from (_aside(f"{run.judge}: {_safely(note)}") for run in runs for note in run.notes)

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ..common.errors import LlmgateError, count
 from ..common.jsontext import Row, clip
+from ..common.report import Note, Tone
 from ..common.secrets import mask
 from ..statistics.result import EstimateTable
 from ..study.study import Study
@@ -39,10 +40,7 @@ class Details(NamedTuple):
             remarks.append(f"{gap.text} The first reason: {reason}" if reason else gap.text)
         return remarks
 
-    def gap_texts(self) -> list[str]:
-        return [gap.text for gap in self.gaps]
-
-    def tone(self, report: "Report") -> Literal["good", "unsure", "bad"]:
+    def tone(self, report: "Report") -> Tone:
         if report.broken or report.alerts:
             return "bad"
         return "unsure" if self.gaps else "good"
@@ -135,7 +133,7 @@ class Report(EstimateTable):
     def _notes(self) -> list[str]:
         found = [self.broken] if self.broken else [alert.text for alert in self.alerts]
         return [
-            f"{self.name}, {self._night.date}: {self.headline}.",
+            f"{title_of(self)}.",
             *found,
             *self.remarks,
             f"The report is {self.page}.",
@@ -183,6 +181,18 @@ def rows_of(report: Report) -> list[Measured]:
             trend = trends.get((found.kind, found.id))
             rows.append(Measured(found.kind, found.id, sum(verdicts), len(verdicts), found, trend))
     return rows
+
+
+def title_of(report: Report) -> str:
+    return f"{report.name}, {report._night.date}: {report.headline}"
+
+
+def news_of(report: Report) -> list[Note]:
+    """For Slack and GitHub. It holds ids and counts, and never a case's text."""
+    news = [Note("Nothing was measured. The report says why.", "bad")] if report.broken else []
+    news += [Note(alert.text, "bad") for alert in report.alerts]
+    news += [Note(text, "good") for text in report._details.recoveries]
+    return news + [Note(gap.text, "unsure") for gap in report._details.gaps]
 
 
 def night_of(report: Report) -> Night:

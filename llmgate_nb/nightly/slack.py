@@ -5,8 +5,10 @@ from typing import Any
 
 from ..common.errors import LlmgateError
 from ..common.jsontext import clip
+from ..common.report import plain
+from ..common.report.text import as_plain_text
 from ..common.secrets import storable
-from .report import Measured, Report, details_of, night_of, rows_of
+from .report import Measured, Report, news_of, rows_of, title_of
 
 WEBHOOK = "SLACK_WEBHOOK_URL"
 _MOST = 10  # Alerts, and trends.
@@ -15,15 +17,13 @@ _BARS = "▁▂▃▄▅▆▇█"
 
 def message(report: Report, link: str | None) -> dict[str, Any]:
     """All but the link is plain text, in which Slack looks for no mention."""
-    title = f"{report.name}, {night_of(report).date}: {report.headline}"
-    rows, details = rows_of(report), details_of(report)
+    title, rows, news = title_of(report), rows_of(report), news_of(report)
     judges = [row for row in rows if row.kind == "judge"] or rows
-    parts = [f"⚠ {alert.text}" for alert in report.alerts[:_MOST]]
-    if report.broken:
-        parts.append("Nothing was measured. The report says why.")
-    if len(report.alerts) > _MOST:
-        parts.append(f"and {len(report.alerts) - _MOST} more")
-    parts.append("\n".join([*details.recoveries, *details.gap_texts()][:_MOST]))
+    alerts = [note for note in news if note.tone == "bad"]
+    parts = [f"⚠ {plain(note.words)}" for note in alerts[:_MOST]]
+    if len(alerts) > _MOST:
+        parts.append(f"and {len(alerts) - _MOST} more")
+    parts.append(as_plain_text([note for note in news if note.tone != "bad"][:_MOST]))
     parts.append("\n".join(map(_line, judges[:_MOST])))
     blocks = [
         {"type": "header", "text": _plain(title, 150)},

@@ -3,12 +3,13 @@
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ..common.errors import LlmgateError, count, some
 from ..common.files import relative
+from ..common.report import Grid, Note, Tone
+from ..gate.report import SHOWN_CHECKS
 from ..gate.run import GateRun, gate_run
-from ..gate.terminal import SHOWN_CHECKS
 from .advice.compare import Advice, JudgeAdvice, compare_advice
 from .advice.opinions import Opinion
 from .gate_changes import gate_changes
@@ -17,8 +18,6 @@ from .strictness import Change
 from .usage import UsageChange, usage_change
 from .version import Version
 
-Tone = Literal["good", "neutral", "unsure", "bad"]  # From best to worst.
-Cells = tuple[str, ...]
 _TONES: dict[str, Tone] = {
     "pass": "good",
     "fail": "bad",
@@ -28,11 +27,6 @@ _TONES: dict[str, Tone] = {
     "no difference beyond noise": "neutral",
     "no current advice": "unsure",
 }
-
-
-class Finding(NamedTuple):
-    tone: Tone
-    words: str
 
 
 class Move(NamedTuple):
@@ -74,21 +68,21 @@ class Review(NamedTuple):
             return "weaker, or not shown to be as strict"
         return "as strict or stricter" if self.changes else "the gate is unchanged"
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[Note]:
         """The whole review in a few lines: the verdict, the gate's own changes, and each judge."""
         found = list(self._verdict())
         if self.weaker:
-            found.append(Finding("unsure", "The gate is weaker, or not shown to be as strict"))
+            found.append(Note("The gate is weaker, or not shown to be as strict.", "unsure"))
         is_current = not self.run or self.run.is_recorded
         for advice in self.advice.judges:
             words = f"Judge {advice.judge}: {advice.ruling}"
             if advice.figures and not is_current:
-                found.append(Finding("unsure", f"{words}, on a recording that may be out of date"))
+                found.append(Note(f"{words}, on a recording that may be out of date.", "unsure"))
             else:
-                found.append(Finding(_TONES[advice.ruling], words))
+                found.append(Note(f"{words}.", _TONES[advice.ruling]))
         return found
 
-    def _verdict(self) -> Iterator[Finding]:
+    def _verdict(self) -> Iterator[Note]:
         if self.run:
             verdict = self.run.verdict
             red = some(check.id for check in verdict.checks if check.status != "pass")
@@ -97,7 +91,7 @@ class Review(NamedTuple):
                 "fail": f"The gate fails: {red}",
                 "error": f"The gate has no answer: {verdict.error}",
             }
-            yield Finding(_TONES[verdict.status], words[verdict.status])
+            yield Note(f"{words[verdict.status]}.", _TONES[verdict.status])
 
     def tone(self) -> Tone:
         tones = {finding.tone for finding in self.findings()}
@@ -111,23 +105,24 @@ class Review(NamedTuple):
             notes.insert(0, "All figures describe the recording, which may not be today's code")
         return [*notes, *self.advice.notes, *self.usage.notes]
 
-    def check_table(self) -> list[Cells]:
+    def tables(self) -> list[Grid]:
         rates = sorted(self.outputs.rates, key=lambda r: r[1] == r[2]) if self.outputs else []
-        return _headed(("check", "passed before", "passed after"), [*rates[:SHOWN_CHECKS]])
+        passed = ("passed before", "passed after")
+        tables = (
+            Grid(("check", *passed), rates[:SHOWN_CHECKS]),
+            Grid(("judge", *passed, "change (95% interval)", "on"), self._judge_rows()),
+            Grid(("usage", "before", "after", "change"), self.usage.rows),
+        )
+        return [table for table in tables if table.rows]
 
-    def judge_table(self) -> list[Cells]:
-        rows: list[Cells] = []
+    def _judge_rows(self) -> list[tuple[str, ...]]:
+        rows: list[tuple[str, ...]] = []
         for judge, _, figures, *_ in self.advice.judges:
             if figures:
                 before, after, change = figures
                 inputs = count(change.total, "input")
                 rows.append((judge, f"{before:.1%}", f"{after:.1%}", str(change), inputs))
-        return _headed(
-            ("judge", "passed before", "passed after", "change (95% interval)", "on"), rows
-        )
-
-    def usage_table(self) -> list[Cells]:
-        return _headed(("usage", "before", "after", "change"), [*self.usage.rows])
+        return rows
 
     def moves(self, advice: JudgeAdvice) -> list[Move]:
         """The cases whose score changed, from the one that fell most to the one that rose most."""
@@ -142,10 +137,6 @@ class Review(NamedTuple):
                 after = after._replace(reason=pair.new.quoting(after.reason))
                 moves.append(Move(pair, before, after))
         return sorted(moves, key=lambda move: move.size)
-
-
-def _headed(head: Cells, rows: list[Cells]) -> list[Cells]:
-    return [head, *rows] if rows else []
 
 
 def review(name: str, old: Path | None, new: Path | None, *, same_gate: bool = False) -> Review:

@@ -13,6 +13,7 @@ import numpy as np
 from ..cases.case import ROLES, traffic_columns
 from ..cases.conversation import transcript
 from ..common.errors import LlmgateError
+from ..common.search import Query, folded
 from ..statistics.scores import Mask, ScoreTable
 from .check_runner import CheckResults
 from .state import WorkbenchState
@@ -91,7 +92,7 @@ def options(cells: Sequence[Any]) -> dict[str, int] | None:
 
 
 def matching(cells: Sequence[Any], wanted: str) -> Mask:
-    """One of the options; or a comparison such as `< 0.5`; or else a part of the text."""
+    """One of the options; or a comparison such as `< 0.5`; or else words to search for."""
     if options(cells) or wanted == NONE:
         return np.array([_spelt(cell) == wanted for cell in cells])
     numbers = [_number(cell) for cell in cells]
@@ -104,8 +105,8 @@ def matching(cells: Sequence[Any], wanted: str) -> Mask:
         return np.array([n is not None and holds(n, limit) for n in numbers])
     if has_numbers and not has_text:
         raise LlmgateError("it holds numbers. Type one number, or one comparison such as < 0.5")
-    needle = wanted.strip().casefold()
-    found = np.array([needle in _spelt(cell).casefold() for cell in cells])
+    query = Query(wanted)
+    found = np.array([query.is_in(folded(_spelt(cell))) for cell in cells])
     if sign and limit is not None and not found.any():
         raise LlmgateError("it holds no numbers to compare. Type a part of its text")
     return found

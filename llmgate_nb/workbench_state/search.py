@@ -1,40 +1,21 @@
 """Search all the text of the cases, with what people, judges and checks have said of them."""
 
-import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import regex
 
 from ..cases.case import to_row
 from ..cases.conversation import trace_as_text
 from ..cases.traffic import TRACE
-from ..common.errors import LlmgateError
-from ..common.jsontext import as_text, parse, strings
+from ..common.jsontext import as_text
+from ..common.search import Query, folded, unescaped_strings
 from ..statistics.scores import Mask
 from .check_runner import CheckResults
 from .state import WorkbenchState
 
 _BEFORE, _AFTER = 25, 90  # Characters around a match.
-
-
-class Query:
-    """Words, all of which a case must have, in any order. Quotes keep a phrase together."""
-
-    def __init__(self, typed: str) -> None:
-        terms = (phrase or word for phrase, word in re.findall(r'"([^"]+)"(?!\S)|(\S+)', typed))
-        self.terms = [_folded(term) for term in terms if term.strip()]
-        longest_first = sorted(self.terms, key=len, reverse=True)
-        patterns = (r"\s+".join(map(regex.escape, term.split())) for term in longest_first)
-        self._pattern = regex.compile("|".join(patterns), regex.IGNORECASE | regex.FULLCASE)
-
-    def __bool__(self) -> bool:
-        return bool(self.terms)
-
-    def spans(self, text: str) -> list[tuple[int, int]]:
-        return [found.span() for found in self._pattern.finditer(text)] if self else []
 
 
 class Hit(NamedTuple):
@@ -63,12 +44,7 @@ class Search:
         key = state.labels, state.tags, state.tables, state.runner, checked
         if self._said[0] != key:
             self._said = key, [_joined(self._said_of(n, results)) for n in range(len(state.cases))]
-        return np.array(
-            [
-                all(term in own or term in said for term in query.terms)
-                for own, said in zip(self._own_texts, self._said[1], strict=True)
-            ]
-        )
+        return np.array(list(map(query.is_in, self._own_texts, self._said[1])))
 
     def first_hit(
         self, index: int, query: Query, results: Mapping[str, CheckResults]
@@ -108,17 +84,9 @@ class Search:
 
 
 def _joined(texts: Iterator[Hit]) -> str:
-    return "\n".join(_folded(text) for _, text in texts)
-
-
-def _folded(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return "\n".join(folded(text) for _, text in texts)
 
 
 def _searchable(cell: Any) -> str:
-    """JSON's escapes must not hide a word."""
     text = as_text(cell)
-    try:
-        return "\n".join([*strings(parse(text)), text]) if "\\" in text else text
-    except LlmgateError:
-        return text
+    return "\n".join([*unescaped_strings(text), text])

@@ -291,7 +291,7 @@ def test_the_workflows_shell_steps_work_on_a_fresh_runner(project, tmp_path_fact
     git("apply", runner.parent / "recording/recording.patch")
     commit()
     assert shell_steps("llmgate.yml", runner, GITHUB_STEP_SUMMARY=str(summary)) == [0, 1, 0]
-    assert r"### Newly failing\: 1 case" in summary.read_text("utf-8")
+    assert "### Newly failing: 1 case" in summary.read_text("utf-8")
     assert "The gate fails" in runner.with_name("llmgate-review.md").read_text("utf-8")
     assert "<ins>" in runner.with_name("llmgate-review.html").read_text("utf-8")
 

@@ -140,7 +140,7 @@ def test_an_alert_lists_the_cases_that_did_not_always_fail(judge):
     night(13, cases=outputs(17))
     page = page_text(night(14, cases=outputs(17)))
     behind, _, others = page.partition("the 7 cases behind its alert")[2].partition("The worst of")
-    assert re.findall(r"(c\d+) kind · passed on 12 of 1[23] earlier", behind) == [
+    assert re.findall(r"(c\d+) kind passed on 12 of 1[23] earlier", behind) == [
         f"c{n}" for n in range(10, 17)
     ]
     assert "And 2 more. They are in failing.jsonl" in others

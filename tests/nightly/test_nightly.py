@@ -94,7 +94,7 @@ def test_the_sample_shrinks_to_the_budget_and_spend_is_shown(judge, endpoint):
     report = night(1, max_calls="50", repeats=2, prices='{"m": [100, 1000]}')
     assert len(endpoint.requests) == 50
     assert "a sample of 15" in repr(report)
-    assert "<td>50</td><td>0</td><td>5,500</td><td>1.0000</td>" in report.page.read_text()
+    assert "Tokens Cost kind 50 0 5,500 1.0000" in page_text(report)
 
 
 @pytest.mark.parametrize(
@@ -172,8 +172,9 @@ def test_the_page_shows_a_claim_beside_its_nearest_passage_and_text_as_text(judg
         "contexts": ["We ship daily.", "Returns cost $5."],
         "document_ids": ["a", "b"],
     }
-    page = night(1, cases=[case], out="out").page.read_text()
-    assert "Nearest passage: document b</span>\nReturns cost $5." in page
+    report = night(1, cases=[case], out="out")
+    page = report.page.read_text()
+    assert "Nearest passage: document b Returns cost $5." in page_text(report)
     assert not re.search("<script|<img|https?:", page)
     study = lg.Study("out/study", "out/missed.jsonl")
     assert "Nearest passage: document b" in lg.workbench(study)._screen.answer(Event("look"))

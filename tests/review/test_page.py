@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from llmgate_nb.review.page.words import changed_words
+from llmgate_nb.review.page import changed_words
 
 from advised import Project, rows
 from browser import offline_page
@@ -26,13 +26,13 @@ HOSTILE = "</p></script><img src=x onerror=\"document.title='run'\"> &amp; **bol
     ],
 )
 def test_just_the_changed_words_are_marked(old, new, gone, added):
-    marked = [[text for text, is_changed in side if is_changed] for side in changed_words(old, new)]
+    marked = [[piece.text for piece in side if piece.style] for side in changed_words(old, new)]
     assert marked == [gone, added]
 
 
 @given(st.text(), st.text())
 def test_the_pieces_join_up_to_each_text(old, new):
-    assert ["".join(text for text, _ in side) for side in changed_words(old, new)] == [old, new]
+    assert ["".join(piece.text for piece in side) for side in changed_words(old, new)] == [old, new]
 
 
 @pytest.mark.browser
@@ -44,15 +44,15 @@ def test_the_page_puts_the_verdict_first_keeps_text_as_text_and_searches(endpoin
     project.advise(cases=cases)
     project.diff("--html", "review.html")
     with offline_page(Path("review.html")) as page:
-        expect(page.locator(".findings li")).to_have_text(
-            ["✕ The gate fails: answers", "! Judge polite: worse"]
+        expect(page.locator("h1, body > p:has(.sign)")).to_have_text(
+            ["✕ The gate fails: answers.", "! Judge polite: worse."]
         )
         shown = page.locator("article:visible h3")
         expect(shown).to_have_text(["t20", *(f"t{n:02}" for n in range(10)), "t40", "t39"])
-        expect(page.locator("article .text").nth(1)).to_have_text(HOSTILE)
+        expect(page.locator("article .beside .text").nth(1)).to_have_text(HOSTILE)
         expect(page.locator("article").nth(1).locator("ins")).to_have_text(["you fool"])
         assert (page.locator("img").count(), page.title()) == (0, "Review of app.gate.yaml")
-        page.get_by_label("Search").fill("ANSWER 7, YOU")
+        page.get_by_label("Search").fill('FOOL "answer 7,"')
         expect(shown).to_have_text(["t07"])
         page.get_by_label("Search").fill("")
         page.get_by_label("Show").select_option("Got better")
