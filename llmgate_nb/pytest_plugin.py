@@ -38,9 +38,9 @@ class CheckItem(pytest.Item):
     parent: GateFile
 
     def runtest(self) -> None:
+        from .common.report.text import as_plain_text
         from .gate.report import account
         from .gate.verdict import conclusion
-        from .common.report.text import as_plain_text
 
         verdict = self.parent.verdict
         if verdict.error:
