@@ -30,6 +30,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
             `errors` and `known`, and its first 100 `failures`, each with a `case` and a `reason`.
         remarks: Notes for the reader. They do not affect the status.
         details: Lines that explain the error, such as the app's traceback.
+        is_recorded: Whether the stored outputs are today's, as far as the gate can tell.
 
     Example:
         >>> _ = Path("cases.csv").write_text("id,output\\na,Thanks!\\nb,No.\\n")
@@ -51,6 +52,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     checks: list[CheckResult] = []
     remarks: list[str] = []
     details: list[str] = []
+    is_recorded: bool = False
 
     @property
     def exit_code(self) -> int:

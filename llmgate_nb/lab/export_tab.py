@@ -7,10 +7,9 @@ from typing import Any
 
 from ..checks.base import Check
 from ..common.errors import LlmgateError
-from ..common.files import with_home
+from ..common.files import file_state, with_home
 from ..common.table import Rows
 from ..study.export.plan import ExportPlan, plan_export
-from ..study.storage.appending import file_state
 from ..workbench_state.exporting import failing, python, usable_choices
 from .tab import Event, Tab
 

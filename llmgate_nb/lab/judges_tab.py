@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ..charts.embedded import spread_of_scores
 from ..common.errors import LlmgateError
 from ..common.report.html import Html
 from ..common.table import Rows
@@ -38,6 +37,8 @@ class JudgesTab(JudgeControls):
         job = self.jobs.need(f"risk {name}", table, "Replaying its runs", lambda: self._risk(table))
         for column in figures.columns:
             self.links.to(column.title, column.cases)
+        from ..charts.embedded import spread_of_scores  # altair takes seconds to import.
+
         marks = [column._asdict() | {"cases": None} for column in figures.columns]
         return (
             shown
