@@ -1,5 +1,6 @@
 """tests/stored holds one file of each format, as its release wrote it. Add to it, and never remake it."""
 
+import importlib
 import shutil
 import sys
 from pathlib import Path
@@ -164,3 +165,16 @@ def test_judgements_of_two_servers_stay_apart():
     assert [(row["judge"], row["score"]) for row in rows] == [("lenient", 1)] * 3 + [
         ("strict", 0)
     ] * 3
+
+
+def test_functions_keep_their_judgements_until_they_import_something_else(monkeypatch):
+    monkeypatch.syspath_prepend("functions-2")
+    module = importlib.import_module("stored_functions")
+
+    def new_calls():
+        judges = map(lg.judges.function, (module.plain, module.with_a_library))
+        return [run.new for run in lg.Study("functions-2", "app.jsonl").judge(*judges)]
+
+    assert new_calls() == new_calls() == [0, 0]
+    monkeypatch.setattr(module, "fuzz", importlib.import_module("rapidfuzz.fuzz_py"))
+    assert new_calls() == [0, 3]

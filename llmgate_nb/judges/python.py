@@ -1,8 +1,9 @@
 """Any Python function of a case as a judge."""
 
 import math
+import re
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from importlib import import_module
 from importlib.util import find_spec
@@ -10,7 +11,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, ClassVar, overload
 
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from ..cases.case import Case, to_row
 from ..cases.variants import as_recorded
@@ -22,7 +23,7 @@ from ..common.jsontext import clip
 from ..common.secrets import storable
 from ..common.spec import Word
 from .base import Asker, Judge, Judgement, NamedJudge
-from .versions import version_of
+from .versions import Unseen, function_version
 
 
 class Function(NamedJudge, frozen=True, kw_only=True, dict=True, tag="python"):
@@ -112,7 +113,7 @@ def function(
         call: A function of one `lg.Case`. True scores 1 and False 0.
         id: Its name in the study and in reports. Default: the function's.
         version: Stored judgements are reused until it changes. Default: a hash of the function's
-            code.
+            code and of all that it reads.
         threshold: The lowest score that passes.
         why: The reason that it exists.
 
@@ -130,14 +131,16 @@ def function(
 
     def decorate(call: Callable[[Case], Any]) -> Judge:
         name = getattr(call, "__qualname__", type(call).__qualname__)
+        found = function_version(call) if version is None else None
         judge = Function(
             id or name.rpartition(".")[2],
             value=f"{getattr(call, '__module__', '__main__')}:{name}",
-            version=version_of(call) if version is None else str(version),
+            version=found.whole if found else str(version),
             threshold=threshold,
             why=why,
         )
-        return with_function(judge, call)
+        vars(judge).update(__wrapped__=call, code=found and found.code)
+        return judge
 
     return decorate if call is None else decorate(call)
 
@@ -175,7 +178,19 @@ def with_function_from(judge: Function, folder: Path) -> Function:
         raise LlmgateError(f"judge {judge.id}: {judge.value} is not a function")
     if isinstance(found, Function):
         return with_function(replace(judge, version=found.version), function_of(found))
+    if re.fullmatch(r"[0-9a-f]{12}(\+[0-9a-f]{6})?", judge.version):  # Not given by hand.
+        with suppress(Unseen):
+            judge = replace(judge, version=function_version(found).whole)
     return with_function(judge, found)
+
+
+def follow_edits(judge: Function) -> None:
+    """A helper's cell may have been run again, or its module reloaded, since the judge was made."""
+    if code := vars(judge).get("code"):
+        with suppress(Unseen):  # Such as a list in which it has since kept its replies.
+            if (now := function_version(function_of(judge))).code != code:
+                force_setattr(judge, "version", now.whole)
+                vars(judge)["code"] = now.code
 
 
 def with_function(judge: Function, call: Callable[[Case], Any]) -> Function:

@@ -13,7 +13,7 @@ from ..common import modules
 from ..common.errors import LlmgateError, count, some
 from ..common.files import relative
 from ..common.jsontext import as_text, fingerprint, same
-from .imports import imported_by
+from .imports import Roots, imported_by
 from .project_files import ProjectFiles
 from .recipe import Recipe
 from .rows import MEASURED, sample_id
@@ -69,7 +69,7 @@ def _with_imports(stamp: Stamp, recipe: Recipe) -> Stamp:
     files = {located(recipe.folder, name) for name in stamp.used}
     if found := modules.find(str(recipe.keys.function), recipe.folder):
         files.add(found[1])
-    imported = imported_by(files, [found[0]] if found else [], ProjectFiles(recipe).behind)
+    imported = imported_by(files, Roots([found[0]] if found else []), ProjectFiles(recipe).behind)
     names = {relative(file, recipe.folder.resolve()) for file in imported}
     return with_used(stamp, present_hashes(recipe, names.union(stamp.used)))
 

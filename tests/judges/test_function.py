@@ -1,12 +1,16 @@
 import asyncio
 import functools
+import importlib
+import re
 import runpy
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import llmgate_nb as lg
+from llmgate_nb.judges.python import with_function_from
 
 from support import write
 
@@ -119,3 +123,146 @@ def test_a_cached_helper_is_part_of_the_version():
         return lg.judges.function(lambda case: helper())
 
     assert [judged(using(np.int64(limit)))["score"] for limit in (1, 2)] == [1, 2]
+
+
+SCALE = """
+from dataclasses import dataclass
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    by: float
+    def of(self, number): return number * self.by
+"""
+
+
+def cell(source, names=None):
+    """As in a notebook, where a function belongs to no module that could be hashed."""
+    names = {"lg": lg, "__name__": "__main__"} if names is None else names
+    exec(compile(source, write(f"cell{len(list(Path().glob('cell*')))}.py", source), "exec"), names)
+    return names
+
+
+@pytest.mark.parametrize(
+    ("made", "score"),
+    [
+        ("Scale(N)", "held.of(1)"),
+        ("[{'scale': Scale(N)}]", "held[0]['scale'].by"),
+        ("Scale(N).of", "held(1)"),
+        ("functools.partial(max, N)", "held(0)"),
+        ("[min, max][N - 1]", "held(1, 2)"),
+        ("[lambda: 1, lambda: 2][N - 1 :]", "held[0]()"),
+        ("types.SimpleNamespace(n=N)", "held.n"),
+        ("type('Limits', (), {'n': N})", "held.n"),
+        ("type('Scorer', (), {'__call__': [lambda _: 1, lambda _: 2][N - 1]})()", "held()"),
+        ("pydantic.create_model('Limits', n=(int, 0))(n=N)", "held.n"),
+        ("np.array([0] * 5000 + [N] + [0] * 5000)", "held.sum()"),
+        ("pd.DataFrame({'word': ['a'], 'n': [N]})", "held.n.sum()"),
+        ("datetime.date(2026, 1, N)", "held.day"),
+        ("pathlib.Path(str(N))", "int(held.name)"),
+        ("b'x' * N", "len(held)"),
+        (
+            "openai.OpenAI(base_url=f'http://127.0.0.1/{N}', api_key='k')",
+            "int(held.base_url.path[1])",
+        ),
+    ],
+)
+@pytest.mark.parametrize("how", ["(lambda held: lambda case: {})(held)", "lambda case: {}"])
+def test_judges_that_differ_in_what_they_read_share_no_scores(made, score, how):
+    imports = (
+        "import datetime, functools, pathlib, types, openai, pydantic, numpy as np, pandas as pd"
+    )
+
+    def judge(number):
+        held = re.sub(r"\bN\b", str(number), made)
+        call = f"lg.judges.function({how.format(score)}, id='f')"
+        return cell(f"{imports}\n{SCALE}\nheld = {held}\njudge = {call}")["judge"]
+
+    assert [judged(judge(number))["score"] for number in (1, 2)] == [1, 2]
+    assert judge(1).version == judge(1).version
+
+
+def test_what_cannot_be_seen_is_refused_unless_there_is_a_version():
+    names = cell(
+        "import sqlite3\nrows = sqlite3.connect(':memory:')\ndef f(case): return bool(rows)"
+    )
+    with pytest.raises(lg.LlmgateError, match=r"f reads `rows`.*sqlite3.Connection.*version='1'"):
+        lg.judges.function(names["f"])
+    assert judged(lg.judges.function(names["f"], version="1"))["score"] == 1
+    names["rows"].close()
+
+
+def test_a_variable_named_as_an_attribute_is_not_read():
+    source = "output = (n for n in [])\njudge = lg.judges.function(lambda case: len(case.output))"
+    assert judged(cell(source)["judge"])["score"] == 5
+
+
+def test_the_users_own_decorator_counts():
+    source = """
+import functools
+def times(factor):
+    return lambda call: functools.wraps(call)(lambda case: factor * call(case))
+@lg.judges.function
+@times({})
+def f(case): return 1
+"""
+    assert [judged(cell(source.format(n))["f"])["score"] for n in (2, 3)] == [2, 3]
+
+
+def test_a_helper_that_is_defined_again_gives_fresh_judgements():
+    names = cell("def helper(): return 1\njudge = lg.judges.function(lambda case: helper())")
+    assert judged(names["judge"])["score"] == 1
+    cell("def helper(): return 2", names)
+    assert judged(names["judge"])["score"] == 2
+
+
+@pytest.fixture
+def project(monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def forget():
+        for name in ("scoring", "limits"):
+            sys.modules.pop(name, None)
+        importlib.invalidate_caches()
+
+    yield forget
+    forget()
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        "from limits import limit\ndef f(case): return limit()",
+        "import limits\ndef f(case): return limits.limit()",
+        "import limits\ndef f(case): return getattr(limits, 'limit')()",
+        "def f(case):\n    from limits import limit\n    return limit()",
+        "import limits\nmade = (limits.limit() for _ in iter(int, 1))\ndef f(case): return next(made)",
+    ],
+)
+@pytest.mark.parametrize("call", ["scoring.f", "lambda case: scoring.f(case)"])
+def test_an_edit_to_what_a_module_imports_gives_fresh_judgements(project, module, call):
+    write("scoring.py", module)
+    for number in (1, 22):
+        write("limits.py", f"def limit(): return {number}")
+        project()
+        judge = cell(f"import scoring\njudge = lg.judges.function({call}, id='f')")["judge"]
+        assert judged(judge)["score"] == number
+
+
+def test_a_file_that_is_edited_but_not_reloaded_does_not_get_the_old_codes_scores(project):
+    write("scoring.py", "def f(case): return 1")
+    project()
+    scoring = importlib.import_module("scoring")
+    write("scoring.py", "def f(case): return 22")
+    assert judged(lg.judges.function(scoring.f))["score"] == 1
+    assert judged(lg.judges.function(importlib.reload(scoring).f))["score"] == 22
+
+
+def test_a_judge_from_a_file_has_the_version_of_todays_code(project):
+    write("scoring.py", "def f(case): return 1")
+    project()
+    exported = lg.judges.function(importlib.import_module("scoring").f)
+    assert with_function_from(exported, Path()).version == exported.version
+    write("scoring.py", "def f(case): return 22")
+    project()
+    assert with_function_from(exported, Path()).version != exported.version

@@ -1,11 +1,12 @@
 """What the adapters share: the judge that they make, and what counts as a score."""
 
-import dis
+import ast
+import linecache
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from importlib import metadata
-from inspect import Parameter, Signature, signature
+from inspect import Parameter, Signature, currentframe, getframeinfo, signature
 from numbers import Real
 from statistics import fmean
 from types import FrameType
@@ -14,11 +15,11 @@ from typing import Any, NamedTuple, TypedDict, TypeVar, get_type_hints
 from ... import checks
 from ...cases.case import Case
 from ...common.errors import LlmgateError, some
-from ...common.jsontext import clip, fingerprint
+from ...common.jsontext import clip
 from ...common.secrets import storable
 from ..base import Judgement, with_more_args
 from ..python import Function
-from .settings import describe
+from ..versions import metric_version
 
 _Adapter = TypeVar("_Adapter", bound=Callable[..., Any])
 _WORDS = {"pass": 1, "yes": 1, "true": 1, "fail": 0, "no": 0, "false": 0}
@@ -120,13 +121,14 @@ def adapt(
             model=model if isinstance(model, str) else None,
         )
 
-    # A new release of a tool may word its prompts anew.
-    described = [metadata.version(tool.distribution), describe(settings, tool.package), given]
+    if "version" not in chosen:
+        release = metadata.version(tool.distribution)
+        chosen["version"] = metric_version(tool.package, release, settings, given)
     place = _assigned()
     judge = Adapted(
         chosen.get("id", place[1] if place else name),
         value=":".join(place) if place else f"{tool.package}.{name}",
-        version=str(chosen.get("version", fingerprint(described)[:12])),
+        version=str(chosen["version"]),
         threshold=chosen.get("threshold", 0.5 if threshold is None else threshold),
         why=chosen.get("why", ""),
     )
@@ -180,19 +182,38 @@ def _score(answer: Answer, words: Mapping[str, float], tool: AdaptedTool) -> flo
 
 
 def _assigned() -> tuple[str, str] | None:
-    """The module and the top-level name that the caller's result is about to be assigned to.
+    """The module and the top-level name that the caller's source assigns the result to.
 
     Unlike a function, an object does not know its name, and a file has to name it. The name is
-    also the default `id`, which is fixed before the assignment happens, so searching the module's
-    variables afterwards comes too late. Source text would need more parsing than the next
-    instruction does, and a prompt or `exec` has none.
+    also the default `id`, which is fixed before the assignment happens.
     """
-    frame: FrameType | None = sys._getframe(2)  # noqa: SLF001 (documented, despite its name)
+    frame = currentframe()
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
     while frame:
-        at = frame.f_lasti
-        steps = dis.get_instructions(frame.f_code)
-        step = next((s for s in steps if s.offset > at and s.opname != "EXTENDED_ARG"), None)
-        if step and step.opname == "STORE_NAME" and frame.f_locals is frame.f_globals:
-            return frame.f_globals.get("__name__", "__main__"), step.argval
-        frame = frame.f_back if step and step.opname == "RETURN_VALUE" else None
+        match _statement_around(frame):
+            case ast.Return() | ast.Lambda():
+                frame = frame.f_back
+            case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)) if (
+                frame.f_locals is frame.f_globals
+            ):
+                return frame.f_globals.get("__name__", "__main__"), name
+            case _:
+                break
+    return None
+
+
+def _statement_around(frame: FrameType) -> ast.AST | None:
+    """The node whose whole value is the call that the frame is making. None with no source."""
+    at = getframeinfo(frame, context=0).positions
+    end = at and (at.end_lineno, at.end_col_offset)
+    try:
+        tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals)))
+    except SyntaxError:
+        return None
+    for node in ast.walk(tree):
+        for call in ast.iter_child_nodes(node):
+            # Only the end is sure, as Python may start a method's call at the method's name.
+            if isinstance(call, ast.Call) and (call.end_lineno, call.end_col_offset) == end:
+                return node
     return None

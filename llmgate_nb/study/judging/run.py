@@ -17,6 +17,8 @@ from ...judges.base import (
     Judgement,
     NamedJudge,
     content_key,
+    edited,
+    judge_key,
     lacks_columns,
     needed_columns,
     open_judge,
@@ -24,6 +26,8 @@ from ...judges.base import (
     variants_of,
     warnings_of,
 )
+from ...judges.python import Function, follow_edits
+from ...migrations.versions import without_libraries
 from ...statistics.prices import Price, Prices, given_prices
 from ...statistics.result import ByJudge
 from ...statistics.scores import JudgementKey
@@ -92,6 +96,10 @@ def judge_cases(
         if number is not None:
             require_whole(name, number, 0 if name == "max_calls" else 1)
     _require_prices(prices, judges)
+    for judge in judges:
+        if isinstance(judge, Function):
+            follow_edits(judge)
+            _carry_over(store, judge)
     plans = [(judge, _wanted(judge, cases, repeats)) for judge in judges]
     for judge, wanted in plans:
         new = len(_missing(store, judge, wanted))
@@ -138,6 +146,14 @@ def calls_needed(
 def require_whole(name: str, number: object, least: int) -> None:
     if not isinstance(number, Integral) or int(number) < least:
         raise LlmgateError(f"`{name}` must be a whole number of {least} or more, not {number!r}")
+
+
+def _carry_over(store: JudgementStore, judge: Function) -> None:
+    """Once, from the version that this same function had in an earlier release."""
+    known, earlier = store.judges().get(judge.id), without_libraries(judge.version)
+    if earlier and known and judge_key(known) == judge_key(edited(judge, version=earlier)):
+        store.replace_with(judge, store.read(known).current.items())
+        store.define(judge)
 
 
 def _run(
