@@ -36,7 +36,8 @@ class Ports:
         self.stops_path = new_file(1)
         self._stops = shared_numbers(self.stops_path)
         ports = {service: server.listen(service, self._answer) for service in services}
-        proxy = Proxy(routes, self._may_pass, self._remark, play.users)
+        own = {f"{HOST}:{port}" for port in ports.values()}
+        proxy = Proxy(routes, own, self._may_pass, self._remark, play.users)
         proxy_port = server.listen_as_proxy(proxy.take, self._answer_as_a_host)
         self.numbers = [*ports.values(), proxy_port]
         # Each of our addresses, with the real one that it stands for.
@@ -85,8 +86,7 @@ class Ports:
         return refusal(f"the recipe's `hosts` does not list {address}", HTTPStatus.FORBIDDEN)
 
     def _may_pass(self, address: str) -> bool:
-        is_ours = f"http://{address}" in self._real
-        if is_ours or is_allowed_address(address, self._allowed):
+        if is_allowed_address(address, self._allowed):
             return True
         if not self._exchange.is_running_a_function:
             self._refuse(address)

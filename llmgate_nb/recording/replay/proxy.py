@@ -9,7 +9,7 @@ import re
 import socket
 import ssl
 from base64 import b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -35,6 +35,7 @@ _HOP_BY_HOP = re.compile(rb"(?i)\r\n(?:connection|proxy-[\w-]+):[^\r]*")
 
 class Proxy(NamedTuple):
     routes: Routes
+    own: Container[str]  # Our ports for the `services`. Some clients ignore a port in NO_PROXY.
     may_pass: Callable[[str], bool]  # For an address that is not listed. It notes a refusal.
     remark: Callable[[str], None]  # It gets what may explain a crash of the app.
     users: Mapping[str, str]  # The user's variables, which may name a proxy of their own.
@@ -61,7 +62,7 @@ class Proxy(NamedTuple):
 
     async def _pass_or_refuse(self, client: socket.socket, method: str, url: str) -> None:
         head, address = await _head(client), address_of(url)
-        if not self.may_pass(address):
+        if address not in self.own and not self.may_pass(address):
             said = f"llmgate-nb: the recipe's `hosts` does not list {address}"
             client.send(_reply("403 Forbidden", said))
         elif head.startswith(f"OPTIONS {address} ".encode()):
@@ -73,7 +74,7 @@ class Proxy(NamedTuple):
                 client.send(_reply("502 Bad Gateway", f"llmgate-nb: {address}: {error}"))
 
     async def _pass(self, client: socket.socket, head: bytes, method: str, url: str) -> None:
-        onward = users_proxy(url, self.users)
+        onward = None if address_of(url) in self.own else users_proxy(url, self.users)
         parts = urlsplit(onward or url)
         host, _, port = address_of(parts.geturl()).rpartition(":")
         needs_tls = parts.scheme == "https" and bool(onward or method != "CONNECT")
