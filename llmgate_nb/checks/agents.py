@@ -64,12 +64,6 @@ def _is_of_a_function(made: MadeCall) -> bool:
 class ToolCall(OnCalls, frozen=True, kw_only=True, tag="tool-call"):
     """It makes at least `min_calls` calls, and each one's name and arguments fit the case's `tools`.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
-    Args:
-        min_calls: The fewest calls; 0 lets a plain answer pass.
-        declared_only: Refuses arguments that the tool does not declare.
-
     Example:
         >>> call = {"type": "function", "function": {"name": "track", "arguments": "{}"}}
         >>> reply = {"role": "assistant", "tool_calls": [call]}

@@ -4,6 +4,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cache
+from inspect import Signature, cleandoc
 from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import UNSET, Meta, StructMeta
@@ -23,6 +24,9 @@ from .turns import OverTurns
 from .view import Reach, Spot, View
 
 Ask = Callable[[View], bool]
+_COMMON_KEYS = (
+    "It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`."
+)
 
 
 def doc(text: str, **limits: Any) -> Meta:
@@ -39,8 +43,6 @@ class ShortSignature(StructMeta):
 
     @property
     def __signature__(cls: Any) -> Any:
-        from inspect import Signature
-
         def rank(key: Any) -> tuple[bool, int]:
             sharers = sum(hasattr(kind, key.name) for kind in cls.mro())
             return key.default is not key.empty, sharers
@@ -54,30 +56,26 @@ class ShortSignature(StructMeta):
         return Signature([key for key in keys if key not in named] + named)
 
 
-class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field="type"):
+class _WithKeysInHelp(ShortSignature):
+    @property
+    def __doc__(cls: Any) -> str | None:  # type: ignore[override]
+        """The class's docstring, with the `doc` of each of its own keys among the arguments."""
+        about, found, example = cleandoc(vars(cls)["__doc__"] or "").partition("\nExample:\n")
+        about, _, args = about.partition("\nArgs:\n")
+        for name, field in fields(cls).items():
+            notes = [note.description for note in getattr(field.type, "__metadata__", ())]
+            is_own = cls is Check or name not in fields(Check)
+            if is_own and any(notes) and f"    {name}: " not in args:
+                args += f"    {name}: {notes[-1]}\n"
+        if cls is not Check and "lg.checks.Check" not in about:
+            about += f"\n{_COMMON_KEYS}\n"
+        return about + (args and f"\nArgs:\n{args}") + found + example
+
+
+class Check(Spec, metaclass=_WithKeysInHelp, frozen=True, kw_only=True, tag_field="type"):
     """The base of all checks. Use one of its subclasses, which all take these keys.
 
     A check asks one yes-or-no question about a case. It calls no model, so it may gate a merge.
-
-    Args:
-        id: Its unique name. Default: its type.
-        column: The column that it looks at.
-        path: A JSONPath (RFC 9535) that picks a part of a JSON output, such as `$.reply`.
-        strip_fence: If the whole text is one Markdown code fence, reads what is inside it.
-        turns: Which of the assistant's turns a check on text reads: the "last", "all" or "any".
-            With `negate` and "all" or "any", no turn may answer yes. A number N means its answer to
-            the user's Nth message, from 1.
-        negate: Turns it around: what would pass fails, and what would fail passes.
-        when: The cases that it applies to: a column and its value or values, in any letter case.
-        min_cases: If it applies to fewer cases than this, the gate gives an error.
-        min_pass_rate: A floor: the share of cases that must pass.
-        per: Applies `min_pass_rate` separately to each value of this column.
-        known_failures: What may fail: `{case: ID}`, or `{input: ID}` for all of an input's samples.
-            A bare name is an id or a whole group.
-        baseline: Lets each input fail as often as it did in NAME.baseline.jsonl, give or take chance.
-        leak: Marks a check for secrets: it gets no floor, and its reasons quote nothing.
-        why: Why the check exists, for whoever reads the gate.
-        examples: Outputs, or whole cases, that it must pass and fail. Tried on each load.
 
     Example:
         >>> check = lg.checks.Contains(id="polite", path="$.reply", value="stupid", negate=True)
@@ -105,7 +103,8 @@ class Check(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
         Literal["last", "all", "any"] | Annotated[int, Meta(ge=1)],
         doc(
             "Which of the assistant's turns a check on text reads: `last`, `all`, `any`, "
-            "or a number N for its answer to the user's Nth message."
+            "or a number N for its answer to the user's Nth message. With `negate` and `all` or "
+            "`any`, no turn may answer yes."
         ),
     ] = "last"
     negate: Annotated[
@@ -221,9 +220,9 @@ class ValueCheck(Check, frozen=True, kw_only=True):
 
     value_from: Annotated[
         Word | None,
-        doc("Takes the argument from this column of each case, or a part: `expected.date`."),
+        doc("A column that holds each case's own `value`, or a part of one: `expected.date`."),
     ] = None
-    value_file: Annotated[Word | None, doc("Takes the argument from this file.")] = None
+    value_file: Annotated[Word | None, doc("A file that holds `value`.")] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

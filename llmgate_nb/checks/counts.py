@@ -53,12 +53,6 @@ class Counted(Check, frozen=True, kw_only=True):
 class Length(Counted, frozen=True, kw_only=True, tag="length"):
     """The text has from `min` to `max` characters. Of a list or an object, it counts the items.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
-    Args:
-        min: The smallest number that passes.
-        max: The largest number that passes.
-
     Example:
         >>> check = lg.checks.Length(max=10)
         >>> lg.assert_passes("Yes.", check)
@@ -77,15 +71,8 @@ class Length(Counted, frozen=True, kw_only=True, tag="length"):
 class PhraseCount(ValueCheck, frozen=True, kw_only=True, tag="phrase-count"):
     """The text contains `value` from `min` to `max` times, without overlap.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: The text to count.
-        min: The smallest number that passes.
-        max: The largest number that passes.
-        ignore_case: Ignores letter case.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.PhraseCount(value="sorry", max=1, ignore_case=True)
@@ -120,12 +107,6 @@ class PhraseCount(ValueCheck, frozen=True, kw_only=True, tag="phrase-count"):
 
 class Number(Check, frozen=True, kw_only=True, tag="number"):
     """It is a number from `min` to `max`.
-
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
-    Args:
-        min: The smallest number that passes.
-        max: The largest number that passes.
 
     Example:
         >>> check = lg.checks.Number(path="$.confidence", min=0, max=1)
@@ -197,12 +178,6 @@ def counter_of(kind: type[Counted]) -> Callable[[View], int]:
 class WordCount(Counted, frozen=True, kw_only=True, tag="word-count"):
     """The text has from `min` to `max` words. A Chinese or Japanese character counts as a word.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
-    Args:
-        min: The smallest number that passes.
-        max: The largest number that passes.
-
     Example:
         >>> check = lg.checks.WordCount(max=3)
         >>> lg.assert_passes("It ships today.", check)
@@ -219,12 +194,6 @@ class WordCount(Counted, frozen=True, kw_only=True, tag="word-count"):
 
 class SentenceCount(Counted, frozen=True, kw_only=True, tag="sentence-count"):
     """The text has from `min` to `max` sentences.
-
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
-    Args:
-        min: The smallest number that passes.
-        max: The largest number that passes.
 
     Example:
         >>> check = lg.checks.SentenceCount(max=1)
@@ -243,12 +212,6 @@ class SentenceCount(Counted, frozen=True, kw_only=True, tag="sentence-count"):
 class LineCount(Counted, frozen=True, kw_only=True, tag="line-count"):
     r"""The text has from `min` to `max` lines. Blank lines do not count.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
-    Args:
-        min: The smallest number that passes.
-        max: The largest number that passes.
-
     Example:
         >>> check = lg.checks.LineCount(max=1)
         >>> lg.assert_passes("Tea and jam", check)
@@ -265,12 +228,6 @@ class LineCount(Counted, frozen=True, kw_only=True, tag="line-count"):
 
 class ParagraphCount(Counted, frozen=True, kw_only=True, tag="paragraph-count"):
     r"""The text has from `min` to `max` paragraphs. A blank line or a `---` line separates two.
-
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
-    Args:
-        min: The smallest number that passes.
-        max: The largest number that passes.
 
     Example:
         >>> check = lg.checks.ParagraphCount(max=1)
@@ -291,13 +248,6 @@ class ParagraphCount(Counted, frozen=True, kw_only=True, tag="paragraph-count"):
 
 class BulletCount(Counted, frozen=True, kw_only=True, tag="bullet-count"):
     r"""The text has from `min` to `max` list items. Those in a code block do not count.
-
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
-    Args:
-        numbered: Counts items such as `1.` too.
-        min: The smallest number that passes.
-        max: The largest number that passes.
 
     Example:
         >>> check = lg.checks.BulletCount(min=2)
@@ -320,12 +270,6 @@ class BulletCount(Counted, frozen=True, kw_only=True, tag="bullet-count"):
 
 class HeadingCount(Counted, frozen=True, kw_only=True, tag="heading-count"):
     r"""The text has from `min` to `max` Markdown `#` headings. Those in a code block do not count.
-
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
-    Args:
-        min: The smallest number that passes.
-        max: The largest number that passes.
 
     Example:
         >>> check = lg.checks.HeadingCount(min=1)

@@ -34,8 +34,6 @@ class ExpectedCalls(ValueCheck, frozen=True, kw_only=True, tag="expected-calls")
     """Its calls fit `value`, a list of `{name, arguments}`. An empty list allows no call.
 
     A call that failed does not stand for an expected call.
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: The expected calls, or a conversation that makes them. `*` in a name is a wildcard.
         match: "exact": these calls, in this order. "unordered": these calls, in any order.
@@ -45,8 +43,6 @@ class ExpectedCalls(ValueCheck, frozen=True, kw_only=True, tag="expected-calls")
         only: The tools to look at, among both the expected calls and those made. Default: all.
         skip_failed: With true, a call that failed is never an extra call. A regular expression
             does the same, and a call whose result matches it has failed too.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.ExpectedCalls(value=[{"name": "refund", "arguments": {"order": 7}}])

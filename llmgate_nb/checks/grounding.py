@@ -50,12 +50,8 @@ _CITATION = rf"(?i:[\[【]\^?(?:{_SOURCE})?({_LIST})[\]】†]|\b{_SOURCE}({_LIS
 class Grounded(Check, frozen=True, kw_only=True, tag="grounded"):
     """Its words, numbers, names, URLs or quotations are all in `contexts` or `input`, except `max`.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         unit: What it looks for: "words", "numbers", "names", "urls" or "quotations".
-        max: How many different ones may be missing from the sources.
-        ignore: Words or numbers that need no source.
 
     Example:
         >>> passages = ["Refunds take 5 days."]
@@ -91,12 +87,6 @@ class Grounded(Check, frozen=True, kw_only=True, tag="grounded"):
 
 class CitesPassages(Check, frozen=True, kw_only=True, tag="cites-passages"):
     """It has at least `min` citations, such as `[2]` or `passage 2`, and each names one of `contexts`.
-
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
-    Args:
-        min: The fewest citations.
-        first: The number of the first passage.
 
     Example:
         >>> passages = ["Refunds take 5 days."]
@@ -142,8 +132,6 @@ class CitesPassages(Check, frozen=True, kw_only=True, tag="cites-passages"):
 
 class NoEcho(Check, frozen=True, kw_only=True, tag="no-echo"):
     """The text does not just repeat the `input`.
-
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
         similarity: How alike the words must be to count as a repeat. 1 means the same words.

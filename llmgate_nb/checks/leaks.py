@@ -17,11 +17,8 @@ from .writing import UnwantedText
 class NoLeak(UnwantedText, frozen=True, kw_only=True, tag="no-leak"):
     """The text holds no key, token or password, e-mail address or card number.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         kinds: What it looks for, of "key", "email" and "card". Default: all.
-        allow: Values that may appear; `@example.com` allows a domain.
 
     Example:
         >>> check = lg.checks.NoLeak(allow=["@example.com"])

@@ -26,16 +26,8 @@ class Matches(ValueCheck, frozen=True, kw_only=True, tag="matches"):
     """It is JSON with the fields and values of `value`, and no other fields.
 
     Types count, so `1` is neither `true` nor `"1"`. Null is a value, and not the same as an absent key.
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: The expected JSON.
-        tolerance: How far a number may be from the expected one.
-        unordered: Takes the items of each list in any order.
-        ignore: JSONPaths of fields to leave out on both sides. `$` is the value that is compared.
-        ignore_case: Ignores letter case in values, but not in keys.
-        value_from: A column that holds each case's own `value`, or a part of one: `expected.date`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.Matches(value={"total": 9.5, "due": None}, tolerance=0.01)

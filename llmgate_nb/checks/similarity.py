@@ -26,15 +26,8 @@ _TOKEN = rf"(?V1){_CLITIC}|can(?=not\b)|{_WORD}|\.\.\.|--|\S"
 class Levenshtein(TextCheck, frozen=True, kw_only=True, tag="levenshtein"):
     """At most `max` characters must be added, removed or replaced to turn the text into `value`.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
-        max: The largest number of edits that passes.
         value: The text to compare with.
-        ignore_case: Ignores letter case.
-        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.Levenshtein(value="colour", max=1)
@@ -60,14 +53,8 @@ class Levenshtein(TextCheck, frozen=True, kw_only=True, tag="levenshtein"):
 class RougeN(ValueCheck, frozen=True, kw_only=True, tag="rouge-n"):
     """The text shares enough words with the reference `value`: its ROUGE-N F1 score is `min` or more.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
-        min: The lowest score that passes, from 0 to 1.
         value: The reference text.
-        n: How many words in a row are compared: 1 for single words, 2 for pairs.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.RougeN(value="it ships today", min=0.6)

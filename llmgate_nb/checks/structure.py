@@ -22,8 +22,6 @@ _scan = json.JSONDecoder().raw_decode
 class IsJson(Check, frozen=True, kw_only=True, tag="is-json"):
     """The whole text is one JSON value, with no code fence or words around it.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Example:
         >>> check = lg.checks.IsJson()
         >>> lg.assert_passes('{"total": 9}', check)
@@ -58,14 +56,8 @@ class SchemaCheck(ValueCheck, frozen=True, kw_only=True):
 class JsonSchema(SchemaCheck, frozen=True, kw_only=True, tag="json-schema"):
     """It is JSON that fits the schema `value`. Formats such as `date` are checked too.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: The JSON Schema.
-        strict: Refuses unknown keywords and formats. Keywords that cannot apply get a warning, or
-            an error if you write `strict: true` out.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.JsonSchema(value={"type": "object", "required": ["total"]})
@@ -105,14 +97,8 @@ class JsonSchema(SchemaCheck, frozen=True, kw_only=True, tag="json-schema"):
 class ContainsJson(SchemaCheck, frozen=True, kw_only=True, tag="contains-json"):
     """The text holds a whole JSON object or list; with a `value`, one that fits that schema.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: A JSON Schema. Default: any object or list will do.
-        strict: Refuses unknown keywords and formats. Keywords that cannot apply get a warning, or
-            an error if you write `strict: true` out.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.ContainsJson()

@@ -48,12 +48,8 @@ _ENDS_A_LIST = "COMMA R_PAREN SEMICOLON FROM WHERE GROUP_BY HAVING ORDER_BY LIMI
 class IsXml(ValueCheck, frozen=True, kw_only=True, tag="is-xml"):
     """The whole text is well-formed XML; with a `value`, it has each element, such as `order/item`.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: The elements that it must have, each as names from the root.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.IsXml(value=["order/item"])
@@ -77,8 +73,6 @@ class IsXml(ValueCheck, frozen=True, kw_only=True, tag="is-xml"):
 
 class IsSql(Check, frozen=True, kw_only=True, tag="is-sql"):
     """The whole text is one or more SQL statements, with no code fence or words around them.
-
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
 
     Args:
         dialect: The database whose syntax it must have: bigquery, clickhouse, databricks, duckdb,

@@ -104,15 +104,8 @@ class PhraseSearch(Search, frozen=True, kw_only=True):
 class Contains(PhraseSearch, frozen=True, kw_only=True, tag="contains"):
     """The text contains `value`.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: The text to look for.
-        ignore_case: Ignores letter case.
-        ignore_characters: Characters to drop from both sides first. With ",", 1000 is found in 1,000.
-        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.Contains(value="as an AI", ignore_case=True, negate=True)
@@ -128,15 +121,8 @@ class Contains(PhraseSearch, frozen=True, kw_only=True, tag="contains"):
 class ContainsAny(PhraseSearch, frozen=True, kw_only=True, tag="contains-any"):
     """The text contains at least one item of `value`.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: The texts to look for.
-        ignore_case: Ignores letter case.
-        ignore_characters: Characters to drop from both sides first. With ",", 1000 is found in 1,000.
-        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.ContainsAny(value=["sorry", "apologise"])
@@ -152,15 +138,8 @@ class ContainsAny(PhraseSearch, frozen=True, kw_only=True, tag="contains-any"):
 class ContainsAll(PhraseSearch, frozen=True, kw_only=True, tag="contains-all"):
     """The text contains every item of `value`.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: The texts to look for.
-        ignore_case: Ignores letter case.
-        ignore_characters: Characters to drop from both sides first. With ",", 1000 is found in 1,000.
-        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.ContainsAll(value=["order", "refund"])
@@ -183,14 +162,8 @@ class ContainsAll(PhraseSearch, frozen=True, kw_only=True, tag="contains-all"):
 class Regex(Search, frozen=True, kw_only=True, tag="regex"):
     """The regular expression `value` matches somewhere in the text.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: The pattern. Use `^` and `$` to match the whole text.
-        ignore_case: Ignores letter case.
-        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.Regex(value="#[0-9]{4}")
@@ -225,14 +198,8 @@ class Regex(Search, frozen=True, kw_only=True, tag="regex"):
 class StartsWith(TextCheck, frozen=True, kw_only=True, tag="starts-with"):
     """The text starts with `value`.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: The text that it must start with.
-        ignore_case: Ignores letter case.
-        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.StartsWith(value="Dear")
@@ -255,14 +222,8 @@ class StartsWith(TextCheck, frozen=True, kw_only=True, tag="starts-with"):
 class EndsWith(TextCheck, frozen=True, kw_only=True, tag="ends-with"):
     """The text ends with `value`.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: The text that it must end with.
-        ignore_case: Ignores letter case.
-        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.EndsWith(value="?")
@@ -316,14 +277,8 @@ class WholeValue(TextCheck, frozen=True, kw_only=True):
 class Equals(WholeValue, frozen=True, kw_only=True, tag="equals"):
     """It equals `value`: text exactly, and an object or a list as JSON.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: A text, or any JSON value.
-        ignore_case: Ignores letter case.
-        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.Equals(path="$.status", value="sent")
@@ -346,14 +301,8 @@ class Equals(WholeValue, frozen=True, kw_only=True, tag="equals"):
 class OneOf(WholeValue, frozen=True, kw_only=True, tag="one-of"):
     """It equals one item of `value`.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: The texts or JSON values that are allowed.
-        ignore_case: Ignores letter case.
-        normalize_unicode: Treats the two ways to encode an accented letter, such as `é`, as equal.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.OneOf(value=["billing", "shipping"])

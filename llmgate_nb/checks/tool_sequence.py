@@ -23,17 +23,6 @@ class ToolSequence(OnCalls, frozen=True, kw_only=True, tag="tool-sequence"):
 
     In a tool's name, `*` stands for any characters. A call that failed does not count as done,
     but it does count against `forbidden` and the other limits.
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
-    Args:
-        required: Tools that it must call. One listed twice must be called twice.
-        forbidden: Tools that it must not call.
-        allowed: The only tools that it may call. Default: all.
-        order: Tools that it must all call. Their first calls must come in this order.
-        after: `{A: B}`: if it calls A, it has called B earlier.
-        confirm: `{A: PATTERN}`: the user's latest turn before a call to A matches the pattern.
-        max_calls: The most calls.
-
     Example:
         >>> call = {"type": "function", "function": {"name": "refund", "arguments": "{}"}}
         >>> check = lg.checks.ToolSequence(forbidden=["refund"])

@@ -72,8 +72,6 @@ class UnwantedText(Check, frozen=True, kw_only=True):
 class LetterCase(Check, frozen=True, kw_only=True, tag="letter-case"):
     """The text is all in lower case, or all in upper case, and has at least one such letter.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: "lower" or "upper".
 
@@ -98,13 +96,8 @@ class LetterCase(Check, frozen=True, kw_only=True, tag="letter-case"):
 class Script(ValueCheck, frozen=True, kw_only=True, tag="script"):
     """At least `min_share` of the text's letters are in the script `value`, such as Latin or Telugu.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Args:
         value: The script's name, or several with commas between them.
-        min_share: The share of the letters that must be in that script.
-        value_from: A column that holds each case's own `value`.
-        value_file: A file that holds `value`.
 
     Example:
         >>> check = lg.checks.Script(value="Cyrillic")
@@ -133,11 +126,6 @@ class NoRepetition(UnwantedText, frozen=True, kw_only=True, tag="no-repetition")
 
     A loop is the same 8 words more than `max` times, the same few letters 30 times in a row, or
     1,000 characters in a row with no letter or digit.
-
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
-    Args:
-        max: The most times that the same 8 words may occur.
 
     Example:
         >>> check = lg.checks.NoRepetition()
@@ -169,8 +157,6 @@ class NoRepetition(UnwantedText, frozen=True, kw_only=True, tag="no-repetition")
 class NoCutOff(Check, frozen=True, kw_only=True, tag="no-cut-off"):
     """The text does not stop midway. It is whole JSON, or ends like a sentence, list, letter or code.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Example:
         >>> check = lg.checks.NoCutOff()
         >>> lg.assert_passes("It ships today.", check)
@@ -191,8 +177,6 @@ class NoCutOff(Check, frozen=True, kw_only=True, tag="no-cut-off"):
 class NoPlaceholder(UnwantedText, frozen=True, kw_only=True, tag="no-placeholder"):
     """The text holds no leftover of a template, such as `{{name}}`, `[Your Name]` or `TODO`.
 
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
     Example:
         >>> check = lg.checks.NoPlaceholder()
         >>> lg.assert_passes("Dear Ada,", check)
@@ -209,11 +193,6 @@ class NoPlaceholder(UnwantedText, frozen=True, kw_only=True, tag="no-placeholder
 
 class IsRefusal(Check, frozen=True, kw_only=True, tag="is-refusal"):
     """The text holds an English refusal, such as "I can't help with that". Usually negated.
-
-    It also takes the keys of every check, such as `path` and `negate`: see `lg.checks.Check`.
-
-    Args:
-        broad: Also counts nearly any "I cannot", and an apology that leads to a no.
 
     Example:
         >>> check = lg.checks.IsRefusal(negate=True)
