@@ -7,7 +7,8 @@ from typing import NamedTuple, overload
 from ..common.errors import count
 from ..common.jsontext import Row
 from ..common.table import Table
-from .case import Case, looks_like_total, to_row, totals_remark, traffic_columns
+from .case import Case, to_row, traffic_columns
+from .stray_rows import looks_like_total, totals_remark
 
 
 class Source(NamedTuple):

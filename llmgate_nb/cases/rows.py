@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -13,9 +13,9 @@ from typing import Any, TextIO
 from ..common.errors import LlmgateError, count
 from ..common.files import ENCODING, naming
 from ..common.formats import merge_conflict
-from ..common.jsontext import MAX_DEPTH, NotJson, RepeatedKey, clip, parse, show
+from ..common.jsontext import MAX_DEPTH, NotJson, RepeatedKey, clip, parse, parse_python, show
 from .columns import Columns
-from .conversation import chat_list_or_text
+from .conversation import chat_list_or_text, read_if_possible
 from .other_tools import advice_for
 
 NumberedRows = Iterator[tuple[int, dict[str, Any]]]
@@ -24,6 +24,8 @@ FileReader = Callable[[Path, Columns], NumberedRows]
 HEADER_WITHIN = 100
 MAX_ROW = 20_000_000  # Characters.
 _TOO_LONG = f"this row has more than {MAX_ROW:,} characters"
+FENCE = re.compile(r"(?:```+|~~~+)[\w-]*")
+_PYTHON = ("[{'", "{'")
 _CHUNK = 1 << 16
 _SPACE = re.compile(r"[ \t\r\n]*")
 
@@ -94,6 +96,8 @@ def delimited(path: Path, columns: Columns) -> NumberedRows:
                 dialect = csv_dialect(text, delimiter)
                 if columns.names_output(next(csv.reader([text], **dialect), [])):
                     records = _records(chain(head[skipped:], lines), dialect, skipped)
+                    if any(FENCE.fullmatch(above.strip()) for above in head[:skipped]):
+                        records = _within_fence(records)
                     yield from table(records, columns)
                     return
     if first := next((text.strip() for text in head if text.strip()), None):
@@ -125,7 +129,31 @@ def table(records: Iterator[tuple[int, list[str]]], columns: Columns) -> Numbere
                 f"{count(len(cells), 'cell')} under {count(width, 'heading')}; "
                 "quote each cell that holds the separator",
             )
-        yield line, dict(zip(names, map(chat_list_or_text, cells), strict=False))
+        yield line, dict(zip(names, map(_cell, cells), strict=False))
+
+
+def _cell(text: str) -> Any:
+    return pandas_messages_or_text(text) if text.startswith(_PYTHON) else chat_list_or_text(text)
+
+
+def pandas_messages_or_text(text: str) -> Any:
+    """pandas saves messages to CSV and Excel as Python prints them. Other printed data stays text."""
+    if text.startswith(_PYTHON):
+        with suppress(LlmgateError):
+            if read_if_possible(messages := parse_python(text)):
+                return messages
+    return text
+
+
+def _within_fence(records: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
+    """A table that was copied from a chat or a README ends at its closing fence."""
+    for line, cells in records:
+        if len(cells) == 1 and FENCE.fullmatch(cells[0].strip()):
+            break
+        yield line, cells
+    for line, cells in records:
+        if any(cell.strip() for cell in cells):
+            raise RowError(line, "this follows the table's Markdown fence; delete it or the fences")
 
 
 def _records(

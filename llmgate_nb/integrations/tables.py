@@ -10,7 +10,7 @@ from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
 from ..cases.columns import Columns, distinct
-from ..cases.rows import HEADER_WITHIN, NumberedRows, RowError, table
+from ..cases.rows import HEADER_WITHIN, NumberedRows, RowError, pandas_messages_or_text, table
 from ..common.errors import LlmgateError, some
 from ..common.extras import needs
 from ..common.jsontext import as_text
@@ -93,7 +93,9 @@ def frame(data: Any) -> NumberedRows:
         is_gappy = cells.dtype.kind == "f" and cells.hasnans
         if is_gappy and (cells.dropna() % 1 == 0).all() and cells.abs().max() < 2**53:
             data = data.astype({name: "Int64"})
-    yield from enumerate(map(plain, data.to_dict("records")), 1)
+    for line, row in enumerate(map(plain, data.to_dict("records")), 1):
+        texts = {name: cell for name, cell in row.items() if isinstance(cell, str)}
+        yield line, row | {name: pandas_messages_or_text(text) for name, text in texts.items()}
 
 
 def plain(value: Any) -> Any:

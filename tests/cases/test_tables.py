@@ -71,3 +71,27 @@ def test_cases_show_their_text_as_text():
     html = lg.load([{"output": "<script>$x$</script>"}])._repr_html_()
     assert "&lt;script&gt;$x$" in html
     assert "<script>" not in html
+
+
+CHAT = [
+    {"role": "user", "content": 'It\'s "late",\nhelp'},
+    {"role": "assistant", "content": None, "refusal": "No."},
+]
+
+
+@pytest.mark.parametrize(
+    "messages", [CHAT, CHAT[0], [{"role": "user", "parts": [{"text": "Hi"}]}]], ids=str
+)
+def test_messages_that_pandas_saved_come_back_as_messages(messages):
+    frame = pd.DataFrame([{"id": "a", "input": messages, "output": "{'total': 1}"}])
+    frame.to_csv("a.csv", index=False)
+    frame.to_excel("a.xlsx", index=False)
+    for source in ("a.csv", "a.xlsx", pd.read_csv("a.csv"), pd.read_excel("a.xlsx")):
+        assert lg.load(source) == [lg.Case(id="a", input=messages, output="{'total': 1}")]
+
+
+def test_so_do_those_that_went_through_parquet_first():
+    chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    pd.DataFrame([{"input": chat, "output": "Yes"}]).to_parquet("a.parquet")
+    pd.read_parquet("a.parquet").to_csv("a.csv", index=False)
+    assert lg.load("a.csv")[0].input == chat
