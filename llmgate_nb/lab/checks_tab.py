@@ -5,25 +5,31 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from ..checks.base import check_keys
 from ..common.errors import LlmgateError
 from ..common.table import Rows
 from ..statistics.evidence import FEWEST_BAD, require_budget
 from ..study.backtest.warnings import is_on_wording
+from ..study.propose.propose import propose
+from ..study.propose.report import Proposal, proposals_in
 from ..study.suggest.given import given_checks
 from ..study.suggest.suggest import suggest
-from ..workbench_state import choices, proposing
+from ..workbench_state import adopting, choices, proposing
 from ..workbench_state.check_form import Form
+from ..workbench_state.choices import settings_in
 from ..workbench_state.jobs import Job
-from .proposal_controls import ProposalControls
-from .tab import Event
+from .tab import Event, Tab
+
+# The user must be able to compare all of a proposal with its quote.
+_LONGEST_VALUE = 2000
 
 
-class ChecksTab(ProposalControls):
+class ChecksTab(Tab):
     name = "checks"
 
     def __post_init__(self) -> None:
         self.form: Form | None = None
-        self._wanted = False
+        self._wanted = self.is_proposing = False
 
     def context(self) -> dict[str, Any]:
         state = self.state
@@ -51,7 +57,7 @@ class ChecksTab(ProposalControls):
             "flagged": flagged,
             "alone": alone,
             "missed": np.flatnonzero(bad & ~flagged).tolist(),
-            "proposing": self.proposal_panel(),
+            "proposing": self._proposal_panel(),
             "draft": self.form and self.form.context(self.jobs),
         }
 
@@ -131,3 +137,58 @@ class ChecksTab(ProposalControls):
                 self.form.store(remove=event.arg == "remove")
             self.form = None
             self.jobs.drop("draft")
+
+    def take_results(self) -> None:
+        if (job := self.jobs.get("propose")) and job.result is not None:
+            self.jobs.drop("propose")
+            proposing.keep(self.state, job.result)
+
+    def _proposals(self) -> list[Proposal]:
+        found = self.state.proposals
+        return [] if found is None else list(proposals_in(found))
+
+    def _is_ticked(self, proposal: Proposal) -> bool:
+        pick = adopting.listed(self.state, proposal.check)
+        return bool(pick and pick.ticked)
+
+    def _proposal_panel(self) -> dict[str, Any] | None:
+        if not self.is_proposing:
+            return None
+        rows = [
+            {
+                "id": proposal.check.id,
+                "settings": settings_in(check_keys(proposal.check), _LONGEST_VALUE),
+                "source": proposal.source,
+                "quote": proposal.quote,
+                "fails": self.state.mask(case.id for case, miss in proposal.outcomes if miss),
+                "tried": len(proposal.outcomes),
+                "reason": next((miss.reason for _, miss in proposal.outcomes if miss), ""),
+                "ticked": self._is_ticked(proposal),
+            }
+            for proposal in self._proposals()
+        ]
+        return {"job": self.jobs.get("propose"), "rows": rows}
+
+    def on_show_proposals(self, event: Event) -> None:
+        self.is_proposing = not self.is_proposing
+
+    def on_prompt(self, event: Event) -> None:
+        self.state.prompt = event.value
+
+    def on_propose(self, event: Event) -> None:
+        if not self.state.prompt.strip():
+            raise LlmgateError("Type or paste the app’s prompt first.")
+        folder, prompt, model = self.state.folder, self.state.prompt, self.state.model.model()
+        self.jobs.drop("propose")
+        self.jobs.need(
+            "propose", model.model, "Asking the model", lambda: propose(folder, prompt, model)
+        )
+
+    def on_tick_proposal(self, event: Event) -> None:
+        for proposal in self._proposals():
+            if proposal.check.id != event.arg:
+                continue
+            if event.value:
+                adopting.tick(self.state, proposal.check)
+            else:
+                adopting.untick(self.state, proposal.check)

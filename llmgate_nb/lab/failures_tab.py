@@ -9,11 +9,10 @@ from ..study.suggest.suggest import suggest
 from ..study.tagging.propose import ProposedTags, propose_tags
 from ..study.tagging.store import accept_tags
 from ..workbench_state import adopting, proposing, tagging
-from .tab import Event
-from .tag_controls import TagControls
+from .tab import Event, Tab
 
 
-class FailuresTab(TagControls):
+class FailuresTab(Tab):
     name = "failures"
 
     def __post_init__(self) -> None:
@@ -74,9 +73,6 @@ class FailuresTab(TagControls):
         """The argument names the field, and starts with the case's place in the study."""
         tags = tagging.typed_tags(event.fields.get(f"tags {event.arg}", ""))
         tagging.store(self.state, int(event.arg.split()[0]), tags)
-
-    def on_model(self, event: Event) -> None:
-        self.state.model.take(event.arg, event.value)
 
     def on_group(self, event: Event) -> None:
         folder, model = self.state.folder, self.state.model.model()

@@ -9,11 +9,10 @@ from ..common.table import Rows
 from ..study.storage import labels
 from ..study.storage.tags import Source
 from ..workbench_state import labelling, tagging
-from .tab import Event
-from .tag_controls import TagControls
+from .tab import Event, Tab
 
 
-class LabelTab(TagControls):
+class LabelTab(Tab):
     name = "label"
 
     def __post_init__(self) -> None:

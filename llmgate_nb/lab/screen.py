@@ -14,6 +14,7 @@ from ..common.jsontext import clip
 from ..common.report import Block, Note, Span
 from ..common.report.html import Html, in_notebook, joined, tag
 from ..common.table import grid_of
+from ..workbench_state import tagging
 from ..workbench_state.jobs import PATIENCE, Jobs
 from ..workbench_state.state import WorkbenchState
 from . import conversation_as_html, text_as_html
@@ -152,6 +153,12 @@ class Screen:
     def on_draft_judge(self, event: Event) -> None:
         self._judges.draft_for(event.arg)
         self.tab, self.back = self._judges.name, None
+
+    def on_model(self, event: Event) -> None:
+        self.state.model.take(event.arg, event.value)
+
+    def on_rename(self, event: Event) -> None:
+        tagging.rename(self.state, event.arg, event.fields.get(f"name {event.arg}", ""))
 
     def on_stop(self, event: Event) -> None:
         if event.arg in self.jobs:

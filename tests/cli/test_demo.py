@@ -5,7 +5,7 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from llmgate_nb.cli.demo_files import CHANGES, changed_copy
+from llmgate_nb.cli.demo import CHANGES, changed_copy
 from llmgate_nb.cli.main import main
 from llmgate_nb.runner.kernel import run_on_kernel
 
