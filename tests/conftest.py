@@ -20,7 +20,11 @@ def scratch(tmp_path, monkeypatch):
         "OPENAI_API_KEY",
         "OPENAI_BASE_URL",
         "SLACK_WEBHOOK_URL",
+        "CI_JOB_ID",
         "GITHUB_ACTIONS",
+        "GITHUB_JOB",
+        "GITHUB_RUN_ATTEMPT",
+        "GITHUB_RUN_ID",
         "GITHUB_STEP_SUMMARY",
         "GITHUB_WORKSPACE",
     ):

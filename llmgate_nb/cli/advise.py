@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from ..common.errors import one_line
 from ..common.files import relative
 from ..review.advice import asking
-from ..review.version import checked_out
+from ..review.git import checked_out
 
 
 def advise(options: Namespace) -> int:

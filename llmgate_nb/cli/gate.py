@@ -15,8 +15,7 @@ from ..gate.file import json_schema, stem
 from ..gate.output_files import clear
 from ..gate.run import run_gate
 from ..gate.verdict import Verdict
-
-RECORDS = Path(".llmgate")
+from ..review.gate_answer import as_metadata, notebook_of, this_job
 
 
 def gate(options: Namespace) -> int:
@@ -25,14 +24,14 @@ def gate(options: Namespace) -> int:
     gates = [gate for pattern in options.gates for gate in expanded(pattern)]
     clear(list(filter(None, (json, failures, junit, options.save_notebook))), gates, options.cases)
     passed_on = {key: getattr(options, key) for key in ("cases", "jobs", "scheduler")}
-    verdicts, records = {}, []
+    verdicts, records = {}, {}
     with TemporaryDirectory() as scratch:
         for number, gate in enumerate(gates):
             log = Path(scratch, f"{number}.jsonl") if failures else None
             parameters = {"gate": str(gate), "failures": log and str(log), **passed_on}
             verdict, record = _verdict(gate, parameters, not options.no_notebook)
             if record:
-                records.append((gate, record))
+                records[gate] = record
             verdicts[gate] = verdict
             if json:
                 with naming(json), json.open("ab") as file:
@@ -49,7 +48,8 @@ def gate(options: Namespace) -> int:
         with naming(junit):
             junit.write_bytes(junit_xml(verdicts).encode())
     github.report(verdicts, options.cases)
-    _save(records, options.save_notebook)
+    if records:
+        _save(records, verdicts, options)
     return max(verdict.exit_code for verdict in verdicts.values())
 
 
@@ -89,17 +89,17 @@ def _append_failures(log: Path, target: Path, gate: str | None) -> None:
         file.writelines(start + line[1:] for line in lines)
 
 
-def _save(records: list[tuple[Path, Any]], target: Path | None) -> None:
-    if not records:
-        return
+def _save(records: dict[Path, Any], verdicts: dict[Path, Verdict], options: Namespace) -> None:
     from ..runner.in_process import save_notebooks
 
-    if target:
-        save_notebooks([record for _, record in records], target)
+    if options.save_notebook:
+        save_notebooks(list(records.values()), options.save_notebook, {})
         return
+    job = None if options.cases else this_job()
     try:
-        for name in dict.fromkeys(stem(gate) for gate, _ in records):
-            of_name = [record for gate, record in records if stem(gate) == name]
-            save_notebooks(of_name, RECORDS / f"{name}.ipynb")
+        for path in dict.fromkeys(map(notebook_of, records)):
+            gates = [gate for gate in records if notebook_of(gate) == path]
+            metadata = as_metadata(job, {gate: verdicts[gate] for gate in gates}) if job else {}
+            save_notebooks([records[gate] for gate in gates], path, metadata)
     except LlmgateError as error:  # Nobody asked for this copy, so the verdict stands without it.
         print(f"Note: the executed notebook was not saved: {error}", file=sys.stderr)

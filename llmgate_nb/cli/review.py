@@ -9,10 +9,11 @@ from ..common.files import expanded, naming, relative, write_atomically
 from ..gate import github
 from ..gate.run import run_gate
 from ..review.accept import accept_failures
+from ..review.gate_answer import this_job
+from ..review.git import checked_out
 from ..review.page import page
 from ..review.report import comment, failed_comment, summary, terminal
 from ..review.review import Review, review
-from ..review.version import checked_out
 
 
 def accept(options: Namespace) -> int:
@@ -63,6 +64,7 @@ def _reviews(gates: list[Path], base: str | None) -> Iterator[Review]:
             raise LlmgateError("name the old and the new gate, or a gate and --base GIT_REF")
         yield review(relative(gates[1]), gates[0], gates[1])
         return
+    job = this_job()
     with checked_out(base) as (top, copy):
         for gate in gates:
             pattern = relative(gate, top)
@@ -76,4 +78,4 @@ def _reviews(gates: list[Path], base: str | None) -> Iterator[Review]:
                 raise LlmgateError(f"{gate}: no such gate in this repository, now or at {base}")
             for name in sorted(names):
                 old, new = (p if p.exists() else None for p in (copy / name, top / name))
-                yield review(name, old, new, same_gate=True)
+                yield review(name, old, new, same_gate=True, job=job)

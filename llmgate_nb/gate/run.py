@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -21,11 +20,6 @@ from .outputs import outputs_to_check
 from .regressions import regressions
 from .results import Engine
 from .verdict import Verdict
-
-
-class GateRun(NamedTuple):
-    verdict: Verdict
-    is_recorded: bool  # Whether the stored outputs are today's, as far as the gate can tell.
 
 
 def run_gate(
@@ -58,16 +52,7 @@ def run_gate(
     """
     if not gate or not isinstance(gate, str | os.PathLike):
         return Verdict(gate="", status="error", error="name the gate file to run")
-    return gate_run(Path(gate), cases, failures, jobs, scheduler).verdict
-
-
-def gate_run(
-    path: Path,
-    cases: Patterns | None = None,
-    failures: StrPath | None = None,
-    jobs: int = 1,
-    scheduler: str | None = None,
-) -> GateRun:
+    path = Path(gate)
     name, is_recorded = stem(path), False
     try:
         clear([Path(failures)] if failures else [], [path], cases)
@@ -100,9 +85,10 @@ def gate_run(
     except LlmgateError as error:
         # It may quote a file of cases.
         problem, *details = (mask(line, ["email"]) for line in (str(error), *details_of(error)))
-        verdict = Verdict(gate=name, status="error", error=problem, details=details)
-        return GateRun(verdict, is_recorded)
-    return GateRun(replace(verdict, remarks=[*verdict.remarks, outputs.remark]), is_recorded)
+        return Verdict(
+            gate=name, status="error", error=problem, details=details, is_recorded=is_recorded
+        )
+    return replace(verdict, remarks=[*verdict.remarks, outputs.remark], is_recorded=is_recorded)
 
 
 @contextmanager

@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 from ..cases.case import Case, RowNumber
 from ..checks.base import Check
-from ..checks.known_failures import Known, covering, entry_for, read_known
+from ..checks.known_failures import covering, entry_for, read_known
 from ..common.errors import DetailedError, LlmgateError, details_of, nearest, some
 from ..common.files import naming, relative, write_atomically
 from ..gate.baseline.changes import baseline_changes
 from ..gate.baseline.counts import CheckRecord, require_steady_scope
 from ..gate.baseline.file import Baseline, baseline_path, baseline_text, read_baseline
 from ..gate.check_result import Failure
-from ..gate.counting import count_as_accepted
-from ..gate.engine import Engine
+from ..gate.counting import count_results
 from ..gate.file import Gate, read_gate
 from ..gate.outputs import outputs_to_check
 from ..gate.regressions import acceptance_of, regressions
+from ..gate.results import Results, run_checks
 from ..gate.verdict import Verdict
 from ..recording.recipe import read_recipe
 from ..recording.replay.recorded import accept_earlier
@@ -27,7 +27,7 @@ from .edit_known_failures import with_known_failures
 
 
 class _Today(NamedTuple):
-    cases: list[Case]
+    results: Results
     stored: Mapping[str, CheckRecord]  # The baseline.
     counts: dict[str, CheckRecord]
     verdict: Verdict  # With today's counts as the baseline.
@@ -54,7 +54,7 @@ def accept_failures(path: Path, only: Sequence[str]) -> list[str]:
             f"If that is intended, add --check {shlex.quote(name)}."
             for name in held_back
         ),
-        *_accept_known(path, gate.checks, today.cases, only),
+        *_accept_known(path, gate.checks, today.results, only),
         *_accept_counts(path, today, chosen, is_all=len(chosen) == len(ids) and not only),
         *_accept_regressions(gate, today.regressions, chosen),
     ]
@@ -67,7 +67,8 @@ def _run(gate: Gate, path: Path) -> _Today:
     for check in gate.checks:
         if check.baseline:
             require_steady_scope(check, cases)
-    counted = count_as_accepted(gate.checks, cases)
+    results = run_checks(gate.checks, cases)
+    counted = count_results(gate.checks, results)
     verdict, counts = counted.verdict(gate.name, gate.header.min_cases), counted.as_baseline()
     if verdict.error:
         raise LlmgateError(verdict.error)
@@ -78,7 +79,7 @@ def _run(gate: Gate, path: Path) -> _Today:
     stored = read_baseline(path) if counts else Baseline({})
     counted.compare(stored)
     worse = {*counted.worse(), *broken} if counted.outdated() else set()
-    return _Today(cases, stored.checks, counts, verdict, broken, worse)
+    return _Today(results, stored.checks, counts, verdict, broken, worse)
 
 
 def _accept_regressions(
@@ -121,15 +122,8 @@ def _accept_counts(path: Path, today: _Today, chosen: Sequence[str], *, is_all: 
 
 
 def _accept_known(
-    path: Path, checks: Sequence[Check], today: Sequence[Case], only: Sequence[str]
+    path: Path, checks: Sequence[Check], today: Results, only: Sequence[str]
 ) -> list[str]:
-    engine, failing = Engine(checks), defaultdict(list)
-    applies: dict[str, list[set[Known]]] = defaultdict(list)
-    for case, (applied, misses) in engine.results_for(today):
-        for evaluator in applied:
-            applies[evaluator.check.id].append(covering(case))
-        for evaluator in misses:
-            failing[evaluator.check.id].append(case)
     lists, lines = {}, []
     for number, check in enumerate(checks):
         if check.baseline or (only and check.id not in only):
@@ -138,12 +132,13 @@ def _accept_known(
             if only:
                 lines.append(f"Check {check.id} has a floor, which is left alone.")
             continue
-        cases, old = failing[check.id], read_known(check.known_failures)
+        cases, old = today.failing(check.id), read_known(check.known_failures)
         needed = {known for case in cases for known in covering(case)}
         kept = [known for known in old if known in needed]
         fresh = [c for c in cases if c.output is not None and covering(c).isdisjoint(kept)]
         new = sorted(set(map(entry_for, fresh)))
-        hollow = not any(map({*kept, *new}.isdisjoint, applies[check.id]))
+        excused = {*kept, *new}
+        hollow = all(excused & covering(case) for case, _ in today[check.id])
         if fresh and (why := _refusal(check, fresh, hollow=hollow, asked=bool(only))):
             lines.append(f"Check {check.id}: not accepted, as {why}.")
             new = []

@@ -1,18 +1,17 @@
 """Changes to a gate's cases and recording that could turn it green without fixing the app."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..cases.case import ROLES, SAMPLE_OF, Case, sample_of
 from ..cases.conversation import CALL_COLUMNS, CALLS_ARE_GIVEN, MODEL_OUTPUTS
 from ..cases.references import possible_columns
-from ..checks.base import Check, named_columns, other_columns
+from ..checks.base import named_columns, other_columns
 from ..checks.known_failures import covering, read_known
 from ..checks.python import Python
 from ..common.errors import count, some
 from ..common.jsontext import fingerprint, same
-from ..gate.counting import count_as_accepted
-from ..gate.engine import Engine
+from ..gate.counting import count_results
+from ..gate.results import run_checks
 from .strictness import Change
 from .version import Version
 
@@ -86,11 +85,9 @@ def _added_cases(old: Version, new: Version) -> Iterator[Change]:
         return
     yield Change(False, f"Added: {count(len(added), 'case')}")
     if floors := [check for check in new.checks if check.min_pass_rate < 1]:
-        kept = [case for name, case in new.cases.items() if name not in added]
-        without, whole = (
-            count_as_accepted(floors, cases).verdict("").checks
-            for cases in (kept, new.cases.values())
-        )
+        results = run_checks(floors, new.cases.values())
+        kept = results.among([n for n, name in enumerate(new.cases) if name not in added])
+        without, whole = (count_results(floors, r).verdict("").checks for r in (kept, results))
         for before, after in zip(without, whole, strict=True):
             if (before.status, after.status) == ("fail", "pass"):
                 yield Change(True, f"Check {after.id} reaches its floor only with the added cases")
@@ -100,13 +97,13 @@ def _newly_excused(old: Version, new: Version) -> Iterator[Change]:
     """An entry that was already there may cover a case that nobody has accepted."""
     listed = {entry for check in old.checks for entry in read_known(check.known_failures)}
     checks = [check for check in new.checks if check.known_failures]
-    before, after = (_failing(checks, version.cases.values()) for version in (old, new))
+    before, after = (run_checks(checks, version.cases.values()) for version in (old, new))
     for check in checks:
         entries = listed.intersection(read_known(check.known_failures))
-        accepted = {mark for case in before[check.id] for mark in _marks(case)}
+        accepted = {mark for case in before.failing(check.id) for mark in _marks(case)}
         if ids := [
             case.id
-            for case in after[check.id]
+            for case in after.failing(check.id)
             if entries & covering(case)
             and accepted.isdisjoint(_marks(case))
             and not any(known.kind == "case" for known in entries & covering(case))
@@ -145,21 +142,13 @@ def _fixed_by_an_edit(old: Version, new: Version) -> dict[str, Case]:
         and case != new.cases[name]
         and same(case.output, new.cases[name].output)
     ]
-    before = _failing(new.checks, edited)
-    after = _failing(new.checks, (new.cases[case.id] for case in edited))
+    before = run_checks(new.checks, edited)
+    after = run_checks(new.checks, (new.cases[case.id] for case in edited))
     fixed: dict[str, Case] = {}
-    for check, cases in before.items():
-        still = {case.id for case in after[check]}
-        fixed |= {case.id: case for case in cases if case.id not in still}
+    for check in before:
+        still = {case.id for case in after.failing(check)}
+        fixed |= {case.id: case for case in before.failing(check) if case.id not in still}
     return fixed
-
-
-def _failing(checks: Sequence[Check], cases: Iterable[Case]) -> defaultdict[str, list[Case]]:
-    engine, failing = Engine(checks), defaultdict(list)
-    for case in cases:
-        for evaluator in engine.results(case)[1]:
-            failing[evaluator.check.id].append(case)
-    return failing
 
 
 def _edits(

@@ -9,8 +9,9 @@ from ..checks.python import Python
 from ..common.errors import some
 from ..gate.baseline.changes import baseline_changes
 from ..gate.baseline.file import Baseline
-from ..gate.counting import count_as_accepted
+from ..gate.counting import count_results
 from ..gate.regressions import allows_for_chance
+from ..gate.results import run_checks
 from ..recording.recipe import Recipe
 from .case_changes import case_changes
 from .replay_changes import replay_changes
@@ -85,8 +86,8 @@ def _smaller_shares(old: Version, new: Version) -> Iterator[Change]:
     statuses = []
     for checks in (old.checks, new.checks):
         by_chance = [check for check in checks if allows_for_chance(check)]
-        counted = count_as_accepted(by_chance, new.cases.values())
-        counted.compare(Baseline(new.baseline))
+        results = run_checks(by_chance, new.cases.values())
+        counted = count_results(by_chance, results, Baseline(new.baseline))
         statuses.append({result.id: result.status for result in counted.verdict("").checks})
     for check in kept:
         if (statuses[0][check.id], statuses[1][check.id]) == ("fail", "pass"):

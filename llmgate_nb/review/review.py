@@ -1,17 +1,16 @@
 """All that a reviewer is told of a change to one gate. The terminal, Markdown and the page show this."""
 
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ..common.errors import LlmgateError, count, some
+from ..common.errors import LlmgateError, count
 from ..common.files import relative
 from ..common.report import Grid, Note, Tone
 from ..gate.report import SHOWN_CHECKS
-from ..gate.run import GateRun, gate_run
 from .advice.compare import Advice, JudgeAdvice, compare_advice
 from .advice.opinions import Opinion
+from .gate_answer import GateAnswer, gate_answer
 from .gate_changes import gate_changes
 from .output_changes import OutputChanges, OutputPair, output_changes
 from .strictness import Change
@@ -54,7 +53,7 @@ class Move(NamedTuple):
 class Review(NamedTuple):
     gate: str
     changes: list[Change]
-    run: GateRun | None = None  # Of the new version.
+    answer: GateAnswer | None = None  # Of the new version.
     outputs: OutputChanges | None = None
     advice: Advice = Advice([], {}, [])
     usage: UsageChange = UsageChange([], [])
@@ -70,10 +69,10 @@ class Review(NamedTuple):
 
     def findings(self) -> list[Note]:
         """The whole review in a few lines: the verdict, the gate's own changes, and each judge."""
-        found = list(self._verdict())
+        found = [Note(self.answer.words, _TONES[self.answer.status])] if self.answer else []
         if self.weaker:
             found.append(Note("The gate is weaker, or not shown to be as strict.", "unsure"))
-        is_current = not self.run or self.run.is_recorded
+        is_current = not self.answer or self.answer.is_recorded
         for advice in self.advice.judges:
             words = f"Judge {advice.judge}: {advice.ruling}"
             if advice.figures and not is_current:
@@ -81,17 +80,6 @@ class Review(NamedTuple):
             else:
                 found.append(Note(f"{words}.", _TONES[advice.ruling]))
         return found
-
-    def _verdict(self) -> Iterator[Note]:
-        if self.run:
-            verdict = self.run.verdict
-            red = some(check.id for check in verdict.checks if check.status != "pass")
-            words = {
-                "pass": "The gate passes",
-                "fail": f"The gate fails: {red}",
-                "error": f"The gate has no answer: {verdict.error}",
-            }
-            yield Note(f"{words[verdict.status]}.", _TONES[verdict.status])
 
     def tone(self) -> Tone:
         tones = {finding.tone for finding in self.findings()}
@@ -101,7 +89,7 @@ class Review(NamedTuple):
 
     def notes(self) -> list[str]:
         notes = [f"Judge {a.judge}: {note}" for a in self.advice.judges for note in a.notes]
-        if self.outputs and self.run and not self.run.is_recorded:
+        if self.outputs and self.answer and not self.answer.is_recorded:
             notes.insert(0, "All figures describe the recording, which may not be today's code")
         return [*notes, *self.advice.notes, *self.usage.notes]
 
@@ -139,21 +127,28 @@ class Review(NamedTuple):
         return sorted(moves, key=lambda move: move.size)
 
 
-def review(name: str, old: Path | None, new: Path | None, *, same_gate: bool = False) -> Review:
-    """A gate that is not there is None."""
+def review(
+    name: str,
+    old: Path | None,
+    new: Path | None,
+    *,
+    same_gate: bool = False,
+    job: str | None = None,
+) -> Review:
+    """A gate that is not there is None. `job` is the CI job in which the new one may have run already."""
     if new is None:
         return Review(name, [Change(True, "The gate is removed")])
     if old is None:
-        return Review(name, [Change(False, "The gate is new")], gate_run(new))
+        return Review(name, [Change(False, "The gate is new")], gate_answer(new, job))
     try:
         before = Version(old)
     except LlmgateError as error:
         raise LlmgateError(f"the old version of {name}: {error}") from None
     after = Version(new)
     changes = gate_changes(before, after, same_gate=same_gate)
-    run = gate_run(new) if after.cases else None
+    answer = gate_answer(new, job) if after.cases else None
     if not (before.cases and after.cases):
-        return Review(name, changes, run)
+        return Review(name, changes, answer)
     advice = compare_advice(before, after, f"llmgate-nb advise {shlex.quote(relative(new))}")
     usage = usage_change(before, after, advice.prices)
-    return Review(name, changes, run, output_changes(before, after), advice, usage)
+    return Review(name, changes, answer, output_changes(before, after), advice, usage)

@@ -1,11 +1,8 @@
 """A gate with all that it reads, as it is now or as it was at a commit."""
 
-import os
-import subprocess
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ..cases.case import with_ids
 from ..checks.python import Python
@@ -49,31 +46,3 @@ class Version:
             for check in self.checks
             if isinstance(check, Python)
         }
-
-
-@contextmanager
-def checked_out(ref: str) -> Iterator[tuple[Path, Path]]:
-    """The repository's top folder, and a copy of it at `ref`. The user's index is not touched."""
-    top = Path(_git("rev-parse", "--show-toplevel"))
-    with TemporaryDirectory() as scratch:
-        copy, index = Path(scratch, "base"), {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
-        try:
-            tree = _git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{tree}}")
-        except LlmgateError:
-            raise LlmgateError(
-                f"git knows no commit {ref}; a shallow clone must fetch it first"
-            ) from None
-        _git("read-tree", tree, **index)
-        _git("-C", str(top), "checkout-index", "--all", f"--prefix={copy.as_posix()}/", **index)
-        (copy / ".git").mkdir(parents=True)  # Where the search for modules ends.
-        yield top, copy
-
-
-def _git(*arguments: str, **environment: str) -> str:
-    try:
-        run = subprocess.run(["git", *arguments], capture_output=True, env=os.environ | environment)
-    except OSError as error:
-        raise LlmgateError(f"--base needs git: {error}") from None
-    if run.returncode:
-        raise LlmgateError(f"git: {os.fsdecode(run.stderr).strip()}")
-    return os.fsdecode(run.stdout).strip()

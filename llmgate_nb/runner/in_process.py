@@ -81,10 +81,11 @@ def papermill_path(path: Path) -> str:
     return str(path.resolve()).replace("{", "{{").replace("}", "}}")
 
 
-def save_notebooks(notebooks: list[Any], path: Path) -> None:
+def save_notebooks(notebooks: list[Any], path: Path, metadata: dict[str, Any]) -> None:
     """Write executed notebooks one after the other in one file."""
     cells = [cell for notebook in notebooks for cell in notebook.cells]
     for number, cell in enumerate(cells, 1):
         cell.id = f"cell-{number}"
     joined = nbformat.from_dict({**notebooks[0], "cells": cells})
+    joined.metadata.update(metadata)
     write_atomically(path, nbformat.writes(joined) + "\n")

@@ -39,6 +39,7 @@ jobs:
       - name: Gate
         timeout-minutes: 10
         run: llmgate-nb gate 'exports/*.gate.yaml'
+      # This shows the answer of the step above, and does not run the app again.
       - name: What this pull request did to the gates and the outputs
         if: ${{ !cancelled() && github.event_name == 'pull_request' }}
         timeout-minutes: 10

@@ -1,0 +1,55 @@
+"""What a review asks of git."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ..common.errors import LlmgateError
+from ..common.files import file_state
+from ..common.jsontext import fingerprint
+
+
+@contextmanager
+def checked_out(ref: str) -> Iterator[tuple[Path, Path]]:
+    """The repository's top folder, and a copy of it at `ref`. The user's index is not touched."""
+    top = Path(_git("rev-parse", "--show-toplevel"))
+    with TemporaryDirectory() as scratch:
+        copy, index = Path(scratch, "base"), {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
+        try:
+            tree = _git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{tree}}")
+        except LlmgateError:
+            raise LlmgateError(
+                f"git knows no commit {ref}; a shallow clone must fetch it first"
+            ) from None
+        _git("read-tree", tree, **index)
+        _git("-C", str(top), "checkout-index", "--all", f"--prefix={copy.as_posix()}/", **index)
+        (copy / ".git").mkdir(parents=True)  # Where the search for modules ends.
+        yield top, copy
+
+
+def state_of_files(but: Path) -> str:
+    """A hash of the commit and of each file that differs from it, outside ignored folders."""
+    top, _, commit = _git("rev-parse", "--show-toplevel", "HEAD").rpartition("\n")
+    flags = "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching"
+    listed = _git("status", *flags, GIT_OPTIONAL_LOCKS="0").split("\0")
+    paths = (Path(top, entry[3:]) for entry in listed if entry and not entry.endswith("/"))
+    left_out = but.resolve()
+    changed = [
+        (os.fsencode(path), file_state(path))
+        for path in paths
+        if path.suffix != ".pyc" and left_out not in path.parents
+    ]
+    return fingerprint([commit, changed])
+
+
+def _git(*arguments: str, **environment: str) -> str:
+    try:
+        run = subprocess.run(["git", *arguments], capture_output=True, env=os.environ | environment)
+    except OSError as error:
+        raise LlmgateError(f"--base needs git: {error}") from None
+    if run.returncode:
+        raise LlmgateError(f"git: {os.fsdecode(run.stderr).strip()}")
+    return os.fsdecode(run.stdout).rstrip("\r\n")
