@@ -3,7 +3,6 @@
 import sys
 from argparse import Namespace
 
-from ..cases.stray_rows import refuse_stray_inputs
 from ..common.errors import LlmgateError, count, details_of, one_line, quoted, some
 from ..common.files import relative
 from ..common.jsontext import clip
@@ -61,7 +60,6 @@ def _record_variant(variant: Recipe, options: Namespace) -> int:
 
 
 def _record(recipe: Recipe, options: Namespace, *, missing: bool) -> int:
-    refuse_stray_inputs(recipe.input_files(), recipe.keys.columns)
     made = make_recording(
         recipe, concurrency=options.concurrency, missing=missing, fresh=options.fresh
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..cases.case import Case
+from ..cases.stray_rows import refuse_stray_inputs
 from ..common.errors import LlmgateError
 from ..common.files import write_atomically
 from ..common.jsontext import Row, fingerprint
@@ -41,6 +42,7 @@ def make_recording(
     if target.resolve() == recipe.calls.resolve():
         raise LlmgateError(f"{target.name}: give the recording a name such as {recipe.name}.jsonl")
     named, cases = named_origins(recipe), cases_to_ask(recipe)
+    refuse_stray_inputs(recipe.input_files(), recipe.keys.columns)
     if recipe.keys.replay:  # A reply is matched by its request, so no edit outdates it.
         with journal_of(recipe, "replay", fresh=fresh) as journal:
             return record_calls(recipe, cases, named, journal, concurrency, fresh=fresh)
@@ -53,6 +55,7 @@ def make_recording(
 def fresh_rows(recipe: Recipe, calls_file: Path | None) -> list[Row]:
     """The app's answers now. The recording stays as it is, and any calls go to `calls_file`."""
     cases = cases_to_ask(recipe)
+    refuse_stray_inputs(recipe.input_files(), recipe.keys.columns)
     if recipe.keys.replay:
         rows = fresh_rows_and_calls(recipe, cases, _CONCURRENCY, calls_file)
     else:
