@@ -1,1 +1,1 @@
-"""All reading of older formats, on plain data. Each file has the past of one kind of stored thing."""
+"""All reading of older formats. Each file has the past of one kind of stored thing."""

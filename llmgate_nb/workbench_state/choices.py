@@ -43,7 +43,6 @@ class Pick(Struct, frozen=True, kw_only=True, omit_defaults=True):
     held_out: HeldOut | None = None
     purpose: str | None = None  # A suggested check's `why`, without its figures.
     given: str | None = None  # A hash of the notebook's check that this began as.
-    # These two are not origins, because an earlier release refuses an origin that it does not know.
     by_model: bool = False
     found_for: str | None = None  # The tag that it was found for.
 

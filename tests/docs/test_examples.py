@@ -48,7 +48,9 @@ def test_the_names_and_arguments_exist(code):
             inspect.signature(called).bind_partial(**keywords)
 
 
-@pytest.mark.parametrize("code", [b for b in blocks("sh", "console") if "llmgate-nb " in b.values[0]])
+@pytest.mark.parametrize(
+    "code", [b for b in blocks("sh", "console") if "llmgate-nb " in b.values[0]]
+)
 def test_the_commands_and_flags_exist(code):
     for line in re.findall(r"(?m)^(?:\$ )?llmgate-nb ([^[\n]*)$", code.replace("\\\n", " ")):
         assert parser().parse_args(shlex.split(line, comments=True)).run

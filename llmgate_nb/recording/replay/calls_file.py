@@ -12,9 +12,9 @@ from ...common.errors import LlmgateError
 from ...common.files import write_atomically
 from ...common.json_lines import Head, JsonLines, as_lines
 from ...common.jsontext import Row
+from ...migrations.calls_1 import with_upload_as_text
 from ..project_files import past_lines
 from .calls import Call, CaseCalls, EarlierAnswer, Time
-from .format_1 import with_upload_as_text
 from .parts import MissingPart, Packer, Unpacker
 
 FORMAT: Final = 2

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ...cases.case import Case
 from ...common.jsontext import Row, encode, fingerprint, leaves
 from ...common.secrets import Secrets, credentials_in
-from . import format_1
+from ...migrations import calls_1
 from .bodies import content_of
 from .calls import (
     SESSION,
@@ -217,7 +217,7 @@ class Exchange:
             )
         for calls in self._stored.values():
             is_old = bool(calls) and calls[0].at is None
-            if is_old and format_1.is_same_request(
+            if is_old and calls_1.is_same_request(
                 calls[0].request, request, shared.ignoring, self._secrets
             ):
                 return calls.pop(0)
@@ -245,7 +245,7 @@ class Exchange:
             self._unsent |= possible_ids(request) - possible_ids(call.request)
         overlaps = self._replies - replies_before
         if call.at is None:
-            call = format_1.renewed(call, request, self._secrets)
+            call = calls_1.renewed(call, request, self._secrets)
         elif not self._live:  # Fewer, if the code now sends one after another.
             overlaps = min(overlaps, call.overlaps)
         if SESSION in call.credentials and "cookie" not in credentials:

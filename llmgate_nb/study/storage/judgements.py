@@ -26,8 +26,8 @@ from ...common.json_lines import JsonLines, append_lines, as_lines
 from ...common.model_settings import may_share
 from ...judges.base import Judgement, NamedJudge, judge_key, server_of
 from ...judges.registry import from_keys, judge_keys
+from ...migrations import judgements_1
 from ...statistics.scores import JudgementKey
-from . import old_sqlite
 
 FORMAT: Final = 3
 _FOLDER = "judgements"
@@ -84,7 +84,7 @@ class JudgementStore:
         return [from_keys(keys) for keys in self._definitions() if keys.get("id") == name]
 
     def _definitions(self) -> list[dict[str, Any]]:
-        found = list(old_sqlite.definitions(self._study_folder))
+        found = list(judgements_1.definitions(self._study_folder))
         for first in self._files().values():
             if first.defines:
                 found.append(first.defines)
@@ -121,8 +121,8 @@ class JudgementStore:
         """
         name, server = judge_key(judge), server or self._last_server(judge)
         files: list[tuple[str, list[str], Answers]] = [
-            (path.name, [], old_sqlite.judgements(path, file_state(path), name))
-            for path in old_sqlite.databases(self._study_folder)
+            (path.name, [], judgements_1.judgements(path, file_state(path), name))
+            for path in judgements_1.databases(self._study_folder)
         ]
         files += [
             (path.name, first.replaces, self._judgements_in(path))
@@ -173,7 +173,7 @@ class JudgementStore:
         if lines := _as_lines(judgements, {}):
             name = judge_key(judge)
             seen = [path for path, first in self._files().items() if first.judgements_of == name]
-            replaces = [path.name for path in (*old_sqlite.databases(self._study_folder), *seen)]
+            replaces = [path.name for path in (*judgements_1.databases(self._study_folder), *seen)]
             first = _FirstLine(format=FORMAT, judgements_of=name, replaces=replaces)
             self.new_file(judge, first, lines)
 
@@ -237,7 +237,7 @@ def _wait_for(lock: BaseFileLock) -> None:
 
 
 def stored_files(study_folder: Path) -> list[Path]:
-    return [*old_sqlite.databases(study_folder), *_text_files(study_folder)]
+    return [*judgements_1.databases(study_folder), *_text_files(study_folder)]
 
 
 def _text_files(study_folder: Path) -> list[Path]:

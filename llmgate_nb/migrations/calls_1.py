@@ -7,11 +7,11 @@ import base64
 
 from msgspec.structs import replace
 
-from ...checks.json_differences import Place, differences
-from ...common.secrets import PLACEHOLDER, Secrets, hashed
-from .bodies import body_of, content_of
-from .calls import Call, Request, is_model_call
-from .matching import UPLOAD_START, Ignoring, upload_text
+from ..checks.json_differences import Place, differences
+from ..common.secrets import PLACEHOLDER, Secrets, hashed
+from ..recording.replay.bodies import body_of, content_of
+from ..recording.replay.calls import Call, Request, is_model_call
+from ..recording.replay.matching import UPLOAD_START, Ignoring, upload_text
 
 
 def with_upload_as_text(call: Call) -> Call:

@@ -11,11 +11,11 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from ...common.errors import LlmgateError
-from ...common.formats import require_known_format
-from ...common.jsontext import parse
-from ...judges.base import Judgement
-from ...statistics.scores import JudgementKey
+from ..common.errors import LlmgateError
+from ..common.formats import require_known_format
+from ..common.jsontext import parse
+from ..judges.base import Judgement
+from ..statistics.scores import JudgementKey
 
 _JUDGEMENTS = """
 SELECT content, repeat, variant, status, score, choice, reason, details, prompts.prompt, reply,
