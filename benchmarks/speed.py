@@ -99,9 +99,9 @@ def bare_loop(environment: Path) -> Tool:
     return printing_ids([environment / "bin/python", program])
 
 
-def race(cases: int, runs: int, tools: dict[str, Tool]) -> None:
+def race(cases: int, runs: int, tools: dict[str, Tool], gate: str = workload.GATE) -> None:
     with TemporaryDirectory() as scratch:
-        bad = workload.lay_out(folder := Path(scratch, "work"), cases)
+        bad = workload.lay_out(folder := Path(scratch, "work"), cases, gate)
         for name, tool in tools.items():
             if tool.failing and tool.failing(folder) != bad:
                 sys.exit(f"{name} does not fail exactly the {len(bad):,} bad cases")
@@ -140,6 +140,8 @@ def main() -> None:
     other = {"DeepEval": deepeval(options.deepeval)} if options.deepeval else {}
     race(1000, 7, {"--no-notebook": ours(base, "--no-notebook"), **other})
     race(300_000, 3, {"papermill": ours(base), "bare loop": bare_loop(base)})
+    fixed = {"papermill, fixed values": ours(base), "bare loop": bare_loop(base)}
+    race(300_000, 3, fixed, workload.FIXED_GATE)
     race(1_000_000, 3, {f"papermill, --jobs {n}": ours(base, f"--jobs={n}") for n in (1, 2)})
     [packages] = base.glob("lib/*/site-packages")
     installers = [

@@ -24,6 +24,8 @@ checks:
   - {id: category, type: contains-any, value: [billing, bug, account]}
   - {id: near, type: levenshtein, value_from: expected, max: 20}
 """
+# The same, but that no check takes its value from the case.
+FIXED_GATE = GATE.replace("levenshtein, value_from: expected, max: 20", "ends-with, value: '}'")
 
 
 def write_cases(path: Path, total: int) -> set[str]:
@@ -48,9 +50,9 @@ def write_cases(path: Path, total: int) -> set[str]:
     return bad
 
 
-def lay_out(folder: Path, total: int) -> set[str]:
+def lay_out(folder: Path, total: int, gate: str = GATE) -> set[str]:
     folder.mkdir()
-    (folder / "speed.gate.yaml").write_text(GATE)
+    (folder / "speed.gate.yaml").write_text(gate)
     return write_cases(folder / "cases.jsonl", total)
 
 

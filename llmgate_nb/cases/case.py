@@ -1,6 +1,5 @@
 """One output of the app."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
@@ -8,7 +7,6 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..common.errors import some
 from ..common.jsontext import as_text, fingerprint
 from .traffic import COPIED_TRAFFIC, TrafficColumns
 
@@ -50,12 +48,6 @@ QUESTION_ROLES = tuple(name for name in TEXT_ROLES if ROLES[name].set_by != "app
 SAMPLE_OF = "sample_of"
 # In a case of several turns, the app gets the earlier ones in this column.
 HISTORY = "history"
-
-_FIGURE = re.compile(r"[-\d\s.,%$€£¥]*|=.*")
-_TOTAL = re.compile(
-    r"(?i)(?:(?:grand |sub-?)?totals?|sum|average|mean|count|gesamt|summe|totale|totaal|合計|合计|总计)"
-    r"(?: \d+| rows?| cases?)?:?"
-)
 
 
 def fold(name: str) -> str:
@@ -162,16 +154,3 @@ def sample_of(case: Case) -> str | None:
     """The id of the input, if the case is marked as one of its samples."""
     cell = case.get(SAMPLE_OF) if case.extra else None
     return None if cell is None else as_text(cell).strip() or None
-
-
-def looks_like_total(case: Case) -> bool:
-    """Whether it seems to be a spreadsheet's last row: a word such as "Total", and only figures."""
-    if not isinstance(case.output, str) or len(case.output) > 20:
-        return False
-    cells = [as_text(cell).strip() for cell in to_row(case).values() if cell is not None]
-    words = [cell for cell in cells if not _FIGURE.fullmatch(cell)]
-    return len(words) == 1 and bool(_TOTAL.fullmatch(words[0]))
-
-
-def totals_remark(ids: Iterable[str]) -> str:
-    return f"case {some(sorted(ids))} looks like a spreadsheet's row of totals; if it is, delete it"

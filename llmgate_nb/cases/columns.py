@@ -17,6 +17,8 @@ _LABELS = dict.fromkeys(("pass", "true", "yes", "good", "1", "1.0"), "pass") | d
     ("fail", "false", "no", "bad", "0", "0.0"), "fail"
 )
 _MAX_LAYOUTS = 1000
+# For rows with some keys: each role and its column, the same with what cleans the cell, and the rest.
+_Layout = tuple[list[tuple[str, str]], list[tuple[str, str, Callable[[Any], Any]]], dict[str, str]]
 
 
 def require_roles(names: Iterable[str]) -> None:
@@ -50,7 +52,7 @@ class Columns:
         self._survey = survey
         self._seen: dict[str, str] = {}
         self._sources: dict[str, str] = {}
-        self._layouts: dict[tuple[str, ...], tuple[dict[str, str], dict[str, str]]] = {}
+        self._layouts: dict[tuple[str, ...], _Layout] = {}
 
     def names_output(self, cells: Iterable[str]) -> bool:
         names = [self._mapped[role] for role in self._needed if role in self._mapped]
@@ -62,12 +64,16 @@ class Columns:
         """A table's headings, which must all differ."""
         return list(distinct(names).values())
 
-    def case(self, row: dict[str, Any], number: str) -> Case:
-        roles, others = self._layouts.get(tuple(row)) or self._lay_out(tuple(row))
+    def case(self, row: dict[str, Any], number: object, prefix: str = "") -> Case:
+        """A row with no id goes by its `number`, after the `prefix`."""
+        as_they_are, cleaned, others = self._layouts.get(tuple(row)) or self._lay_out(tuple(row))
         cells: dict[str, Any] = {}
-        for role, name in roles.items():
-            cells[role] = _CLEANERS[role](row[name]) if role in _CLEANERS else row[name]
-        cells["id"] = cells.get("id") or RowNumber(number)
+        for role, name in as_they_are:
+            cells[role] = row[name]
+        for role, name, clean in cleaned:
+            cells[role] = clean(row[name])
+        if not cells.get("id"):
+            cells["id"] = RowNumber(f"{prefix}{number}")
         if cells.get("expected", "") is None and self.nulls:
             cells["expects_null"] = True
         if others:
@@ -102,7 +108,7 @@ class Columns:
             f"name yours with `columns: {{{role}: NAME}}`"
         )
 
-    def _lay_out(self, names: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
+    def _lay_out(self, names: tuple[str, ...]) -> _Layout:
         folded = distinct(names)
         self._seen |= folded
         unnamed = (role for role in ALIASES if role not in self._seen and role not in self._mapped)
@@ -120,9 +126,14 @@ class Columns:
             roles["traffic"] = folded[COPIED_TRAFFIC]
         if not self._labels:
             roles.pop("label", None)
+        layout = (
+            [(role, name) for role, name in roles.items() if role not in _CLEANERS],
+            [(role, name, _CLEANERS[role]) for role, name in roles.items() if role in _CLEANERS],
+            others,
+        )
         if len(self._layouts) < _MAX_LAYOUTS:
-            self._layouts[names] = roles, others
-        return roles, others
+            self._layouts[names] = layout
+        return layout
 
     def _source(self, role: str) -> str | None:
         if role in self._mapped:

@@ -111,7 +111,7 @@ def to_cases(
     try:
         for number, (line, row) in enumerate(rows, (before or 0) + 1):
             try:
-                case = columns.case(row, f"{prefix}{number}")
+                case = columns.case(row, number, prefix)
             except LlmgateError as error:
                 raise RowError(line, error) from None
             (hasher := blank()).update((with_variant_in_id(case) if variants else case).id.encode())

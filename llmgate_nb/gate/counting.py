@@ -5,8 +5,9 @@ from hashlib import blake2b
 from operator import attrgetter, itemgetter
 from typing import Any, Self
 
-from ..cases.case import ROLES, SAMPLE_OF, Case, RowNumber, looks_like_total, totals_remark
+from ..cases.case import ROLES, SAMPLE_OF, Case, RowNumber
 from ..cases.references import column_of, has_cell
+from ..cases.stray_rows import looks_like_total, totals_remark
 from ..checks.base import Check, check_keys, named_columns
 from ..checks.evaluate import Miss
 from ..checks.expected_calls import ExpectedCalls
