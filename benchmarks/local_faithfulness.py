@@ -32,7 +32,7 @@ def words(text: str) -> list[str]:
 def main(data: Path) -> None:
     # The study is kept, so that a run which was interrupted goes on.
     study = lg.Study(STUDY, lg.load(data / "ragtruth_qa.jsonl"))
-    run = study.judge(lg.judges.LocalFaithfulness("faithful"))["faithful"]
+    run = study.judge(lg.judges.LocalFaithfulness("faithful", threshold=1))["faithful"]
     if run.failed or run.skipped_cases:
         sys.exit(f"Not every case was judged: {run}")
     cases, judged = study.cases, study.judgements(judge="faithful")
@@ -66,7 +66,7 @@ def main(data: Path) -> None:
         )
         print(f"  {name}: {roc_auc_score(bad, signal):.3f} ({low:.3f} to {high:.3f})")
     agreement = study.agreement()["faithful"]
-    print(f"  At the default threshold, bad answers failed: {agreement.true_negative_rate}")
+    print(f"  At a threshold of 1, bad answers failed: {agreement.true_negative_rate}")
     print(f"  Good answers passed: {agreement.true_positive_rate}")
 
     # The two ways of scoring share their claims, so the model need not run twice.

@@ -178,3 +178,10 @@ def test_functions_keep_their_judgements_until_they_import_something_else(monkey
     assert new_calls() == new_calls() == [0, 0]
     monkeypatch.setattr(module, "fuzz", importlib.import_module("rapidfuzz.fuzz_py"))
     assert new_calls() == [0, 3]
+
+
+def test_a_baseline_and_advice_that_hashed_a_module_without_its_imports_still_count(capsys):
+    gate = "helpers-1/app.gate.yaml"
+    assert run(capsys, "gate", gate)[0] == 0
+    assert "Judge polite: no difference" in run(capsys, "diff", gate, gate)[1]
+    assert "0 new calls, 12 stored" in run(capsys, "advise", gate)[1]

@@ -2,7 +2,7 @@
 # ruff: noqa: SLF001 (this module defines the hooks that it calls)
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from inspect import cleandoc
 from textwrap import dedent, indent
@@ -14,12 +14,18 @@ from msgspec.structs import replace
 from ..cases.case import Case
 from ..cases.conversation import transcript, transcript_has_changed
 from ..checks.base import ShortSignature
+from ..common import progress
+from ..common.errors import one_line
 from ..common.jsontext import fingerprint
 from ..common.spec import Spec, Word, to_keys
 
 Threshold = Annotated[float, Meta(ge=-1e308, le=1e308)]
 Share = Annotated[float, Meta(gt=0, le=1)]
 STATUSES = ("ok", "error", "refused", "cut-off", "unreadable")
+NO_VERDICT = (
+    "has no threshold, so it gives no verdict. Label some cases, call study.calibrate, "
+    "and run the judge that this returns; or set `threshold`."
+)
 # Fields that cannot change an answer, and so are not part of a judge's key.
 _UNKEYED = ("id", "threshold", "why", "api_key_env", "timeout", "retries")
 
@@ -93,7 +99,7 @@ class Judge(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
 
     def _warnings(self) -> list[str]:
         """What whoever runs it with these settings should know."""
-        return []
+        return [] if gives_verdicts(self) else [f"it {NO_VERDICT}"]
 
     @abstractmethod
     def _open(self, may_retry: Callable[[], bool]) -> AbstractContextManager[Asker]:
@@ -117,6 +123,19 @@ def judge_key(judge: Judge) -> str:
     Defaults are left out, so that a new optional field keeps stored judgements valid.
     """
     return fingerprint({k: v for k, v in to_keys(judge).items() if k not in _UNKEYED})
+
+
+def gives_verdicts(judge: Judge) -> bool:
+    return judge.threshold is not None
+
+
+def with_verdicts(judges: Iterable[NamedJudge]) -> Iterator[NamedJudge]:
+    """For a figure of several judges. It says which it leaves out."""
+    for judge in judges:
+        if gives_verdicts(judge):
+            yield judge
+        else:
+            progress.announce(one_line(f"Left out: judge {judge.id} {NO_VERDICT}"))
 
 
 def server_of(judge: Judge) -> str | None:

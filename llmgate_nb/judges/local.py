@@ -70,8 +70,8 @@ class LocalFaithfulness(LocalJudge, frozen=True, kw_only=True, tag="local-faithf
         entailment: The probability from which a sentence counts as supported.
         scoring: "share" of the sentences that are supported, or by the "count" of those that are
             not: 1 / (1 + count). The count tells good answers from bad ones better.
-        threshold: The lowest score that passes. Find it with `study.calibrate`: the default
-            fails most good answers.
+        threshold: The lowest score that passes. With none, it scores but gives no verdict. Find
+            one with `study.calibrate`.
         why: The reason that it exists.
 
     Example:
@@ -83,16 +83,14 @@ class LocalFaithfulness(LocalJudge, frozen=True, kw_only=True, tag="local-faithf
     model: Word = "cross-encoder/nli-deberta-v3-xsmall"
     entailment: Share = 0.5
     scoring: Literal["share", "count"] = "share"
-    threshold: Share = 1.0
+    # The right one depends on how long the answers are, so no default suits all data.
+    threshold: Share | None = None  # type: ignore[assignment]
     _requires = ("contexts",)
 
     def _warnings(self) -> list[str]:
-        if self.threshold < 1:
-            return []
-        return [
-            "it is not calibrated, and at the threshold of 1 it fails most good answers. "
-            'Label some cases and call study.calibrate; scoring="count" calibrates best.'
-        ]
+        if self.threshold == 1:
+            return ["it is not calibrated: at a threshold of 1 it fails most good answers."]
+        return super()._warnings()
 
     def _scorer(self, library: Any) -> Scorer:
         model = library.CrossEncoder(self.model)

@@ -6,7 +6,7 @@ import msgspec
 
 from ..common.errors import LlmgateError
 from ..common.spec import to_keys, type_name
-from .base import NamedJudge
+from .base import NamedJudge, gives_verdicts
 from .faithfulness import Faithfulness
 from .local import LocalFaithfulness, LocalRelevance
 from .pairwise import Pairwise
@@ -33,7 +33,8 @@ def judge_keys(judge: NamedJudge) -> dict[str, Any]:
     """The judge as it stands in a file."""
     keys = to_keys(judge, last=("threshold", "why"))
     why = {"why": keys.pop("why")} if judge.why else {}
-    return keys | {"threshold": judge.threshold} | why
+    threshold = {"threshold": judge.threshold} if gives_verdicts(judge) else {}
+    return keys | threshold | why
 
 
 def from_keys(keys: dict[str, Any]) -> NamedJudge:

@@ -10,8 +10,9 @@ from ..common import modules
 from ..common.errors import LlmgateError, count
 from ..common.files import write_atomically
 from ..gate.file import Gate, read_gate
+from ..judges.base import NO_VERDICT, gives_verdicts
 from ..judges.python import External, Function, with_function_from
-from ..recording.stamp import code_hashes
+from ..recording.imports import code_hashes
 from ..statistics.intervals import independent
 from ..study.advisory import read_advisory, stable_sample
 from ..study.export.case_file import json_lines
@@ -37,7 +38,7 @@ def measure(options: Settings, folder: ReportFolder) -> tuple[Report, Findings]:
     judges = [
         with_function_from(j, path.parent) if isinstance(j, Function) else j
         for j in advisory.judges
-        if not isinstance(j, External)
+        if not isinstance(j, External) and gives_verdicts(j)
     ]
     redact = (
         modules.load(options.redact, Path()) if isinstance(options.redact, str) else options.redact
@@ -47,6 +48,7 @@ def measure(options: Settings, folder: ReportFolder) -> tuple[Report, Findings]:
     source, cases = tonight.source, tonight.cases
     _require_usable(cases, options)
     frozen, remarks = outputs.frozen(path, gate, options.frozen, redact) if judges else ([], [])
+    remarks += (f"Judge {j.id} {NO_VERDICT}" for j in advisory.judges if not gives_verdicts(j))
     judged = judging.judge(judges, cases, frozen, options, folder.draft)
     # After a week in which more cases lack a judge's column, that is the usual state.
     lacked = {

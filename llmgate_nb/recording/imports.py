@@ -11,6 +11,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+from ..checks.base import Check
+from ..checks.python import Python
 from ..common import modules
 from ..common.files import relative
 from ..common.jsontext import fingerprint
@@ -41,6 +43,12 @@ def module_hash(spec: str, folder: Path) -> ModuleHash | None:
     alone = file_hash(found[1] if found else files[0])
     whole = fingerprint(sorted([file.name, file_hash(file)] for file in files))
     return ModuleHash(whole if len(files) > 1 else alone, alone)
+
+
+def code_hashes(checks: Iterable[Check], folder: Path) -> dict[str, str]:
+    """For each `python` check's value, the hash of its module."""
+    hashes = {c.value: module_hash(c.value, folder) for c in checks if isinstance(c, Python)}
+    return {value: found.whole for value, found in hashes.items() if found}
 
 
 def loaded_module_hash(module: str) -> ModuleHash | None:

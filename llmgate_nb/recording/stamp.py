@@ -17,9 +17,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from ..checks.base import Check
-from ..checks.python import Python
-from ..common import modules
 from ..common.errors import LlmgateError, some
 from ..common.files import naming, read_text, relative, write_atomically
 from ..common.formats import read_stored
@@ -75,15 +72,6 @@ def file_hash(path: Path) -> str:
         while lines := file.read(1 << 20) + file.readline():
             digest.update(lines.replace(b"\r\n", b"\n"))
     return digest.hexdigest()
-
-
-def code_hashes(checks: Iterable[Check], folder: Path) -> dict[str, str]:
-    """For each `python` check's value, a hash of its module."""
-    return {
-        check.value: file_hash(found[1])
-        for check in checks
-        if isinstance(check, Python) and (found := modules.find(check.value, folder))
-    }
 
 
 def app_hash(recipe: Recipe) -> str:

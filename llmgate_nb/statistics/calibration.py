@@ -5,7 +5,7 @@ from itertools import compress, pairwise
 import numpy as np
 
 from ..common.errors import LlmgateError
-from ..judges.base import edited
+from ..judges.base import Judge, edited, gives_verdicts
 from .scores import Mask, ScoreTable, flattered
 from .target import Target, as_seen_by
 from .tuning import Tuning, left_out, shuffled_clusters, weights
@@ -39,7 +39,7 @@ def calibrate(scores: ScoreTable, labelled: Target, seed: int) -> Tuning:
         return right
 
     # These come from the scores alone, so they hold nothing of a fold's labels.
-    thresholds = [judge.threshold, *_between(scores.scores[rows])]
+    thresholds = [scores.threshold, *_between(scores.scores[rows])]
     right = np.array([right_at(threshold) for threshold in thresholds])
 
     def best(train: Mask) -> int:
@@ -52,16 +52,20 @@ def calibrate(scores: ScoreTable, labelled: Target, seed: int) -> Tuning:
     for fold in range(FOLDS):
         held_out[folds == fold] = right[best(folds != fold), folds == fold]
     threshold = thresholds[best(np.ones_like(good))]
+    tuned = edited(judge, threshold=threshold) if threshold != scores.threshold else judge
     remarks = [
-        f"The best threshold on all the labels is {threshold:g}; the judge had {judge.threshold:g}.",
+        f"The best threshold on all the labels is {_said(tuned)}; the judge had {_said(judge)}.",
         f"Held-out: each case was put to a threshold that was chosen without it, in {FOLDS} folds.",
         *left_out(int((~scored & ~examples).sum()), "with no score"),
         *left_out(int(examples.sum()), "as the judge's examples"),
         *flattered(scores, rows),
         *labelled.remarks,
     ]
-    judges = judge, edited(judge, threshold=threshold)
-    return Tuning(judges, marked, (right[0], held_out), remarks, _CHANCE)
+    return Tuning((judge, tuned), marked, (right[0], held_out), remarks, _CHANCE)
+
+
+def _said(judge: Judge) -> str:
+    return f"{judge.threshold:g}" if gives_verdicts(judge) else "none"
 
 
 def _between(scores: np.ndarray) -> list[float]:

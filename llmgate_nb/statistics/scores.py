@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..cases.case import Case
 from ..cases.inputs import input_keys
-from ..judges.base import Judgement, NamedJudge, content_key, serves_as_example
+from ..judges.base import Judgement, NamedJudge, content_key, gives_verdicts, serves_as_example
 from .intervals import Rate, clustered
 
 Mask = NDArray[np.bool_]  # True or false for each case.
@@ -100,8 +100,9 @@ class ScoreTable:
         self.repeated: Mask = np.any(self.answers > 1, axis=1)
         self.examples: Mask = np.array([serves_as_example(judge, c) for c in cases], dtype=bool)
         self.learnt: Mask = np.array([c.id in learnt for c in cases], dtype=bool)
-        self.threshold = judge.threshold
-        self.opinions = self.at(judge.threshold)
+        # Only `calibrate` gets the scores of a judge with no threshold, and starts from chance.
+        self.threshold = judge.threshold if gives_verdicts(judge) else np.inf
+        self.opinions = self.at(self.threshold)
 
         # The first case with each content stands for all of them. The others have a weight of 0.
         _, first, copies = np.unique(contents, return_index=True, return_counts=True)

@@ -15,7 +15,7 @@ from ..common.progress_bar import bar_if_slow
 from ..common.table import Rows
 from ..integrations.load import load
 from ..integrations.tables import plain
-from ..judges.base import Judge
+from ..judges.base import Judge, with_verdicts
 from ..statistics.accuracy import Accuracy
 from ..statistics.agreement import Agreement, agreement, column_ratings
 from ..statistics.calibration import calibrate
@@ -355,7 +355,8 @@ class Study:
         >>> found.before.value, found.after.value, found.judge.threshold
         (0.5, 1.0, 16.0)
         """
-        return calibrate(self._folder.scores(judge), self._folder.labelled(tag), seed)
+        scores = self._folder.scores(judge, to_calibrate=True)
+        return calibrate(scores, self._folder.labelled(tag), seed)
 
     def improve(
         self,
@@ -465,7 +466,7 @@ class Study:
         before, after = old.cases(), new.cases()
         judged = [
             (old.scores(judge, before), new.scores(judge, after))
-            for judge in (new.judges() | old.judges()).values()
+            for judge in with_verdicts((new.judges() | old.judges()).values())
         ]
         return Comparison(before, after, judged, ready(checks))
 

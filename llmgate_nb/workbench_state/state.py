@@ -13,6 +13,7 @@ from ..checks.base import Check
 from ..checks.python import forget_function
 from ..common.files import file_state
 from ..common.jsontext import fingerprint
+from ..judges.base import gives_verdicts
 from ..statistics.intervals import Rate, clustered
 from ..statistics.prices import Prices
 from ..statistics.scores import Mask, ScoreTable
@@ -89,7 +90,12 @@ class WorkbenchState:
 
     def _read_scores(self) -> None:
         judges = self.folder.judges()
-        self.tables = {name: self.folder.scores(judges[name], self.cases) for name in judges}
+        self.tables = {
+            name: self.folder.scores(judge, self.cases)
+            if gives_verdicts(judge)
+            else ScoreTable(judge, self.cases, {})
+            for name, judge in judges.items()
+        }
 
     def _read_choices(self) -> None:
         self._stored = choices.read(self._file)

@@ -177,7 +177,7 @@ def test_every_kind_survives_the_study_and_the_advisory_file():
     judges = [
         Correctness("a", model="m", scale=(0, 3), options={"reasoning_effort": "low"}),
         Faithfulness("b", model="m", threshold=0.8),
-        lg.judges.LocalFaithfulness("c", path="$.reply"),
+        lg.judges.LocalFaithfulness("c", path="$.reply", threshold=0.6),
         lg.judges.LocalRelevance("d", model="models/mine"),
         Pairwise("e", "Helps.", model="m", other="old", columns=[]),
         Relevance("f", model="m", logprobs=True),

@@ -55,7 +55,7 @@ def test_the_form_refuses_a_taken_id_and_a_key_in_place_of_its_name(study, endpo
     filled(study, endpoint).do("close", "save")
     user = filled(study, endpoint)
     assert "there is a judge called kind" in user.do("close", "save").text
-    assert "not the key itself" in user.fill(id="other", api_key_env="sk-abc").text
+    assert "not the secret itself" in user.fill(id="other", api_key_env="sk-abc").text
     assert "a whole number from 1 to 100" in user.do("repeats", value="0").text
 
 

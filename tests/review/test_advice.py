@@ -359,3 +359,29 @@ def test_a_review_is_not_written_over_a_gate(project):
     project.release()
     assert "writes a .html file" in project.diff("--html", GATE, code=2)
     assert lg.run_gate(GATE)
+
+
+def test_a_function_judge_is_outdated_by_an_edit_to_its_helper(project):
+    write("most.py", "MOST = 22")
+    write("mine.py", "import most\ndef short(case):\n    return len(case.output) < most.MOST\n")
+    project.advisory({"id": "short", "type": "python", "value": "mine:short", "version": "1"})
+    project.release()
+    write("most.py", "MOST = 5")
+    assert "Judge short: no current advice" in project.diff()
+
+
+def test_advice_is_read_with_no_address_and_two_servers_are_not_compared(project, monkeypatch):
+    judges = "[{id: polite, type: rubric, criteria: It is polite., model: m}]"
+    write("app.advisory.yaml", f"format: 1\nname: app\ngate: {GATE}\njudges: {judges}")
+    monkeypatch.setenv("OPENAI_BASE_URL", project.endpoint.url)
+    project.release()
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    assert "Judge polite: no difference" in project.diff()
+    assert project.advise() == (0, 0)
+    assert not git("status", "--porcelain").stdout
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{project.endpoint.url}/other")
+    assert project.advise(cases=rows(range(10))) == (0, 40)
+    assert "Judge polite: no current advice" in project.diff()
+    assert project.advise("--base", "main") == (0, 10)
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    assert "Judge polite: worse" in project.diff()

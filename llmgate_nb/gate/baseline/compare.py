@@ -56,7 +56,7 @@ class Comparison:
         self._baseline, self._risk = baseline, risk
         self._check, self._old = check, baseline.checks.get(check)
         # A check that was renamed or edited is compared too, so that `accept` hides no regression.
-        renamed = (record for record in baseline.checks.values() if record.hash == counts.hash)
+        renamed = (record for record in baseline.checks.values() if record.hash in counts.hashes)
         old = self._old or next(renamed, None)
         self._counts = counts.as_in(old)
         self._new = self._counts.record()
@@ -71,7 +71,7 @@ class Comparison:
         if self._old is None:
             state = "has no counts for it" if self._baseline.checks else "is missing or empty"
             return f"{name} {state}"
-        if self._old.hash != self._new.hash:
+        if self._old.hash not in self._counts.hashes:
             return f"it was edited after its counts in {name} were taken"
         if changes := list(self._changed_inputs(self._old)):
             return f"its inputs are not those in {name} ({'; '.join(changes)})"

@@ -1,9 +1,7 @@
 """How many samples of each input pass a check."""
 
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import NamedTuple, Self
 
 from ...cases.case import ROLES, Case
@@ -15,7 +13,7 @@ from ...checks.python import Python, check_function
 from ...common import modules
 from ...common.errors import LlmgateError
 from ...common.jsontext import fingerprint
-from ...recording.stamp import file_hash
+from ...recording.imports import loaded_module_hash
 from ..check_result import Failure
 from ..scope import when_cell
 from .exact import Passes
@@ -47,15 +45,14 @@ def question_columns(check: Check) -> list[str]:
     return columns
 
 
-def _check_hash(check: Check) -> str:
+def _check_hashes(check: Check) -> list[str]:
+    """The one that is stored, and then any other that a baseline may hold for the same check."""
     keys = substance(check, leave=("baseline", "min_cases"))
-    if not isinstance(check, Python):
-        return keys
-    check_function(check)  # So that its module is loaded.
-    file = getattr(sys.modules.get(modules.split(check.value)[0]), "__file__", None)
-    # An installed package may differ from machine to machine.
-    is_own = file is not None and "site-packages" not in Path(file).parts
-    return fingerprint([keys, file_hash(Path(str(file)))]) if is_own else keys
+    if isinstance(check, Python):
+        check_function(check)  # So that its module is loaded.
+        if found := loaded_module_hash(modules.split(check.value)[0]):
+            return [fingerprint([keys, code])[:_HASH_LENGTH] for code in found]
+    return [keys[:_HASH_LENGTH]]
 
 
 def require_steady_scope(check: Check, cases: Iterable[Case]) -> None:
@@ -76,7 +73,7 @@ class InputCounts:
     """Like the gate's other sums, these do not depend on the cases' order."""
 
     def __init__(self, check: Check) -> None:
-        self._check, self.hash = check, _check_hash(check)[:_HASH_LENGTH]
+        self._check, self.hashes = check, _check_hashes(check)
         self.columns = question_columns(check)
         self._samples: Counter[str] = Counter()
         self._failed: Counter[str] = Counter()
@@ -127,4 +124,4 @@ class InputCounts:
             )
             for name, samples in sorted(self._samples.items())
         }
-        return CheckRecord(self.hash, inputs)
+        return CheckRecord(self.hashes[0], inputs)

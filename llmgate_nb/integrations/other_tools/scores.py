@@ -9,7 +9,7 @@ from ...cases.columns import Columns
 from ...common.errors import LlmgateError
 from ...common.jsontext import Row, as_text, show
 from .find_records import Found, Readers, find_records, reading
-from .tool_formats import DEEPEVAL, MLFLOW, PHOENIX, RAGAS, Score
+from .tool_formats import DEEPEVAL, MLFLOW, PHOENIX, RAGAS, ToolScore
 
 _TOOLS = (DEEPEVAL, MLFLOW, PHOENIX, RAGAS)
 
@@ -46,13 +46,13 @@ def _known(record: Row) -> bool:
     return "judge" not in record and any(tool.knows(record) for tool in _TOOLS)
 
 
-def _cells(score: Score) -> Row:
+def _cells(score: ToolScore) -> Row:
     if score.error or score.value is None:
         return {"judge": score.judge, "score": None, "status": "error", "reason": score.error}
     return {"judge": score.judge, "score": score.value, "reason": score.reason}
 
 
-def _worded(scores: Iterable[Score]) -> set[str]:
+def _worded(scores: Iterable[ToolScore]) -> set[str]:
     """Columns of text, such as a topic, stand beside the scores."""
     numeric: dict[str, bool] = defaultdict(bool)
     for score in scores:

@@ -14,7 +14,7 @@ from ...common.jsontext import Row, as_text
 from .nested_values import at, each, structure
 
 
-class Score(NamedTuple):
+class ToolScore(NamedTuple):
     judge: str
     value: Any
     reason: Any = None
@@ -25,7 +25,7 @@ class Score(NamedTuple):
 class ToolFormat(NamedTuple):
     knows: Callable[[Row], bool]
     case: Callable[[Row], Row]
-    scores: Callable[[Row], Iterator[Score]]
+    scores: Callable[[Row], Iterator[ToolScore]]
 
 
 _DEEPEVAL_FIELDS = {
@@ -80,7 +80,7 @@ def _deepeval_case(record: Row) -> Row:
     return {name: cell for name, cell in (added | more).items() if cell not in (None, "")} | row
 
 
-def _deepeval_scores(record: Row) -> Iterator[Score]:
+def _deepeval_scores(record: Row) -> Iterator[ToolScore]:
     for metric in _either(record, "metrics_data") or ():
         name, score, threshold = metric["name"], metric.get("score"), metric.get("threshold")
         success = None if metric.get("error") else metric.get("success")
@@ -88,7 +88,7 @@ def _deepeval_scores(record: Row) -> Iterator[Score]:
             raise LlmgateError(
                 f"`{name}` passes low scores, as in older releases of DeepEval; run it again with 4.3 or later"
             )
-        yield Score(name, score, metric.get("reason"), metric.get("error"), threshold)
+        yield ToolScore(name, score, metric.get("reason"), metric.get("error"), threshold)
 
 
 def _is_mlflow(record: Row) -> bool:
@@ -133,7 +133,7 @@ def _mlflow_case(record: Row) -> Row:
     return row | ({"expectations": expectations} if expectations else {})
 
 
-def _mlflow_scores(record: Row) -> Iterator[Score]:
+def _mlflow_scores(record: Row) -> Iterator[ToolScore]:
     """Not from the NAME/value columns: expectations have those too, and are no scores."""
     by_name = defaultdict(list)
     for one in each(record, "assessments"):
@@ -147,21 +147,23 @@ def _mlflow_scores(record: Row) -> Iterator[Score]:
         )
         # A scorer may answer for each passage.
         value = fmean(values) if all(isinstance(v, int | float) for v in values) else values[0]
-        yield Score(name, value, given[0].get("rationale"), next(filter(None, errors), None))
+        yield ToolScore(name, value, given[0].get("rationale"), next(filter(None, errors), None))
 
 
 def _is_phoenix(record: Row) -> bool:
     return any(name.endswith("_execution_details") for name in record)
 
 
-def _phoenix_scores(record: Row) -> Iterator[Score]:
+def _phoenix_scores(record: Row) -> Iterator[ToolScore]:
     for column, details in record.items():
         if (name := column.removesuffix("_execution_details")) != column:
             result, status = record.get(f"{name}_score"), at(details, "status")
             if (score := at(result, "score")) is not None and at(result, "direction") == "minimize":
                 score = 1 - score
             problem = " ".join(map(str, [status, *each(details, "exceptions")]))
-            yield Score(name, score, at(result, "explanation"), problem if score is None else None)
+            yield ToolScore(
+                name, score, at(result, "explanation"), problem if score is None else None
+            )
 
 
 _WORDS = {"yes": 1, "pass": 1, "no": 0, "fail": 0}
@@ -176,14 +178,14 @@ def _is_ragas(record: Row) -> bool:
     return "_ragas" in record or ("response" in record and not record.keys().isdisjoint(marks))
 
 
-def _ragas_scores(record: Row) -> Iterator[Score]:
+def _ragas_scores(record: Row) -> Iterator[ToolScore]:
     for name, cell in record.items():
         if name not in ROLES and not _RAGAS_FIELDS.fullmatch(name):
             text = "" if cell is None else as_text(cell).strip()
             if name.startswith("noise_sensitivity") and re.fullmatch(r"\d+(\.\d+)?", text):
                 cell = 1 - float(text)
             is_missing = text.lower() in ("", "nan", "n/a", "#n/a", "na")
-            yield Score(name, cell, error="RAGAS gave NaN" if is_missing else None)
+            yield ToolScore(name, cell, error="RAGAS gave NaN" if is_missing else None)
 
 
 def as_it_is(record: Row) -> Row:

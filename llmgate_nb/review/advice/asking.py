@@ -12,7 +12,16 @@ from ...common.errors import LlmgateError, count, some
 from ...common.files import naming, relative, write_atomically
 from ...common.jsontext import as_text, clip, show
 from ...common.secrets import mask_quoting
-from ...judges.base import Judgement, NamedJudge, content_key, lacks_columns, needed_columns
+from ...judges.base import (
+    NO_VERDICT,
+    Judgement,
+    NamedJudge,
+    content_key,
+    gives_verdicts,
+    lacks_columns,
+    needed_columns,
+    server_of,
+)
 from ...judges.python import External, Function, with_function_from
 from ...recording.stamp import require_fresh
 from ...statistics.prices import given_price, prices_of
@@ -23,7 +32,7 @@ from ...study.judging.run import judge_cases
 from ...study.storage.judgements import JudgementStore, stored_files
 from ..usage import usage_by_case
 from ..version import Version
-from .file import Score, advice_path, advice_text, judge_hash, read_advice
+from .file import StoredScore, advice_path, advice_text, judge_hashes, read_advice
 from .opinions import ScoreIndex
 
 _LONGEST_REASON = 600
@@ -59,6 +68,8 @@ def advise(gate: Path, base_gate: Path | None, options: Options) -> Advised:
     for judge in advisory.judges:
         if isinstance(judge, External):
             lines.append(f"Judge {judge.id} is external, so it cannot be run.")
+        elif not gives_verdicts(judge):
+            lines.append(f"Judge {judge.id} {NO_VERDICT}")
         elif all(lacks_columns(judge, case) for case in version.cases.values()):
             lines.append(
                 f"Judge {judge.id} needs {some(needed_columns(judge))}, which no case has."
@@ -106,18 +117,20 @@ class _Asking:
         self.notes: list[str] = []
         self.is_complete = True
 
-    def scores(self, listed: NamedJudge) -> list[Score]:
+    def scores(self, listed: NamedJudge) -> list[StoredScore]:
         folder, options = self._version.path.parent, self._options
-        own_hash = judge_hash(listed, folder)
+        hashes = judge_hashes(listed, folder)
         judge = with_function_from(listed, folder) if isinstance(listed, Function) else listed
         own = [case for case in self._version.cases.values() if not lacks_columns(judge, case)]
-        old = self._unadvised_in_base(judge, own_hash)
+        index = ScoreIndex(
+            judge, hashes, [*self.stored.scores, *self._base_scores], server_of(judge)
+        )
+        old = self._unadvised_in_base(judge, hashes, index.server)
         cases = [*own, *old]
-        store = JudgementStore(self._folder / own_hash)
-        index = ScoreIndex(judge, own_hash, [*self.stored.scores, *self._base_scores])
+        store = JudgementStore(self._folder / hashes[0])
         # A study knows a function by a version that can miss an edit elsewhere in its module.
         study = None if isinstance(judge, Function) else options.reuse
-        reused = JudgementStore(study).read(judge).current if study else {}
+        reused = JudgementStore(study).read(judge, index.server).current if study else {}
         known = {key: found for key, found in reused.items() if found.status == "ok"}
         store.replace_with(judge, (known | dict(_judgements(index, cases))).items())
         [run] = judge_cases(
@@ -134,19 +147,25 @@ class _Asking:
             self._calls_left = max(0, self._calls_left - run.new)
         self.notes += (f"Judge {judge.id}: {note}" for note in run.notes)
         self.is_complete &= not (run.failed or run.left)
-        made = store.read(judge).current
-        scores = list(_scores(judge, own_hash, own, made))
+        made = store.read(judge, index.server).current
+        scores = list(_scores(judge, hashes[0], index.server, own, made))
         if self._base:
-            earlier = [replace(s, base=True) for s in _scores(judge, own_hash, old, made)]
+            earlier = [
+                replace(s, base=True) for s in _scores(judge, hashes[0], index.server, old, made)
+            ]
         else:  # They were paid for, and the next `diff` needs them.
-            earlier = [s for s in self.stored.scores if s.base and s.by == own_hash]
+            earlier = [s for s in self.stored.scores if s.base and s.by in hashes]
         covered = {score.of for score in scores}
         return scores + [score for score in earlier if score.of not in covered]
 
-    def _unadvised_in_base(self, judge: NamedJudge, own_hash: str) -> list[Case]:
+    def _unadvised_in_base(
+        self, judge: NamedJudge, hashes: list[str], server: str | None
+    ) -> list[Case]:
         if not self._base:
             return []
-        gaps = ScoreIndex(judge, own_hash, self._base_scores).opinions(self._base.cases.values())
+        gaps = ScoreIndex(judge, hashes, self._base_scores, server).opinions(
+            self._base.cases.values()
+        )
         return [self._base.cases[name] for name in gaps.gaps]
 
     def finish(self) -> None:
@@ -165,15 +184,19 @@ def _judgements(
 
 
 def _scores(
-    judge: NamedJudge, own_hash: str, cases: Sequence[Case], made: dict[JudgementKey, Judgement]
-) -> Iterator[Score]:
+    judge: NamedJudge,
+    own_hash: str,
+    server: str | None,
+    cases: Sequence[Case],
+    made: dict[JudgementKey, Judgement],
+) -> Iterator[StoredScore]:
     by_content: dict[str, list[JudgementKey]] = {}
     for key in made:
         by_content.setdefault(key.content, []).append(key)
     for case in cases:
         for key in by_content.get(content_key(judge, case), ()):
             reason = mask_quoting(made[key].reason, as_text([case.input, case.output]))
-            yield Score(
+            yield StoredScore(
                 judge=judge.id,
                 case=str(case.id),
                 repeat=key.repeat,
@@ -182,4 +205,5 @@ def _scores(
                 reason=clip(reason, _LONGEST_REASON),
                 by=own_hash,
                 of=key.content,
+                server=server,
             )

@@ -7,14 +7,14 @@ from typing import Literal, NamedTuple
 from ...cases.case import Case
 from ...cases.inputs import shared_inputs
 from ...common.errors import LlmgateError, count
-from ...judges.base import NamedJudge, needed_columns
+from ...judges.base import NO_VERDICT, NamedJudge, gives_verdicts, needed_columns
 from ...judges.python import External
 from ...statistics.measures import Measure
 from ...statistics.paired import FEW_UNMEASURED, Paired, paired
 from ...statistics.prices import Price, given_price
 from ...study.advisory import advisory_beside
 from ..version import Version
-from .file import StoredAdvice, judge_hash, read_advice
+from .file import StoredAdvice, judge_hashes, read_advice
 from .opinions import Gap, Opinions, ScoreIndex
 
 Ruling = Literal["better", "worse", "no difference beyond noise", "no current advice"]
@@ -65,8 +65,11 @@ def compare_advice(old: Version, new: Version, command: str) -> Advice:
         if isinstance(judge, External):
             notes.append(f"Judge {judge.id} is external, so it cannot give advice")
             continue
-        own_hash = judge_hash(judge, new.path.parent)
-        index = ScoreIndex(judge, own_hash, [*stored.scores, *earlier.scores])
+        if not gives_verdicts(judge):
+            notes.append(f"Judge {judge.id} {NO_VERDICT}")
+            continue
+        hashes = judge_hashes(judge, new.path.parent)
+        index = ScoreIndex(judge, hashes, [*stored.scores, *earlier.scores])
         advice.append(_judge_advice(judge, index, inputs, len(new.cases), command))
     given = advisory.header.given_prices() if advisory else {}
     listed = earlier.prices | stored.prices

@@ -10,19 +10,18 @@ from typing import Annotated, Final, NamedTuple
 
 from msgspec import Meta, Struct
 
-from ...common import modules
 from ...common.json_lines import Head, JsonLines, as_lines
 from ...common.jsontext import fingerprint
 from ...gate.file import stem
 from ...judges.base import NamedJudge, judge_key
 from ...judges.python import Function
-from ...recording.stamp import file_hash
+from ...recording.imports import module_hash
 from ...statistics.prices import Price
 
 FORMAT: Final = 1
 
 
-class Score(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class StoredScore(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One answer of a judge."""
 
     judge: str
@@ -31,8 +30,9 @@ class Score(Struct, frozen=True, kw_only=True, omit_defaults=True):
     variant: str = ""  # For a pairwise judge, the order.
     score: float | None  # None if the judge was asked and gave none.
     reason: str = ""
-    by: str  # The `judge_hash`.
+    by: str  # See `judge_hashes`.
     of: str  # A hash of what the judge saw.
+    server: str | None = None  # See `ModelSettings.server`.
     base: bool = False  # It is for an output of the base branch, which had no advice.
 
 
@@ -47,7 +47,7 @@ class _PriceLine(Struct, omit_defaults=True):
 
 
 class StoredAdvice(NamedTuple):
-    scores: list[Score]
+    scores: list[StoredScore]
     prices: dict[str, Price]
 
 
@@ -55,10 +55,13 @@ def advice_path(gate: Path) -> Path:
     return gate.with_name(f"{stem(gate)}.advice.jsonl")
 
 
-def judge_hash(judge: NamedJudge, folder: Path) -> str:
-    """It changes with whatever can change an answer. A function's module is hashed, and not run."""
-    found = modules.find(judge.value, folder) if isinstance(judge, Function) else None
-    return fingerprint([judge_key(judge), found and file_hash(found[1])])[:12]
+def judge_hashes(judge: NamedJudge, folder: Path) -> list[str]:
+    """They change with whatever can change an answer. A function's module is hashed, and not run.
+
+    The first is stored. Stored advice may hold another for the same judge.
+    """
+    found = module_hash(judge.value, folder) if isinstance(judge, Function) else None
+    return [fingerprint([judge_key(judge), code])[:12] for code in found or [None]]
 
 
 def read_advice(gate: Path) -> StoredAdvice:
@@ -69,11 +72,11 @@ def read_advice(gate: Path) -> StoredAdvice:
             entry = file.read(line, _PriceLine)
             stored.prices[entry.model] = Price(*entry.price, entry.cached, entry.cache_write)
         else:
-            stored.scores.append(file.read(line, Score))
+            stored.scores.append(file.read(line, StoredScore))
     return stored
 
 
-def advice_text(scores: Iterable[Score], prices: Mapping[str, Price]) -> str:
+def advice_text(scores: Iterable[StoredScore], prices: Mapping[str, Price]) -> str:
     """Sorted by case, so that two changes to different cases touch different parts of the file."""
     ordered = sorted(set(scores), key=lambda s: (s.case, s.judge, s.of, s.repeat, s.variant))
     priced = [

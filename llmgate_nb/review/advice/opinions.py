@@ -6,8 +6,9 @@ from statistics import fmean
 from typing import Literal, NamedTuple
 
 from ...cases.case import Case
+from ...common.model_settings import may_share
 from ...judges.base import NamedJudge, content_key, lacks_columns, variants_of
-from .file import Score
+from .file import StoredScore
 
 Gap = Literal["missing", "other outputs", "other judge", "no score"]
 
@@ -29,20 +30,29 @@ class Opinions(NamedTuple):
 class ScoreIndex:
     """One judge's stored answers. Of two answers to one question the first counts."""
 
-    def __init__(self, judge: NamedJudge, judge_hash: str, scores: Iterable[Score]) -> None:
+    def __init__(
+        self,
+        judge: NamedJudge,
+        hashes: Sequence[str],
+        scores: Sequence[StoredScore],
+        server: str | None = None,
+    ) -> None:
+        """Only one server's answers count: by default, those of the first that is named."""
         self._judge = judge
-        self._answers: defaultdict[str, dict[tuple[int, str], Score]] = defaultdict(dict)
+        named = (score.server for score in scores if score.by in hashes and score.server)
+        self.server = server or next(named, None)
+        self._answers: defaultdict[str, dict[tuple[int, str], StoredScore]] = defaultdict(dict)
         self._outdated: dict[str, Gap] = {}
         for score in scores:
-            if score.by == judge_hash:
+            if is_own := score.by in hashes and may_share(score.server, self.server):
                 answers, question = self._answers[score.of], (score.repeat, score.variant)
                 if question not in answers or answers[question].score is None:
                     answers[question] = score
             if score.judge == judge.id:
-                gap: Gap = "other outputs" if score.by == judge_hash else "other judge"
+                gap: Gap = "other outputs" if is_own else "other judge"
                 self._outdated.setdefault(score.case, gap)
 
-    def answers(self, case: Case) -> list[Score]:
+    def answers(self, case: Case) -> list[StoredScore]:
         return list(self._answers.get(content_key(self._judge, case), {}).values())
 
     def opinions(self, cases: Iterable[Case]) -> Opinions:
@@ -58,7 +68,7 @@ class ScoreIndex:
                     found.current[case.id] = _opinion(answers, self._judge.threshold)
         return found
 
-    def _gap(self, case: Case, answers: Sequence[Score]) -> Gap | None:
+    def _gap(self, case: Case, answers: Sequence[StoredScore]) -> Gap | None:
         # A pairwise judge favours one place, so one order alone is no opinion.
         wanted = set(variants_of(self._judge))
         if wanted <= {answer.variant for answer in answers if answer.score is not None}:
@@ -68,7 +78,7 @@ class ScoreIndex:
         return "missing" if answers else self._outdated.get(case.id, "missing")
 
 
-def _opinion(answers: Sequence[Score], threshold: float) -> Opinion:
+def _opinion(answers: Sequence[StoredScore], threshold: float) -> Opinion:
     scored = [(answer.score, answer.reason) for answer in answers if answer.score is not None]
     mean = fmean(score for score, _ in scored)
     _, typical_reason = min(scored, key=lambda pair: abs(pair[0] - mean))

@@ -12,7 +12,17 @@ from ...common.collector import collector_paused
 from ...common.errors import LlmgateError, count, nearest
 from ...common.files import StrPath, naming, with_home
 from ...common.jsontext import Row, as_text
-from ...judges.base import Judge, NamedJudge, content_key, edited, judge_key, serves_as_example
+from ...judges.base import (
+    NO_VERDICT,
+    Judge,
+    NamedJudge,
+    content_key,
+    edited,
+    gives_verdicts,
+    judge_key,
+    serves_as_example,
+    with_verdicts,
+)
 from ...judges.python import External
 from ...statistics.measures import Measure, best_covered, of_judge, of_labels
 from ...statistics.scores import ScoreTable
@@ -100,24 +110,29 @@ class StudyFolder:
         return list({(judge_key(each), each.threshold): each for each in history}.values())
 
     @collector_paused()
-    def scores(self, judge: Judge | str, cases: Sequence[Case] | None = None) -> ScoreTable:
+    def scores(
+        self, judge: Judge | str, cases: Sequence[Case] | None = None, *, to_calibrate: bool = False
+    ) -> ScoreTable:
         named = self.judge(judge)
+        if not (to_calibrate or gives_verdicts(named)):
+            raise LlmgateError(f"judge {named.id} {NO_VERDICT}")
         cases = self.cases() if cases is None else cases
         learnt = origins.cases_behind(self.path, named, cases)
         return ScoreTable(named, cases, self._judgements(named, cases).current, learnt)
 
     def all_scores(self) -> list[ScoreTable]:
         cases = self.cases()
-        return [self.scores(judge, cases) for judge in self.judges().values()]
+        return [self.scores(judge, cases) for judge in with_verdicts(self.judges().values())]
 
     def scores_by_version(self) -> list[ScoreTable]:
         """Each version as "NAME v1" and so on, on the cases that are an example for none of them."""
         tables, everything = [], self.cases()
-        for name in self.judges():
+        for name in (judge.id for judge in with_verdicts(self.judges().values())):
             versions = self.versions(name)
             cases = [c for c in everything if not any(serves_as_example(v, c) for v in versions)]
             for number, version in enumerate(versions, 1):
-                tables.append(self.scores(edited(version, id=f"{name} v{number}"), cases))
+                if gives_verdicts(version):
+                    tables.append(self.scores(edited(version, id=f"{name} v{number}"), cases))
         return tables
 
     def judgement_rows(self, judge: NamedJudge, cases: Sequence[Case]) -> list[Row]:

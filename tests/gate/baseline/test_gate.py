@@ -382,3 +382,18 @@ def test_when_may_not_name_a_column_that_the_app_fills(capsys):
     cases = [row | {"route": "ab"[n % 3 == 0]} for n, row in enumerate(rows(TODAY))]
     code, said = run(capsys, "accept", write_gate(CHECK | {"when": {"route": "a"}}, cases))
     assert (code, "differs between samples of input q00" in said) == (2, True)
+
+
+def test_an_edit_to_a_python_checks_helper_outdates_its_baseline(capsys):
+    write("limit.py", "MOST = 99")
+    write(
+        "limited.py",
+        "import limit, llmgate_nb as lg\n"
+        "@lg.checks.function\ndef short(case): return len(case.output) < limit.MOST",
+    )
+    check = {"type": "python", "value": "limited:short", "baseline": True}
+    gate = write_gate(check, [{"id": f"t{n}", "output": "Hi"} for n in range(12)])
+    assert run(capsys, "accept", gate)[0] == run(capsys, "gate", gate)[0] == 0
+    write("limit.py", "MOST = 9999")
+    code, said = run(capsys, "gate", gate)
+    assert (code, "it was edited after its counts" in said) == (2, True)

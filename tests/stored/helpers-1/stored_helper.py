@@ -1,0 +1,2 @@
+def is_kind(text):
+    return "fool" not in text
