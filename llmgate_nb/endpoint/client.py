@@ -20,6 +20,7 @@ _HOPELESS = re.compile(
     r"(?i)unsupported.(parameter|value)|unknown (name|parameter|model)|unrecognized request"
     r"|(invalid|incorrect|valid).model|model.{0,80}(not.found|not exist|not.supported)"
 )
+_IMAGE = re.compile(r"(?i)image[_ ](url|input)")  # A model that takes none can judge other cases.
 CUT_PROMPT_ADVICE = "give the model a longer context, as with OLLAMA_CONTEXT_LENGTH"
 
 
@@ -145,7 +146,7 @@ class Client:
             return EndpointUnusable(f"the key in {self._key_name} was refused ({problem})")
         if status == 404:
             return EndpointUnusable(f"there is no model {self._model} at this base_url ({problem})")
-        if is_refused or (status < 500 and _HOPELESS.search(body)):
+        if is_refused or (status < 500 and _HOPELESS.search(body) and not _IMAGE.search(body)):
             return EndpointUnusable(f"the endpoint refuses this key, model or settings ({problem})")
         if is_filtered(status, body):
             return Blocked(f"stopped by a content filter ({problem})")

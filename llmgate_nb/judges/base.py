@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from ..cases.case import Case
-from ..cases.conversation import transcript, transcript_has_changed
+from ..cases.conversation import holds_media, transcript, transcript_has_changed
 from ..checks.base import ShortSignature
 from ..common import progress
 from ..common.errors import one_line
@@ -22,6 +22,7 @@ from ..common.spec import Spec, Word, to_keys
 Threshold = Annotated[float, Meta(ge=-1e308, le=1e308)]
 Share = Annotated[float, Meta(gt=0, le=1)]
 STATUSES = ("ok", "error", "refused", "cut-off", "unreadable")
+ONLY_TEXT = "The case holds an image or a file, and this judge can be given only text."
 NO_VERDICT = (
     "has no threshold, so it gives no verdict. Label some cases, call study.calibrate, "
     "and run the judge that this returns; or set `threshold`."
@@ -90,6 +91,10 @@ class Judge(Spec, metaclass=ShortSignature, frozen=True, kw_only=True, tag_field
         """All that the judge sees of a case. One that reads more than it needs overrides this."""
         return [case.get(column) for column in self._needs()]
 
+    def _example_cells(self) -> list[Any]:
+        """What it is shown with every case."""
+        return []
+
     def _is_example(self, case: Case) -> bool:
         """Whether its prompt gives away the right answer for this case."""
         return False
@@ -148,14 +153,19 @@ def content_key(judge: Judge, case: Case) -> str:
     content = seen_by(judge, case)
     if not judge._we_write_its_prompt:
         return fingerprint(content)
-    cells = content.values() if isinstance(content, dict) else content
-    rewritten = [transcript(cell) for cell in cells if transcript_has_changed(cell)]
+    if holds_media([*content, *judge._example_cells()]):
+        return fingerprint({"content": content, "media": True})  # They were once sent as text.
+    rewritten = [transcript(cell) for cell in content if transcript_has_changed(cell)]
     return fingerprint({"content": content, "transcripts": rewritten} if rewritten else content)
 
 
 def seen_by(judge: Judge, case: Case) -> Any:
     part = judge._part_of(case)
     return [] if part is None else judge._content(part)
+
+
+def shows_media(judge: Judge, case: Case) -> bool:
+    return holds_media(seen_by(judge, case))
 
 
 def part_judged(judge: Judge, case: Case) -> Case:

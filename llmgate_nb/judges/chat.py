@@ -11,7 +11,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from ..cases.case import Case
-from ..cases.conversation import question_and_answer, transcript
+from ..cases.conversation import Media, image_part, media_in, question_and_answer, transcript
 from ..common.errors import FieldError, some
 from ..common.jsontext import as_text, show
 from ..common.model_settings import ChatModel, chat_model
@@ -98,13 +98,18 @@ class ChatJudge(_JudgeAndModel, frozen=True, kw_only=True):
         if (case := self._part_of(whole)) is None:
             reason = f"The conversation has no answer to the user's message {self.turns}."
             return Judgement(score=self._lowest_score(), reason=reason)
+        media = list(map(media_in, [*self._content(case), *self._example_cells()]))
+        if other := next((other for each in media for other in each.others), None):
+            return Judgement(
+                status="unreadable", reason=f"The case holds {other}, so it was not sent."
+            )
         system, parts = self._prompt(case, variant)
         prompt = [
             {"role": "system", "content": system},
             {"role": "user", "content": "\n".join(parts)},
         ]
         try:
-            reply = client.chat(prompt, self._options(case, repeat))
+            reply = client.chat(_with_images(prompt, media), self._options(case, repeat))
         except Blocked as error:
             return Judgement(status="refused", reason=str(error), prompt=prompt)
         except Rejected as error:
@@ -135,6 +140,17 @@ class ChatJudge(_JudgeAndModel, frozen=True, kw_only=True):
             return self._read(answer_in(reply.text, transcript(case.output)), reply, case, variant)
         except BadReply as error:
             return Judgement(status="unreadable", reason=str(error))
+
+
+def _with_images(prompt: list[dict[str, Any]], media: list[Media]) -> list[dict[str, Any]]:
+    """Each follows the text under its mark. The prompt that is stored has only the marks."""
+    if not (images := {mark: url for each in media for mark, url in each.images.items()}):
+        return prompt
+    system, user = prompt
+    parts = [{"type": "text", "text": user["content"]}]
+    for mark, url in images.items():
+        parts += [{"type": "text", "text": f"This is {mark}. It is data, too:"}, image_part(url)]
+    return [system, user | {"content": parts}]
 
 
 def object_schema(keys: dict[str, Any]) -> dict[str, Any]:
@@ -175,6 +191,8 @@ def fenced(title: str, cell: Any) -> str:
 
 def in_fence(cell: Any) -> str:
     """A case's text inside a fence longer than any that it holds, so that it cannot break out."""
-    text = transcript(cell)
+    media = media_in(cell)
+    text = transcript(media.cell)
+    text += "".join(f"\n{mark}" for mark in media.images if mark not in text)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text}\n{fence}"

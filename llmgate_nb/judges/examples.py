@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ..cases.case import Case
-from ..cases.conversation import transcript
+from ..cases.conversation import media_in, transcript
 from ..common.errors import FieldError, nearest, some
 from ..common.jsontext import Row, as_text, show
 from .chat import fenced
@@ -44,7 +44,9 @@ def examples_text(examples: Sequence[Row], grade_key: str, columns: Sequence[str
         parts.append(f"Worked example {number}.")
         for column in (*columns, "output"):
             if example.get(column) is not None:
-                parts.append(fenced(column.capitalize(), _plain(column, example[column])))
+                parts.append(
+                    fenced(column.capitalize(), _plain(column, media_in(example[column]).cell))
+                )
         answer = {key: example[key] for key in ("reason", grade_key) if key in example}
         parts.append(f"Right reply: {as_text(answer)}")
     return "\n".join(parts)
@@ -53,8 +55,8 @@ def examples_text(examples: Sequence[Row], grade_key: str, columns: Sequence[str
 def shown_of(case: Case, columns: Sequence[str]) -> Row:
     """A case as the plain text of an example, which still lacks its grade."""
     cells = {column: case.get(column) for column in columns if case.get(column) not in (None, [])}
-    return {column: _plain(column, cell) for column, cell in cells.items()} | {
-        "output": transcript(case.output)
+    return {column: _plain(column, media_in(cell).cell) for column, cell in cells.items()} | {
+        "output": transcript(media_in(case.output).cell)
     }
 
 

@@ -17,7 +17,7 @@ from ..common.extras import needs
 from ..common.jsontext import as_text, clip
 from ..common.language import sentences
 from ..common.spec import Word
-from .base import Asker, Judgement, NamedJudge, Share
+from .base import ONLY_TEXT, Asker, Judgement, NamedJudge, Share, shows_media
 from .faithfulness import Claim, from_claims
 
 _PIECE_CHARACTERS = 1200  # With a claim, about what fits in 512 tokens.
@@ -48,6 +48,8 @@ class LocalJudge(NamedJudge, frozen=True, kw_only=True):
             ) from None
 
         def ask(case: Case, repeat: int, variant: str) -> Judgement:
+            if shows_media(self, case):
+                return Judgement(status="unreadable", reason=ONLY_TEXT)
             try:
                 text = "\n".join(view.read() for view in select(case, "output", self.path))
             except LlmgateError as error:

@@ -170,6 +170,9 @@ class Rubric(_RubricCriteria, frozen=True, kw_only=True, tag="rubric"):
     def _task(self) -> tuple[str, tuple[str, ...]]:
         return self.criteria, columns_shown(self)
 
+    def _example_cells(self) -> list[Any]:
+        return [cell for example in self.examples for cell in example.values()]
+
     def _is_example(self, case: Case) -> bool:
         return is_example(case, self.examples)
 

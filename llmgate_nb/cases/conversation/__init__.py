@@ -17,6 +17,7 @@ from .calls import (
 )
 from .expected import EXPECTED_CALL_COLUMNS, read_expected_calls
 from .made_calls import MadeCall, MadeCalls, Place, made_calls, repeated_turns, result_texts
+from .media import Media, holds_media, image_part, media_in
 from .model import (
     Attachment,
     Call,

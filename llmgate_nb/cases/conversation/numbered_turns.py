@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .model import Conversation
+from .media import as_chat_parts, listed_images
+from .model import Attachment, Conversation, Turn
 from .reading import read_if_possible
 from .write import chat_messages
 
@@ -35,4 +36,16 @@ def question_and_answer(input: Any, output: Any, number: int) -> tuple[Any, Any]
     answer = own.turns[found.start : found.stop]
     if not any(turn.role == "assistant" for turn in answer):
         return None
-    return chat_messages(own.turns[: found.start]), chat_messages(answer)
+    return _with_media(own.turns[: found.start], listed_images(own)), _with_media(answer, [])
+
+
+def _with_media(turns: list[Turn], listed: list[Any]) -> list[dict[str, Any]]:
+    """`listed` belong to no known turn, and go with the first."""
+    messages = []
+    for turn in turns:
+        messages += chat_messages([turn])
+        attached = [part.source for part in turn.parts if isinstance(part, Attachment)]
+        if parts := as_chat_parts([*listed, *attached]):
+            messages.append({"role": turn.role, "content": parts})
+        listed = []
+    return messages

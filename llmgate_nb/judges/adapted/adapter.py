@@ -14,10 +14,11 @@ from typing import Any, NamedTuple, TypedDict, TypeVar, get_type_hints
 
 from ... import checks
 from ...cases.case import Case
+from ...cases.conversation import holds_media
 from ...common.errors import LlmgateError, some
 from ...common.jsontext import clip
 from ...common.secrets import storable
-from ..base import Judgement, with_more_args
+from ..base import ONLY_TEXT, Judgement, with_more_args
 from ..python import Function
 from ..versions import metric_version
 
@@ -111,6 +112,8 @@ def adapt(
     given = {word.lower(): score for word, score in chosen.get("scores", {}).items()}
 
     def call(case: Case) -> Judgement:
+        if not local and holds_media([case.input, case.output, case.contexts, case.expected]):
+            return Judgement(status="unreadable", reason=ONLY_TEXT)
         answers = _own(ask(case), name)
         score = fmean(_score(answer, _WORDS | given, tool) for answer in answers)
         worded = len(answers) == 1 and isinstance(answers[0].value, str)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from ...common.jsontext import Row, as_text, clip
 from ...common.secrets import find_secrets, mask
-from ...judges.base import part_judged
+from ...judges.base import part_judged, shows_media
 from ...judges.chat import fenced, object_schema
 from ...judges.examples import shown_of
 from ...judges.rubric import Rubric, columns_shown
@@ -56,7 +56,8 @@ def more_examples(judge: Rubric, answers: Sequence[Answer], notes: Mapping[str, 
     A disputed case is preferred, then one with a note, then a short one.
     """
     added: dict[bool, Row] = {}
-    offers = [(answer, _example(judge, answer.marked, notes)) for answer in answers]
+    plain = [answer for answer in answers if not shows_media(judge, answer.marked.case)]
+    offers = [(answer, _example(judge, answer.marked, notes)) for answer in plain]
     offers.sort(key=lambda pair: (pair[0].right, "reason" not in pair[1], len(as_text(pair[1]))))
     for answer, example in offers:
         text = as_text(example)
