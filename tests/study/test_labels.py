@@ -103,3 +103,16 @@ def test_both_sides_of_a_merge_conflict_count():
     conflict = ["<<<<<<< HEAD", ours, "||||||| base", "=======", theirs, ">>>>>>> other", ""]
     Path("study/labels.jsonl").write_text("\n".join(conflict))
     assert labels() == ["fail", "pass"]
+
+
+def test_a_label_on_messages_as_pandas_text_holds_for_the_messages():
+    chat = [{"role": "user", "content": "It's late"}]
+    before = lg.Study("study", [{"id": "a", "input": str(chat), "output": "No."}])
+    before.label("a", "fail", expected="Sorry.", tags=["curt"])
+    Path("a.csv").write_text(
+        f'id,input,output\na,"{str(chat).replace(chr(34), chr(34) * 2)}",No.\n'
+    )
+    study = lg.Study("study", "a.csv")
+    [case] = study.cases
+    assert (case.input, case.label, case.expected) == (chat, "fail", "Sorry.")
+    assert [mode.tag for mode in study.failure_modes()] == ["curt"]

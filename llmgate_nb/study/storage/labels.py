@@ -14,6 +14,7 @@ from ...cases.variants import recorded_id
 from ...common.errors import LlmgateError, count
 from ...common.json_lines import JsonLines, append_to_union
 from ...common.jsontext import fingerprint
+from ...migrations.pandas_text import as_pandas_text
 
 FORMAT = 1
 
@@ -41,6 +42,14 @@ class Label(Struct, frozen=True, kw_only=True, omit_defaults=True):
 def content_hash(case: Case) -> str:
     """What a label is an opinion on. A new latency or a corrected `expected` does not outdate it."""
     return fingerprint([case.input, case.output, case.contexts, case.tools])
+
+
+def earlier_hash(case: Case) -> str | None:
+    """Its `content_hash` from when messages that pandas saved were read as text."""
+    if not any(isinstance(cell, list | dict) for cell in (case.input, case.output)):
+        return None
+    texts = {"input": as_pandas_text(case.input), "output": as_pandas_text(case.output)}
+    return content_hash(replace(case, **texts))
 
 
 def new_label(case: Case, **fields: Any) -> Label:
@@ -108,6 +117,8 @@ class CaseLabels:
         for case in cases if latest else ():
             name = None if isinstance(case.id, RowNumber) else case.id
             content = content_hash(case)
+            if (None, content) not in latest:
+                content = earlier_hash(case) or content
             # A label holds whether its recording is loaded alone or with other variants.
             if recorded_id(case) == case.id:
                 elsewhere = among_variants.get((name, content))
@@ -123,8 +134,9 @@ class CaseLabels:
         for case in self._cases:
             if case.id in self.current:
                 case = replace(case, label=self.current[case.id].label)
-            if corrected and (question := fingerprint(case.input)) in corrected:
-                case = replace(case, expected=corrected[question])
+            for spelling in (as_pandas_text(case.input), case.input) if corrected else ():
+                if (question := fingerprint(spelling)) in corrected:
+                    case = replace(case, expected=corrected[question])
             cases.append(case)
         return cases
 

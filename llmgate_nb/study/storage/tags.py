@@ -14,7 +14,7 @@ from ...cases.variants import recorded_id
 from ...common.errors import LlmgateError, nearest
 from ...common.json_lines import JsonLines, append_to_union
 from ...common.jsontext import show
-from .labels import content_hash
+from .labels import content_hash, earlier_hash
 
 FORMAT: Final = 1
 _LONGEST = 60
@@ -63,12 +63,12 @@ class TagStore:
         return {
             case.id: {tag: line.source for tag, line in lines.items()}
             for case in cases
-            if held and case.label == "fail" and (lines := held.get(_key(case)))
+            if held and case.label == "fail" and (lines := _tags_of(case, held))
         }
 
     def set(self, case: Case, tags: Sequence[str], source: Source) -> None:
         """From now on the case has these tags and no others."""
-        held = self._held().get(_key(case), {})
+        held = _tags_of(case, self._held())
         lines = [_removal(line) for tag, line in held.items() if tag not in tags]
         lines += [
             _new(case, tag, source) for tag in tags if tag not in held or held[tag].source != source
@@ -84,12 +84,12 @@ class TagStore:
                 _new(case, tag, source)
                 for tag, cases in cases_by_tag.items()
                 for case in cases
-                if tag not in held.get(_key(case), ())
+                if tag not in _tags_of(case, held)
             ],
         )
 
     def remove(self, case: Case, tag: str) -> None:
-        if line := self._held().get(_key(case), {}).get(tag):
+        if line := _tags_of(case, self._held()).get(tag):
             append_to_union(self.path, [_removal(line)])
 
     def rename(self, old: str, new: str) -> None:
@@ -128,6 +128,11 @@ def require_tag(tag: str, known: Iterable[str]) -> None:
 def _key(case: Case) -> _Key:
     """Like a label, a tag is an opinion on one output, and does not pass to the next."""
     return None if isinstance(case.id, RowNumber) else recorded_id(case), content_hash(case)
+
+
+def _tags_of(case: Case, held: Mapping[_Key, dict[str, _Line]]) -> dict[str, _Line]:
+    name, content = _key(case)
+    return held.get((name, earlier_hash(case) or content), {}) | held.get((name, content), {})
 
 
 def _new(case: Case, tag: str, source: Source) -> _Line:
