@@ -8,14 +8,15 @@ from .builder import is_cut_off, role_named
 from .calls import (
     CALL_COLUMNS,
     CALLS_ARE_GIVEN,
+    EXPECTED_CALL_COLUMNS,
     MODEL_OUTPUTS,
     all_calls,
     call_columns,
     column_calls,
     other_outputs,
     read_calls,
+    read_expected_calls,
 )
-from .expected import EXPECTED_CALL_COLUMNS, read_expected_calls
 from .made_calls import MadeCall, MadeCalls, Place, made_calls, repeated_turns, result_texts
 from .media import Media, holds_media, image_part, media_in
 from .model import (
@@ -29,6 +30,8 @@ from .model import (
     Text,
     Turn,
     UnknownShape,
+    name_fits,
+    names_overlap,
     without_repeats,
 )
 from .numbered_turns import question_and_answer, turns_after
@@ -45,10 +48,8 @@ from .replies import (
 )
 from .requests import gets_no_answer, read_request, request_texts, seems_to_call_a_tool
 from .texts import all_written, around_answer, searched_beside, spoken_turns
-from .tool_names import name_fits, names_overlap
 from .tools import ToolDefinition, read_tools, tool_for
-from .trace import Tracer, gap_in_trace
-from .trace_text import calls_as_text, speakers_in_trace, trace_as_text
+from .trace import Tracer, calls_as_text, gap_in_trace, speakers_in_trace, trace_as_text
 from .traced_calls import has_trace, refuse_hidden_calls, traced_calls
 from .usage import CACHE_COLUMNS, Usage, usage_of
 from .whole_reply import read_whole_reply

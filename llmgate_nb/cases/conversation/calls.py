@@ -1,4 +1,4 @@
-"""Every tool call of a case, or an error where one might be out of sight."""
+"""Every tool call that a case made or expects, or an error where one might be out of sight."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,14 +7,13 @@ from functools import lru_cache
 from typing import Any
 
 from ...common.errors import LlmgateError
-from ...common.jsontext import as_text, parse, parse_cell, show
+from ...common.jsontext import NotJson, as_text, parse, parse_cell, show
 from ..case import Case
 from .builder import ARGUMENT_KEYS, NAME_KEYS, Builder
 from .fields import Fields, holds_nothing, snake
-from .model import Call, Conversation, Text, Turn, UnknownShape, without_repeats
+from .model import Call, Conversation, Text, Turn, UnknownShape, name_fits, without_repeats
 from .reading import builder, read, spelt_value
 from .shapes import chat
-from .tool_names import name_fits
 
 # Columns that hold an output's calls beside it.
 CALL_COLUMNS = ("tool_calls", "function_call", "function_calls", "tools_called")
@@ -48,6 +47,20 @@ _WRITTEN_CALL = re.compile(
     r"""(?=[<\[`\\"']|\b[tcf]|(?m:^))"""  # How each of them starts. This only makes the search faster.
     f"(?:{_MARKUP}|{_JSON_CALL}|{_REACT}|{_PYTHON_CALLS}|{_CODE_ACTION})"
 )
+# Where datasets and other evaluation tools keep them.
+EXPECTED_CALL_COLUMNS = (
+    *("expected_calls", "expected_tool_calls", "expected_tools", "expected_tool_use"),
+    *("expected_trajectory", "reference_tool_calls", "reference_trajectory"),
+)
+
+_ARGUMENTS = (*ARGUMENT_KEYS, "parameters", "params", "kwargs")
+_HOLDERS = ("function", "function_call", "custom")
+# Any other key might be meant to narrow the call, so it is refused even if it only holds a number.
+_IGNORED = (
+    *("id", "call_id", "tool_call_id", "type", "index"),
+    *("description", "reasoning", "output", "result", "parsed_arguments"),
+)
+_NAME = re.compile(r"[\w.*:/-]+")
 
 
 def read_calls(cell: Any, *, may_be_own_json: bool = False) -> Conversation:
@@ -288,3 +301,49 @@ def _call_name(value: dict[str, Any]) -> str | None:
 def _is_definition(keys: dict[str, Any], parameters: dict[str, Any]) -> bool:
     is_schema = "properties" in parameters or str(parameters.get("type")).lower() == "object"
     return is_schema or "description" in keys or "strict" in keys
+
+
+def read_expected_calls(cell: Any) -> list[Call]:
+    """Each call's `written` is None if no arguments are given. Raises UnknownShape."""
+    value = parse_cell(cell) if isinstance(cell, str) else cell
+    if not isinstance(value, list | dict):
+        raise UnknownShape(f"{show(value)} is not a list; for no call, write []")
+    if isinstance(value, dict) and list(map(snake, value)) == ["tool_calls"]:
+        return read_expected_calls(*value.values())
+    if conversation := read(value):
+        if conversation.failure or not conversation.by("assistant"):
+            raise UnknownShape("it is a conversation with no answer of the assistant's")
+        calls = all_calls([conversation])
+    else:
+        calls = list(map(_call, value if isinstance(value, list) else [value]))
+    for call in calls:
+        _refuse_bad_arguments(call)
+    return calls
+
+
+def _call(item: Any) -> Call:
+    if isinstance(item, str) and _NAME.fullmatch(item):
+        return Call(item)
+    if not isinstance(item, dict):
+        raise UnknownShape(f"{show(item)} is neither a tool's name nor a call")
+    keys = [key for key in item if item[key] is not None and snake(key) not in _IGNORED]
+    if len(keys) == 1 and snake(keys[0]) in _HOLDERS:
+        inner = _call(item[keys[0]])
+        return Call(inner.name, inner.written, kind="custom") if keys == ["custom"] else inner
+    names = [key for key in keys if snake(key) in NAME_KEYS]
+    arguments = [key for key in keys if snake(key) in _ARGUMENTS]
+    name = item[names[0]] if names else None
+    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+        raise UnknownShape(f"{show(item)} has no tool's `name`")
+    if unknown := [key for key in keys if key not in (*names[:1], *arguments[:1])]:
+        raise UnknownShape(f"the call to {name} has `{unknown[0]}` beside `name` and `arguments`")
+    return Call(name, item[arguments[0]] if arguments else None)
+
+
+def _refuse_bad_arguments(call: Call) -> None:
+    try:
+        are_usable = call.kind != "function" or isinstance(call.arguments(), dict)
+    except NotJson:
+        are_usable = False
+    if not are_usable:
+        raise UnknownShape(f"the arguments of {call.name} are no JSON object: {show(call.written)}")

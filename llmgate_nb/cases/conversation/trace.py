@@ -11,18 +11,20 @@ from typing import Any
 
 from msgspec.structs import fields, replace
 
-from ...common.jsontext import Row
+from ...common.jsontext import Row, as_text
 from .calls import all_calls
 from .made_calls import made_calls
 from .model import Call, Conversation, Refusal, Result, Role, Text, Turn
+from .reading import read_if_possible
 from .requests import ModelRequest
 from .whole_reply import ModelReply
-from .write import chat_message, chat_messages
+from .write import chat_message, chat_messages, transcript
 
 MARKS = "llmgate"
 # A message's `source`, unless it is a model's reply or something that a model was told.
 HISTORY, FUNCTION, UNREADABLE = "history", "function", "unreadable"
 _IN_A_MESSAGE = ("name", "written", "id", "source", "failed")
+_SPEAKERS: dict[str | None, str] = {HISTORY: "earlier", FUNCTION: "app", UNREADABLE: "unreadable"}
 
 
 @dataclass(slots=True, eq=False)
@@ -218,3 +220,28 @@ def _other_fields(call: Call) -> Row:
 def _mark(message: Row, **marks: Any) -> None:
     if marks:
         message.setdefault("metadata", {}).setdefault(MARKS, {}).update(marks)
+
+
+def speakers_in_trace(messages: list[Row]) -> list[str]:
+    """Each message's role, or a word for where it came from if no model wrote it."""
+    return [_SPEAKERS.get(marks_of(m).get("source"), str(m.get("role"))) for m in messages]
+
+
+def trace_as_text(messages: list[Row], *, with_prompts: bool = True) -> str:
+    """A line for each text, call and result."""
+    return "\n".join(
+        # The transcript of one message starts with its role.
+        speaker + transcript(message).removeprefix(str(message.get("role")))
+        for message, speaker in zip(messages, speakers_in_trace(messages), strict=True)
+        if with_prompts or speaker != "system"
+    )
+
+
+def calls_as_text(messages: list[Row]) -> str:
+    """The tool calls in one line, such as `look_up({"order":7}), refund({})`."""
+    own = (m for m in messages if m.get("tool_calls") and marks_of(m).get("source") != HISTORY)
+    calls = (read_if_possible(list(own)) or Conversation()).calls
+    words = [f"{call.name}({as_text(call.readable_arguments())})" for call in calls]
+    if gap_in_trace(messages):
+        words.append("(a model call could not be read)")
+    return ", ".join(words)

@@ -110,7 +110,7 @@ class CaseCalls(Struct, frozen=True, omit_defaults=True):
     calls: list[Call] = []  # In the order in which the app got the replies.
     earlier: list[EarlierAnswer] = []
     zone: str = ""  # The time zone of the machine that ran it live, unless that was UTC.
-    ids: dict[str, str] = {}  # Those that the app drew, and a replay draws again. See drawn_ids.py.
+    ids: dict[str, str] = {}  # Those that the app drew, and a replay draws again.
     salt: str = (
         ""  # From which a live run draws its ids. Only the journal has it, as it tells them all.
     )

@@ -1,10 +1,12 @@
 """One run of one case in a lane: what it starts from, and what comes of it."""
 
-from collections.abc import Callable, Container, Sequence
+import re
+from collections.abc import Callable, Container, Iterable, Sequence
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from itertools import count
 from typing import TYPE_CHECKING
+from uuid import UUID
 
 from msgspec.structs import replace
 
@@ -15,6 +17,7 @@ from ..runner import Played, committed_text, played_from
 from ..worker.messages import (
     Attempt,
     Chance,
+    Drawn,
 )
 from .calls import (
     STARTUP,
@@ -24,13 +27,18 @@ from .calls import (
     Incoming,
     text_of_replies,
 )
-from .drawn_ids import ids_to_store, with_numbered_ids
 from .exchange import Exchange, Shared
 from .matching import Ignoring
 from .pace import Pace
 
 if TYPE_CHECKING:
     from .play import Play
+
+
+_UUID = re.compile(r"(?i)[0-9a-f]{8}(-?)[0-9a-f]{4}\1[47][0-9a-f]{3}\1[0-9a-f]{4}\1[0-9a-f]{12}")
+# OpenTelemetry's name for a span, which pydantic-ai keeps in a run's result.
+_TRACE = re.compile(r"\b00-([0-9a-f]{32})-[0-9a-f]{16}-0[0-3]\b")
+_NO_TRACE = f"00-{1:032}-{1:016}-01"
 
 
 class CaseRun:
@@ -105,7 +113,11 @@ class CaseRun:
     def _with_steady_ids(
         self, attempt: Attempt, drawn: Container[str], calls: Sequence[Call]
     ) -> tuple[Attempt, dict[str, str]]:
-        """With the ids that a replay is to draw again. See drawn_ids.py."""
+        """The ids that an app draws are new in each run, and must not make a case differ.
+
+        One that a request holds is returned, for a replay to draw again. One that only the output
+        holds, as a framework's messages do, gets a number in its place.
+        """
         case, play, output = self.case, self._play, as_text(attempt.answer)
 
         def requests() -> str:
@@ -114,9 +126,46 @@ class CaseRun:
         def stored() -> str:
             return committed_text(case) + requests() + text_of_replies(calls)
 
-        if (steady := with_numbered_ids(output, drawn, self.pace.began, stored)) != output:
+        if (steady := _with_numbered_ids(output, drawn, self.pace.began, stored)) != output:
             attempt = replace(attempt, answer=parse(steady))
         if play.is_gate or case.id == STARTUP or not attempt.drawn:
             return attempt, {}
         answer = Ignoring(play.recipe.replay.ignore_in_outputs).masked(attempt.answer)
-        return attempt, ids_to_store(attempt.drawn, requests() + as_text(answer))
+        return attempt, _ids_to_store(attempt.drawn, requests() + as_text(answer))
+
+
+def _with_numbered_ids(
+    output: str, drawn: Container[str], began: datetime, stored: Callable[[], str]
+) -> str:
+    """`stored` gives the rest of what is stored of the case. An id that stands there stays."""
+    output = _TRACE.sub(lambda found: found[0] if found[1] in stored() else _NO_TRACE, output)
+    if not _UUID.search(output):
+        return output
+    numbers: dict[str, int] = {}
+    elsewhere = cache(lambda: stored().lower().replace("-", ""))
+
+    def numbered(found: re.Match[str]) -> str:
+        digits = found[0].lower().replace("-", "")
+        # Version 7 is drawn in many ways, but starts with its time in milliseconds.
+        is_new = digits[12] == "7" and int(digits[:12], 16) >= int(began.timestamp()) * 1000
+        if not (is_new or digits in drawn) or digits in elsewhere():
+            return found[0]
+        number = UUID(int=numbers.setdefault(digits, len(numbers) + 1), version=4)
+        return str(number) if found[1] else number.hex
+
+    return _UUID.sub(numbered, output)
+
+
+def _ids_to_store(drawn: Iterable[Drawn], written: str) -> dict[str, str]:
+    """By place, those that stand in what the app has `written`: whole, or their start or end."""
+    text = written.lower()
+    short = set(re.findall(r"(?<![^\W_])[0-9a-f]{4,5}(?![^\W_])", text))
+
+    def stands(each: Drawn) -> bool:
+        digits = each.digits
+        if not each.is_apps:  # Libraries draw so many that a few digits would match by chance.
+            return digits[:8] in text or digits[-12:] in text
+        ends = (digits[:6], digits[-6:], str(int(digits, 16))[:6])
+        return any(end in text for end in ends) or any(map(digits.startswith, short))
+
+    return {each.place: each.digits for each in sorted(filter(stands, drawn), key=str)}

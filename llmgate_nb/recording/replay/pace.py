@@ -12,7 +12,7 @@ from itertools import count
 from typing import NamedTuple
 
 from ..processes import CAN_TELL_IF_BUSY
-from ..worker.shared_numbers import new_file, shared_numbers
+from ..worker.messages import new_file, shared_numbers
 from .calls import Call
 
 # Waits are counted in ticks and not in seconds, so that a busy machine stretches them too.

@@ -8,8 +8,9 @@ from urllib.parse import urlsplit
 from ..worker.messages import (
     Effect,
     is_allowed,
+    new_file,
+    shared_numbers,
 )
-from ..worker.shared_numbers import new_file, shared_numbers
 from .calls import (
     Incoming,
     Outgoing,

@@ -24,11 +24,11 @@ from .calls_file import read_after_merge, write_calls
 from .changed_calls import changed_arguments, lost_credentials, vanished_calls
 from .forward import Forwarder
 from .lacking import RecipeLacks
-from .machine import lacking_env, of_the_machine
 from .passes import Passes, Run, calls_of
 from .recorded import earlier_answers, recorded_rows
 from .reproduce import Reproduction
 from .results import row_of
+from .warnings import lacking_env, of_the_machine
 
 _KEPT_REPLIES = (
     "a source changed, but the replies are from before that; `record --fresh` renews them"

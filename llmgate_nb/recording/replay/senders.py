@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from ..worker.shared_numbers import new_file, shared_numbers
+from ..worker.messages import new_file, shared_numbers
 from .calls import Call, Request
 
 _MOST_PORTS = 1 << 16

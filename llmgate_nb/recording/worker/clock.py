@@ -15,8 +15,8 @@ from time import perf_counter_ns
 from typing import Any
 
 from .callers import caller, module_of
+from .messages import shared_numbers
 from .running import is_inside_a_function
-from .shared_numbers import shared_numbers
 
 _SECOND = 10**9  # Times here are in nanoseconds.
 # Code that reads the clock this often in a step that is this old is waiting for it to move.

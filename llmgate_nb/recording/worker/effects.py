@@ -26,9 +26,8 @@ from msgspec.structs import replace
 
 from .audit import listen
 from .callers import caller, frames, is_library, is_users, module_of
-from .messages import LOOPBACK, Effect, EffectKind, ReplayRules, is_allowed, spelt
+from .messages import LOOPBACK, Effect, EffectKind, ReplayRules, is_allowed, shared_numbers, spelt
 from .running import works_for_a_function
-from .shared_numbers import shared_numbers
 from .tasks import has_sent_a_request
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND

@@ -1,9 +1,13 @@
-"""What the app's process and its parent tell each other, as lines of JSON on two pipes."""
+"""What the app's process and its parent tell each other: JSON on two pipes, and numbers in a shared file."""
 
+import mmap
+import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from pathlib import Path
+from tempfile import mkstemp
 from threading import Lock
 from typing import IO, Any, Literal
 
@@ -196,3 +200,16 @@ def is_allowed(names: Iterable[str], port: int | str | None, allowed: list[str])
     every = [each for name in names for each in (LOOPBACK if name in LOOPBACK else [name])]
     spellings = [*every, *(spelt(name, port) for name in every)]
     return any(fnmatchcase(spelling, entry) for spelling in spellings for entry in allowed)
+
+
+def new_file(count: int) -> str:
+    """With that many zeros. The caller removes it."""
+    descriptor, path = mkstemp(prefix="llmgate-shared-")
+    os.truncate(descriptor, 8 * count)
+    os.close(descriptor)
+    return path
+
+
+def shared_numbers(path: str) -> memoryview:
+    with Path(path).open("r+b") as file:
+        return memoryview(mmap.mmap(file.fileno(), 0)).cast("q")

@@ -19,7 +19,7 @@ from zlib import crc32
 
 from .callers import caller, frames, is_library, is_users, module_of
 from .importing import Importer
-from .shared_numbers import shared_numbers
+from .messages import shared_numbers
 
 
 class _Task(NamedTuple):
