@@ -47,13 +47,13 @@ def cells_of(name):
     return [(cell["source"], cell.get("outputs")) for cell in cells]
 
 
-def test_the_stand_ins_spare_a_third_of_a_gates_imports_and_change_nothing_else():
+def test_the_stand_ins_spare_a_gate_200_imports_and_change_nothing_else():
     quick, whole = (
         set(json.loads(printed_by(GATE, how).splitlines()[-1])) for how in ("quick", "whole")
     )
     assert "papermill" in quick
     assert {"nbclient", "zmq", "requests", "click"} <= whole - quick
-    assert len(quick) < 2 / 3 * len(whole)
+    assert len(whole) - len(quick) > 200
     assert cells_of("quick.ipynb") == cells_of("whole.ipynb")
 
 
