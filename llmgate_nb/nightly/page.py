@@ -2,8 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
+from msgspec.structs import replace
+
+from ..cases.case import Case
 from ..cases.conversation import transcript
 from ..charts.embedded import pass_rate_by_night
 from ..common.errors import count
@@ -24,12 +28,14 @@ from ..common.report import (
 from ..common.report.html import as_page
 from ..common.secrets import mask
 from ..statistics.intervals import Rate
-from . import case_lists
-from .findings import Fault, Findings
+from .alerts import Raised, subject_words
+from .findings import Fault, Findings, judges_fault
 from .history import Night
 from .report import Details, Measured, Report, details_of, night_of, rows_of, title_of
 
 _NIGHTS = 30
+_MOST_CASES = 500  # In one list. failing.jsonl has them all.
+_WORST_CASES = 8
 _ABOUT_JUDGES = (
     "The share of cases that pass. The band holds 19 quiet nights in 20; an alert takes much more."
 )
@@ -129,34 +135,82 @@ def _slices(findings: Findings, column: str) -> Iterator[Block]:
 
 
 def _cases(details: Details, findings: Findings) -> Iterator[Block]:
-    for anchor, title, about, shown, unlisted in case_lists.case_sections(details, findings):
-        if not shown:
-            continue
-        yield Heading(title, anchor=anchor)
-        if about:
-            yield _aside(about)
-        for number, listed in enumerate(shown):
-            labels = [", ".join(fault.by for fault in listed.faults), listed.past]
-            chips = [Note(label) for label in labels if label]
-            blocks = list(_case(listed))
-            yield Card(listed.case.id, blocks, chips, fold="closed" if number else "open")
-        if unlisted:
-            yield _aside(f"And {unlisted:,} more. They are in failing.jsonl, beside this page.")
+    """Those behind each alert, those not judged, and the worst of the rest."""
+    listed: set[str] = set()
+    for number, raised in enumerate(details.raised):
+        if raised.kind != "frozen":
+            listed.update(raised.cases)
+        if raised.cases:
+            yield from _behind_alert(raised, findings, f"alert-{number}")
+    for found in details.coverage:
+        if found.kind == "judge" and (reasons := found.unanswered):
+            yield Heading(
+                f"Judge {found.id}: the {count(len(reasons), 'case')} that it did not judge"
+            )
+            cards = (_card(findings, name, Fault(found.id, reasons[name])) for name in reasons)
+            yield from _first_cards(cards, len(reasons), _MOST_CASES)
+    if others := [name for name in findings.worst() if name not in listed]:
+        yield Heading("The worst of the rest" if listed else "The worst cases")
+        cards = (_card(findings, name, *findings.faults[name]) for name in others)
+        yield from _first_cards(cards, len(others), _WORST_CASES)
 
 
-def _case(listed: case_lists.Card) -> Iterator[Block]:
-    if listed.is_hidden:
-        yield _aside("Not shown, as it may hold a leak.")
-        return
-    for label, cell in (("Input", listed.case.input), ("Output", listed.case.output)):
+def _behind_alert(raised: Raised, findings: Findings, anchor: str) -> Iterator[Block]:
+    def card(name: str) -> Card:
+        past = ""
+        if raised.earlier:
+            passed, judged = raised.past_of(name)
+            past = (
+                f"passed on {passed} of {count(judged, 'earlier night')}"
+                if judged
+                else "a new case"
+            )
+        if raised.kind != "frozen":
+            return _card(findings, name, *findings.faults[name], past=past)
+        scores = next(s for s in findings.judged.frozen if s.judge.id == raised.alert.subject)
+        row = next(row for row in scores.rows if row.case.id == name)
+        faults = [judges_fault(scores, row)]
+        return Card(name, list(_case(row.case, faults)), _chips(faults, past), fold="closed")
+
+    subject = subject_words(raised.kind, raised.alert.subject) if raised.kind else "The app"
+    cases = count(len(raised.cases), "case")
+    yield Heading(f"{subject}: the {cases} behind its alert", anchor=anchor)
+    if raised.earlier:
+        nights = count(len(raised.earlier), "night")
+        yield _aside(
+            f"Left out are those that mostly did the same on the {nights} that it was tested against."
+        )
+    yield from _first_cards(map(card, raised.cases), len(raised.cases), _MOST_CASES)
+
+
+def _first_cards(cards: Iterator[Card], total: int, most: int) -> Iterator[Block]:
+    yield replace(next(cards), fold="open")
+    yield from islice(cards, most - 1)
+    if total > most:
+        yield _aside(f"And {total - most:,} more. They are in failing.jsonl, beside this page.")
+
+
+def _card(findings: Findings, name: str, *faults: Fault, past: str = "") -> Card:
+    blocks: list[Block] = [_aside("Not shown, as it may hold a leak.")]
+    if name not in findings.leaking:
+        blocks = list(_case(findings.cases[name], faults))
+    return Card(name, blocks, _chips(faults, past), fold="closed")
+
+
+def _chips(faults: Sequence[Fault], past: str) -> list[Note]:
+    return [Note(words) for words in (", ".join(fault.by for fault in faults), past) if words]
+
+
+def _case(case: Case, faults: Sequence[Fault]) -> Iterator[Block]:
+    for label, cell in (("Input", case.input), ("Output", case.output)):
         if cell is not None:
             yield Quote(label, _safely(cell))
     by_reason: defaultdict[str, list[Fault]] = defaultdict(list)
-    for fault in listed.faults:
+    for fault in faults:
         by_reason[fault.reason].append(fault)
-    for reason, faults in by_reason.items():
-        yield Quote(Span(", ".join(fault.by for fault in faults), "bad"), _safely(reason))
-        for claim in faults[0].claims:
+    for reason, alike in by_reason.items():
+        yield Quote(Span(", ".join(fault.by for fault in alike), "bad"), _safely(reason))
+        for claim in alike[0].claims:
             said = Quote("Unsupported claim", Span(_safely(claim.claim), "marked"))
             passage = Quote(f"Nearest passage: {claim.source}", _safely(claim.passage))
             yield Beside([[said], [passage]])
