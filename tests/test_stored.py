@@ -185,3 +185,11 @@ def test_a_baseline_and_advice_that_hashed_a_module_without_its_imports_still_co
     assert run(capsys, "gate", gate)[0] == 0
     assert "Judge polite: no difference" in run(capsys, "diff", gate, gate)[1]
     assert "0 new calls, 12 stored" in run(capsys, "advise", gate)[1]
+
+
+@pytest.mark.parametrize("sample", ["stamp-2", "stamp-2-keys", "stamp-3"])
+def test_a_stamp_is_fresh_until_a_key_of_its_recipe_changes(sample):
+    recipe = Path(sample, "app.record.yaml")
+    assert lg.run_gate(f"{sample}/app.gate.yaml").status == "pass"
+    recipe.write_text(f"{recipe.read_text()}samples: 2\n")
+    assert "app.record.yaml was changed" in lg.run_gate(f"{sample}/app.gate.yaml").error

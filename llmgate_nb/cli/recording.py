@@ -9,9 +9,8 @@ from ..common.jsontext import clip
 from ..recording.kept_rows import can_keep_rows
 from ..recording.manual_stamp import stamp_by_hand
 from ..recording.recipe import Recipe, read_recipe
-from ..recording.record import make_recording
+from ..recording.record import make_recording, require_room
 from ..recording.runner import crash_error
-from ..recording.variants import require_room
 
 
 def record(options: Namespace) -> int:

@@ -13,16 +13,8 @@ def needs(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        from importlib.metadata import requires
-
-        # The packages are named one by one, since this works however llmgate-nb was installed.
-        packages = " ".join(
-            f'"{line.partition(";")[0].strip()}"'
-            for line in requires("llmgate-nb") or ()
-            if f"extra == '{extra}'" in line.replace('"', "'")
-        )
         python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
         raise LlmgateError(
             f"{error.name} is missing; it comes with the [{extra}] extra. "
-            f"Run: {python} -m pip install {packages}"
+            f'Run: {python} -m pip install "llmgate-nb[{extra}]"'
         ) from None

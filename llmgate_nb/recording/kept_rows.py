@@ -11,7 +11,7 @@ from .rows import seen_by_app
 from .stamp import (
     Stamp,
     app_hash,
-    differences,
+    changed_files,
     file_hash,
     origins,
     read_stamp,
@@ -68,14 +68,14 @@ def _stamp_of_this_app(recipe: Recipe) -> Stamp:
     """Raises unless the inputs are all that has changed since the recording was made."""
     stamp = read_stamp(recipe)
     require_whole(stamp, recipe)
-    if changes := differences(stamp.sources, origins(recipe).sources):
+    if changes := changed_files(stamp.sources, origins(recipe).sources):
         raise LlmgateError(some(changes))
     if stamp.cases != file_hash(recipe.cases):
         raise LlmgateError(f"{recipe.keys.cases} was changed")
     if not stamp.asked:
         raise LlmgateError(
             f"{recipe.stamp.name} does not say what the app was asked, "
-            "because an earlier release or another tool made the recording"
+            "because it is in format 1, or `record` did not make the recording"
         )
     if stamp.app != app_hash(recipe):
         raise LlmgateError(f"{recipe.path.name} now calls the app in another way")

@@ -1,6 +1,7 @@
 """NAME.record.yaml: how to run the app, and which files shape its outputs."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Final, Literal, NamedTuple
 
@@ -14,14 +15,64 @@ from ..common import modules, yaml_nodes, yaml_read
 from ..common.errors import FieldError, LlmgateError, nearest
 from ..common.files import relative
 from ..common.model_settings import ModelSettings, require_no_secret, require_variables
-from ..common.spec import Word
+from ..common.secrets import find_secrets, secrets_in_variable
+from ..common.spec import Word, to_keys
 from .replay_keys import ReplayKeys
-from .variant_keys import VariantKeys, require_fitting
 
 FORMAT: Final = 1
 WAYS = ("function", "command", "url", "prompt")
 _ONLY_WITH = {"model": "prompt", "base_url": "prompt", "options": "prompt", "headers_env": "url"}
 OneOrMoreWords = Word | Annotated[list[Word], Meta(min_length=1)]
+_VARIANT_NAME = r"(?a)[A-Za-z0-9][\w.-]{0,59}(?<!\.)"
+# NAME.calls.jsonl and the like are other files of a recording or a gate.
+_TAKEN = ("inputs", "calls", "cases", "advice", "baseline", "frozen")
+
+
+class VariantKeys(ModelSettings, frozen=True, kw_only=True):
+    """What it leaves out stays as the recipe has it."""
+
+    prompt: Annotated[Word | None, doc("For a `prompt`: another prompt file.")] = None
+    api_key_env: Annotated[Word | None, doc("The variable that holds its key.")] = None  # type: ignore[assignment]
+    env: Annotated[
+        dict[str, str], doc("For a `function` or a `command`: variables that the app reads.")
+    ] = {}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, value in self.env.items():
+            if not re.fullmatch(r"(?a)[A-Za-z_]\w*", name):
+                raise FieldError("env", "takes the names of environment variables as its keys")
+            if any(secrets_in_variable(name, value)) or any(find_secrets(value, ["key"])):
+                raise FieldError(
+                    "env",
+                    f"sets {name} to a credential, which would be committed; set it in your shell",
+                )
+
+
+def _require_fitting(variants: Mapping[str, VariantKeys], way: str | None) -> None:
+    """`way` is the key by which the recipe calls the app."""
+    if variants and way not in ("prompt", "function", "command"):
+        raise FieldError("variants", "needs the app as a `prompt`, a `function` or a `command`")
+    folded = [name.casefold() for name in variants]
+    for name, keys in variants.items():
+        if not re.fullmatch(_VARIANT_NAME, name):
+            raise FieldError(
+                "variants",
+                f"has `{name}`, which goes into a file's name; use letters, digits, `.`, `-` and `_`",
+            )
+        if name.casefold().rpartition(".")[2] in _TAKEN or folded.count(name.casefold()) > 1:
+            raise FieldError("variants", f"has `{name}`, whose file would be another's; rename it")
+        if way == "prompt" and keys.env:
+            raise FieldError(
+                "variants",
+                f"gives `{name}` an `env`, which no `prompt` reads; use `model`, `options` or `base_url`",
+            )
+        if way != "prompt" and (others := [key for key in to_keys(keys) if key != "env"]):
+            raise FieldError(
+                "variants",
+                f"gives `{name}` the key `{others[0]}`, which goes with `prompt`; have your {way} "
+                f"read a variable, and set that: env: {{APP_{others[0].upper()}: …}}",
+            )
 
 
 class UserKeys(ModelSettings, frozen=True, kw_only=True):
@@ -84,7 +135,7 @@ class RecipeKeys(ModelSettings, frozen=True, kw_only=True):
         super().__post_init__()
         if len(ways := [way for way in WAYS if getattr(self, way)]) > 1:
             raise FieldError(ways[1], f"and `{ways[0]}` are two ways to call the app; keep one")
-        require_fitting(self.variants, next(iter(ways), None))
+        _require_fitting(self.variants, next(iter(ways), None))
         for key, way in _ONLY_WITH.items():
             if getattr(self, key) and not getattr(self, way):
                 raise FieldError(key, f"goes with `{way}`")

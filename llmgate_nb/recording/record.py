@@ -4,12 +4,15 @@ Without `replay`, every case is a live run and the stamp vouches for it. replay/
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ..cases.case import Case
+from ..cases.read import read_cases
 from ..cases.stray_rows import refuse_stray_inputs
+from ..cases.variants import VARIANT, variant_of
 from ..common.errors import LlmgateError
 from ..common.files import write_atomically
 from ..common.jsontext import Row, fingerprint
@@ -47,7 +50,7 @@ def make_recording(
         with journal_of(recipe, "replay", fresh=fresh) as journal:
             return record_calls(recipe, cases, named, journal, concurrency, fresh=fresh)
     # The recipe counts by its keys, so that an edit of its variants costs no answer.
-    origin = fingerprint([named.keys, named.inputs, named.sources])
+    origin = fingerprint([named.recipe, named.inputs, named.sources])
     with journal_of(recipe, origin, fresh=fresh) as journal:
         return _record_outputs(recipe, cases, named, journal, concurrency, missing=missing)
 
@@ -157,3 +160,23 @@ def _row(played: Played) -> Row:
     if played.attempt.answer is None:
         return crashed(played.case, played.attempt.problem)
     return answered(played.case, played.attempt.answer, played.ms)
+
+
+def require_room(variant: Recipe) -> None:
+    """Before anything is paid for: the variant's file and its column must not be someone else's."""
+    if variant.cases.exists() and not _holds_variant(variant):
+        raise LlmgateError(
+            f"{variant.keys.cases} is not a recording of this variant, and would be written over; "
+            "move that file, or rename the variant"
+        )
+    if any(case.get(VARIANT) is not None for case in variant.inputs()):
+        raise LlmgateError(f"the inputs have a `{VARIANT}` column of their own; rename it")
+
+
+def _holds_variant(variant: Recipe) -> bool:
+    if variant.stamp.exists() or variant.calls.exists():  # Even with a merge conflict in it.
+        return True
+    with suppress(LlmgateError):
+        cases = read_cases({variant.keys.cases: variant.cases}, {})
+        return all(variant_of(case) == variant.variant for case in cases)
+    return False

@@ -4,11 +4,9 @@ import codecs
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 from hashlib import blake2b
-from itertools import product
 from pathlib import Path
 from typing import Final
 from unicodedata import normalize
@@ -20,12 +18,12 @@ from msgspec.structs import asdict, replace
 from ..common.errors import LlmgateError, some
 from ..common.files import naming, read_text, relative, write_atomically
 from ..common.formats import read_stored
-from ..common.jsontext import encode, fingerprint
+from ..common.jsontext import encode, fingerprint, parse
 from ..common.spec import to_keys
+from ..migrations import stamps
 from .recipe import Recipe
 
-# Format 2 adds `used`, `app` and `asked`. A stamp with none of them is written in format 1.
-FORMAT: Final = 2
+FORMAT: Final = 3
 # An edit of these keys of a recipe cannot change what the app answers to a case.
 _NOT_THE_APP = (
     "format",
@@ -38,16 +36,14 @@ _NOT_THE_APP = (
     "retries",
     "variants",
 )
-_VARIANTS = re.compile(
-    r"(?m)^(?P<above>(?:(?:#.*)?\n)*)variants:.*\n(?:(?:(?:#.*)?\n)* .*\n)*(?P<below>(?:(?:#.*)?\n)*)"
-)
-_new_hash = partial(blake2b, digest_size=12)
 _CONFLICT = re.compile(r"(?ms)^<{7}[^\n]*\n(.*?)(?:^\|{7}.*?)?^={7}\n(.*?)^>{7}[^\n]*\n")
 
 
 class Stamp(Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: int
-    recipe: str
+    recipe: (
+        str  # A hash of its keys but `variants`, so that a comment or another variant is no edit.
+    )
     inputs: dict[str, str]
     sources: dict[str, str]
     used: list[str] = []  # The sources that a `function` app imported or opened.
@@ -58,15 +54,11 @@ class Stamp(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # For `record --missing`: hashes of how the app was called, and of each case as it saw it.
     app: str = ""
     asked: dict[str, str] = {}
-    # A hash of the recipe's keys but `variants`, and whether it had any. Neither is part of
-    # `whole`, which earlier releases check too.
-    keys: str = ""
-    has_variants: bool = False
 
 
 def file_hash(path: Path) -> str:
     """The same whatever line ends and byte-order mark a checkout or an editor gave the file."""
-    digest = _new_hash()
+    digest = blake2b(digest_size=12)
     with naming(path.name), path.open("rb") as file:
         digest.update(file.readline().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n"))
         while lines := file.read(1 << 20) + file.readline():
@@ -86,37 +78,13 @@ def _keys_hash(recipe: Recipe) -> str:
     return fingerprint([keys, recipe.env])
 
 
-def _is_same_recipe(then: Stamp, now: Stamp, recipe: Recipe) -> bool:
-    """Whether the recipe has at most gained, lost or changed variants since the stamp."""
-    if then.recipe == now.recipe:
-        return True
-    if then.keys:
-        return then.keys == now.keys and (then.has_variants or now.has_variants)
-    # An earlier release hashed only the file, which cannot have had variants.
-    texts = _before_variants(read_text(recipe.path, recipe.path.name))
-    return then.recipe in {_new_hash(text.encode()).hexdigest() for text in texts}
-
-
-def _before_variants(text: str) -> Iterator[str]:
-    """What the file may have been before `variants` was added, with some blank lines or comments."""
-    if found := _VARIANTS.search(text.replace("\r\n", "\n").removesuffix("\n") + "\n"):
-        before, after = found.string[: found.start()], found.string[found.end() :]
-        above, below = (found[side].splitlines(keepends=True) for side in ("above", "below"))
-        for kept, dropped in product(range(len(above) + 1), range(len(below) + 1)):
-            earlier = "".join([before, *above[:kept], *below[dropped:], after])
-            yield from (earlier, earlier.removesuffix("\n"))
-
-
 def named_origins(recipe: Recipe) -> Stamp:
     """A stamp of what the recipe names. With replay, the gate itself tests all but the sources."""
+    sources = _hashes(recipe.source_files())
     if recipe.keys.replay:
-        return Stamp(format=1, recipe="", inputs={}, sources=_hashes(recipe.source_files()))
-    inputs, sources = _hashes(recipe.input_files()), _hashes(recipe.source_files())
-    keys = _keys_hash(recipe)
-    # A variant's stamp must not change when another variant is edited.
-    written = keys if recipe.variant else file_hash(recipe.path)
-    stamp = Stamp(format=1, recipe=written, inputs=inputs, sources=sources, keys=keys)
-    return replace(stamp, has_variants=bool(recipe.keys.variants))
+        return Stamp(format=FORMAT, recipe="", inputs={}, sources=sources)
+    inputs = _hashes(recipe.input_files())
+    return Stamp(format=FORMAT, recipe=_keys_hash(recipe), inputs=inputs, sources=sources)
 
 
 def origins(recipe: Recipe) -> Stamp:
@@ -176,10 +144,9 @@ def _composed(hashes: dict[str, str]) -> dict[str, str]:
 
 
 def _whole(stamp: Stamp) -> str:
-    parts: list[object] = [stamp.recipe, stamp.inputs, stamp.sources, stamp.cases]
-    if stamp.format > 1:
-        parts += [stamp.used, stamp.app, stamp.asked]
-    return fingerprint(parts)
+    return fingerprint(
+        [stamp.recipe, stamp.inputs, stamp.sources, stamp.cases, stamp.used, stamp.app, stamp.asked]
+    )
 
 
 def _cases_hash(recipe: Recipe) -> str:
@@ -187,8 +154,7 @@ def _cases_hash(recipe: Recipe) -> str:
 
 
 def write_stamp(recipe: Recipe, made_from: Stamp, reason: str = "") -> None:
-    version = FORMAT if made_from.used or made_from.asked else 1
-    stamp = replace(made_from, format=version, cases=_cases_hash(recipe), reason=reason)
+    stamp = replace(made_from, cases=_cases_hash(recipe), reason=reason)
     stamp = replace(stamp, whole=_whole(stamp))
     write_atomically(recipe.stamp, msgspec.json.format(encode(stamp)).decode() + "\n")
 
@@ -198,7 +164,6 @@ def read_stamp(recipe: Recipe) -> Stamp:
     if not recipe.stamp.exists():
         raise LlmgateError(f"{name} is missing")
     stored = _parsed(read_text(recipe.stamp, name), recipe)
-    # Earlier releases stored each name as the system spelt it.
     stamp = replace(stored, inputs=_composed(stored.inputs), sources=_composed(stored.sources))
     # A file in a folder of sources may since have become the prompt of a variant.
     others = {relative(path, recipe.folder) for path in recipe.files_of_others()} - {*stamp.used}
@@ -207,7 +172,13 @@ def read_stamp(recipe: Recipe) -> Stamp:
 
 
 def _parsed(text: str, recipe: Recipe) -> Stamp:
-    return read_stored(text, Stamp, FORMAT, recipe.stamp.name, "a stamp")
+    stamp = read_stored(text, Stamp, FORMAT, recipe.stamp.name, "a stamp")
+    if stamp.format == FORMAT:
+        return stamp
+    old = parse(text)
+    keys = stamps.recipe_hash(old, read_text(recipe.path, recipe.path.name), _keys_hash(recipe))
+    stamp = replace(stamp, format=FORMAT, recipe=keys)
+    return replace(stamp, whole=_whole(stamp) if stamps.is_whole(old) else "")
 
 
 def require_whole(stamp: Stamp, recipe: Recipe) -> None:
@@ -215,7 +186,7 @@ def require_whole(stamp: Stamp, recipe: Recipe) -> None:
         raise LlmgateError(f"{recipe.stamp.name} was merged from two recordings")
 
 
-def differences(before: dict[str, str], after: dict[str, str]) -> list[str]:
+def changed_files(before: dict[str, str], after: dict[str, str]) -> list[str]:
     how = dict.fromkeys(before, "removed") | dict.fromkeys(after, "added")
     how |= dict.fromkeys(before.keys() & after.keys(), "changed")
     return [f"{name} was {how[name]}" for name in how if before.get(name) != after.get(name)]
@@ -239,13 +210,11 @@ def require_fresh(recipe: Recipe) -> Stamp:
         then = read_stamp(recipe)
         used = {} if recipe.keys.replay else present_hashes(recipe, then.used)
         now = replace(with_used(named_origins(recipe), used), cases=_cases_hash(recipe))
-        if _is_same_recipe(then, now, recipe):
-            now = replace(now, recipe=then.recipe)
         before, after = (
             {recipe.path.name: s.recipe, **s.inputs, **s.sources, recipe.keys.cases: s.cases}
             for s in (then, now)
         )
-        if changes := differences(before, after):
+        if changes := changed_files(before, after):
             if then.asked and (then.recipe, then.sources, then.cases) == (
                 now.recipe,
                 now.sources,

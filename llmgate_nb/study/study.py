@@ -138,8 +138,8 @@ class Study:
         """Store judgements that were made elsewhere, and return a row of counts for each judge.
 
         Args:
-            source: A file, a DataFrame or a list of dicts, with the columns `id`, `judge`, `repeat`
-                and `score`, and optionally `variant`, `choice`, `status` and `reason`. Results of
+            source: A file, a DataFrame or a list of dicts, with the columns `id`, `judge` and
+                `score`, and optionally `repeat`, `variant`, `choice`, `status` and `reason`. Results of
                 DeepEval, RAGAS, Phoenix and MLflow are read as they are; in a list, each is a repeat.
             threshold: The lowest passing score, for all judges or as a dict by judge.
 

@@ -21,7 +21,9 @@ from tools import CASES, imported
 def test_a_missing_tool_names_its_extra(extra):
     if find_spec("fi" if extra == "futureagi" else extra):
         pytest.skip("It is installed.")
-    with pytest.raises(lg.LlmgateError, match=rf"\[{extra}\] extra. Run: .* pip install"):
+    with pytest.raises(
+        lg.LlmgateError, match=rf'extra. Run: .* pip install "llmgate-nb\[{extra}\]"$'
+    ):
         getattr(lg.judges, extra)("metric")
     if extra == "mlflow":
         with pytest.raises(lg.LlmgateError, match=r"\[mlflow\] extra"):

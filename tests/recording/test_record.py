@@ -201,7 +201,13 @@ def add(name, text):
         (lambda: Path("prompts/one.txt").rename("prompts/1.txt"), "prompts/one.txt was removed"),
         (lambda: Path("prompts/one.txt").unlink(), "prompts: no file matches"),
         (lambda: add("app.py", "# More"), "app.py was changed"),
-        (lambda: add("app.record.yaml", "\n# More"), "app.record.yaml was changed"),
+        (
+            lambda: write(
+                "app.record.yaml",
+                Path("app.record.yaml").read_text().replace("{", '{"retries": 9, ', 1),
+            ),
+            "app.record.yaml was changed",
+        ),
         (lambda: add("inputs.jsonl", '{"input": "3"}'), "inputs.jsonl was changed"),
         (lambda: add("cases.jsonl", '{"output": "3"}'), "cases.jsonl was changed"),
         (lambda: Path("cases.jsonl").unlink(), "cases.jsonl"),
@@ -489,3 +495,8 @@ def test_a_page_that_refuses_one_case_stops_no_other(capsys):
     name = app("return case.id == 'a' or sys.exit('HTTP Error 401: Unauthorized')")
     assert run(capsys, "record", recipe(function=name, retries=0))[0] == 0
     assert outputs() == {"b": None, "a": True}
+
+
+def test_a_comment_in_the_recipe_makes_nothing_stale(fresh):
+    add("app.record.yaml", "\n# More")
+    assert lg.run_gate(fresh).status == "pass"

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import llmgate_nb as lg
+from llmgate_nb.common.jsontext import fingerprint
+from llmgate_nb.recording.stamp import file_hash
 
 from endpoint import completion, failure
 from support import read_lines, run, write, write_cases, write_gate
@@ -85,7 +87,10 @@ def test_each_variant_of_a_prompt_gets_its_own_recording_and_the_gate_stays_fres
 def test_a_stamp_of_an_earlier_release_outlives_new_variants_alone(edit, status, endpoint, capsys):
     run(capsys, "record", prompt_recipe(endpoint))
     stamp = json.loads(Path("app.stamp.json").read_text())
-    del stamp["keys"]
+    parts = {"recipe": file_hash(Path(RECIPE))} | {
+        k: stamp[k] for k in ("inputs", "sources", "cases")
+    }
+    stamp = {"format": 1, **parts, "whole": fingerprint(list(parts.values()))}
     write("app.stamp.json", json.dumps(stamp))
     write(RECIPE, edit(Path(RECIPE).read_text()))
     assert gate_status() == status

@@ -65,7 +65,7 @@ def test_importing_again_corrects_scores_and_keeps_the_threshold():
         (HEADER + "c1,own,0,1\n", "runs itself"),
         (HEADER + "c1,j,0,1\nc1,J,1,0\n", "`j` and `J` would be two judges"),
         ("id,judge,repeat,score,status\nc1,j,0,1,pass\n", "whether the judge answered"),
-        ("id,judge,score\nc1,j,1\n", "`repeat` is missing"),
+        ("id,score\nc1,1\n", "`judge` is missing"),
         ("id,judge,repeat,grade\nc1,j,0,1\n", "no `score` column"),
         (HEADER, "there are no rows"),
     ],
@@ -85,3 +85,12 @@ def test_a_threshold_that_was_guessed_from_too_little_is_guessed_again():
     assert (
         study.add_judgements(write("s.csv", HEADER + "c1,j,0,1\nc2,j,0,5\n"))[0]["threshold"] == 3
     )
+
+
+def test_with_no_repeat_a_cases_rows_are_its_repeats_and_a_second_import_replaces_them():
+    study = lg.Study("study", [{"id": "a", "output": "A"}, {"id": "b", "output": "B"}])
+    rows = [{"id": name, "judge": "j", "score": n / 4} for n, name in enumerate("aba")]
+    for _ in range(2):
+        study.add_judgements(rows)
+        found = [(row["id"], row["repeat"], row["score"]) for row in study.judgements()]
+        assert found == [("a", 0, 0), ("a", 1, 0.5), ("b", 0, 0.25)]

@@ -20,18 +20,7 @@ _ENCODED = re.compile(
 # The formats that chat endpoints take.
 _IMAGES = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "webp": rb"RIFF....WEBP"}
 _MEDIA = re.compile(r"image|audio|video|document|file|inline_data|blob|binary|uri")
-_SIGNS = (
-    *_STARTS,
-    "base64",
-    "image",
-    "audio",
-    "video",
-    "document",
-    "file",
-    "inline",
-    "modality",
-    "binary",
-)
+_SIGNS = ("image", "audio", "video", "document", "file", "inline", "modality", "binary")
 _NAMING_KEYS = ("type", "kind", "block_type", "modality", "media_type", "mime_type")
 _MARK = re.compile(r"\[(?:image|file) \w{8}\]")
 
@@ -63,7 +52,8 @@ def media_in(cell: Any) -> Media:
 def holds_media(cells: Sequence[Any]) -> bool:
     """Each case is asked this whenever its judgements are read, so the words are looked for first."""
     text = as_text(cells)
-    return any(sign in text for sign in _SIGNS) and any(map(media_in, cells))
+    signs = (";base64,", *_STARTS, *(_SIGNS if "{" in text else ()))
+    return any(sign in text for sign in signs) and any(map(media_in, cells))
 
 
 def image_part(url: str) -> dict[str, Any]:

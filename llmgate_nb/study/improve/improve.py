@@ -1,7 +1,8 @@
 """Search for a better rubric on some labelled cases, and test it once on the others."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,17 +10,61 @@ from ...common.errors import LlmgateError, count, one_line
 from ...common.model_settings import ChatModel, chat_model
 from ...judges.base import NamedJudge, lacks_columns, serves_as_example
 from ...judges.rubric import Rubric
-from ...statistics.target import as_seen_by
-from ...statistics.tuning import Tuning, left_out
+from ...statistics.target import Marked, as_seen_by
+from ...statistics.tuning import Tuning, left_out, shuffled_clusters
 from ..judging.calls import Budget
 from ..judging.run import define_if_new, require_whole
 from ..storage import origins
 from ..storage.folder import StudyFolder
 from .answers import Answer, Answers
 from .search import Search, round_cost
-from .split import Split, split
 
 _KEPT_FOR_RETRIES = 0.05
+# Of each ten clusters, four test. Any run of the first few is mixed, for small studies.
+_TURNS = ("test", "teach", "choose", "test", "teach", "choose", "test", "teach", "test", "teach")
+_ORDER = ("test", "choose", "teach")
+# Of each label. Each case here costs a call for every version that is put to it.
+_MOST_TO_CHOOSE = 30
+_MOST_TO_TEST = 100
+
+
+class Split(NamedTuple):
+    teach: list[Marked]
+    choose: list[Marked]
+    test: list[Marked]
+
+
+def split(marked: Sequence[Marked], taught: Collection[str], seed: int) -> Split:
+    """A cluster stays whole. `taught` are the clusters that the judge has learnt from before."""
+    part_of = dict.fromkeys(taught, "teach")
+    for kind in _unseen_clusters(marked, taught, seed):
+        # Sorted, so that a cluster keeps its part when labels are added, unless it is at an edge.
+        turns = sorted((_TURNS[n % len(_TURNS)] for n in range(len(kind))), key=_ORDER.index)
+        part_of |= dict(zip(kind, turns, strict=True))
+    place = {cluster: number for number, cluster in enumerate(part_of)}
+    ordered = sorted(marked, key=lambda m: (place[m.cluster], m.case.id))
+
+    def part(name: str, most: int | None) -> list[Marked]:
+        members = [m for m in ordered if part_of[m.cluster] == name]
+        good, bad = ([m for m in members if m.bad == side][:most] for side in (False, True))
+        if not good or not bad:
+            raise LlmgateError(
+                "there are too few labelled inputs to hold some out; label more cases, good and bad"
+            )
+        return good + bad
+
+    return Split(part("teach", None), part("choose", _MOST_TO_CHOOSE), part("test", _MOST_TO_TEST))
+
+
+def _unseen_clusters(
+    marked: Sequence[Marked], taught: Collection[str], seed: int
+) -> list[list[str]]:
+    try:
+        return shuffled_clusters([m for m in marked if m.cluster not in taught], seed)
+    except LlmgateError as error:
+        if not taught:
+            raise
+        raise LlmgateError(f"beside those that the judge has learnt from, {error}") from None
 
 
 def improve(

@@ -10,8 +10,8 @@ from contextlib import closing
 from itertools import chain
 
 from ...cases.case import Case
+from ...common.calling import CallersLoop
 from ...common.errors import LlmgateError
-from ...common.event_loop import CallersLoop
 from ...common.progress_bar import progress_bar
 from ...judges.base import Asker, Judgement, NamedJudge, Rejection
 from ...statistics.scores import JudgementKey

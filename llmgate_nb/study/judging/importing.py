@@ -4,6 +4,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import count
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -23,7 +24,6 @@ from ...judges.python import External
 from ...statistics.scores import JudgementKey
 from ..storage.folder import StudyFolder
 
-_REQUIRED = ("id", "judge", "repeat")
 _MISSING = ("", "nan", "na", "n/a", "null", "none")
 _BOOLEANS = {"true": "1", "false": "0"}
 
@@ -107,7 +107,7 @@ def _read(source: Any, cases: Mapping[str, Case], name: str = "judgements") -> I
                 try:
                     cells = {key: row[column] for key, column in distinct(row).items()}
                     scored |= "score" in cells
-                    judge, key = _place(cells, cases)
+                    judge, key = _place(cells, cases, imported)
                     if key in imported[judge]:
                         raise LlmgateError(
                             f"repeat {key[1]} of `{judge}` on case {key[0]} is given twice"
@@ -118,7 +118,7 @@ def _read(source: Any, cases: Mapping[str, Case], name: str = "judgements") -> I
     except RowError as error:
         raise LlmgateError(f"{name}:{error.line}: {error}") from None
     if not scored:
-        raise LlmgateError(f"{name}: there are no rows with `id`, `judge`, `repeat` and `score`")
+        raise LlmgateError(f"{name}: there are no rows with `id`, `judge` and `score`")
     return imported
 
 
@@ -145,16 +145,22 @@ def _text(cells: dict[str, Any], column: str) -> str:
     return "" if cells.get(column) is None else as_text(cells[column]).strip()
 
 
-def _place(cells: dict[str, Any], cases: Mapping[str, Case]) -> tuple[str, tuple[str, int, str]]:
-    if missing := [column for column in _REQUIRED if not _text(cells, column)]:
-        raise LlmgateError(f"`{missing[0]}` is missing")
-    case, judge, repeat = (_text(cells, column) for column in _REQUIRED)
+def _place(
+    cells: dict[str, Any], cases: Mapping[str, Case], imported: Imported
+) -> tuple[str, tuple[str, int, str]]:
+    """With no `repeat`, a row is the next one of its case and judge."""
+    case, judge, repeat, variant = (_text(cells, c) for c in ("id", "judge", "repeat", "variant"))
+    if not (case and judge):
+        raise LlmgateError(f"`{'judge' if case else 'id'}` is missing")
     if case not in cases:
         raise LlmgateError(f"no case has the id {show(case)}")
+    if not repeat:
+        number = next(n for n in count() if (case, n, variant) not in imported[judge])
+        return judge, (case, number, variant)
     repeat = repeat.removesuffix(".0")
     if not (repeat.isdecimal() and len(repeat) < 10):
         raise LlmgateError(f"`repeat` must be a whole number of 0 or more, not {show(repeat)}")
-    return judge, (case, int(repeat), _text(cells, "variant"))
+    return judge, (case, int(repeat), variant)
 
 
 def _judgement(cells: dict[str, Any]) -> Judgement:

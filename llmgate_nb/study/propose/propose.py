@@ -8,25 +8,36 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...cases.case import Case
-from ...checks.base import substance
+from ...checks.base import Check, check_types, refuse_warnings, substance
 from ...checks.evaluate import select
 from ...common.errors import LlmgateError
-from ...common.jsontext import Row, as_text, clip, fingerprint, show
+from ...common.jsontext import Row, as_text, clip, fingerprint, parse, show
+from ...common.language import sentences
 from ...common.model_settings import ChatModel
-from ...common.secrets import mask
+from ...common.secrets import KINDS, Kind, find_secrets, mask
+from ...common.spec import fields
 from ...statistics.outcomes import outcomes, refuse_errors
 from ...statistics.target import Target
 from ..storage import origins
 from ..storage.folder import StudyFolder
 from ..storage.replies import Question
-from .question import about_notes, about_prompt
-from .reading import SECRETS_OF, check_in, quoted_sentence, refuse_secrets
+from .question import KEYS, about_notes, about_prompt
 from .report import Proposal, Proposals, Source
 
 _MOST_NOTES = 40
 _MOST_FIELDS = 30
 # One word, or a line such as `my prompts/support.txt`.
 _FILE_NAME = re.compile(r"[!-~]*|[\w .:~/\\-]+\.(?:txt|md|prompt|j2|jinja2?|ya?ml|json)")
+_OPTIONAL_KEYS = ("path", "negate", "ignore_case")
+_QUOTATION_MARKS = "\"'`“”‘’"
+_FEWEST_WORDS = 2
+# An e-mail address in a prompt is the team's own. In a note it may be a customer's.
+_SECRETS_OF: dict[Source, Sequence[Kind]] = {"prompt": ("key", "card"), "notes": KINDS}
+_SECRET_NAMES = {
+    "key": "a key or a password",
+    "card": "a card number",
+    "email": "an e-mail address",
+}
 
 
 def propose(folder: StudyFolder, prompt: str, model: ChatModel) -> Proposals:
@@ -50,7 +61,7 @@ def propose(folder: StudyFolder, prompt: str, model: ChatModel) -> Proposals:
 
     found = _Collector(cases)
     # Requests are stored in the study, so they hold no secret.
-    found.add(ask(about_prompt(mask(prompt, SECRETS_OF["prompt"]), paths)), "prompt", [prompt])
+    found.add(ask(about_prompt(mask(prompt, _SECRETS_OF["prompt"]), paths)), "prompt", [prompt])
     if notes := _notes_to_show(folder, target):
         texts = list(dict.fromkeys(notes.values()))
         found.add(ask(about_notes(list(map(mask, texts)), paths)), "notes", texts)
@@ -80,9 +91,9 @@ class _Collector:
     def _keep(self, item: Any, source: Source, texts: Sequence[str]) -> None:
         if not isinstance(item, dict):
             raise LlmgateError(f"{show(item)} is not a JSON object")
-        check = check_in(item)
-        quote = quoted_sentence(item.get("quote"), texts)
-        refuse_secrets(item, quote, source)
+        check = _check_in(item)
+        quote = _quoted_sentence(item.get("quote"), texts)
+        _refuse_secrets(item, quote, source)
         if earlier := self.kept.get(substance(check)):
             raise LlmgateError(f"it repeats {earlier.check.id}")
         results = outcomes([check], self._cases)[check.id]
@@ -116,3 +127,61 @@ def _fields(cases: Sequence[Case]) -> list[str]:
         if isinstance(value, dict):
             seen.update(f"$.{key}" for key in value if key.isidentifier())
     return sorted(path for path, times in seen.items() if times > len(cases) / 2)[:_MOST_FIELDS]
+
+
+def _check_in(item: dict[str, Any]) -> Check:
+    kind = item.get("type")
+    if not isinstance(kind, str) or kind not in KEYS:
+        raise LlmgateError(f"{show(kind)} is not a type that may be proposed")
+    keys = {key: v for key, v in item.items() if key not in ("quote", "type") and v is not None}
+    make = check_types()[kind]
+    allowed = {*KEYS[kind], *_OPTIONAL_KEYS} & fields(make).keys()
+    if unknown := keys.keys() - allowed:
+        raise LlmgateError(f"`{min(unknown)}` is not a key that may be proposed for {kind}")
+    if "value" in KEYS[kind] and "value" not in keys:
+        raise LlmgateError("`value` is missing")
+    if kind == "json-schema" and isinstance(keys["value"], str):
+        keys["value"] = parse(keys["value"])
+    # A rule such as "never mention Acme" is about the word, however it is written.
+    if "ignore_case" in allowed and kind not in ("regex", "one-of"):
+        keys.setdefault("ignore_case", True)
+    check = make(**keys)
+    refuse_warnings(check)
+    return check
+
+
+def _quoted_sentence(quote: object, texts: Sequence[str]) -> str:
+    """The whole sentences that hold the quote, as one of the texts has them."""
+    wanted = _plain(quote).rstrip(".") if isinstance(quote, str) else ""
+    if not any(map(str.isalnum, wanted)):
+        raise LlmgateError("it quotes nothing")
+    for text in texts:
+        if found := _shortest_run(wanted, sentences(text)):
+            # One word is found in almost any text, so it shows nothing.
+            if len(wanted.split()) < _FEWEST_WORDS <= len(found.split()):
+                raise LlmgateError(f"its quote is only one word: {show(quote)}")
+            return found
+    raise LlmgateError(f"its quote is not in the text: {show(quote)}")
+
+
+def _refuse_secrets(item: dict[str, Any], sentence: str, source: Source) -> None:
+    """The item and the sentence both go into a gate file."""
+    for kind, _ in find_secrets(f"{as_text(item)}\n{sentence}", _SECRETS_OF[source]):
+        raise LlmgateError(f"it holds {_SECRET_NAMES[kind]}")
+
+
+def _shortest_run(wanted: str, parts: list[str]) -> str | None:
+    if wanted not in _plain(" ".join(parts)):
+        return None
+    for size in range(1, len(parts) + 1):
+        for start in range(len(parts) - size + 1):
+            run = " ".join(parts[start : start + size])
+            if wanted in _plain(run):
+                return run
+    return None
+
+
+def _plain(text: str) -> str:
+    """Models change letter case, spacing and quotation marks as they quote."""
+    unmarked = re.sub(f"[{_QUOTATION_MARKS}]", "", text)
+    return " ".join(unmarked.casefold().split())

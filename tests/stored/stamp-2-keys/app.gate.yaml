@@ -1,0 +1,3 @@
+format: 1
+recording: app.record.yaml
+checks: [{type: length, max: 9}]
