@@ -23,7 +23,7 @@ from ..statistics.stability import Stability
 from ..study.export.report import Export
 from ..study.strength import Strength
 from ..study.suggest.report import Suggestions
-from . import app, checks, judges, variants
+from . import app, checks, judges, leaderboard
 from .style import IN_THE_DARK
 
 _CHARTS: dict[type, Callable[[Any], list[Any]]] = {
@@ -35,7 +35,7 @@ _CHARTS: dict[type, Callable[[Any], list[Any]]] = {
     Fields: app.fields,
     Reliability: app.reliability,
     Comparison: app.comparison,
-    Leaderboard: variants.leaderboard,
+    Leaderboard: leaderboard.leaderboard,
     Suggestions: checks.evidence,
     Evidence: checks.evidence,
     Strength: checks.strength,

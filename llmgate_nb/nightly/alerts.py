@@ -1,11 +1,11 @@
-"""Which changes are beyond noise, and whose doing they are."""
+"""Which changes are beyond noise, whose doing they are, and which of them are over."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from .history import Night, PointKind
-from .trend import Seen, Shift, Trend
+from .trend import Seen, Shift, Trend, trends
 
 # The chance of a false alert on a quiet night, by kind and by nights tested. Each is divided among
 # the series of its kind. They add up to well under 1%, since real wobble is not quite normal.
@@ -129,3 +129,33 @@ def _same_sources(shift: Shift, nights: Sequence[Night]) -> bool:
     """The drop may have begun a night or two before it stood out, so the week before counts too."""
     alike = [night for night in nights if night.source == nights[-1].source and not night.broken]
     return all(nights[-1].has_sources_of(night) for night in alike[-shift.nights - 7 :])
+
+
+def recoveries(
+    nights: Sequence[Night], tonight: Sequence[Trend], raised: Sequence[Raised]
+) -> Iterator[str]:
+    """`nights` end with tonight. A rate has recovered once it has made up two thirds of its drop."""
+    if len(nights) < 2:
+        return
+    last, told = nights[-2], {alert.subject for alert, *_ in raised}
+    if last.crashed and not nights[-1].crashed:
+        yield "The app has recovered: it no longer crashes."
+    now = {(trend.point.kind, trend.point.id, trend.point.series): trend for trend in tonight}
+    for point in last.points:
+        trend = now.get((point.kind, point.id, point.series))
+        if point.id in last.strict_failures and point.kind == "check" and trend:
+            if point.id not in told:
+                yield f"Check {point.id} has recovered: it fails no output tonight."
+            told.add(point.id)
+    for old, shift in beyond_noise(trends(nights[:-1])):
+        kind, name = old.point.kind, old.point.id
+        trend = now.get((kind, name, old.point.series))
+        if trend and name not in told:
+            rate = trend.rates[-1]
+            if (rate - shift.before) / (shift.after - shift.before) < 1 / 3:
+                told.add(name)
+                what = " of its frozen cases" if kind == "frozen" else ""
+                yield (
+                    f"{subject_words(kind, name)} has recovered: it passes {rate:.0%}{what} "
+                    f"tonight, after {old.rates[-1]:.0%} on {last.date}."
+                )

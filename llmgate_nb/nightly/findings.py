@@ -12,11 +12,11 @@ from ..checks.base import Check, substance
 from ..checks.known_failures import covering, read_known
 from ..checks.python import Python
 from ..common.jsontext import fingerprint
+from ..gate.results import Outcome, run_checks
 from ..gate.scope import cell_text
 from ..judges.base import judge_key, lacks_columns, needed_columns, seen_by
 from ..statistics.claims import Unsupported, unsupported
 from ..statistics.intervals import Rate, clustered
-from ..statistics.outcomes import Outcome, outcomes
 from ..statistics.paired import FEW_UNMEASURED
 from ..statistics.scores import JudgedCase, ScoreTable
 from .history import OutputSource, Point, PointKind
@@ -95,12 +95,12 @@ class Findings:
 
     def _check(self) -> dict[str, list[Outcome]]:
         """The checks read the originals. A reason quotes its case, so it comes from the redacted one."""
-        results = outcomes(self.checks, self.originals)
+        results = dict(run_checks(self.checks, self.originals))
         for check in self.checks:
             found = results[check.id]
             altered = [self.cases[c.id] for c, miss in found if miss and c != self.cases[c.id]]
             reasons = {case.id: _REDACTED for case in altered}
-            reasons |= {c.id: m.reason for c, m in outcomes([check], altered)[check.id] if m}
+            reasons |= {c.id: m.reason for c, m in run_checks([check], altered)[check.id] if m}
             results[check.id] = [
                 Outcome(
                     self.cases[c.id], miss and miss._replace(reason=reasons.get(c.id, miss.reason))

@@ -6,11 +6,11 @@ from ..cases.inputs import shared_inputs
 from ..checks.base import Check
 from ..common.errors import LlmgateError, count
 from ..gate.file import Gate
+from ..gate.results import run_checks
 from ..integrations.redact import Redact
 from ..recording.recipe import read_recipe
 from ..recording.stamp import require_fresh
 from ..statistics.measures import Measure
-from ..statistics.outcomes import outcomes
 from ..statistics.paired import paired
 from .alerts import WORDS, Alert, Raised
 from .findings import Findings
@@ -55,7 +55,7 @@ def against_the_recording(
     recorded = [case for case in committed(gate, redact).originals if case.output is not None]
     inputs = shared_inputs(recorded, findings.originals)
     tonight = {found.id: found.verdicts for found in findings.coverage if found.kind == "check"}
-    for name, found in outcomes(gate.checks, recorded).items():
+    for name, found in run_checks(gate.checks, recorded).items():
         then = Measure(name, "check", {case.id: not miss for case, miss in found})
         now = Measure(name, "check", tonight[name])
         scored = [(then.on_input(old), now.on_input(new), new) for old, new in inputs]

@@ -17,12 +17,11 @@ from ..statistics.intervals import independent
 from ..study.advisory import read_advisory, stable_sample
 from ..study.export.case_file import json_lines
 from . import history, incidents, judging, outputs
-from .alerts import Raised, trend_alerts
+from .alerts import Raised, recoveries, trend_alerts
 from .findings import Findings
 from .folder import ReportFolder
 from .gaps import gaps
 from .history import Night
-from .recoveries import recoveries
 from .report import Details, Report
 from .settings import Settings
 from .trend import trends

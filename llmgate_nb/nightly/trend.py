@@ -1,4 +1,8 @@
-"""Whether a pass rate has moved by more than its noise."""
+"""Whether a pass rate has moved by more than its noise.
+
+Wobble is how much a true pass rate moves from night to night, beyond what its cases explain. A few
+nights say little about it, so a p-value is the weighted mean of the p-values at each possible size.
+"""
 
 import math
 from collections.abc import Sequence
@@ -11,12 +15,18 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ..statistics.scores import Floats
-from . import wobble
 from .history import Night, Point
 
 LEARNING = 7  # Nights of one series before it is tested.
 _USUAL = 28  # The most nights that a sudden change is held against.
 _SLOW = 7
+# Sizes of wobble, as standard deviations, and how likely each is before any night has been seen.
+_SIZES = np.array([0, 0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.06, 0.09, 0.14, 0.2])
+_AT_FIRST = np.array([0.2, 0.1, 0.1, 0.1, 0.15, 0.15, 0.1, 0.05, 0.03, 0.01, 0.01])
+_VARIANCES = _SIZES**2
+_SHARED = 0.8  # The chance that judges wobble alike, as they read the same app on the same night.
+_OUTLIER = 16  # In variances. A step this large is an incident, and no sign of the usual wobble.
+_MEDIAN_STEP = 0.455  # Of a normal variable's square, in variances.
 
 
 class Seen(NamedTuple):
@@ -83,14 +93,14 @@ class Trend:
 
     def _wobble(self, nights: int) -> Floats:
         others = [t.windows[nights].evidence for t in self.others if nights in t.windows]
-        return wobble.weights(self.windows[nights].evidence, others)
+        return _wobble_weights(self.windows[nights].evidence, others)
 
     def band(self, level: float = 0.95) -> tuple[float, float] | None:
         """Where one quiet night should lie."""
         if self.learning:
             return None
         window, usual = self.windows[1], median(self.rates[-1 - _USUAL : -1])
-        variance = window.explained(usual, window.sizes[-1]) + self._wobble(1) @ wobble.VARIANCES
+        variance = window.explained(usual, window.sizes[-1]) + self._wobble(1) @ _VARIANCES
         reach = ndtri((1 + level) / 2) * math.sqrt(variance)
         return max(0.0, usual - reach), min(1.0, usual + reach)
 
@@ -129,7 +139,7 @@ class _Window:
             for part in (self.sizes[:-nights], self.sizes[-nights:])
         )
         self._usual = fmean(self._rates)
-        self.evidence = wobble.evidence(
+        self.evidence = _wobble_evidence(
             self._rates[:-nights], self.explained(self._usual, self._old_size)
         )
 
@@ -141,7 +151,7 @@ class _Window:
         n = self._nights
         before, after = fmean(self._rates[:-n]), fmean(self._rates[-n:])
         old, new = (
-            self.explained(self._usual, size) + wobble.VARIANCES
+            self.explained(self._usual, size) + _VARIANCES
             for size in (self._old_size, self._new_size)
         )
         distance = max(0.0, abs(after - before) - 0.5 / self._new_size / n)
@@ -150,3 +160,25 @@ class _Window:
         moves = [direction * (rate - before) for rate in self._rates[-n:]]
         lasts = n == 1 or (moves[-1] >= fmean(moves[:-1]) / 3 and median(moves) >= fmean(moves) / 2)
         return Shift(n, before, after, float(p), lasts, self._earlier)
+
+
+def _wobble_evidence(rates: Sequence[float], explained: float) -> Floats:
+    """The log-likelihood of each size of wobble. `explained` is a night's variance with no wobble."""
+    # Steps from night to night, unlike a variance, are hardly moved by an earlier change or a trend.
+    steps = np.diff(rates) ** 2 / 2
+    most = _OUTLIER * max(explained, float(np.median(steps)) / _MEDIAN_STEP)
+    freedom = 2 * len(steps) / 3  # Neighbouring steps share a night.
+    variances = explained + _VARIANCES
+    found: Floats = -freedom / 2 * (np.log(variances) + np.minimum(steps, most).mean() / variances)
+    return found
+
+
+def _wobble_weights(own: Floats, others: Sequence[Floats]) -> Floats:
+    """Of each size, from a series' own evidence and from that of the other series of its kind."""
+    by_others = _updated(_AT_FIRST, sum(others, np.zeros_like(own)))
+    return _updated(_SHARED * by_others + (1 - _SHARED) * _AT_FIRST, own)
+
+
+def _updated(before: Floats, log_likelihood: Floats) -> Floats:
+    after: Floats = before * np.exp(log_likelihood - log_likelihood.max())
+    return after / float(after.sum())

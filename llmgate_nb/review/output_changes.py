@@ -1,7 +1,6 @@
 """What a change did to the outputs. The new checks judge both recordings, so only the outputs differ."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ..cases.case import Case
@@ -12,10 +11,9 @@ from ..checks.evaluate import Miss
 from ..common.jsontext import Row, as_text, same
 from ..common.secrets import mask, mask_quoting
 from ..gate.check_result import pass_rate
-from ..gate.engine import Engine
+from ..gate.results import Results, run_checks
 from .version import Version
 
-MissesByCase = dict[str, dict[str, Miss]]  # By case, then by check.
 HIDDEN = "(not shown, as it may hold a leak)"
 
 
@@ -97,25 +95,23 @@ class OutputChanges(NamedTuple):
 
 
 def output_changes(old: Version, new: Version) -> OutputChanges:
-    engine = Engine(new.checks)
-    rates_before, before = _run(engine, old.cases.values())
-    rates_after, after = _run(engine, new.cases.values())
+    before, after = (run_checks(new.checks, version.cases.values()) for version in (old, new))
     # A check for leaks that this change removes still says what must not be shown.
     leaks = {check.id for check in new.checks if check.leak}
     dropped = [check for check in old.checks if check.leak and check not in new.checks]
 
-    def outputs(version: Version, misses: MissesByCase) -> dict[str, Output]:
-        hidden = {name for name, found in misses.items() if leaks.intersection(found)}
-        unchecked = _run(Engine(dropped), version.cases.values())[1] if dropped else {}
-        hidden.update(unchecked)
+    def outputs(results: Results) -> dict[str, Output]:
+        misses, unchecked = results.by_case(), run_checks(dropped, results.cases).by_case()
         return {
-            name: Output(case, misses.get(name, {}), name in hidden, name in unchecked)
-            for name, case in version.cases.items()
+            case.id: Output(
+                case, misses[n], n in unchecked or bool(leaks & misses[n].keys()), n in unchecked
+            )
+            for n, case in enumerate(results.cases)
         }
 
     return OutputChanges(
-        [(name, rate, rates_after[name]) for name, rate in rates_before.items()],
-        list(_paired(outputs(old, before), outputs(new, after))),
+        [(name, _rate(before, name), _rate(after, name)) for name in after],
+        list(_paired(outputs(before), outputs(after))),
     )
 
 
@@ -130,16 +126,7 @@ def _paired(old: dict[str, Output], new: dict[str, Output]) -> Iterator[OutputPa
         yield OutputPair(old.get(partners.get(name, name)), output)
 
 
-def _run(engine: Engine, cases: Iterable[Case]) -> tuple[dict[str, str], MissesByCase]:
-    totals, passes, misses = Counter[str](), Counter[str](), {}
-    for case, (applied, found) in engine.results_for(cases):
-        totals.update(e.check.id for e in applied)
-        passes.update(e.check.id for e in applied if e not in found)
-        if found:
-            misses[case.id] = {e.check.id: miss for e, miss in found.items()}
-    return {
-        name: f"{passes[name]:,} of {totals[name]:,} ({pass_rate(passes[name], totals[name])})"
-        if totals[name]
-        else "no cases"
-        for name in (e.check.id for e in engine.evaluators)
-    }, misses
+def _rate(results: Results, check: str) -> str:
+    total = len(results.columns[check].applied)
+    passed = total - len(results.columns[check].misses)
+    return f"{passed:,} of {total:,} ({pass_rate(passed, total)})" if total else "no cases"

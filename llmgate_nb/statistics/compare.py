@@ -1,19 +1,19 @@
 """Two recordings, paired by input: the table that `study.compare` gives."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from ..cases.case import Case
 from ..cases.inputs import case_pairs, shared_inputs
 from ..checks.base import Check
-from ..common.errors import LlmgateError, count, nearest
+from ..common.errors import LlmgateError, count
 from ..common.jsontext import Row
 from ..common.table import Rows
+from ..gate.results import run_checks
 from .measures import Measure, of_checks, of_judge, of_labels
-from .outcomes import outcomes
 from .paired import Change, Ruling, paired
-from .result import EstimateTable
+from .result import Named
 from .scores import ScoreTable
 
 
@@ -30,8 +30,10 @@ class Difference(Struct, frozen=True, kw_only=True):
     changed: Rows
 
 
-class Comparison(EstimateTable):
+class Comparison(Named[Difference]):
     """A row for each judge, each check and the labels. `.changed` lists the cases that changed side."""
+
+    _noun = "measure"
 
     def __init__(
         self,
@@ -45,11 +47,11 @@ class Comparison(EstimateTable):
             raise LlmgateError("no input is on both sides, so there is nothing to pair")
         self._pairs = [pair for old, new in self._inputs for pair in case_pairs(old, new)]
         self.unpaired = len(before) + len(after) - sum(len(o) + len(n) for o, n in self._inputs)
-        self._differences: list[Difference] = []
+        self._results = {}
         self._one_sided: list[str] = []
         for old, new in judged:
             self._add(of_judge(old), of_judge(new), old.total_failed + new.total_failed)
-        first, second = outcomes(checks, before), outcomes(checks, after)
+        first, second = run_checks(checks, before), run_checks(checks, after)
         for name in first:
             if first[name] and second[name]:
                 was = of_checks(name, {name: first[name]}, before)
@@ -59,7 +61,7 @@ class Comparison(EstimateTable):
         # A label carries over to an unchanged output, and such pairs alone would only say "no change".
         if any(old.label and new.label and old.output != new.output for old, new in self._pairs):
             self._add(of_labels(before), of_labels(after))
-        if not self._differences:
+        if not self._results:
             raise LlmgateError(
                 "nothing measures both sides; run one judge on both, or pass checks=[…]"
             )
@@ -97,35 +99,24 @@ class Comparison(EstimateTable):
             for old, new, first, second in scored
             if first is not None and second is not None and (first >= 0.5) != (second >= 0.5)
         )
-        self._differences.append(
-            Difference(
-                measure=was.name,
-                kind=was.kind,
-                ruling=difference.ruling,
-                before=before,
-                after=after,
-                difference=difference,
-                cases=sum(min(old.outputs, new.outputs) for old, new in inputs),
-                unmeasured=sum(old.unmeasured + new.unmeasured for old, new in inputs),
-                failed=failed,
-                changed=changed,
-            )
+        # A judge and a check may have the same id.
+        name = f"{was.name} ({was.kind})" if was.name in self._results else was.name
+        self._results[name] = Difference(
+            measure=name,
+            kind=was.kind,
+            ruling=difference.ruling,
+            before=before,
+            after=after,
+            difference=difference,
+            cases=sum(min(old.outputs, new.outputs) for old, new in inputs),
+            unmeasured=sum(old.unmeasured + new.unmeasured for old, new in inputs),
+            failed=failed,
+            changed=changed,
         )
-
-    def __getitem__(self, measure: str) -> Difference:
-        for difference in self._differences:
-            if difference.measure == measure:
-                return difference
-        raise LlmgateError(
-            f"no measure `{measure}`; {nearest(str(measure), (d.measure for d in self._differences))}"
-        )
-
-    def __iter__(self) -> Iterator[Difference]:
-        return iter(self._differences)
 
     @property
     def changed(self) -> Rows:
-        return Rows(row for difference in self._differences for row in difference.changed)
+        return Rows(row for difference in self for row in difference.changed)
 
     def _entries(self) -> list[Row]:
         return [
@@ -138,7 +129,7 @@ class Comparison(EstimateTable):
                 for side in ("broke", "mended")
             }
             | {"failed_judgements": d.failed}
-            for d in self._differences
+            for d in self
         ]
 
     def _shown(self) -> list[Row]:
@@ -153,7 +144,7 @@ class Comparison(EstimateTable):
             notes.append(f"Left out: {count(self.unpaired, 'case')} with no partner.")
         notes += [
             f"{d.measure}: {count(d.unmeasured, 'changed output')} measured on one side only; judge or label the other."
-            for d in self._differences
+            for d in self
             if d.unmeasured
         ]
         return notes + [

@@ -17,8 +17,9 @@ from ..checks.view import Unreadable
 from ..common.errors import LlmgateError, count, nearest
 from ..common.jsontext import Row, encode
 from ..common.table import Rows
+from ..gate.results import run_checks
 from .intervals import Rate, clustered
-from .outcomes import outcomes, ready, refuse_errors
+from .outcomes import ready
 from .result import EstimateTable
 
 FAULTS = ("missing", "extra", "wrong", "unreadable")
@@ -48,8 +49,7 @@ class Fields(EstimateTable):
             raise LlmgateError(
                 f"no case has `{source}`; map the column of right answers with columns={{'expected': NAME}}"
             )
-        applied = outcomes([check], known)[check.id]
-        refuse_errors(check.id, applied)
+        applied = run_checks([check], known).without_errors()[check.id]
         if not applied:
             raise LlmgateError(f"the `when` of check `{check.id}` matches no case")
         self._inputs = inputs_by_id(cases)

@@ -1,21 +1,21 @@
 """Models or variants side by side: which is best, which cannot be told from it, and what each costs."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from ..cases.case import Case
-from ..common.errors import LlmgateError, count, nearest, some
+from ..common.errors import LlmgateError, count, some
 from ..common.jsontext import Row, fingerprint
+from ..gate.results import Outcome
 from .intervals import TAIL, Estimate, bounded_mean
 from .measures import CHECKS, Measure, best_covered, of_checks
-from .outcomes import Outcome
 from .paired import Change, is_complete, paired
 from .prices import Prices, given_prices, prices_of
-from .result import EstimateTable
+from .result import Named
 from .split import Scores, Split
 from .usage import UsageFigures, dollars_for_thousand, models_in, usage_figures, usage_in_columns
 
@@ -79,7 +79,7 @@ def measures_for(
     return Measures(target, others)
 
 
-class Leaderboard(EstimateTable):
+class Leaderboard(Named[Standing]):
     """A row for each variant, the best first. `leaderboard[NAME]` gives one.
 
     `best` is the name of the one with the highest pass rate by the measure `target`. It is None in
@@ -87,7 +87,7 @@ class Leaderboard(EstimateTable):
     """
 
     def __init__(self, split: Split, measures: Measures, prices: Prices) -> None:
-        self._split, self._target = split, measures.target
+        self._split, self._noun, self._target = split, split.by, measures.target
         scores = _scores_by_column(split, measures)
         self.by, self.target = split.by, next(iter(scores))
         ranking = scores[self.target]
@@ -106,7 +106,7 @@ class Leaderboard(EstimateTable):
         changes = {name: figures[name][self.target].difference for name in order}
         rulings = _rulings(changes, complete if self._has_enough else set(), ranking)
         self._usage = _usage(split, prices)
-        self._rows_by_name = {
+        self._results = {
             name: Standing(
                 variant=name,
                 ruling=rulings[name],
@@ -118,18 +118,6 @@ class Leaderboard(EstimateTable):
         }
         self.best = order[0] if rulings[order[0]] == "best" else None
         self.contenders = [name for name in order if rulings[name] not in ("worse", "incomplete")]
-
-    def __getitem__(self, variant: str) -> Standing:
-        if variant not in self._rows_by_name:
-            advice = nearest(str(variant), self._rows_by_name)
-            raise LlmgateError(f"no {self.by} `{variant}`; {advice}")
-        return self._rows_by_name[variant]
-
-    def __iter__(self) -> Iterator[Standing]:
-        return iter(self._rows_by_name.values())
-
-    def __len__(self) -> int:
-        return len(self._rows_by_name)
 
     def _entries(self) -> list[Row]:
         entries = []

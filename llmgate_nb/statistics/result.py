@@ -1,4 +1,4 @@
-"""Tables whose cells may be estimates, and those with a row for each judge."""
+"""Tables whose cells may be estimates, and those whose rows have names."""
 
 from collections.abc import Iterable, Iterator
 from typing import Generic, Protocol, TypeVar
@@ -49,24 +49,34 @@ class _Entry(Protocol):
     def judge(self) -> str: ...
 
 
+R = TypeVar("R")
 E = TypeVar("E", bound=_Entry)
 
 
-class ByJudge(EstimateTable, Generic[E]):
-    def __init__(self, entries: Iterable[E], remarks: Iterable[str] = ()) -> None:
-        self._remarks = list(remarks)
-        self._results = {entry.judge: entry for entry in entries}
+class Named(EstimateTable, Generic[R]):
+    """Its rows are looked up by name."""
 
-    def __getitem__(self, judge: str) -> E:
-        if judge not in self._results:
-            raise LlmgateError(f"no judge `{judge}`; {nearest(str(judge), self._results)}")
-        return self._results[judge]
+    _results: dict[str, R]
+    _noun: str  # What a name stands for.
 
-    def __iter__(self) -> Iterator[E]:
+    def __getitem__(self, name: str) -> R:
+        if name not in self._results:
+            raise LlmgateError(f"no {self._noun} `{name}`; {nearest(str(name), self._results)}")
+        return self._results[name]
+
+    def __iter__(self) -> Iterator[R]:
         return iter(self._results.values())
 
     def __len__(self) -> int:
         return len(self._results)
+
+
+class ByJudge(Named[E]):
+    _noun = "judge"
+
+    def __init__(self, entries: Iterable[E], remarks: Iterable[str] = ()) -> None:
+        self._remarks = list(remarks)
+        self._results = {entry.judge: entry for entry in entries}
 
     def _entry(self, result: E) -> Row:
         raise NotImplementedError

@@ -13,6 +13,7 @@ from ..common.files import StrPath, read_text
 from ..common.model_settings import chat_model
 from ..common.progress_bar import bar_if_slow
 from ..common.table import Rows
+from ..gate.results import run_checks
 from ..integrations.load import load
 from ..integrations.tables import plain
 from ..judges.base import Judge, with_verdicts
@@ -26,7 +27,7 @@ from ..statistics.failure_rate import FailureRate, failure_rate
 from ..statistics.fields import Fields
 from ..statistics.leaderboard import Leaderboard, measures_for
 from ..statistics.measures import CHECKS
-from ..statistics.outcomes import outcomes, ready
+from ..statistics.outcomes import ready
 from ..statistics.prices import Prices
 from ..statistics.queue_risk import QueueRisk
 from ..statistics.reliability import Reliability
@@ -283,7 +284,7 @@ class Study:
         'a check'
         """
         folder, cases = self._folder, self.cases
-        results = outcomes(ready(checks), [case for case in cases if case.label])
+        results = run_checks(ready(checks), [case for case in cases if case.label])
         detectors = [of_check(name, found) for name, found in results.items()]
         detectors += map(of_judge, folder.all_scores())
         return FailureModes(cases, folder.tags.of(cases), detectors, folder.labels().remarks())
@@ -496,7 +497,7 @@ class Study:
         ('new', 'worse', 80.0)
         """
         folder, cases = self._folder, self.cases
-        split, results = Split(cases, by), outcomes(ready(checks), cases)
+        split, results = Split(cases, by), run_checks(ready(checks), cases)
         if target == CHECKS and target not in folder.judges():
             measures = measures_for(cases, folder.opinions(), results, "checks")
         else:

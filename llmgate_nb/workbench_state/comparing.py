@@ -8,9 +8,9 @@ from ..cases.conversation import transcript
 from ..cases.variants import VARIANT
 from ..common.errors import LlmgateError
 from ..common.jsontext import as_text
+from ..gate.results import Outcome
 from ..statistics.leaderboard import Leaderboard, measures_for
 from ..statistics.measures import Measure, of_judge, of_labels
-from ..statistics.outcomes import Outcome
 from ..statistics.paired import InputScore
 from ..statistics.prices import Prices
 from ..statistics.scores import ScoreTable

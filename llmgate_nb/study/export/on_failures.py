@@ -14,10 +14,10 @@ from ...common.errors import LlmgateError, count, nearest, some
 from ...gate.baseline.counts import InputCounts
 from ...gate.baseline.exact import Passes, can_fail
 from ...gate.false_alarms import risk_each
+from ...gate.results import Outcome
 from ...gate.scope import cell_text
 from ...statistics import floors
 from ...statistics.baselines import Detection, detection
-from ...statistics.outcomes import Outcome
 
 OnFailures = Literal["known", "floor", "baseline", "strict"]
 # The choices that excuse whatever chance can explain.
