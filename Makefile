@@ -99,6 +99,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/published_judges.py "$(DATA)"
 	$(BIN)/python benchmarks/calibration.py "$(DATA)"
 	$(BIN)/python benchmarks/interval_coverage.py
+	$(BIN)/python benchmarks/grouped_data.py
 	$(BIN)/python benchmarks/reliability.py "$(DATA)"
 	$(BIN)/python benchmarks/judging_speed.py
 	$(BIN)/python benchmarks/instructions.py "$(DATA)"

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import llmgate_nb as lg
-from llmgate_nb.statistics.intervals import share
+from llmgate_nb.statistics.intervals import rate
 
 SHUFFLES = 100
 # A reply is good if people's mean rating is above this, and the judge starts from it too.
@@ -60,7 +60,7 @@ def main(data: Path, scratch: Path) -> None:
         )
         report(criterion, study, "mean")
         claimed += gains_on_shuffled_labels(scratch / criterion, rows, "mean")
-    print(f"  Gains claimed on shuffled labels: {share(claimed)}")
+    print(f"  Gains claimed on shuffled labels: {rate(sum(claimed), len(claimed))}")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import json
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import chdir, redirect_stdout
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -43,7 +43,11 @@ class Shape(NamedTuple):
 
     def rows(self, good: np.ndarray) -> list[dict]:
         return [
-            {"id": f"c{n}", "input": f"Question {owner}", "output": f"{'good' if ok else 'bad'} {n}"}
+            {
+                "id": f"c{n}",
+                "input": f"Question {owner}",
+                "output": f"{'good' if ok else 'bad'} {n}",
+            }
             | ({self.named_by: f"q{owner}"} if self.named_by else {})
             for n, (owner, ok) in enumerate(zip(self.owners, good, strict=True))
         ]
@@ -87,7 +91,11 @@ def intervals(shape: Shape) -> Found:
     rows = shape.rows(good)
     for row, owner, ok, fine in zip(rows, shape.owners, good, passes, strict=True):
         output = {"class": "ab"[(owner + (not ok)) % 2], "id": row["id"], "fine": bool(fine)}
-        row |= {"output": json.dumps(output), "expected": {"class": "ab"[owner % 2]}, "label": bool(ok)}
+        row |= {
+            "output": json.dumps(output),
+            "expected": {"class": "ab"[owner % 2]},
+            "label": bool(ok),
+        }
     scores = {"judge": [passes], "noisy": [~draw(shape, flips) for _ in range(2)]}
     study = judged("all", rows, scores)
     accuracy, agreement = study.accuracy("$.class"), study.agreement()["judge"]
@@ -111,13 +119,19 @@ def intervals(shape: Shape) -> Found:
         ("a third of the cases", rng.random(len(rows)) < 1 / 3),
         ("half of the inputs", shape.owners < shape.inputs / 2),
     ):
-        some = [row if kept else row | {"label": None} for row, kept in zip(rows, labelled, strict=True)]
+        some = [
+            row if kept else row | {"label": None} for row, kept in zip(rows, labelled, strict=True)
+        ]
         found = lg.Study("all", some).failure_rate()["judge"].estimate
         estimates[f"failure_rate, {name} labelled"] = found, 1 - mean(GOOD)
     a, b = GOOD
     for name, ask, truth in (
         ("calibrate", lambda: study.calibrate("judge").before, mean(RIGHT)),
-        ("reliability", lambda: study.reliability().pass_all(2), a * (a + 1) / (a + b) / (a + b + 1)),
+        (
+            "reliability",
+            lambda: study.reliability().pass_all(2),
+            a * (a + 1) / (a + b) / (a + b + 1),
+        ),
     ):
         try:
             estimates[name] = ask(), truth
@@ -144,7 +158,9 @@ def comparisons(shape: Shape) -> Found:
     old = lg.Study("old", shape.rows(apps["old"]))
     for name in ("equal", "all slip", "some break"):
         result = old.compare(shape.rows(apps[name]), checks=[IS_GOOD])["good"]
-        shares = [np.bincount(shape.owners, apps[n]) / np.bincount(shape.owners) for n in ("old", name)]
+        shares = [
+            np.bincount(shape.owners, apps[n]) / np.bincount(shape.owners) for n in ("old", name)
+        ]
         test, truth = ttest_rel(*shares), 0 if name == "equal" else -0.1
         yield f"covers: compare, {name}", result.difference.low <= truth <= result.difference.high
         if name == "equal":
@@ -174,7 +190,10 @@ def in_ci(shape: Shape) -> Found:
     """Advice, a floor and the nightly's table."""
     apps, versions = recordings(shape), {}
     for name in ("old", "equal", "all slip"):
-        rows = [row | {"judged": "pass" if "good" in row["output"] else "fail"} for row in shape.rows(apps[name])]
+        rows = [
+            row | {"judged": "pass" if "good" in row["output"] else "fail"}
+            for row in shape.rows(apps[name])
+        ]
         versions[name] = version(Path(name), rows, advise=True)
     for name, truth in (("equal", 0), ("all slip", -0.1)):
         [advice] = compare_advice(versions["old"], versions[name], "").judges
@@ -202,7 +221,12 @@ def each_loses_one() -> str:
 
 
 def trial(experiment: Callable[[Shape], Found], shape: Shape) -> list[tuple[str, bool]]:
-    with TemporaryDirectory() as scratch, chdir(scratch), redirect_stdout(StringIO()):
+    with (
+        TemporaryDirectory() as scratch,
+        chdir(scratch),
+        redirect_stdout(StringIO()),
+        redirect_stderr(StringIO()),
+    ):
         Path(".git").mkdir()  # Where the search for the judge's module ends.
         Path("labels.py").write_text(JUDGE)
         try:
@@ -237,7 +261,10 @@ def main(trials: int) -> bool:
         print(f"\n{shape}")
         for name in sorted(found):
             missed = misses_aim(name, shares, len(found[name]))
-            print(f"  {name}: {shares[name]:.1%} of {len(found[name]):,}{', MISSED' if missed else ''}", flush=True)
+            print(
+                f"  {name}: {shares[name]:.1%} of {len(found[name]):,}{', MISSED' if missed else ''}",
+                flush=True,
+            )
             is_met &= not missed
     return is_met
 

@@ -19,7 +19,7 @@ import llmgate_nb as lg
 from llmgate_nb.cases.case import to_row
 from llmgate_nb.judges.faithfulness import Claim
 from llmgate_nb.judges.local import score_by_count
-from llmgate_nb.statistics.intervals import share
+from llmgate_nb.statistics.intervals import rate
 
 RESAMPLES = 2000
 STUDY = Path(".llmgate/ragtruth")
@@ -80,7 +80,7 @@ def main(data: Path) -> None:
     report('scoring="share"', study, "faithful")
     report('scoring="count"', study, "by-count")
     claimed = gains_on_shuffled_labels(STUDY, [to_row(case) for case in cases], "by-count")
-    print(f"  Gains claimed on shuffled labels: {share(claimed)}")
+    print(f"  Gains claimed on shuffled labels: {rate(sum(claimed), len(claimed))}")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from llmgate_nb.checks.base import check_keys, check_types
 from llmgate_nb.checks.evaluate import miss
 from llmgate_nb.common.jsontext import leaves
 from llmgate_nb.judges.replies import BadReply
-from llmgate_nb.statistics.intervals import clustered, share
+from llmgate_nb.statistics.intervals import clustered, rate
 from llmgate_nb.study.propose.report import Proposals
 
 REPORTED = 100
@@ -112,7 +112,7 @@ def main(data: Path, model: str, develop: bool) -> None:
     print(f"{model} on {len(cases)} prompts; {replies.count(None)} replies were unusable")
     print(f"  Instructions with a right check: {clustered(right, prompts)}")
     print(f"  With a right or a close one: {clustered(close, prompts)}")
-    print(f"  Valid proposals that are right or close: {share(useful)}")
+    print(f"  Valid proposals that are right or close: {rate(sum(useful), len(useful))}")
     print(f"  Proposals dropped: {sum(len(r.dropped) for r in replies if r is not None)}")
     for kind, total in Counter(kinds).most_common():
         own = [n for n, name in enumerate(kinds) if name == kind]

@@ -48,7 +48,7 @@ def rates(made: Sequence[Trial], check: str | None = None) -> tuple[Rate, Rate]:
     def failed_among(bad: bool) -> Rate:
         side = [t for t in made if t.marked.bad == bad and (not check or check in t.failed)]
         hits = [trial.failed[check] if check else trial.flagged for trial in side]
-        return clustered(hits, [trial.marked.cluster for trial in side])
+        return clustered(hits, [trial.marked.input for trial in side])
 
     caught, failed = failed_among(bad=True), failed_among(bad=False)
     if caught.total < FEWEST_BAD:
@@ -73,7 +73,7 @@ class Evidence(EstimateTable):
         self._budget = budget
         self.held_out = False
         self.caught, self.falsely_failed = rates(made)
-        have = independent([t.marked.cluster for t in made if not t.marked.bad])
+        have = independent([t.marked.input for t in made if not t.marked.bad])
         want = needed(self.falsely_failed.value or 0, budget)
         self.labels_needed = None if want is None else max(0, want - have)
 

@@ -7,6 +7,7 @@ import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from functools import cache
 from statistics import fmean
 
 from msgspec import Struct
@@ -43,11 +44,7 @@ class Rate(Estimate, frozen=True, kw_only=True):
 
 def rate(count: int, total: int) -> Rate:
     """Of trials that are independent. For cases, which may share an input, use `clustered`."""
-    return share([True] * count + [False] * (total - count))
-
-
-def share(hits: Sequence[bool]) -> Rate:
-    return clustered(hits, range(len(hits)))
+    return clustered([True] * count + [False] * (total - count), range(total))
 
 
 def clustered(hits: Sequence[bool], inputs: Sequence[Hashable]) -> Rate:
@@ -116,6 +113,7 @@ def quantile(mean: float, variance: float, level: float) -> float:
     return _beta_quantile(level, mean * size, (1 - mean) * size)
 
 
+@cache
 def t_quantile(tail: float, freedom: float) -> float:
     """The value that Student's t exceeds with the chance `tail`."""
     return math.sqrt(freedom * (1 / _beta_quantile(2 * tail, freedom / 2, 1 / 2) - 1))

@@ -16,13 +16,12 @@ from .measures import CHECKS, Measure, best_covered, of_checks
 from .paired import Change, is_complete, paired
 from .prices import Prices, given_prices, prices_of
 from .result import Named
-from .split import Scores, Split
+from .split import Scores, Split, are_enough
 from .usage import UsageFigures, dollars_for_thousand, models_in, usage_figures, usage_in_columns
 
 Ruling = Literal["best", "tied", "not clearly worse", "worse", "incomplete"]
 _USAGE = ("input_tokens", "output_tokens", "cost", "median_ms", "p95_ms")
 _OWN_COLUMNS = ("ruling", "crashes", "unmeasured", *_USAGE)
-_FEWEST_INPUTS = 10  # To rank by, unless they are at least half of all.
 _ROUNDING = 1e-9
 
 
@@ -92,7 +91,7 @@ class Leaderboard(Named[Standing]):
         self.by, self.target = split.by, next(iter(scores))
         ranking = scores[self.target]
         self._inputs = len(next(iter(ranking.values())))
-        self._has_enough = self._inputs >= min(_FEWEST_INPUTS, len(split.shared) / 2)
+        self._has_enough = are_enough(self._inputs, len(split.shared))
         # What was not measured may be the worst, so it must not lift a row over the complete ones.
         complete = {name for name in ranking if is_complete(ranking[name].values())}
         order = sorted(ranking, key=lambda name: (name not in complete, -_mean(ranking[name])))

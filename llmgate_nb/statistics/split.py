@@ -12,6 +12,7 @@ from .measures import Measure
 from .paired import InputScore
 
 MODEL = "model"
+_FEWEST_INPUTS = 10
 Scores = Mapping[str, InputScore]  # By input.
 
 
@@ -91,6 +92,11 @@ class Split:
                 f"Left out: {count(self.dropped, 'case')} whose input the others lack in that group."
             )
         return remarks
+
+
+def are_enough(measured: int, inputs: int) -> bool:
+    """Whether so many measured inputs may speak for all of them."""
+    return measured >= min(_FEWEST_INPUTS, inputs / 2)
 
 
 def usual_split(cases: Sequence[Case]) -> Split | None:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..cases.case import Case
+from ..cases.inputs import inputs_by_id
 from ..checks.base import Check
 from ..common.errors import LlmgateError, count, some
 from ..common.jsontext import Row, fingerprint
 from ..gate.results import Engine
-from ..statistics.intervals import Rate, share
+from ..statistics.intervals import Rate, clustered
 from ..statistics.result import EstimateTable
 from .damage import Damage
 
@@ -51,7 +52,7 @@ def try_damage(checks: Sequence[Check], cases: Sequence[Case]) -> DamageTrial:
     good = list(
         islice((c for part in engine.stream(unlabelled) for c in part.passing()), MOST_TRIED)
     )
-    damage, results = Damage(good), []
+    damage, inputs, results = Damage(good), inputs_by_id(cases), []
     for kind in damage.kinds():
         damaged = [
             replace(case, output=output)
@@ -61,7 +62,7 @@ def try_damage(checks: Sequence[Check], cases: Sequence[Case]) -> DamageTrial:
         misses = engine.run(damaged).by_case()
         failed = {case.id: list(misses[n]) for n, case in enumerate(damaged)}
         if failed:
-            caught = share([bool(ids) for ids in failed.values()])
+            caught = clustered([bool(ids) for ids in failed.values()], [inputs[n] for n in failed])
             caught_by = Counter(name for ids in failed.values() for name in ids)
             passed = [name for name, ids in failed.items() if not ids]
             results.append(DamageResult(kind, caught, caught_by, passed))

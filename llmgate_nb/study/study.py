@@ -501,7 +501,8 @@ class Study:
         if target == CHECKS and target not in folder.judges():
             measures = measures_for(cases, folder.opinions(), results, "checks")
         else:
-            measures = measures_for(cases, folder.opinions(), results, folder.opinion(target))
+            named = None if target is None else folder.opinion(target)
+            measures = measures_for(cases, folder.opinions(), results, named)
         return Leaderboard(split, measures, prices or {})
 
     def backtest(

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..cases.case import Case
-from ..cases.conversation import transcript
 from ..cases.variants import VARIANT
 from ..common.errors import LlmgateError
 from ..common.jsontext import as_text
@@ -114,19 +113,3 @@ def _cell(cases: Sequence[Case], measure: Measure | None) -> Cell:
         return Cell(cases, None, cases[0])
     worst = min(cases, key=lambda case: measure.on_input([case]).most)
     return Cell(cases, measure.on_input(cases), worst)
-
-
-def narrowed(
-    rows: Sequence[InputRow], shown: Sequence[str], search: str, *, only_split: bool
-) -> list[InputRow]:
-    """`only_split` keeps the inputs on which the shown variants do not all pass or all fail."""
-    needle = search.casefold()
-
-    def is_kept(row: InputRow) -> bool:
-        cells = [row.cells[name] for name in shown if name in row.cells]
-        if only_split and len({cell.side for cell in cells} - {None}) < 2:
-            return False
-        texts = [row.first.input, *(case.output for cell in cells for case in cell.cases)]
-        return not needle or any(needle in transcript(text or "").casefold() for text in texts)
-
-    return list(filter(is_kept, rows))

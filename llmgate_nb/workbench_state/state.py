@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ..cases.case import Case
+from ..cases.inputs import input_keys
 from ..checks.base import Check
 from ..checks.python import forget_function
 from ..common.files import file_state
@@ -17,8 +18,7 @@ from ..judges.base import gives_verdicts
 from ..statistics.intervals import Rate, clustered
 from ..statistics.prices import Prices
 from ..statistics.scores import Mask, ScoreTable
-from ..statistics.target import clusters
-from ..statistics.variants import variants_in
+from ..statistics.split import usual_split
 from ..study.backtest.warnings import has_several_models
 from ..study.export.case_file import reads_own_file
 from ..study.judging.run import JudgeRun
@@ -154,7 +154,7 @@ class WorkbenchState:
 
     def clustered(self, hits: Mask, among: Mask) -> Rate:
         """As `evaluate` gives it: cases that answer one input count once towards the interval."""
-        return clustered(hits[among].tolist(), self._clusters[among].tolist())
+        return clustered(hits[among].tolist(), self._inputs[among].tolist())
 
     @cached_property
     def variant_columns(self) -> list[str]:
@@ -162,11 +162,11 @@ class WorkbenchState:
 
     @cached_property
     def has_several_models(self) -> bool:
-        return has_several_models(variants_in(self.cases))
+        return has_several_models(usual_split(self.cases))
 
     @cached_property
-    def _clusters(self) -> NDArray[np.intp]:
-        return np.unique(clusters(self.cases), return_inverse=True)[1]
+    def _inputs(self) -> NDArray[np.intp]:
+        return np.unique(input_keys(self.cases), return_inverse=True)[1]
 
     @cached_property
     def _outputs(self) -> str:

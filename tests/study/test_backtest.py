@@ -124,3 +124,10 @@ def test_the_example_notebook_ranks_four_variants_and_finds_the_check_on_style()
     assert re.search(r"^tiny +worse", said, re.MULTILINE)
     assert "Warning: few-new-words would have blocked" in said
     assert "Warning: no-new-numbers" not in said
+
+
+def test_the_labels_of_one_input_call_no_swap_harmless():
+    rows = PARTS["terse"] + PARTS["poor"]
+    rows = [row if row["id"] == "q30" else row | {"label": None} for row in rows]
+    swaps = lg.Study("study", rows).backtest([AGREES]).swaps
+    assert [swap["quality"] for swap in swaps] == ["unclear", "unclear"]

@@ -92,6 +92,46 @@ def test_a_variant_gains_nothing_from_lacking_hard_inputs_or_having_more_easy_on
     assert "Left out for all: 360 inputs" in repr(board)
 
 
+def labelled_only(rows, inputs):
+    return [row if n in inputs else row | {"label": None} for n, row in enumerate(rows)]
+
+
+def test_a_rate_is_of_the_outputs_that_were_measured():
+    partly = labelled_only(rows_of("partly", [0], inputs=range(83)), range(21))
+    board = board_of(partly, rows_of("wholly", range(50), inputs=range(83)))
+    assert "95.2% of 21, 62 missing" in repr(board)
+    assert (board.best, board["partly"].ruling) == (None, "incomplete")
+
+
+def test_a_row_that_would_lose_even_if_all_its_gaps_passed_is_worse():
+    board = board_of(rows_of("a"), labelled_only(rows_of("b", range(20)), range(20)))
+    assert rulings(board) == {"a": "best", "b": "worse"}
+
+
+def test_a_row_with_no_label_has_no_rate():
+    usage = {"model": "m", "input_tokens": 10, "output_tokens": 10}
+    parts = rows_of("a", **usage), without("label", rows_of("b", good="Yes!", **usage))
+    board = board_of(*parts, prices={"m": (1, 1)})
+    assert (board["b"].ruling, board["b"].scores["labels"].rate.value) == ("incomplete", None)
+    assert "none measured" in lg.plot(board)._repr_mimebundle_()["image/svg+xml"]
+
+
+@pytest.mark.parametrize(("bad", "rate"), [(range(40), "0.0%"), ([0], "97.5%")])
+def test_a_tie_has_no_best(bad, rate):
+    board = board_of(rows_of("a", bad), rows_of("b", bad))
+    assert (board.best, rulings(board)) == (None, {"a": "tied", "b": "tied"})
+    assert board.contenders == ["a", "b"]
+    assert f"Tied at {rate}: a, b" in repr(board)
+
+
+def test_the_labels_of_one_input_rank_nothing():
+    parts = [labelled_only(rows, [0]) for rows in (rows_of("a", range(1, 30)), rows_of("b", [0]))]
+    assert (board_of(*parts).best, board_of(*parts).contenders) == (None, [])
+    assert "too few of the 40" in repr(board_of(*parts))
+    by_checks = board_of(*parts, checks=[AGREES])
+    assert (by_checks.target, by_checks.best) == ("agrees", "b")
+
+
 def test_the_samples_of_an_input_count_as_one_input():
     def samples(variant, bad):
         rows = rows_of(variant, bad, inputs=range(4))

@@ -152,6 +152,14 @@ def test_labels_that_were_picked_give_no_failure_rate():
     )
 
 
+def test_labels_give_a_failure_rate_with_no_judge():
+    rows = [{"output": f"text {n}", "label": n >= 90} for n in range(900)]
+    rates = lg.Study("study", rows).failure_rate()
+    estimate = rates["labels"].estimate
+    assert (estimate.low, estimate.high) == pytest.approx(tuple(binomtest(90, 900).proportion_ci()))
+    assert "labels alone" in drawn(rates)
+
+
 def test_accuracy_counts_broken_outputs_as_wrong():
     pairs = [("a", '{"c": "a"}')] * 3 + [
         ("a", '{"c": "b"}'),

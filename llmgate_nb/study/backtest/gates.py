@@ -13,7 +13,7 @@ from ...gate.baseline.file import Baseline
 from ...gate.counting import count_results
 from ...gate.results import Column, run_checks
 from ...gate.results import Results as Results
-from ...statistics.variants import Variants
+from ...statistics.split import Split
 from ..export.on_failures import OnFailures, TooFewPass, decide_on_failures
 
 Inputs = tuple[str, ...]
@@ -30,7 +30,7 @@ class SwapGates:
 
     def __init__(
         self,
-        variants: Variants,
+        split: Split,
         checks: Sequence[Check],
         on_failures: OnFailures | Mapping[str, OnFailures],
         known: Results | Mapping[str, None] | None,
@@ -38,19 +38,17 @@ class SwapGates:
         """`known` has the results of the checks that need not be run again."""
         # A swap keeps only the inputs that both sides have, which may be fewer than `min_cases`.
         self._checks = [replace(check, min_cases=1) for check in checks]
-        self._variants, self._on_failures = variants, on_failures
+        self._split, self._on_failures = split, on_failures
         self._gates: dict[tuple[str, Inputs], _Gate] = {}
         self.refusals: dict[str, str] = {}
         recorded = {
             case.id: _as_recording(case, name, number)
-            for inputs in variants.cases.values()
+            for inputs in split.cases.values()
             for name, cases in inputs.items()
             for number, case in enumerate(cases, 1)
         }
         self._positions = {name: n for n, name in enumerate(recorded)}
-        cases = [
-            case for inputs in variants.cases.values() for own in inputs.values() for case in own
-        ]
+        cases = [case for inputs in split.cases.values() for own in inputs.values() for case in own]
         columns: dict[str, Column] = {}
         if isinstance(known, Results):
             at = {case.id: n for n, case in enumerate(known.cases)}
@@ -71,7 +69,7 @@ class SwapGates:
         return {check.id: check.id not in green for check in gate.checks if check.id in gate.green}
 
     def _results(self, variant: str, inputs: Inputs) -> Results:
-        ids = [case.id for name in inputs for case in self._variants.cases[variant][name]]
+        ids = [case.id for name in inputs for case in self._split.cases[variant][name]]
         return self._all.among([self._positions[name] for name in ids])
 
     def _export(self, variant: str, results: Results) -> _Gate:

@@ -14,7 +14,7 @@ from ...common.jsontext import Row
 from ...common.table import Rows, Table
 from ...statistics.measures import Measure
 from ...statistics.paired import Pair, paired
-from ...statistics.split import Split
+from ...statistics.split import Split, are_enough
 from ..export.on_failures import OnFailures, require_valid
 from .gates import Results, SwapGates
 
@@ -141,7 +141,9 @@ def backtest(
             measured = [
                 (scores[old][n], scores[new][n]) for n in inputs if n in scores.get(old, ())
             ]
-            swaps.append(Swap(old, new, *_quality(measured), gates.blocks(old, new, inputs)))
+            swaps.append(
+                Swap(old, new, *_quality(measured, len(inputs)), gates.blocks(old, new, inputs))
+            )
     remarks = [
         f"{count(len(swaps), 'swap')} from one {split.by} to another, each on the inputs that both have."
     ]
@@ -164,10 +166,12 @@ def _choices(
     return {c.id: on_failures.get(c.id) or ("strict" if c.leak else "floor") for c in checks}
 
 
-def _quality(inputs: Sequence[Pair]) -> tuple[Quality, float | None]:
-    change = paired(inputs).difference
+def _quality(measured: Sequence[Pair], inputs: int) -> tuple[Quality, float | None]:
+    change = paired(measured).difference
+    if not are_enough(len(measured), inputs):
+        return "unclear", change.value
     # What was not measured counts against the claim: as a fail after the swap, and a pass before it.
-    if inputs and fmean(after.least - before.most for before, after in inputs) > -_ROUNDING:
+    if fmean(after.least - before.most for before, after in measured) > -_ROUNDING:
         return "no worse", change.value
     return "worse" if change.ruling == "worse" else "unclear", change.value
 

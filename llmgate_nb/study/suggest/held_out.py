@@ -9,8 +9,8 @@ from ...common import progress
 from ...common.jsontext import fingerprint
 from ...statistics.evidence import Trial, trials
 from ...statistics.scores import Mask
+from ...statistics.split import Split
 from ...statistics.target import Marked
-from ...statistics.variants import Variants
 from .measurements import Candidate, among, results_of
 
 FOLDS = 5
@@ -25,10 +25,10 @@ def by_input(fit: Fit, marked: Sequence[Marked], seed: int) -> list[Trial]:
 
 
 def by_input_and_variant(
-    fit: Fit, marked: Sequence[Marked], variants: Variants, seed: int
+    fit: Fit, marked: Sequence[Marked], split: Split, seed: int
 ) -> list[Trial]:
     """The checks have seen neither the case's input nor its variant. Empty if only one is marked."""
-    variant_of = {case.id: name for name in variants.cases for case in variants.all_of(name)}
+    variant_of = {case.id: name for name in split.cases for case in split.all_of(name)}
     marked_variants = [variant_of.get(m.case.id, "") for m in marked]
     order = sorted(set(marked_variants), key=lambda name: fingerprint([str(seed), name]))
     if len(order) < 2:

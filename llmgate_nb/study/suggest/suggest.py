@@ -19,8 +19,8 @@ from ...statistics.evidence import Trial, rates, require_budget
 from ...statistics.intervals import independent
 from ...statistics.measures import LABELS, Measure
 from ...statistics.scores import Mask
+from ...statistics.split import usual_split
 from ...statistics.target import Target
-from ...statistics.variants import variants_in
 from ..backtest.warnings import swap_warnings
 from ..export.on_failures import samples
 from . import held_out
@@ -97,9 +97,9 @@ def suggest(
         if check.id not in taken
     ]
     refusal = None if chosen else _refusal(made, chance)
-    variants = variants_in(cases) if chosen else None
+    split = usual_split(cases) if chosen else None
     with progress.part(0.85, 1):
-        across = held_out.by_input_and_variant(fit, marked, variants, seed) if variants else []
+        across = held_out.by_input_and_variant(fit, marked, split, seed) if split else []
     marks = Measure(LABELS, "labels", {m.case.id: float(not m.bad) for m in marked})
     exact = [pick for pick in picks if pick.exact]
     known = results_of(exact, cases) if len(marked) == len(cases) else None

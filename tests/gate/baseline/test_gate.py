@@ -397,3 +397,25 @@ def test_an_edit_to_a_python_checks_helper_outdates_its_baseline(capsys):
     write("limit.py", "MOST = 9999")
     code, said = run(capsys, "gate", gate)
     assert (code, "it was edited after its counts" in said) == (2, True)
+
+
+def in_topics(passes, *, marked=True):
+    """Five inputs share each group."""
+    return [
+        row | {"group": f"topic {n // 20}"} | ({"sample_of": row["group"]} if marked else {})
+        for n, row in enumerate(rows(passes))
+    ]
+
+
+def test_the_inputs_of_one_group_are_counted_apart(accepted):
+    accepted(in_topics(TODAY))
+    assert [line["input"] for line in read_lines(FILE)[2:]] == [f"q{n:02}" for n in range(20)]
+    assert then(in_topics([0, 0, 0, *TODAY[3:]])).exit_code == 1
+
+
+def test_a_baseline_that_counts_whole_groups_keeps_its_meaning(accepted):
+    accepted(in_topics(TODAY, marked=False))
+    assert then(in_topics(TODAY)).exit_code == 0
+    verdict = then(in_topics([0] * 5 + TODAY[5:]))
+    assert verdict.exit_code == 1
+    assert "input topic 0 passed 20 of 20, now 0 of 20" in str(verdict)
