@@ -187,7 +187,8 @@ def test_later_figures_say_what_it_learnt_from_and_a_second_search_is_not_tested
     assert "learnt" not in repr(study.calibrate(RUBRIC))
     user = User(study, view="judges")
     assert f"It learnt from {60 - len(tested)} of these cases" in user.text
-    assert "It passes 100.0% (81.5 to 100.0) of the other good ones." in user.text  # 18 of 18.
+    # 18 of 18. Six of their inputs have two of them, so they are worth 18² / 30: 0.025 ** (1 / 10.8).
+    assert "It passes 100.0% (71.0 to 100.0) of the other good ones." in user.text
     learnt = user.do("show", "Cases that good learnt from").listed()
     assert learnt
     assert tested.isdisjoint(name.replace("c-", "#") for name in learnt)

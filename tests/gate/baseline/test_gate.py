@@ -142,7 +142,7 @@ def test_reports_count_the_inputs_that_got_worse(accepted, capsys, monkeypatch):
     code, said = run(capsys, "gate", "app.gate.yaml", "--junit", "j.xml", "--failures", "f.jsonl")
     assert code == 1
     assert "and 115 more" in said
-    assert "And 110 more" in Path("summary.md").read_text()
+    assert "and 110 more" in Path("summary.md").read_text()
     assert len(read_lines("f.jsonl")) == 120
     [failure] = ElementTree.parse("j.xml").iter("failure")
     assert "input q00 passed 2 of 2, now 0 of 2" in failure.text
