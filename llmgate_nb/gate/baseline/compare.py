@@ -53,13 +53,12 @@ class Comparison:
     """`risk` is how often this check may go red on an unchanged app."""
 
     def __init__(self, check: str, counts: InputCounts, baseline: Baseline, risk: float) -> None:
-        self._baseline, self._risk = baseline, risk
+        self._counts, self._baseline, self._risk = counts, baseline, risk
         self._check, self._old = check, baseline.checks.get(check)
         # A check that was renamed or edited is compared too, so that `accept` hides no regression.
         renamed = (record for record in baseline.checks.values() if record.hash in counts.hashes)
         old = self._old or next(renamed, None)
-        self._counts = counts.as_in(old)
-        self._new = self._counts.record()
+        self._new, self._first_failures = counts.record(old), counts.first_failures(old)
         self._pairs: dict[str, Pair] = shared_inputs(old, self._new) if old else {}
         self.drops = drops(self._pairs)
         self._p = p_value(self._pairs.values())
@@ -101,7 +100,7 @@ class Comparison:
     def failures(self) -> Iterator[Failure]:
         """For each input that got worse, its counts and its first failing case."""
         for name, old, new in self.drops:
-            first = self._counts.first_failures[name]
+            first = self._first_failures[name]
             subject = "it" if name == first.case else f"input {name}"
             yield Failure(first.case, f"{subject} passed {old}, now {new}: {first.reason}")
 

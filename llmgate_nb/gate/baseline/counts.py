@@ -69,59 +69,61 @@ def require_steady_scope(check: Check, cases: Iterable[Case]) -> None:
                 )
 
 
+class _Names(NamedTuple):
+    """Of an input. A stored baseline may list it by `group`, or by id, and that keeps its meaning."""
+
+    own: str
+    stored: str
+
+    def within(self, record: CheckRecord | None) -> str:
+        if record and self.own not in record.inputs and self.stored in record.inputs:
+            return self.stored
+        return self.own
+
+
 class InputCounts:
     """Like the gate's other sums, these do not depend on the cases' order."""
 
     def __init__(self, check: Check) -> None:
-        self._check, self.hashes = check, _check_hashes(check)
+        self.hashes = _check_hashes(check)
         self.columns = question_columns(check)
-        self._samples: Counter[str] = Counter()
-        self._failed: Counter[str] = Counter()
-        self._questions: defaultdict[str, set[str]] = defaultdict(set)
-        self._groups: dict[str, str] = {}  # Of the inputs whose `group` has another name.
-        self.first_failures: dict[str, Failure] = {}
+        self._samples: Counter[_Names] = Counter()
+        self._failed: Counter[_Names] = Counter()
+        self._questions: defaultdict[_Names, set[str]] = defaultdict(set)
+        self._first_failures: dict[_Names, Failure] = {}
 
     def add(self, case: Case, miss: Miss | None) -> None:
-        name = input_name(case)
-        if case.group and case.group != name:
-            self._groups[name] = case.group
-        self._samples[name] += 1
+        names = _Names(input_name(case), case.group or case.id)
+        self._samples[names] += 1
         cells = [case.get(column_of(case, column)) for column in self.columns]
-        self._questions[name].add(fingerprint(cells))
+        self._questions[names].add(fingerprint(cells))
         if miss:
-            self._failed[name] += 1
-            self._keep_first(name, Failure(str(case.id), miss.reason))
+            self._failed[names] += 1
+            self._keep_first(names, Failure(str(case.id), miss.reason))
 
-    def merge(self, other: Self, names: Mapping[str, str] = {}) -> None:
-        """`names` puts some of the other's inputs under another name."""
-        self._groups |= other._groups
-        for own, samples in other._samples.items():
-            name = names.get(own, own)
-            self._samples[name] += samples
-            self._failed[name] += other._failed[own]
-            self._questions[name] |= other._questions[own]
-            if failure := other.first_failures.get(own):
-                self._keep_first(name, failure)
+    def merge(self, other: Self) -> None:
+        self._samples.update(other._samples)
+        self._failed.update(other._failed)
+        for names, questions in other._questions.items():
+            self._questions[names] |= questions
+        for names, failure in other._first_failures.items():
+            self._keep_first(names, failure)
 
-    def as_in(self, stored: CheckRecord | None) -> "InputCounts":
-        """A stored baseline may count a whole `group` as one input. That keeps its meaning."""
-        known = stored.inputs if stored else {}
-        groups = {n: g for n, g in self._groups.items() if g in known and n not in known}
-        if not groups:
-            return self
-        regrouped = InputCounts(self._check)
-        regrouped.merge(self, groups)
-        return regrouped
+    def _keep_first(self, names: _Names, failure: Failure) -> None:
+        self._first_failures[names] = min(failure, self._first_failures.get(names, failure))
 
-    def _keep_first(self, name: str, failure: Failure) -> None:
-        self.first_failures[name] = min(failure, self.first_failures.get(name, failure))
+    def first_failures(self, named_as: CheckRecord | None) -> dict[str, Failure]:
+        last_first = sorted(self._first_failures.items(), key=lambda item: item[1], reverse=True)
+        return {names.within(named_as): failure for names, failure in last_first}
 
-    def record(self) -> CheckRecord:
-        inputs = {
-            str(name): InputRecord(
-                Passes(samples - self._failed[name], samples),
-                fingerprint(sorted(self._questions[name]))[:_HASH_LENGTH],
-            )
-            for name, samples in sorted(self._samples.items())
-        }
+    def record(self, named_as: CheckRecord | None = None) -> CheckRecord:
+        parts = defaultdict(list)
+        for names in self._samples:
+            parts[str(names.within(named_as))].append(names)
+        inputs = {}
+        for name, own in sorted(parts.items()):
+            samples, failed = (sum(n[part] for part in own) for n in (self._samples, self._failed))
+            questions = sorted({question for part in own for question in self._questions[part]})
+            hashed = fingerprint(questions)[:_HASH_LENGTH]
+            inputs[name] = InputRecord(Passes(samples - failed, samples), hashed)
         return CheckRecord(self.hashes[0], inputs)

@@ -419,3 +419,9 @@ def test_a_baseline_that_counts_whole_groups_keeps_its_meaning(accepted):
     verdict = then(in_topics([0] * 5 + TODAY[5:]))
     assert verdict.exit_code == 1
     assert "input topic 0 passed 20 of 20, now 0 of 20" in str(verdict)
+
+
+def test_a_baseline_that_lists_each_sample_keeps_its_meaning(accepted):
+    alone = [row | {"group": None} for row in rows(TODAY)]
+    accepted(alone)
+    assert then([row | {"sample_of": row["id"][:3]} for row in alone]).exit_code == 0
