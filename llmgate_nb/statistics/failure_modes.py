@@ -8,10 +8,10 @@ from ..cases.case import Case
 from ..common.errors import LlmgateError, count, nearest, some
 from ..common.jsontext import Row
 from ..common.table import Table
+from ..gate.results import Outcome
 from ..judges.base import Judge
 from ..judges.draft import draft_judge
 from ..judges.rubric import Rubric
-from .outcomes import Outcome, refuse_errors
 from .scores import ScoreTable
 
 # Whatever fails every output would otherwise catch every kind.
@@ -27,7 +27,6 @@ class Detector(NamedTuple):
 
 
 def of_check(name: str, results: Sequence[Outcome]) -> Detector:
-    refuse_errors(name, results)
     return Detector("check", name, {case.id: miss is not None for case, miss in results})
 
 

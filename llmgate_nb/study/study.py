@@ -284,7 +284,7 @@ class Study:
         'a check'
         """
         folder, cases = self._folder, self.cases
-        results = run_checks(ready(checks), [case for case in cases if case.label])
+        results = run_checks(ready(checks), [case for case in cases if case.label]).without_errors()
         detectors = [of_check(name, found) for name, found in results.items()]
         detectors += map(of_judge, folder.all_scores())
         return FailureModes(cases, folder.tags.of(cases), detectors, folder.labels().remarks())
