@@ -15,7 +15,7 @@ _TOTAL = re.compile(
     r"(?i)(?:(?:grand |sub-?)?totals?|sum|average|mean|count|gesamt|summe|totale|totaal|合計|合计|总计)"
     r":?(?: \d+)?(?: rows?| cases?| inputs?)?:?"
 )
-_UNIT = re.compile(
+_UNIT = (  # Not compiled here, as a gate has no use for it.
     r"(?i)[-–%#$€£¥]+|\([^\d()]{1,20}\)|\[[^\d\[\]]{1,20}\]"
     r"|ms|s|seconds|min|h|days|k?g|[ckm]?m|usd|eur|gbp|tokens|chars|words|text|str|string|int|number"
 )
@@ -72,6 +72,6 @@ def _is_units(cells: list[str], others: list[list[str]]) -> bool:
         below = [text for row in others for text in row[column : column + 1] if text]
         is_short_word = len(cell) <= 12 and not _FIGURE.fullmatch(cell)
         is_above_figures = bool(below) and all(map(_FIGURE.fullmatch, below))
-        return bool(_UNIT.fullmatch(cell)) or (is_short_word and is_above_figures)
+        return bool(re.fullmatch(_UNIT, cell)) or (is_short_word and is_above_figures)
 
     return any(cells) and all(is_unit(n, cell) for n, cell in enumerate(cells) if cell)

@@ -1,5 +1,6 @@
 """Rows from workbooks, Parquet files and DataFrames."""
 
+import base64
 import datetime
 import math
 from collections.abc import Iterator, Mapping
@@ -113,7 +114,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, int):
         return value
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): _under_key(key, item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, bytes):
@@ -125,6 +126,16 @@ def plain(value: Any) -> Any:
             f"a cell holds a {type(value).__name__}; turn it into text, a list or a dict"
         )
     return _text(value)
+
+
+def _under_key(key: object, item: Any) -> Any:
+    """Gemini and Bedrock hold a file as bytes. Elsewhere, base64 would hide a text from the checks."""
+    if key in ("data", "bytes") and isinstance(item, bytes):
+        try:
+            return item.decode()
+        except UnicodeDecodeError:
+            return base64.b64encode(item).decode()
+    return plain(item)
 
 
 def _whole(text: str) -> str:

@@ -95,3 +95,11 @@ def test_so_do_those_that_went_through_parquet_first():
     pd.DataFrame([{"input": chat, "output": "Yes"}]).to_parquet("a.parquet")
     pd.read_parquet("a.parquet").to_csv("a.csv", index=False)
     assert lg.load("a.csv")[0].input == chat
+
+
+def test_an_images_bytes_become_base64_and_no_other_bytes_do():
+    image = {"inline_data": {"mime_type": "image/png", "data": b"\x89PNG"}}
+    [case] = lg.load([{"input": [{"role": "user", "parts": [image]}], "output": "A cat."}])
+    assert case.input[0]["parts"][0]["inline_data"]["data"] == "iVBORw=="
+    with pytest.raises(lg.LlmgateError, match="UTF-8"):
+        lg.load([{"output": "café".encode("latin-1")}])
