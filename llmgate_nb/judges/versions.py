@@ -5,6 +5,7 @@ change: only what was left out may be added.
 """
 
 import ast
+import copyreg
 import inspect
 import linecache
 import re
@@ -207,13 +208,16 @@ class _Reader:
             return kind.__name__
         if _is_client(value):
             return [kind.__name__, str(value.base_url), _of_a_client(value, repr)]
+        parts = None
         if _is_own(kind) or _is_data(value):
-            with suppress(TypeError):  # This is how pickle and copy take an object apart.
-                parts = value.__reduce_ex__(4)
-                if isinstance(parts, str):
-                    return [getattr(value, "__module__", None), parts]
-                return inner([list(p) if isinstance(p, Iterator) else p for p in parts])
-        raise Unseen(f"a {_name(kind)}")
+            with suppress(Exception):  # This is how pickle takes an object apart, if it can.
+                reduce = copyreg.dispatch_table.get(kind)
+                parts = reduce(value) if reduce else value.__reduce_ex__(4)
+        if parts is None:
+            raise Unseen(f"a {_name(kind)}")
+        if isinstance(parts, str):
+            return [getattr(value, "__module__", None), parts]
+        return inner([list(part) if isinstance(part, Iterator) else part for part in parts])
 
     def _of_a_metric(self, value: Any, inner: Callable[[Any], Any]) -> Any:
         """A metric holds clients of every kind, so of another library's object it reads what it knows."""
@@ -257,6 +261,7 @@ def _constant(value: Any, otherwise: Callable[[Any], Any], depth: int = 0) -> An
 
 def _members(kind: type) -> Iterator[tuple[str, Any]]:
     """What its author wrote in the body of a class."""
+    yield "__doc__", kind.__doc__  # A model may be shown it, as part of a schema.
     for name, member in vars(kind).items():
         if isinstance(member, property):
             yield name, member.fget
@@ -281,8 +286,8 @@ def _of_a_client(client: Any, describe: Callable[[Any], Any]) -> dict[str, Any]:
 
 
 def _is_imported(name: str, value: Any) -> bool:
-    if not (inspect.isclass(value) or inspect.isroutine(value)):
-        return inspect.ismodule(value)
+    if inspect.ismodule(value):
+        return True
     home = getattr(value, "__module__", None) or type(getattr(value, "__self__", None)).__module__
     return getattr(sys.modules.get(home), name, None) is value
 
@@ -342,19 +347,21 @@ def _is_only_an_attribute(name: str, text: str) -> bool:
 
 
 def _text(code: CodeType) -> str:
-    """Its source. Empty if there is none, or if the file was edited after it was loaded."""
+    """Its source. Empty if there is none, or if it was edited after it was loaded."""
+    file = code.co_filename
     with suppress(OSError, SyntaxError, ValueError):
-        text = inspect.getsource(code)
-        if not Path(code.co_filename).is_file() or "ipykernel" in code.co_filename:  # A cell.
-            return text
-        if _compiled(code) in _compiled_in("".join(linecache.getlines(code.co_filename))):
-            return text
+        if not Path(file).is_file() or "ipykernel" in file:  # A cell.
+            return inspect.getsource(code)
+        linecache.checkcache(file)
+        for today in _codes_in("".join(linecache.getlines(file)), file):
+            if today.co_qualname == code.co_qualname and _compiled(today) == _compiled(code):
+                return inspect.getsource(today)
     return ""
 
 
 @lru_cache(maxsize=8)
-def _compiled_in(file_text: str) -> list[Any]:
-    return [_compiled(code) for code in _codes(compile(file_text, "", "exec", dont_inherit=True))]
+def _codes_in(text: str, file: str) -> list[CodeType]:
+    return list(_codes(compile(text, file, "exec", dont_inherit=True)))
 
 
 def _definition(text: str, code: CodeType) -> ast.AST | None:

@@ -258,6 +258,15 @@ def test_a_file_that_is_edited_but_not_reloaded_does_not_get_the_old_codes_score
     assert judged(lg.judges.function(importlib.reload(scoring).f))["score"] == 22
 
 
+def test_a_function_that_only_moved_in_its_file_keeps_its_version(project):
+    write("scoring.py", "def f(case): return 1")
+    project()
+    call = importlib.import_module("scoring").f
+    before = lg.judges.function(call).version
+    write("scoring.py", "def g(case): return 2\n\ndef f(case): return 1")
+    assert lg.judges.function(call).version == before
+
+
 def test_a_judge_from_a_file_has_the_version_of_todays_code(project):
     write("scoring.py", "def f(case): return 1")
     project()

@@ -193,6 +193,10 @@ def add(name, text):
         file.write(text)
 
 
+def with_a_key(name):
+    write(name, json.dumps(json.loads(Path(name).read_text()) | {"retries": 9}))
+
+
 @pytest.mark.parametrize(
     ("change", "said"),
     [
