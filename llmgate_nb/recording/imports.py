@@ -57,7 +57,7 @@ def loaded_module_hash(module: str) -> ModuleHash | None:
     with suppress(ImportError, ValueError):
         spec = None if top == "__main__" or top in sys.stdlib_module_names else find_spec(top)
     place = spec and next(iter(spec.submodule_search_locations or ()), spec.origin)
-    if not place or is_library(place) or top == "llmgate_nb":
+    if not place or is_library(place):
         return None
     return module_hash(f"{module}:_", Path(place).parent)
 
@@ -130,12 +130,14 @@ def _candidates(file: Path, roots: Roots) -> Iterator[Path]:
 def _files_of(module: str, roots: Roots) -> list[Path]:
     """Those of the module, and of each package above it."""
     parts = list(filter(None, module.split(".")))
+    if parts[0] == "llmgate_nb":  # A project may hold a clone of it.
+        return []
 
     def within(folders: Sequence[Path]) -> list[Path]:
         stems = (root.joinpath(*parts[: n + 1]) for root in folders for n in range(len(parts)))
         files = (file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py")))
         return [file for file in files if file.is_file()]
 
-    return within(roots.usual) or (
-        [] if parts[0] in sys.stdlib_module_names else within(roots.others)
-    )
+    if parts[0] in sys.stdlib_module_names:
+        return within(roots.usual)
+    return within(roots.usual) or within(roots.others)
