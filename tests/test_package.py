@@ -63,7 +63,7 @@ def test_the_gate_needs_nothing_from_the_extras_and_a_missing_extra_says_how_to_
     demo = python("-c", program, "demo")
     assert demo.returncode == 2
     assert re.fullmatch(
-        r'ERROR: .* comes with the \[lab\] extra. Run: .* -m pip install .*"ipykernel>=.*"pandas>=.*\n',
+        r'ERROR: .* comes with the \[lab\] extra. Run: .* -m pip install "llmgate-nb\[lab\]"\n',
         demo.stderr,
     )
 

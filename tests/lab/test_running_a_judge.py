@@ -62,7 +62,8 @@ def test_the_form_refuses_a_taken_id_and_a_key_in_place_of_its_name(study, endpo
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_type_of_judge_can_be_made_in_the_form(study, endpoint, kind):
     user = filled(study, endpoint).do("type", "type", kind).fill(other="old").do("close", "save")
-    assert "kind has no scores yet" in user.text
+    state = "gives no verdict yet" if kind == "local-faithfulness" else "has no scores yet"
+    assert f"kind {state}" in user.text
     assert "Try on 4 cases" in user.do("edit", "kind").text
 
 
