@@ -301,7 +301,7 @@ def summary(kind: type[Check]) -> str:
     return " ".join((kind.__doc__ or "").partition("\n\n")[0].split())
 
 
-def substance(check: Check, *, leave: tuple[str, ...] = ()) -> str:
+def check_hash(check: Check, *, leave: tuple[str, ...] = ()) -> str:
     """A hash of what the check asks, whatever it is called and however it is explained."""
     keys = check_keys(check)
     return fingerprint({k: keys[k] for k in keys if k not in ("id", "why", "examples", *leave)})

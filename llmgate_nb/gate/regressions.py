@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..cases.case import Case
-from ..checks.base import Check, substance
+from ..checks.base import Check, check_hash
 from .check_result import Failure
 from .results import run_checks
 
@@ -25,7 +25,7 @@ def allows_for_chance(check: Check) -> bool:
 
 def acceptance_of(check: Check) -> str:
     """A hash of what the check asks, whatever it is called and whatever it allows."""
-    return substance(check, leave=("baseline", "min_pass_rate", "per", "min_cases"))[:12]
+    return check_hash(check, leave=("baseline", "min_pass_rate", "per", "min_cases"))[:12]
 
 
 def regressions(

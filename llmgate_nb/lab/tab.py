@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct
 
-from ..checks.base import Check, substance
+from ..checks.base import Check, check_hash
 from ..common.errors import LlmgateError
 from ..common.report.html import Html, tag
 from ..common.table import Rows
@@ -78,7 +78,7 @@ class Tab:
         checks, job = {pick.id: pick.check() for pick in self.state.choices.picks}, None
         listed = list(checks.values())
         if not all(runner.known(check) or runner.fault(check) for check in listed):
-            key = runner, list(map(substance, listed))
+            key = runner, list(map(check_hash, listed))
             job = self.jobs.need("run", key, "Running the checks", lambda: runner.run(listed))
         results = {name: found for name in checks if (found := runner.known(checks[name]))}
         faults = {name: error for name in checks if (error := runner.fault(checks[name]))}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..cases.case import Case
 from ..cases.inputs import inputs_by_id
-from ..checks.base import Check, substance
+from ..checks.base import Check, check_hash
 from ..checks.known_failures import covering, read_known
 from ..checks.python import Python
 from ..common.jsontext import fingerprint
@@ -123,7 +123,7 @@ class Findings:
             series["frozen", scores.judge.id] = keys, [case.id for case in scores.cases]
         for check in self.checks:
             module = [code.get(check.value)] if isinstance(check, Python) else []
-            keys = [substance(check, leave=_NOT_IN_A_SERIES), source, *module]
+            keys = [check_hash(check, leave=_NOT_IN_A_SERIES), source, *module]
             series["check", check.id] = keys, checked
         for found in self.coverage:
             definition, names = series[found.kind, found.id]

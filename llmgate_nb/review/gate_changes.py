@@ -4,7 +4,7 @@ import glob
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from ..checks.base import substance
+from ..checks.base import check_hash
 from ..checks.python import Python
 from ..common.errors import some
 from ..gate.baseline.changes import baseline_changes
@@ -53,9 +53,9 @@ def _listed(paths: str | list[str] | None) -> set[str]:
 def _checks(old: Version, new: Version) -> Iterator[Change]:
     by_id, old_ids = {check.id: check for check in new.checks}, {check.id for check in old.checks}
     added = {name: check for name, check in by_id.items() if name not in old_ids}
-    renamed = {substance(check): check for check in added.values()}
+    renamed = {check_hash(check): check for check in added.values()}
     for check in old.checks:
-        if not (twin := by_id.get(check.id) or renamed.get(substance(check))):
+        if not (twin := by_id.get(check.id) or renamed.get(check_hash(check))):
             yield Change(True, f"Check {check.id} is removed")
             continue
         if added.pop(twin.id, None):

@@ -4,15 +4,15 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from ..checks.base import Check, check_keys, substance
+from ..checks.base import Check, check_hash, check_keys
 from .choices import Pick, is_proposed
 from .state import WorkbenchState
 
 
 def listed(state: WorkbenchState, check: Check) -> Pick | None:
     """The one that asks the same, whatever its id."""
-    wanted = substance(check)
-    return next((p for p in state.choices.picks if substance(p.check()) == wanted), None)
+    wanted = check_hash(check)
+    return next((p for p in state.choices.picks if check_hash(p.check()) == wanted), None)
 
 
 def tick(

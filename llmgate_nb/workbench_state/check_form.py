@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..checks.base import Check, check_keys, check_types, refuse_warnings, substance, summary
+from ..checks.base import Check, check_hash, check_keys, check_types, refuse_warnings, summary
 from ..checks.examples import try_examples
 from ..common.errors import FieldError, LlmgateError
 from ..common.spec import fields
@@ -86,7 +86,7 @@ class Form:
         try:
             check = self._check()
             state.runner.forget([check, *(pick.check() for pick in state.choices.picks)])
-            key = state.runner, substance(check)
+            key = state.runner, check_hash(check)
             job = jobs.need("draft", key, "Trying it", lambda: state.runner.run_one(check))
         except LlmgateError as error:
             fault = str(error)
@@ -113,7 +113,7 @@ class Form:
         ):
             return
         given = was.given if was else None
-        asks_the_same = was and substance(was.check()) == substance(check)
+        asks_the_same = was and check_hash(was.check()) == check_hash(check)
         new = Pick(
             keys=check_keys(check),
             origin="notebook" if given else "own",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..cases.case import Case
-from ..checks.base import Check, substance
+from ..checks.base import Check, check_hash
 from ..checks.python import Python
 from ..common import progress
 from ..common.errors import LlmgateError
@@ -37,11 +37,11 @@ class CheckRunner:
         self.functions: dict[str, Python] = {}  # The Python checks that it has tried.
 
     def known(self, check: Check) -> CheckResults | None:
-        return self._results.get(substance(check))
+        return self._results.get(check_hash(check))
 
     def fault(self, check: Check) -> LlmgateError | None:
         """Why it could not be run at all."""
-        return self._faults.get(substance(check))
+        return self._faults.get(check_hash(check))
 
     def run(self, checks: Sequence[Check]) -> None:
         """Each check alone, so that a broken one does not hold up the others."""
@@ -49,7 +49,7 @@ class CheckRunner:
             try:
                 self.run_one(check, done, len(checks))
             except LlmgateError as error:
-                self._faults[substance(check)] = error
+                self._faults[check_hash(check)] = error
 
     def run_one(self, check: Check, done: int = 0, total: int = 1) -> CheckResults:
         if known := self.known(check):
@@ -58,9 +58,9 @@ class CheckRunner:
             self.functions[check.value] = check
         engine = Engine(ready([check]))
         results = engine.run(self._cases, lambda share: progress.report((done + share) / total))
-        found = self._results[substance(check)] = CheckResults(results)
+        found = self._results[check_hash(check)] = CheckResults(results)
         return found
 
     def forget(self, keep: Sequence[Check]) -> None:
         """Each keystroke in a form leaves results behind."""
-        self._results = {substance(c): found for c in keep if (found := self.known(c))}
+        self._results = {check_hash(c): found for c in keep if (found := self.known(c))}

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..checks.base import Check, check_keys, check_types, substance
+from ..checks.base import Check, check_hash, check_keys, check_types
 from ..common.errors import LlmgateError
 from ..common.files import read_text, write_atomically
 from ..common.formats import read_stored
@@ -109,7 +109,7 @@ def settings_in(keys: dict[str, Any], longest: int) -> str:
 
 
 def is_proposed(choices: Choices, check: Check) -> bool:
-    return any(substance(make_check(keys)) == substance(check) for keys in choices.proposed)
+    return any(check_hash(make_check(keys)) == check_hash(check) for keys in choices.proposed)
 
 
 def make_check(keys: dict[str, Any]) -> Check:
@@ -169,9 +169,9 @@ def with_suggested(choices: Choices, found: Suggestions, marks: str) -> Choices:
     unticked = _unticked(choices)
     trials, purposes, notes = details_of(found)
     # An adopted check is not listed a second time. It takes the new figures, if there are any.
-    adopted = {substance(pick.check()): pick.id for pick in kept if pick.is_adopted}
+    adopted = {check_hash(pick.check()): pick.id for pick in kept if pick.is_adopted}
     again = {
-        adopted[substance(c)]: _held_out(trials, c.id) for c in found if substance(c) in adopted
+        adopted[check_hash(c)]: _held_out(trials, c.id) for c in found if check_hash(c) in adopted
     }
     kept = [replace(p, held_out=again.get(p.id)) if p.is_adopted else p for p in kept]
     suggested = [
@@ -185,13 +185,13 @@ def with_suggested(choices: Choices, found: Suggestions, marks: str) -> Choices:
             by_model=is_proposed(choices, check),
         )
         for check in found
-        if substance(check) not in adopted
+        if check_hash(check) not in adopted
     ]
     taken |= {pick.id for pick in suggested}
     offered = [
         Pick(keys=check_keys(c), origin="offered", ticked=False, by_model=is_proposed(choices, c))
         for c in found.others
-        if c.id not in taken and c.id not in choices.removed and substance(c) not in adopted
+        if c.id not in taken and c.id not in choices.removed and check_hash(c) not in adopted
     ]
     ids = [*again, *(pick.id for pick in suggested)]
     together = _held_out(trials, None) if found else None

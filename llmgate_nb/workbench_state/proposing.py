@@ -1,6 +1,6 @@
 """Keep the checks that a model proposed, and offer them to each search for checks."""
 
-from ..checks.base import Check, check_keys, substance
+from ..checks.base import Check, check_hash, check_keys
 from ..study.propose.report import Proposals
 from .choices import make_check
 from .state import WorkbenchState
@@ -14,9 +14,9 @@ def keep(state: WorkbenchState, proposals: Proposals) -> None:
 def candidates(state: WorkbenchState) -> list[Check]:
     """All but those that the user has written too, which would then be listed twice."""
     written = {
-        substance(pick.check())
+        check_hash(pick.check())
         for pick in state.choices.picks
         if not (pick.suggested_as or pick.is_adopted)
     }
     checks = map(make_check, state.choices.proposed)
-    return [check for check in checks if substance(check) not in written]
+    return [check for check in checks if check_hash(check) not in written]

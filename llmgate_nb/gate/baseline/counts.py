@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from ...cases.case import ROLES, Case
 from ...cases.inputs import input_name
 from ...cases.references import column_of
-from ...checks.base import Check, named_columns, substance
+from ...checks.base import Check, check_hash, named_columns
 from ...checks.evaluate import Miss
 from ...checks.python import Python, check_function
 from ...common import modules
@@ -47,7 +47,7 @@ def question_columns(check: Check) -> list[str]:
 
 def _check_hashes(check: Check) -> list[str]:
     """The one that is stored, and then any other that a baseline may hold for the same check."""
-    keys = substance(check, leave=("baseline", "min_cases"))
+    keys = check_hash(check, leave=("baseline", "min_cases"))
     if isinstance(check, Python):
         check_function(check)  # So that its module is loaded.
         if found := loaded_module_hash(modules.split(check.value)[0]):

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...cases.case import Case
-from ...checks.base import Check, check_types, refuse_warnings, substance
+from ...checks.base import Check, check_hash, check_types, refuse_warnings
 from ...checks.evaluate import select
 from ...common.errors import LlmgateError
 from ...common.jsontext import Row, as_text, clip, fingerprint, parse, show
@@ -94,7 +94,7 @@ class _Collector:
         check = _check_in(item)
         quote = _quoted_sentence(item.get("quote"), texts)
         _refuse_secrets(item, quote, source)
-        if earlier := self.kept.get(substance(check)):
+        if earlier := self.kept.get(check_hash(check)):
             raise LlmgateError(f"it repeats {earlier.check.id}")
         results = outcomes([check], self._cases)[check.id]
         refuse_errors(check.id, results)
@@ -102,7 +102,7 @@ class _Collector:
         number = self._ids[check.id]
         name = check.id if number == 1 else f"{check.id}-{number}"
         check = replace(check, id=name, why=f"From the {source}: {quote}")
-        self.kept[substance(check)] = Proposal(check, source, quote, results)
+        self.kept[check_hash(check)] = Proposal(check, source, quote, results)
 
 
 def _notes_to_show(folder: StudyFolder, target: Target) -> dict[str, str]:

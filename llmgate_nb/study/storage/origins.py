@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ...cases.case import Case, RowNumber
 from ...cases.variants import recorded_id
-from ...checks.base import Check, substance
+from ...checks.base import Check, check_hash
 from ...common.files import read_text, write_atomically
 from ...common.formats import read_stored
 from ...common.jsontext import encode, fingerprint
@@ -53,7 +53,7 @@ def cases_behind(study_folder: Path, made: Check | Judge, cases: Iterable[Case])
 def _names(made: Check | Judge) -> list[str]:
     """How its files' paths start. An edited check is still known if it has kept its `why`."""
     if isinstance(made, Check):
-        keys = [substance(made), fingerprint(made.why)] if made.why else [substance(made)]
+        keys = [check_hash(made), fingerprint(made.why)] if made.why else [check_hash(made)]
         return [f"from-notes/{key}" for key in keys]
     if isinstance(made, Rubric):
         return [f"learnt/{fingerprint([made.criteria, list(made.examples)])}"]
