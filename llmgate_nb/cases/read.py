@@ -12,8 +12,7 @@ from ..common.files import StrPath, naming, relative
 from ..common.jsontext import show
 from .case import Case, RowNumber
 from .columns import Columns
-from .other_tools import advice_for
-from .rows import READERS, FileReader, NumberedRows, RowError, json_lines, json_list
+from .rows import READERS, FileReader, NumberedRows, RowError, advice_for, json_lines, json_list
 from .variants import with_variant_in_id
 
 Patterns = StrPath | Sequence[StrPath]

@@ -16,7 +16,6 @@ from ..common.formats import merge_conflict
 from ..common.jsontext import MAX_DEPTH, NotJson, RepeatedKey, clip, parse, parse_python, show
 from .columns import Columns
 from .conversation import chat_list_or_text, read_if_possible
-from .other_tools import advice_for
 
 NumberedRows = Iterator[tuple[int, dict[str, Any]]]
 FileReader = Callable[[Path, Columns], NumberedRows]
@@ -28,6 +27,29 @@ FENCE = re.compile(r"(?:```+|~~~+)[\w-]*")
 _PYTHON = ("[{'", "{'")
 _CHUNK = 1 << 16
 _SPACE = re.compile(r"[ \t\r\n]*")
+_HEAD = 1 << 16  # Characters. The keys that tell a tool's file come early.
+_INSPECT = (
+    "this is a log of Inspect. Open it in Python with inspect_ai.log.read_eval_log, and then: "
+    'lg.load([{"input": s.input, "output": s.output.completion} for s in log.samples])'
+)
+_ADVICE_BY_KEYS = (
+    (
+        r'"evalId"\s*:|"results"\s*:\s*\{\s*"version"',
+        "these are results of promptfoo. To make a gate of them, run: "
+        "llmgate-nb from-promptfoo promptfooconfig.yaml --results FILE --out exports",
+    ),
+    (
+        r'"(?:testCases|conversationalTestCases)"\s*:',
+        "this is a test run of DeepEval. In Python, lg.load(FILE) reads its cases, and "
+        "study.export then writes them in a form that a gate reads",
+    ),
+    (
+        r'"(?:resourceSpans|resource_spans)"\s*:',
+        "these are traces. In Python, lg.load(FILE) reads them as cases, and "
+        "study.export then writes them in a form that a gate reads",
+    ),
+    (r'(?s)"eval"\s*:\s*\{.*?"task_id"\s*:', _INSPECT),
+)
 
 
 class RowError(LlmgateError):
@@ -252,3 +274,14 @@ READERS: dict[str, FileReader] = {
     ".csv": delimited,
     ".tsv": delimited,
 }
+
+
+def advice_for(path: Path) -> str | None:
+    """For another evaluation tool's file, which holds no plain cases: what does read it."""
+    if path.suffix.lower() == ".eval":
+        return _INSPECT
+    if path.suffix.lower() != ".json" or not path.is_file():
+        return None
+    with path.open(encoding=ENCODING, errors="replace") as file:
+        head = file.read(_HEAD)
+    return next((advice for keys, advice in _ADVICE_BY_KEYS if re.search(keys, head)), None)

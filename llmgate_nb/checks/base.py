@@ -11,7 +11,7 @@ from msgspec import UNSET, Meta, StructMeta
 from msgspec.structs import force_setattr
 
 from ..cases.case import fold
-from ..cases.conversation import CALL_COLUMNS, Place
+from ..cases.conversation import CALL_COLUMNS
 from ..cases.references import possible_columns
 from ..cases.traffic import TRACE
 from ..common import guard
@@ -20,7 +20,6 @@ from ..common.jsontext import as_text, fingerprint
 from ..common.spec import Spec, Word, fields, to_keys, type_name
 from .known_failures import Entry
 from .paths import Steps, compile_path
-from .turns import OverTurns
 from .view import Reach, Spot, View
 
 Ask = Callable[[View], bool]
@@ -307,62 +306,8 @@ def check_hash(check: Check, *, leave: tuple[str, ...] = ()) -> str:
     return fingerprint({k: keys[k] for k in keys if k not in ("id", "why", "examples", *leave)})
 
 
-# A check's methods are private, since its class is public. The other layers call these instead.
-
-
-class Question:
-    """A check, ready to take an argument and be put to views."""
-
-    def __init__(self, check: Check) -> None:
-        self._check, self._by_turns = check, _goes_by_turns(check)
-        self.warnings = check._warnings
-        # The guard takes time, and our own checks need none. A user's subclass of Check does.
-        is_ours = type(check).__module__.startswith("llmgate_nb.")
-        self._plain = check._ask if is_ours else lambda value: watched(check._ask(value))
-        # Raises LlmgateError for a bad argument.
-        self.with_value: Callable[[Any], Ask] = (
-            (lambda value: self._over_turns(value).ask) if self._by_turns else self._plain
-        )
-
-    def fault(self, view: View, value: Any) -> tuple[str, Steps]:
-        """Why a view failed, in words that quote no leak, and where."""
-        check = self._check
-        if self._by_turns and (decider := self._over_turns(value).decider(view)):
-            reason = check._reason(decider.turn, decider.value)
-            return f"no turn passes; {reason}" if decider.speaks_for_all else reason, ()
-        reason = check._reason(view, value)
-        if check.leak and not check._masks:
-            reason = f"{check.path or check.column} holds a leak (not shown)"
-        return reason, check._steps(view, value)
-
-    def spots(self, view: View, value: Any) -> list[Spot]:
-        """The calls or the turn at fault in a view that failed."""
-        if not self._by_turns:
-            return self._check._spots(view, value)
-        decider = self._over_turns(value).decider(view)
-        if decider is None or decider.speaks_for_all or decider.turn.turn is None:
-            return []
-        return [Spot(Place(decider.turn.turn), "fails in this turn")]
-
-    def _over_turns(self, value: Any) -> OverTurns:
-        check = self._check
-        parts = check._parts(value) if check.turns == "any" else [value]
-        return OverTurns(
-            [(self._plain(part), part) for part in parts],
-            needs_every_turn=check.turns != "any" and not check.negate,
-            reach=check._reach(),
-            strip_fence=check.strip_fence,
-            number=check.turns if isinstance(check.turns, int) else None,
-        )
-
-
-def _goes_by_turns(check: Check) -> bool:
-    """A check for leaks reads every turn and more, whatever `turns` says."""
-    return check.turns != "last" and not check.leak
-
-
-def reach_of(check: Check) -> Reach:
-    return "turns" if _goes_by_turns(check) else check._reach()
+# A check's methods are private, since its class is public. The other layers call these instead,
+# or ask a `Question`.
 
 
 def tool_names(check: Check) -> list[str]:

@@ -49,8 +49,8 @@ class Expected:
     def compare(self, found: Any) -> list[Compared]:
         """Each field that is right, and each place that differs."""
         expected = self.value
-        if self._is_cell and isinstance(expected, str) and not isinstance(found, str):
-            expected = _spelt_scalar(expected)
+        if self._is_cell and not isinstance(found, str):
+            expected = spelt_json(expected)
         return _compare(expected, _without(found, self._rules.ignore), (), self._rules)
 
     def mismatches(self, found: Any) -> list[Compared]:
@@ -64,9 +64,10 @@ def spelt_data(cell: Any) -> Any:
     return cell
 
 
-def _spelt_scalar(cell: str) -> Any:
+def spelt_json(cell: Any) -> Any:
+    """As `spelt_data`, for a cell that may spell any JSON, such as 3 or true."""
     try:
-        return parse(cell)
+        return parse(cell) if isinstance(cell, str) else cell
     except NotJson:
         return cell
 

@@ -10,14 +10,7 @@ from msgspec import UNSET, Meta, UnsetType
 
 from ..common.errors import FieldError, count
 from ..common.jsontext import clip, show
-from ..common.language import (
-    LIST_MARK,
-    caseless,
-    composed,
-    count_words,
-    pattern,
-    sentences,
-)
+from ..common.language import LIST_MARK, caseless, composed, count_words, pattern, sentences
 from ..common.spec import Word
 from .base import Ask, Check, ValueCheck, doc
 from .view import Unreadable, View

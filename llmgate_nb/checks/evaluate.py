@@ -1,19 +1,21 @@
-"""Put checks to cases."""
+"""Put checks to cases, and to their own examples."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from ..cases.case import Case, fold
+from ..cases.case import ROLES, Case, fold
+from ..cases.columns import Columns
 from ..cases.references import column_of, referenced
-from ..common.errors import LlmgateError
+from ..common.errors import FieldError, LlmgateError
 from ..common.jsontext import NotJson, as_text, encode, parse, show
 from ..common.secrets import PLACEHOLDER, find_secrets, mask, mask_parts
 from .arguments import as_if_inline, asks_nothing, from_cell, takes_text
-from .base import Ask, Check, Flipped, Question, inline_value, other_columns, reach_of
+from .base import Ask, Check, Flipped, inline_value, other_columns
 from .expected_calls import ExpectedCalls, keeps_a_call
 from .leaks import NoLeak
 from .paths import Steps, compile_path
+from .question import Question
 from .view import Reach, Spot, Unreadable, View
 
 
@@ -116,19 +118,17 @@ class Evaluator:
 
     def __init__(self, check: Check) -> None:
         self.check = check
-        self.place = fold(check.column), check.path, check.strip_fence, reach_of(check)
+        self._question = Question(check)
+        self.place = fold(check.column), check.path, check.strip_fence, self._question.reach
         # Faults in the arguments seen so far, which do not stop the check from running.
         self.warnings: set[str] = set()
         # For the arguments seen so far: whether each could fail an output, as `[]` may not.
         self.demands: set[bool] = set()
-        self._question = Question(check)
         self._fixed: tuple[Question, Ask, Any] | None = None
         self._source: str = getattr(check, "value_from", None) or ""
         if self._source:
-            self._typed_question, self._takes_text = (
-                Question(as_if_inline(check)),
-                takes_text(check),
-            )
+            self._typed_question = Question(as_if_inline(check))
+            self._takes_text = takes_text(check)
             self._for_cell = lru_cache(maxsize=256)(self._from_cell)
         else:
             value = inline_value(check)
@@ -202,9 +202,8 @@ def misses(
     a case's reasons, they are left empty instead.
     """
     views, every = Views(cases), dict[int, Misses]()
-    for (
-        evaluator
-    ) in evaluators:  # One check goes over all the cases, so its code stays in the cache.
+    # One check goes over all the cases, so its code stays in the cache.
+    for evaluator in evaluators:
         for n, found in evaluator.misses(views).items():
             every.setdefault(n, {})[evaluator] = found
     for evaluator in filter(_may_look_for_a_secret, evaluators):
@@ -244,3 +243,27 @@ def _masked(found: Misses, case: Case) -> Misses:
 def miss(check: Check, case: Case) -> Miss | None:
     evaluator = Evaluator(check)
     return CRASH if case.output is None else misses([evaluator], [case]).get(0, {}).get(evaluator)
+
+
+def example_case(check: Check, example: Any) -> Case:
+    """An example with an `output` key is a whole case; any other is the cell that the check reads."""
+    if not (isinstance(example, dict) and "output" in example):
+        example = {"output": ""} | {check.column.casefold(): example}
+    # Naming each role's own column turns the aliases off: `reference` may be a column of its own.
+    return Columns({role: role for role in ROLES}, labels=False).case(example, "example")
+
+
+def try_examples(check: Check) -> None:
+    """So that a check which can never fail is caught."""
+    for side, examples in check.examples.items():
+        for example in examples:
+            found = miss(check, example_case(check, example))
+            if found and found.kind in ("crash", "error"):
+                problem = f"cannot be tried: {found.reason}"
+            elif found and side == "pass":
+                problem = f"must pass, but {found.reason}"
+            elif not found and side == "fail":
+                problem = "must fail, but passes"
+            else:
+                continue
+            raise FieldError("examples", f"of `{check.id}`: {show(example, 60)} {problem}")

@@ -137,7 +137,7 @@ class ExpectedCalls(ValueCheck, frozen=True, kw_only=True, tag="expected-calls")
             if seen:
                 loose = found.loose_results
                 refuse_loose_failure(view, (r for r in loose if r.failed or self._says_failed(r)))
-        faults = list(_Comparison(self, expected, seen, failed).faults())
+        faults = _Comparison(self, expected, seen, failed).faults()
         if faults and self.negate and self.arguments != "ignore":
             _refuse_broken_arguments(view, [made for made in seen if made not in failed])
         return faults
@@ -261,9 +261,8 @@ class _Comparison:
 
     def _differing(self, m: int, e: int) -> Fault:
         made, found = self._made[m], list(self._wrong_arguments(m, e))
-        words = f"calls {made.call.name} " + ", and ".join(
-            map(_wrong_argument, found[:_MOST_NAMED])
-        )
+        named = ", and ".join(map(_wrong_argument, found[:_MOST_NAMED]))
+        words = f"calls {made.call.name} {named}"
         if found[_MOST_NAMED:]:
             words += f", and {len(found) - _MOST_NAMED} more"
         if self._expected[e].written is None:

@@ -1,6 +1,5 @@
 """The numbers in a text, however they are written: 1,250.5, 1.250,5, 1 250,5 or "twelve"."""
 
-from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
@@ -154,11 +153,8 @@ def _after_minus(value: Decimal, following: str) -> tuple[Value, ...]:
 
 
 @lru_cache(maxsize=1)
-def _values_in_words(source: str) -> frozenset[Value]:
-    return frozenset(_in_words(source))
-
-
-def _in_words(text: str) -> Iterator[Value]:
+def _values_in_words(text: str) -> set[Value]:
+    values: set[Value] = set()
     text = text.lower()
     for match in pattern(_IN_WORDS).finditer(text):
         total = group = 0
@@ -170,4 +166,6 @@ def _in_words(text: str) -> Iterator[Value]:
             else:
                 group += _WORD_VALUES.get(word, 0)
         value = Decimal(total + group)
-        yield from _after_minus(value, text[match.end() : match.end() + 8]) if match[1] else [value]
+        following = text[match.end() : match.end() + 8]
+        values.update(_after_minus(value, following) if match[1] else [value])
+    return values

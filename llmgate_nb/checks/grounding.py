@@ -261,9 +261,8 @@ def _uncited(text: str, passages: int) -> str:
         cites = passages and max(map(int, pattern(r"\d+").findall(found))) <= passages
         return " " if cites else found
 
-    return pattern(_CITATION).sub(
-        lambda m: kept(m[0]), pattern(rf"(?m)^{LIST_MARK}").sub(" ", text)
-    )
+    unlisted = pattern(rf"(?m)^{LIST_MARK}").sub(" ", text)
+    return pattern(_CITATION).sub(lambda m: kept(m[0]), unlisted)
 
 
 def _urls(text: str, source: str) -> list[str]:

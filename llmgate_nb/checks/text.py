@@ -11,6 +11,7 @@ from ..common.language import caseless, composed
 from ..common.spec import Word
 from ..common.yaml_nodes import Node
 from .base import Ask, ValueCheck, doc
+from .comparison import spelt_json
 from .patterns import searcher
 from .view import Reach, View
 
@@ -50,12 +51,8 @@ class Search(TextCheck, frozen=True, kw_only=True):
             raise LlmgateError(
                 "holds a backspace; put a pattern with \\b in single quotes, or r'…' in Python"
             )
-        if (
-            self.negate
-            and needle.endswith("\n")
-            and needle.strip()
-            and not needle.startswith("(?x")
-        ):
+        ends_in_a_break = needle.endswith("\n") and needle.strip()
+        if self.negate and ends_in_a_break and not needle.startswith("(?x"):
             raise LlmgateError("ends with a line break; start a YAML block with `|-` or `>-`")
         return needle
 
@@ -255,7 +252,7 @@ class WholeValue(TextCheck, frozen=True, kw_only=True):
         texts = {
             fold(as_text(o)) for o in options if isinstance(o, str) or (untyped and o is not None)
         }
-        values = [_typed(o) if untyped else _respelt(o) for o in options]
+        values = [spelt_json(o) if untyped else _respelt(o) for o in options]
         values = [normal(value) for value in values if not isinstance(value, str)]
         nested = [value for value in values if isinstance(value, dict | list)]
 
@@ -336,13 +333,6 @@ def _respelt(option: Any) -> Any:
         return option
     value = Node("", 0, option, plain=True).json()
     return option if as_text(value) == option else value
-
-
-def _typed(cell: Any) -> Any:
-    try:
-        return parse(cell) if isinstance(cell, str) else cell
-    except NotJson:
-        return cell
 
 
 def _plain(value: Any) -> Any:

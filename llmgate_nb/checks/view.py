@@ -166,16 +166,13 @@ class View:
     def prose(self) -> str:
         """What a person would read: of JSON, its values, and of tool calls alone, their arguments."""
         if self._prose is None:
-            self._prose = self._read_prose()
+            text = self.read()
+            data = [call.readable_arguments() for call in self.calls_alone()]
+            if not data and not self.selected and self.opens_json():
+                with suppress(NotJson):
+                    data = [self.parsed()]
+            self._prose = composed("\n".join(leaves(data))) if data else text
         return self._prose
-
-    def _read_prose(self) -> str:
-        text = self.read()
-        data = [call.readable_arguments() for call in self.calls_alone()]
-        if not data and not self.selected and self.opens_json():
-            with suppress(NotJson):
-                data = [self.parsed()]
-        return composed("\n".join(leaves(data))) if data else text
 
     def spaced(self, text: str) -> str:
         """`text`, if its words and sentences can be told apart."""
@@ -259,9 +256,8 @@ class View:
         if self.column == "input" or reach == "turns":
             return
         if reach == "everything":
-            for held in filter(
-                None, (self.conversation, self._calls_beside(), self._other_outputs())
-            ):
+            every = self.conversation, self._calls_beside(), self._other_outputs()
+            for held in filter(None, every):
                 yield from conversations.all_written(held)
             return
         holders = [self.conversation]

@@ -20,6 +20,7 @@ _LOOP_WORDS = 8
 _LOOP_IN_A_WORD = r"(\p{L}{1,10}?)\1{29}"
 _LONG_WORD = 30  # Letters. No shorter word can hold such a loop.
 _LONG_NOISE = 1000  # Characters in a row with no letter or digit.
+_NOISE = rf"(?<![^\p{{L}}\p{{N}}])[^\p{{L}}\p{{N}}]{{{_LONG_NOISE},}}+"
 _ENDING = rf"(?:[\p{{Sentence_Terminal}}…]{CLOSERS}*|\p{{Extended_Pictographic}}|```|[|;}}]|</\w+>)"
 _TRAILER = r"(?:[\s\ufe0f\u200d\p{Emoji_Modifier}]|\[[\^\d, -]{1,20}\]|#\w+)*"
 _LINK = r"(?:https?://|www\.)\S+$"
@@ -148,9 +149,7 @@ class NoRepetition(UnwantedText, frozen=True, kw_only=True, tag="no-repetition")
             return loops
         long_words = pattern(rf"\p{{L}}{{{_LONG_WORD},}}+").findall(text)
         stutters = map(pattern(_LOOP_IN_A_WORD).search, long_words)
-        noise = pattern(rf"(?<![^\p{{L}}\p{{N}}])[^\p{{L}}\p{{N}}]{{{_LONG_NOISE},}}+").findall(
-            text
-        )
+        noise = pattern(_NOISE).findall(text)
         return loops + [match[0] for match in stutters if match] + noise
 
 

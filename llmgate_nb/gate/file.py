@@ -12,7 +12,7 @@ from msgspec import Meta
 from ..cases.columns import require_roles
 from ..checks.arguments import with_file_read
 from ..checks.base import Check, check_keys, check_types, doc, refuse_warnings, summary
-from ..checks.examples import try_examples
+from ..checks.evaluate import try_examples
 from ..common import yaml_nodes, yaml_read
 from ..common.errors import FieldError, LlmgateError
 from ..common.spec import Spec, Word, to_keys

@@ -17,7 +17,7 @@ from ..common.errors import LlmgateError
 from ..common.files import naming
 from ..recording.replay.traffic import calls_of_files, with_traffic
 from . import tables
-from .other_tools import load_cases
+from .other_tools.read import read_tool_cases
 from .recordings import as_variants, files_of_cases, repeats_an_id
 from .redact import Redact, redacted
 
@@ -54,7 +54,7 @@ def load(
     mapped = {role: str(name) for role, name in (columns or {}).items()}
     if isinstance(source, Cases) and not mapped:
         return source
-    if found := load_cases.read(source, ALL_READERS):
+    if found := read_tool_cases(source, ALL_READERS):
         return _in_memory(enumerate(found.rows, 1), mapped, found.name)
     if tables.is_frame(source):
         return _in_memory(tables.frame(source), mapped, "DataFrame")

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..checks.base import Check, check_hash, check_keys, check_types, refuse_warnings, summary
-from ..checks.examples import try_examples
+from ..checks.evaluate import try_examples
 from ..common.errors import FieldError, LlmgateError
 from ..common.spec import fields
 from .choices import Pick, make_check

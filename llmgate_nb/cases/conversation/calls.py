@@ -10,9 +10,10 @@ from ...common.errors import LlmgateError
 from ...common.jsontext import NotJson, as_text, parse, parse_cell, show
 from ..case import Case
 from .builder import ARGUMENT_KEYS, NAME_KEYS, Builder
-from .fields import Fields, holds_nothing, snake
+from .fields import Fields, by_snake_key, holds_nothing, snake
 from .model import Call, Conversation, Text, Turn, UnknownShape, name_fits, without_repeats
-from .reading import builder, read, spelt_value
+from .reading import builder, read, read_messages, spelt_value
+from .recognise import QUOTE
 from .shapes import chat
 
 # Columns that hold an output's calls beside it.
@@ -26,8 +27,6 @@ _CALL_KEYS = (*CALL_COLUMNS, "tool_call", "tool_use", "tool_invocations", "inval
 _NAMING_KEY = re.compile(r"(?:name|tool|action|function|call)\Z")
 _CALL_TYPE = re.compile(r"(?:_call|tool_use)\Z")
 _JSON_START = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+["\[{])')
-# A quote, however often it was escaped. Starting only at the first backslash keeps a search linear.
-_Q = r"""(?<!\\)\\*+["']"""
 _MARKUP = (
     r"<[|｜]?+(?:\w{1,20}:)?+(?:(?i:tool_?call|tool_use|function_?call|start_function_call)"
     r"|tool▁|DSML|function[=>]|invoke |python_tag|call\||action_start|START_ACTION)"
@@ -35,10 +34,10 @@ _MARKUP = (
     r"|```tool_(?:code|call)|\bfunctools\["
 )
 _JSON_CALL = (
-    rf"{_Q}(?:tool_?[cC]alls?|function_?[cC]all|tool_?[uU]se|tool_?[nN]ame|arguments"
-    rf"|(?:action|tool)_input){_Q}\s*+:|{_Q}tool_use{_Q}"
-    rf"|{_Q}(?:name|tool|function){_Q}\s*+:\s*+{_Q}[\w.-]++{_Q}\s*+,\s*+"
-    rf"{_Q}(?:args|input|parameters|params){_Q}\s*+:"
+    rf"{QUOTE}(?:tool_?[cC]alls?|function_?[cC]all|tool_?[uU]se|tool_?[nN]ame|arguments"
+    rf"|(?:action|tool)_input){QUOTE}\s*+:|{QUOTE}tool_use{QUOTE}"
+    rf"|{QUOTE}(?:name|tool|function){QUOTE}\s*+:\s*+{QUOTE}[\w.-]++{QUOTE}\s*+,\s*+"
+    rf"{QUOTE}(?:args|input|parameters|params){QUOTE}\s*+:"
 )
 _REACT = r"(?m:^[ \t*#>]*+Action(?: Input[ \d*]*+:|[ \d*]*+:[ *]*+[\w.-]++[\[(]))"
 _PYTHON_CALLS = r"\A\s*+\[\s*+[\w.]++\((?:\w++\s*+=|\))"
@@ -141,12 +140,10 @@ def other_outputs(case: Case) -> Conversation | None:
     cell = case.extra.get(MODEL_OUTPUTS)
     if holds_nothing(cell):
         return None
-    out = builder()
     try:
-        out.read(parse_cell(cell) if isinstance(cell, str) else cell)
+        return read_messages(parse_cell(cell) if isinstance(cell, str) else cell)
     except UnknownShape as error:
         raise UnknownShape(f"in the column `{MODEL_OUTPUTS}`, {error}") from None
-    return out.conversation
 
 
 def _with_arguments(value: Any) -> Any:
@@ -216,7 +213,7 @@ def _wrapped(call: Call) -> list[str]:
     return re.findall(r"[\w-]+", as_text(call.written)) if is_wrapper else []
 
 
-def _refuse_written_call(text: str, watched: tuple[str, ...] = ()) -> None:
+def _refuse_written_call(text: str, watched: tuple[str, ...]) -> None:
     """Some apps run a call that the model wrote into its text, so it cannot count as no call."""
     if written := _written_call(text, watched):
         raise UnknownShape(
@@ -240,8 +237,8 @@ def _call_by_name(names: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(
         rf"(?<![\w-]){name}[({{\[]"  # wipe(all=true)
         rf"|[<>=]{name}[<>/\s]|functions\.{name}\b"  # <wipe>
-        rf"|[:=\[{{]\s*+{_Q}{name}{_Q}(?!\s*+:)"  # {"action": "wipe"}
-        rf"|{_Q}(?:{whole}){_Q}\s*+:|{_Q}{name}{_Q}\s*+:\s*+\{{"  # {"wipe": {}}
+        rf"|[:=\[{{]\s*+{QUOTE}{name}{QUOTE}(?!\s*+:)"  # {"action": "wipe"}
+        rf"|{QUOTE}(?:{whole}){QUOTE}\s*+:|{QUOTE}{name}{QUOTE}\s*+:\s*+\{{"  # {"wipe": {}}
         rf"|(?im:^[ \t*#>-]*+(?:action|tool|function|call|name)\w{{0,8}}[ \d*]*+:[ *`]*+{name}\b)"
     )
 
@@ -284,7 +281,7 @@ def _call_names(value: Any) -> Iterator[str]:
 
 def _call_name(value: dict[str, Any]) -> str | None:
     """The tool's name, if the object is shaped like a call."""
-    keys = {snake(key): item for key, item in value.items()}
+    keys = by_snake_key(value)
     name = next((keys[key] for key in NAME_KEYS if isinstance(keys.get(key), str)), None)
     if name and any(key in keys for key in ARGUMENT_KEYS):
         return str(name)

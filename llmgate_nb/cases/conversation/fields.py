@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from ...common.jsontext import clip, show
+from ...common.errors import LlmgateError
+from ...common.jsontext import clip, parse, show
 from .model import UnknownShape
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[ -]")
@@ -26,6 +28,10 @@ def snake(key: str) -> str:
     return _WORD_START.sub("_", key).lower()
 
 
+def by_snake_key(value: dict[str, Any]) -> dict[str, Any]:
+    return {snake(key): item for key, item in value.items()}
+
+
 def is_metadata(key: str) -> bool:
     return key in _METADATA or key.endswith(("_id", "_at"))
 
@@ -33,6 +39,13 @@ def is_metadata(key: str) -> bool:
 def holds_nothing(value: Any) -> bool:
     """Whether there is no room in it for text or a call."""
     return not (value and isinstance(value, str | list | dict))
+
+
+def data_in(written: Any) -> Any:
+    """A call's arguments as data, or as they are if they were cut off."""
+    with suppress(LlmgateError):
+        return parse(written) if isinstance(written, str) else written
+    return written
 
 
 class Fields:

@@ -74,13 +74,9 @@ def repeated_turns(own: Conversation, history: Conversation | None) -> int:
 
 
 def _is_repeat(given: Turn, turn: Turn) -> bool:
-    if (given.role, given.text or "", len(given.calls)) != (
-        turn.role,
-        turn.text or "",
-        len(turn.calls),
-    ):
-        return False
-    return all(map(Call.repeats, given.calls, turn.calls))
+    says_the_same = given.role == turn.role and (given.text or "") == (turn.text or "")
+    has_as_many_calls = len(given.calls) == len(turn.calls)
+    return says_the_same and has_as_many_calls and all(map(Call.repeats, given.calls, turn.calls))
 
 
 def _once_each(calls: list[MadeCall]) -> list[MadeCall]:

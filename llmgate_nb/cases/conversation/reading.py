@@ -37,6 +37,13 @@ def read(cell: Any) -> Conversation | None:
     return out.conversation
 
 
+def read_messages(value: Any) -> Conversation:
+    """For a value that must be messages or a provider's response. Raises UnknownShape."""
+    out = builder()
+    out.read(value)
+    return out.conversation
+
+
 def read_if_possible(cell: Any) -> Conversation | None:
     """As `read`, for code that shows or passes on a cell, and can fall back on its raw value."""
     try:

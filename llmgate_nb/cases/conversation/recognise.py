@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from .builder import ROLE_BY_NAME
-from .fields import is_metadata, snake
+from .fields import by_snake_key, is_metadata, snake
 from .shapes import anthropic, chat, gemini, responses, vercel, vercel_stream
 
 _SPEAKER_KEYS = ("role", "from", "speaker", "author", "sender")
@@ -54,12 +54,13 @@ _TELLING_KEYS = {
     *("choices", "candidates", "prompt_feedback", "custom_id", "object", "part_kind"),
     *("invocation_id", "app_name", "error_code", *_FINISH_KEYS),
 }
-_KEY = r"""(?<!\\)\\*+["']"""
+# A quote, however often it was escaped. Starting only at the first backslash keeps a search linear.
+QUOTE = r"""(?<!\\)\\*+["']"""
 # For text that is not whole JSON: cut short, several values in a row, or written by Python.
 MENTIONS_A_ROLE = re.compile(
-    rf"(?i){_KEY}(?:role|from){_KEY}\s*+:\s*+{_KEY}(?:{'|'.join(ROLE_BY_NAME)}){_KEY}"
-    rf"|{_KEY}(?:additional_kwargs|part_kind|finish_?reason|block_type){_KEY}\s*+:"
-    rf"|{_KEY}type{_KEY}\s*+:\s*+{_KEY}(?:ai|human|tool_use|function_call){_KEY}"
+    rf"(?i){QUOTE}(?:role|from){QUOTE}\s*+:\s*+{QUOTE}(?:{'|'.join(ROLE_BY_NAME)}){QUOTE}"
+    rf"|{QUOTE}(?:additional_kwargs|part_kind|finish_?reason|block_type){QUOTE}\s*+:"
+    rf"|{QUOTE}type{QUOTE}\s*+:\s*+{QUOTE}(?:ai|human|tool_use|function_call){QUOTE}"
     r"|^\[\s*+\(\s*+'(?:human|user|system|ai|assistant)',"
 )
 # What `str` makes of an SDK's object, and a raw stream of events.
@@ -75,7 +76,7 @@ PRINTED_OBJECT = re.compile(
 
 def looks_like_messages(value: Any) -> bool:
     if isinstance(value, dict):
-        return _worth_a_look(tuple(value)) and _is_message_or_holder(_by_snake_key(value))
+        return _worth_a_look(tuple(value)) and _is_message_or_holder(by_snake_key(value))
     if isinstance(value, list):
         is_whole = is_part_list(value) or _are_pairs(value) or _are_turns(value)
         return is_whole or vercel_stream.is_stream(value) or any(map(looks_like_messages, value))
@@ -101,10 +102,6 @@ def _worth_a_look(keys: tuple[str, ...]) -> bool:
     if not _TELLING_KEYS.isdisjoint(names) or any(map(_HOLDER_KEY.search, names)):
         return True
     return sum(not is_metadata(n) for n in names) == 1
-
-
-def _by_snake_key(value: dict[str, Any]) -> dict[str, Any]:
-    return {snake(key): item for key, item in value.items()}
 
 
 def _is_message_or_holder(keys: dict[str, Any]) -> bool:
@@ -156,7 +153,7 @@ def _is_response(keys: dict[str, Any]) -> bool:
         if _have(answers, "delta", "finish_reason") or looks_like_messages(answers):
             return True
     if "status_code" in keys and _have([keys.get("body")], "error"):
-        return _have([_by_snake_key(keys["body"])["error"]], "message")
+        return _have([by_snake_key(keys["body"])["error"]], "message")
     if keys.get("error_code") and not keys.keys().isdisjoint(("finish_reason", "usage_metadata")):
         return True  # ADK's.
     if keys.get("object") == "error" and "message" in keys:  # vLLM's.
@@ -192,7 +189,7 @@ def _speaker(value: Any) -> str:
 def _have(items: Any, *keys: str) -> bool:
     """Whether this is a list in which some object has one of the keys."""
     return isinstance(items, list) and any(
-        isinstance(item, dict) and not _by_snake_key(item).keys().isdisjoint(keys) for item in items
+        isinstance(item, dict) and not by_snake_key(item).keys().isdisjoint(keys) for item in items
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 from urllib.parse import unquote
 
@@ -85,20 +85,10 @@ def made_by_service(reply: str, *, with_lists: bool) -> Iterator[tuple[str, str 
     What a model wrote is left out, since the app sends that back whole with the id of each tool
     call. So are lists, unless asked for: they hold what was found, and not what was made.
     """
-
-    def fields(value: Any, key: str) -> Iterator[tuple[str, str | int]]:
-        if isinstance(value, dict):
-            for name in value.keys() - _NO_OBJECT:
-                yield from fields(value[name], name)
-        elif isinstance(value, list) and with_lists:
-            for item in value:
-                yield from fields(item, key)
-        elif type(value) in (str, int):
-            yield key, value
-
     for event in events_of(reply):
         is_about_a_part = isinstance(event, dict) and "output_index" in event
-        yield from () if is_about_a_part else fields(event, "")
+        if not is_about_a_part:
+            yield from _keyed_leaves(event, "", skipped=_NO_OBJECT, with_lists=with_lists)
 
 
 def reply_texts(reply: str) -> list[str]:
@@ -107,20 +97,25 @@ def reply_texts(reply: str) -> list[str]:
     if not events:
         return [reply]
     pieces = defaultdict(list)
-
-    def visit(value: Any, key: str) -> None:
-        if isinstance(value, dict):
-            for name, item in value.items():
-                visit(item, name)
-        elif isinstance(value, list):
-            for item in value:
-                visit(item, key)
-        elif type(value) in (str, int):
-            pieces[key].append(str(value))
-
-    visit(events, "")
+    for key, value in _keyed_leaves(events, "", skipped=(), with_lists=True):
+        pieces[key].append(str(value))
     joiner = "" if len(events) > 1 else "\n"
     return [f"{key}: {joiner.join(texts)}" for key, texts in pieces.items()]
+
+
+def _keyed_leaves(
+    value: Any, key: str, *, skipped: Container[str], with_lists: bool
+) -> Iterator[tuple[str, str | int]]:
+    """Each text and whole number in a value, with the nearest key above it."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            if name not in skipped:
+                yield from _keyed_leaves(item, name, skipped=skipped, with_lists=with_lists)
+    elif isinstance(value, list) and with_lists:
+        for item in value:
+            yield from _keyed_leaves(item, key, skipped=skipped, with_lists=with_lists)
+    elif type(value) in (str, int):
+        yield key, value
 
 
 def _is_an_error(event: dict[str, Any]) -> bool:

@@ -2,15 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ...common.errors import LlmgateError
-from ...common.jsontext import Row, parse, show
+from ...common.jsontext import Row, show
 from .events import events_of
+from .fields import data_in
 from .model import Conversation, UnknownShape
-from .reading import builder
+from .reading import read_messages
 
 # How each event starts: as a server-sent event, as a line of JSON, or in Amazon's binary stream.
 _EVENT = re.compile(r"(?m)^data: ?(?!\[DONE\])\S|^\{|:message-type\x07")
@@ -34,17 +32,11 @@ def read_whole_reply(reply: str) -> ModelReply:
     if not events:
         return ModelReply([])
     try:
-        whole = _joiner(events)(events)
+        whole = _joined(events)
         answers = _each_answer(whole)
     except (AttributeError, KeyError, TypeError):
         raise UnknownShape(f"its reply has a shape that we do not know: {show(reply)}") from None
-    return ModelReply(list(map(_read, answers)), str(whole.get("id") or ""))
-
-
-def _read(answer: Row) -> Conversation:
-    out = builder()
-    out.read(answer)
-    return out.conversation
+    return ModelReply(list(map(read_messages, answers)), str(whole.get("id") or ""))
 
 
 def _each_answer(whole: Row) -> list[Row]:
@@ -54,22 +46,22 @@ def _each_answer(whole: Row) -> list[Row]:
     return [whole]
 
 
-def _joiner(events: list[Row]) -> Callable[[list[Row]], Row]:
+def _joined(events: list[Row]) -> Row:
     first, kind = events[0], str(events[0].get("type"))
     if kind.startswith("response."):
-        return _responses
+        return _responses(events)
     if kind in ("message_start", "ping"):
-        return _anthropic
+        return _anthropic(events)
     if "messageStart" in first:
-        return _bedrock
+        return _bedrock(events)
     if "done" in first:
-        return _ollama
+        return _ollama(events)
     if len(events) == 1 and not any("delta" in choice for choice in first.get("choices") or ()):
-        return lambda events: first
+        return first
     if any("candidates" in event for event in events):
-        return _gemini
+        return _gemini(events)
     if any("choices" in event for event in events):
-        return _chat
+        return _chat(events)
     raise UnknownShape(f"its reply is a stream that we do not know: {show(first)}")
 
 
@@ -128,7 +120,7 @@ def _starts_a_call(piece: Row, call: Row) -> bool:
         return False
     if piece.get("id") and call.get("id"):
         return bool(piece["id"] != call["id"])
-    return isinstance(_data_in((call.get("function") or {}).get("arguments")), dict)
+    return isinstance(data_in((call.get("function") or {}).get("arguments")), dict)
 
 
 def _responses(events: list[Row]) -> Row:
@@ -160,7 +152,7 @@ def _anthropic(events: list[Row]) -> Row:
                 _require_known(event, kind in _ANTHROPIC_MARKS)
     for block in blocks.values():
         if written := block.pop("partial_json", None):
-            block["input"] = _data_in(written)
+            block["input"] = data_in(written)
     return message | {"content": [*(message.get("content") or ()), *blocks.values()]}
 
 
@@ -203,10 +195,3 @@ def _require_known(event: Row, is_known: bool) -> None:
 
 def _without(piece: Row, *keys: str) -> Row:
     return {key: value for key, value in piece.items() if key not in keys}
-
-
-def _data_in(written: Any) -> Any:
-    """Arguments as data, or as they are if they were cut off."""
-    with suppress(LlmgateError):
-        return parse(written) if isinstance(written, str) else written
-    return written

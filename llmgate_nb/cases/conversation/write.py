@@ -126,10 +126,7 @@ def spoken(messages: list[dict[str, Any]]) -> str:
 
 def _chat_call(call: Call) -> dict[str, Any]:
     if call.kind == "custom":
-        return {
-            "id": call.id,
-            "type": "custom",
-            "custom": {"name": call.name, "input": call.written},
-        }
+        custom = {"name": call.name, "input": call.written}
+        return {"id": call.id, "type": "custom", "custom": custom}
     function = {"name": call.name, "arguments": as_text(call.written or {})}
     return {"id": call.id, "type": "function", "function": function}

@@ -137,7 +137,8 @@ def mask_parts(quotation: str, found: list[tuple[Kind, str]]) -> str:
     """Mask these secrets in a text that may quote only parts of them."""
     # An address is made of ordinary words, so a part of one counts only where it was cut or has the @.
     emails = [secret for kind, secret in found if kind == "email"]
-    others = [(kind, secret) for kind, secret in found if kind != "email"]
+    others = [secret for kind, secret in found if kind != "email"]
+    cards = ["".join(filter(str.isdigit, secret)) for kind, secret in found if kind == "card"]
 
     def without_address(piece: "Match[str]") -> str:
         text = piece[0].strip(".")
@@ -146,15 +147,9 @@ def mask_parts(quotation: str, found: list[tuple[Kind, str]]) -> str:
 
     def is_part(word: str) -> bool:
         digits = word.replace("-", "")  # A judge may write a card's number in other groups.
-        return any(
-            word in secret
-            or (
-                kind == "card"
-                and digits.isdigit()
-                and digits in "".join(filter(str.isdigit, secret))
-            )
-            for kind, secret in others
-        )
+        if digits.isdigit() and any(digits in card for card in cards):
+            return True
+        return any(word in secret for secret in others)
 
     text = _replaced(quotation, found)
     if emails:

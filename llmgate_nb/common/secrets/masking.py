@@ -234,13 +234,11 @@ class Secrets:
         if self._is_stand_in(value):
             return None
         if certainty == "sure":  # But not "password": "too_short".
-            is_text = re.search(r"\s|\Ahttps?://", value) or not is_distinctive(
-                value, is_password=True
-            )
+            is_word = not is_distinctive(value, is_password=True)
+            is_text = is_word or re.search(r"\s|\Ahttps?://", value)
             return PLACEHOLDER if value in self._names or not is_text else None
-        if is_secret_value(field, value) or (
-            place == "address" and re.fullmatch(r"\S{12,}", value)
-        ):
+        is_long_parameter = place == "address" and re.fullmatch(r"\S{12,}", value)
+        if is_long_parameter or is_secret_value(field, value):
             return hashed(value)  # It may be a document's name, so two must stay apart.
         return None
 

@@ -1,4 +1,4 @@
-"""The outputs in a file that `promptfoo eval -o results.json` wrote."""
+"""The outputs in a file that `promptfoo eval -o results.json` wrote, and the calls in its traces."""
 
 import re
 from collections import defaultdict
@@ -14,8 +14,16 @@ from ...common.files import read_text
 from ...common.jsontext import Row, as_text, parse, show
 from ...common.spec import complaint
 from .config import Test
-from .traces import Trace
 from .values import is_file
+
+_NAME_KEYS = (
+    *("tool.name", "tool_name", "tool", "function.name", "function_name", "ai.toolCall.name"),
+    *("gen_ai.tool.name", "agent.tool_name", "agent.tool", "agent.toolName", "codex.mcp.tool"),
+)
+_ARGUMENTS_KEY = re.compile(r"(?:\A|[._])(?:args|arguments|input)\Z")
+# promptfoo also takes a tool's name from other keys, by a guess that we do not repeat.
+_MAY_NAME_A_TOOL = re.compile(r"(?i)(?:tool|function).?name|(?:\A|[._])tool(?:\Z|[._])")
+_NO_NAME = re.compile(r"(?i)result|output|definition")
 
 
 class RecordedOutput(NamedTuple):
@@ -42,7 +50,7 @@ def read_results(path: Path, tests: Sequence[Test]) -> dict[int, list[RecordedOu
     try:
         found = parse(text)
         traces = msgspec.convert(
-            found.get("traces", []) if isinstance(found, dict) else [], list[Trace]
+            found.get("traces", []) if isinstance(found, dict) else [], list[_Trace]
         )
         while isinstance(found, dict):
             found = found.get("results")
@@ -113,3 +121,43 @@ def _bare(value: Any) -> str:
         value = parse(value) if isinstance(value, str) else value
     text = re.sub(r"\s+|\.0+\b", "", as_text(value))
     return text.lstrip("0") if text.isdigit() else text
+
+
+class _Span(msgspec.Struct, rename="camel"):
+    name: str = ""
+    start_time: float = 0
+    end_time: float | None = None
+    attributes: dict[str, Any] = {}
+
+
+class _Trace(msgspec.Struct, rename="camel"):
+    trace_id: str
+    spans: list[_Span] = []
+
+    def calls(self) -> list[Row] | None:
+        """In order of time. None if the trace is empty, or a span may be a call that we cannot read."""
+        calls = []
+        for span in sorted(self.spans, key=lambda s: (s.start_time, s.end_time or s.start_time)):
+            names = (span.attributes.get(key) for key in _NAME_KEYS)
+            if name := next((n.strip() for n in names if isinstance(n, str) and n.strip()), None):
+                calls.append({"name": name, "arguments": _arguments(span)})
+            elif _may_be_a_call(span):
+                return None
+        return calls if self.spans else None
+
+
+def _arguments(span: _Span) -> Any:
+    """A key that speaks of the tool is surer than a bare `input`."""
+    keys = [key for key in span.attributes if _ARGUMENTS_KEY.search(key)]
+    keys.sort(key=lambda key: not re.search("tool|function|mcp", key))
+    return span.attributes[keys[0]] if keys else span.attributes.get("input.value")
+
+
+def _may_be_a_call(span: _Span) -> bool:
+    return span.name.startswith("mcp ") or any(
+        isinstance(value, str)
+        and not value.startswith(("{", "["))
+        and _MAY_NAME_A_TOOL.search(key)
+        and not _NO_NAME.search(key)
+        for key, value in span.attributes.items()
+    )

@@ -9,8 +9,7 @@ from ...cases.case import Case
 from ...cases.references import has_cell
 from ...cases.traffic import TRACE, TRAFFIC_COLUMNS
 from ...checks.base import Check, other_columns
-from ...checks.evaluate import miss
-from ...checks.examples import example_case
+from ...checks.evaluate import example_case, miss
 from ...checks.leaks import NoLeak
 from ...checks.python import Python
 from ...checks.text import Search

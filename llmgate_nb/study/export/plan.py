@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ...checks.arguments import with_file_read
 from ...checks.base import Check
-from ...checks.examples import try_examples
+from ...checks.evaluate import try_examples
 from ...checks.python import Python, check_function
 from ...common import modules, progress
 from ...common.errors import LlmgateError, count, some, stoppable

@@ -18,7 +18,7 @@ from ...common.jsontext import as_text, show
 from ...common.table import Rows
 from ...integrations import tables
 from ...integrations.load import ALL_READERS
-from ...integrations.other_tools import scores as tool_scores
+from ...integrations.other_tools.read import read_tool_scores
 from ...judges.base import STATUSES, Judgement, NamedJudge, content_key
 from ...judges.python import External
 from ...statistics.scores import JudgementKey
@@ -36,7 +36,7 @@ def add_judgements(
 ) -> Rows:
     """Returns a row of counts for each judge. Nothing is stored if any row is at fault."""
     store, known, cases = folder.store, folder.judges(), folder.by_id
-    theirs = tool_scores.read(source, ALL_READERS, cases.values())
+    theirs = read_tool_scores(source, ALL_READERS, cases.values())
     imported = _read(theirs.rows, cases, theirs.name) if theirs else _read(source, cases)
     spelt: dict[str, str] = {}
     for name in [*known, *imported]:

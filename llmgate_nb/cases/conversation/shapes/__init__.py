@@ -2,9 +2,7 @@
 
 from ..builder import ShapeReader
 from . import (
-    adk,
     anthropic,
-    batch,
     bedrock,
     chat,
     gemini,
@@ -22,9 +20,9 @@ from . import (
 MESSAGE_READERS: tuple[ShapeReader, ...] = (
     # These have an `output` of the app's own, which the readers below would take for messages.
     pydantic_ai.run_result,
-    adk.event,
-    adk.session,
-    batch.row,
+    gemini.adk_event,
+    gemini.adk_session,
+    openai.batch_row,
     openai.completion,
     responses.response,
     responses.item,

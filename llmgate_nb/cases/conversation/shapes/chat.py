@@ -1,13 +1,11 @@
 """A message with a `role`, as OpenAI's chat API has it and most others have copied it."""
 
-from contextlib import suppress
 from typing import Any
 
-from ....common.errors import LlmgateError
-from ....common.jsontext import parse, show
+from ....common.jsontext import show
 from ..builder import Builder, call_id, role_named, tool_name
 from ..failed_calls import is_marked_failed
-from ..fields import Fields, snake
+from ..fields import Fields, data_in, snake
 from ..model import Call, Refusal, Result, Role, Text, ToolKind, UnknownShape
 
 CONTENT_KEYS = ("content", "parts", "blocks")
@@ -96,11 +94,9 @@ def beside_content(fields: Fields, out: Builder) -> None:
 def _executed_tool(fields: Fields, out: Builder) -> None:
     """A tool that Groq ran by itself, with its result."""
     kind = fields.word("type")
-    name, written = fields.text("name") or kind, fields.take("arguments")
+    name, written = fields.text("name") or kind, data_in(fields.take("arguments"))
     if not name:
         raise UnknownShape(f"a call has no `type`: {show(fields.source)}")
-    with suppress(LlmgateError):
-        written = parse(written) if isinstance(written, str) else written
     aliases = tuple(filter(None, (kind, _GROQ_TOOLS.get(kind), _GROQ_TOOLS.get(name))))
     out.add(Call(name, written, kind="built-in", aliases=aliases, source=fields.source))
     found = {key: fields.take(key) for key in _GROQ_RESULTS}

@@ -1,11 +1,12 @@
-"""Google's Gemini API, in the spelling of its REST interface or of its SDK."""
+"""Google's Gemini API, as its REST interface or its SDK spells it, and its Agent Development Kit."""
 
 from typing import Any
 
-from ..builder import Builder, call_id
+from ....common.jsontext import show
+from ..builder import Builder, call_id, is_cut_off
 from ..failed_calls import is_marked_failed
 from ..fields import Fields
-from ..model import Call, Reasoning, Refusal, Result, Text
+from ..model import Call, Reasoning, Refusal, Result, Text, UnknownShape
 
 _SEARCH = ("google_search_retrieval", "enterprise_web_search")
 
@@ -16,7 +17,7 @@ def response(fields: Fields, out: Builder) -> bool:
     out.read(fields.items("automatic_function_calling_history"))
     if fields.peek("candidates"):
         answer = out.only(fields, "candidates")
-        candidate(answer, out)
+        _candidate(answer, out)
         out.close(answer)
     else:  # The prompt itself was blocked.
         out.start("assistant")
@@ -34,7 +35,7 @@ def is_content(value: Any) -> bool:
     return value.get("role") == "model" or (value.get("role") == "user" and "parts" in value)
 
 
-def candidate(fields: Fields, out: Builder) -> None:
+def _candidate(fields: Fields, out: Builder) -> None:
     content = fields.take("content")
     if content:
         out.read(content, "content")
@@ -94,4 +95,36 @@ def part(fields: Fields, out: Builder) -> bool:
     elif "thought_signature" not in fields:
         return False
     fields.allow("part_metadata")
+    return True
+
+
+def adk_event(fields: Fields, out: Builder) -> bool:
+    """ADK's response is one of Gemini's candidates with more keys, and an event has more again."""
+    content = fields.peek("content")
+    is_event = "invocation_id" in fields and "author" in fields
+    if "role" in fields or not (is_event or "error_code" in fields or is_content(content)):
+        return False
+    if fields.peek("partial") is True:
+        raise UnknownShape("`partial` marks one piece of a stream; leave such events out")
+    code, problem = fields.take("error_code"), fields.take("error_message")
+    if content or code or "finish_reason" in fields:  # Other events only change the state.
+        _candidate(fields, out)
+    if is_cut_off(code):
+        out.finish(code)
+    elif (code or problem) and not (out.conversation.turns and out.turn.refusal is not None):
+        out.fail(f"the model stopped with {show(code)}: {show(problem, 200)}")
+    out.note("error_message", problem)
+    out.answer_with(fields.take("output"))
+    fields.allow(
+        "author actions branch node_info isolation_scope long_running_tool_ids model_version "
+        "usage_metadata custom_metadata cache_metadata turn_complete_reason interaction_status"
+    )
+    return True
+
+
+def adk_session(fields: Fields, out: Builder) -> bool:
+    if "app_name" not in fields or "events" not in fields:
+        return False
+    out.read(fields.items("events"), "events")
+    out.skip(fields, "app_name", "state")
     return True

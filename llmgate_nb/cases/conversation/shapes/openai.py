@@ -1,4 +1,4 @@
-"""OpenAI's chat completions, and those of the many servers that follow them."""
+"""OpenAI's chat completions, which many servers copy, and the rows of its and Anthropic's batches."""
 
 from typing import Any
 
@@ -41,12 +41,12 @@ def failed(fields: Fields, out: Builder) -> bool:
     """Whether the object holds an `error`. If so, the rest of it is no answer and is not read."""
     error = fields.take("error")
     if error:
-        out.fail(error_text(error))
+        out.fail(_error_text(error))
         out.keep(fields)
     return bool(error)
 
 
-def error_text(error: Any) -> str:
+def _error_text(error: Any) -> str:
     while isinstance(error, dict) and (inner := error.get("message") or error.get("error")):
         error = inner
     return f"the provider answered with the error {show(error, 200)}"
@@ -55,8 +55,41 @@ def error_text(error: Any) -> str:
 def error_body(fields: Fields, out: Builder) -> bool:
     """The body of a failed request, as most providers write it."""
     if fields.word("object") == "error":
-        out.fail(error_text(fields.take("message")))
+        out.fail(_error_text(fields.take("message")))
         out.keep(fields)
         return True
     is_message = "role" in fields or "content" in fields
     return isinstance(fields.peek("error"), dict) and not is_message and failed(fields, out)
+
+
+def batch_row(fields: Fields, out: Builder) -> bool:
+    if "status_code" in fields:
+        _http_response(fields, out)
+    elif "custom_id" not in fields or "role" in fields:
+        return False
+    elif failed(fields, out):
+        pass
+    elif "result" in fields:
+        _anthropic_result(fields.inner("result"), out)
+    elif "response" in fields:
+        out.read(fields.take("response"), "response")
+    else:
+        out.fail("the batch row has no response")
+    return True
+
+
+def _http_response(fields: Fields, out: Builder) -> None:
+    status, body = fields.take("status_code"), fields.take("body")
+    if str(status) == "200":
+        out.read(body, "body")
+    else:
+        out.fail(f"HTTP {status}: {_error_text(body)}")
+        out.keep(fields)
+
+
+def _anthropic_result(result: Fields, out: Builder) -> None:
+    if result.word("type") == "succeeded":
+        out.read(result.take("message"), "message")
+    elif not failed(result, out):
+        out.fail(f"the batch request ended as {result.word('type')}")
+    out.close(result)

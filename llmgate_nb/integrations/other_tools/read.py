@@ -1,4 +1,4 @@
-"""Other tools' results as rows of judgements. They carry no id of ours, so they go by their text."""
+"""Rows of cases, and rows of judgements, from traces and from other tools' records."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -8,15 +8,51 @@ from ...cases.case import Case
 from ...cases.columns import Columns
 from ...common.errors import LlmgateError
 from ...common.jsontext import Row, as_text, show
-from .find_records import Found, Readers, find_records, reading
-from .tool_formats import DEEPEVAL, MLFLOW, PHOENIX, RAGAS, ToolScore
+from .find_records import SPAN_ID, Found, Readers, find_records, reading
+from .span_formats import holds_spans
+from .tool_formats import DEEPEVAL, MLFLOW, PHOENIX, RAGAS, ToolScore, as_it_is
+from .trace_to_case import cases_of_traces
 
 _TOOLS = (DEEPEVAL, MLFLOW, PHOENIX, RAGAS)
 
 
-def read(source: Any, readers: Readers, cases: Iterable[Case]) -> Found | None:
-    """None if the source is no tool's. A case that comes again, as in a second run, is a repeat."""
-    found = find_records(source, readers, _known)
+def read_tool_cases(source: Any, readers: Readers) -> Found | None:
+    """None if the source needs no more than the ordinary reading, as RAGAS's files do not."""
+    found = find_records(source, readers, _holds_cases)
+    if found is None:
+        return None
+    with reading(found.name):
+        if holds_spans(found.rows[0]):
+            return Found(found.name, cases_of_traces(found.rows))
+        tool = next((tool for tool in (DEEPEVAL, MLFLOW) if tool.knows(found.rows[0])), None)
+        rows = list(map(tool.case if tool else as_it_is, found.rows))
+        if tool is DEEPEVAL:
+            if not any(row["output"] for row in rows):
+                raise LlmgateError("no golden has an `actual_output`; run your app on them first")
+            rows = _named(rows)
+        return Found(found.name, rows)
+
+
+def _holds_cases(record: Row) -> bool:
+    if "_ragas" in record or record.keys() >= {"index", SPAN_ID}:
+        return True
+    return holds_spans(record) or DEEPEVAL.knows(record) or MLFLOW.knows(record)
+
+
+def _named(rows: list[Row]) -> list[Row]:
+    """Names serve as ids if each case has its own. DeepEval's made-up ones move with the rows."""
+    names = {str(row.get("name", "test_case_")) for row in rows}
+    if len(names) < len(rows) or any("test_case_" in name for name in names):
+        return rows
+    return [{"id": row["name"]} | row for row in rows]
+
+
+def read_tool_scores(source: Any, readers: Readers, cases: Iterable[Case]) -> Found | None:
+    """None if the source is no tool's. Its results carry no id of ours, so they go by their text.
+
+    A case that comes again, as in a second run, is a repeat.
+    """
+    found = find_records(source, readers, _holds_scores)
     if found is None:
         return None
     by_output = defaultdict(list)
@@ -42,7 +78,7 @@ def read(source: Any, readers: Readers, cases: Iterable[Case]) -> Found | None:
     return Found(found.name, rows, thresholds)
 
 
-def _known(record: Row) -> bool:
+def _holds_scores(record: Row) -> bool:
     return "judge" not in record and any(tool.knows(record) for tool in _TOOLS)
 
 
