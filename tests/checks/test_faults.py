@@ -11,6 +11,8 @@ from support import gate, numbered
 
 
 def run_with(monkeypatch, ask):
+    # As a class of the user's own, since the package's checks run without the guard.
+    monkeypatch.setattr(lg.checks.IsJson, "__module__", "my_checks")
     monkeypatch.setattr(lg.checks.IsJson, "_ask", lambda self, value: ask)
     return gate({"type": "is-json", "min_pass_rate": 0.01}, numbered("{}"))
 
