@@ -1,5 +1,7 @@
 """Checks on how close a text is to a reference."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Any
 
 from msgspec import UNSET, UnsetType
@@ -39,9 +41,8 @@ class Levenshtein(TextCheck, frozen=True, kw_only=True, tag="levenshtein"):
     max: Annotated[Count, doc("The largest number of edits that passes.")]
 
     def _ask(self, value: str) -> Ask:
-        from rapidfuzz.distance.Levenshtein import distance  # Most gates never need it.
-
-        most, target, read = self.max, self._fold(value), self._reader()
+        distance, read = _edit_distance(), self._reader()
+        most, target = self.max, self._fold(value)
         return lambda view: distance(read(view), target, score_cutoff=most) <= most
 
     def _reason(self, view: View, value: str) -> str:
@@ -87,6 +88,13 @@ class RougeN(ValueCheck, frozen=True, kw_only=True, tag="rouge-n"):
             f"{view.name} scores {self._score(view, value):.3f} against {show(value)}, but must "
             f"score {'below' if self.negate else 'at least'} {self.min}: {view.quoted()}"
         )
+
+
+@cache
+def _edit_distance() -> Callable[..., int]:
+    from rapidfuzz.distance.Levenshtein import distance  # Most gates never need it.
+
+    return distance
 
 
 def _tokens(text: str) -> list[str]:
