@@ -15,7 +15,7 @@ from ..common.errors import LlmgateError, one_line
 from ..common.files import StrPath
 from ..common.jsontext import as_data
 from .file import read_gate
-from .results import run_checks
+from .results import only_checks, run_checks
 
 
 def assert_passes(output: Any, checks: Check | Iterable[Check] | StrPath, /) -> None:
@@ -56,10 +56,4 @@ def assert_passes(output: Any, checks: Check | Iterable[Check] | StrPath, /) -> 
 def _checks(given: Any) -> list[Check]:
     if isinstance(given, str | os.PathLike):
         return read_gate(Path(given)).checks
-    listed = list(given) if isinstance(given, Iterable) else [given]
-    for check in listed:
-        if not isinstance(check, Check):
-            raise LlmgateError(
-                f"a {type(check).__name__} is not a check, and no judge gates; use one from lg.checks"
-            )
-    return [with_file_read(check) for check in listed]
+    return [with_file_read(check) for check in only_checks(given)]

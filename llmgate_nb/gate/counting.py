@@ -19,7 +19,7 @@ from .baseline.file import Baseline
 from .baseline.tally import BaselineTally, tally_for
 from .check_result import Failure, Status
 from .false_alarms import risk_each
-from .results import Engine, Results, run_checks
+from .results import Engine, Results
 from .tally import Tally
 from .unknown_tools import UnknownTools
 from .verdict import Verdict
@@ -175,10 +175,6 @@ def count_results(
     counted.add(results)
     counted.compare(baseline or Baseline(counted.as_baseline()))
     return counted
-
-
-def count_as_accepted(checks: Sequence[Check], cases: Iterable[Case]) -> GateCounts:
-    return count_results(checks, run_checks(checks, cases))
 
 
 def _error(tally: Tally, unseen: set[str]) -> str | None:

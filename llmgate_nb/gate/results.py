@@ -6,9 +6,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..cases.case import Case
+from ..checks.arguments import with_file_read
 from ..checks.base import Check
 from ..checks.evaluate import CRASH, Evaluator, IsShown, Miss, misses
 from ..common.errors import LlmgateError, some
+from ..common.spec import Spec
 from .scope import Scope
 
 BATCH = 64  # Cases. One step at a time over several is quicker, as its code stays in the cache.
@@ -71,6 +73,9 @@ class Results(Mapping[str, list[Outcome]]):
             )
         return Results([self.cases[n] for n in positions], columns)
 
+    def of_check(self, check: str) -> "Results":
+        return Results(self.cases, {check: self.columns[check]})
+
     def without_errors(self) -> "Results":
         """Or it raises. A check that could not run says nothing of the app, so no figure counts it."""
         for check, column in self.columns.items():
@@ -84,8 +89,7 @@ class Engine:
     """Checks that are ready to run. Their `value_file`s must have been read."""
 
     def __init__(self, checks: Sequence[Check]) -> None:
-        require_distinct_ids(checks)
-        self.checks = checks
+        self.checks = distinct_checks(checks)
         self._evaluators = [Evaluator(check) for check in checks]
         self._order = {evaluator: n for n, evaluator in enumerate(self._evaluators)}
         self._scope = Scope(self._evaluators)
@@ -141,11 +145,32 @@ class Engine:
         return Results(cases, columns)
 
 
-def require_distinct_ids(checks: Iterable[Check]) -> None:
+def only_checks(offered: object) -> list[Check]:
+    """What the user gave as a check or as several. It raises for anything else."""
+    given: list[object] = list(offered) if isinstance(offered, Iterable) else [offered]
+    for check in given:
+        if not isinstance(check, Check) and isinstance(check, Spec) and hasattr(check, "id"):
+            raise LlmgateError(
+                f"`{check.id}` is a judge, and no judge gates, however stable. Run it with study.judge(…), "
+                "and it goes into the advisory file; gate on lg.checks that catch what it objects to"
+            )
+        if not isinstance(check, Check):
+            raise LlmgateError(f"{check!r} is not a check; make one from a class in lg.checks")
+    return [check for check in given if isinstance(check, Check)]
+
+
+def distinct_checks(offered: object) -> list[Check]:
+    checks = only_checks(offered)
     if repeated := [name for name, n in Counter(check.id for check in checks).items() if n > 1]:
         raise LlmgateError(
             f"the check id {some(repeated)} is repeated; give each check its own `id`"
         )
+    return checks
+
+
+def ready(offered: object) -> list[Check]:
+    """The checks, each with its `value_file` read."""
+    return [with_file_read(check) for check in distinct_checks(offered)]
 
 
 def run_checks(checks: Sequence[Check], cases: Iterable[Case]) -> Results:

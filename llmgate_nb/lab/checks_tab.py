@@ -14,7 +14,7 @@ from ..study.propose.propose import propose
 from ..study.propose.report import Proposal, proposals_in
 from ..study.suggest.given import given_checks
 from ..study.suggest.suggest import suggest
-from ..workbench_state import adopting, choices, proposing
+from ..workbench_state import adopting, choices
 from ..workbench_state.check_form import Form
 from ..workbench_state.choices import settings_in
 from ..workbench_state.jobs import Job
@@ -68,7 +68,7 @@ class ChecksTab(Tab):
             self.jobs.drop("suggest")
             return None
         folder, target, budget = state.folder, state.target, state.choices.budget
-        proposed = proposing.candidates(state)
+        proposed = adopting.proposed(state)
         job = self.jobs.need(
             "suggest",
             marks,
@@ -141,7 +141,7 @@ class ChecksTab(Tab):
     def take_results(self) -> None:
         if (job := self.jobs.get("propose")) and job.result is not None:
             self.jobs.drop("propose")
-            proposing.keep(self.state, job.result)
+            adopting.keep_proposals(self.state, job.result)
 
     def _proposals(self) -> list[Proposal]:
         found = self.state.proposals
@@ -179,8 +179,7 @@ class ChecksTab(Tab):
         if not self.state.prompt.strip():
             raise LlmgateError("Type or paste the app’s prompt first.")
         folder, prompt, model = self.state.folder, self.state.prompt, self.state.model.model()
-        self.jobs.drop("propose")
-        self.jobs.need(
+        self.jobs.start(
             "propose", model.model, "Asking the model", lambda: propose(folder, prompt, model)
         )
 

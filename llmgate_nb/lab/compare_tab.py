@@ -5,6 +5,7 @@ from typing import Any
 
 from ..common.search import Query
 from ..common.table import Rows, notes_of
+from ..gate.results import Results
 from ..statistics.leaderboard import shown_rows
 from ..workbench_state.comparing import Compared, InputRow, compare
 from ..workbench_state.jobs import Job
@@ -46,7 +47,7 @@ class CompareTab(Tab):
         )
 
         def work() -> Compared:
-            results = {check.id: checked.results[check.id].outcomes(cases) for check in checks}
+            results = Results(cases, {c.id: checked.results[c.id].column for c in checks})
             return compare(cases, by, tables, results, target, prices)
 
         key = cases, by, tables, checks, target, prices

@@ -87,5 +87,4 @@ class ExportTab(Tab):
                 "Read the changes below, then click Export again."
             )
         key, prepare = self._ready
-        self.jobs.drop("write")
-        self.jobs.need("write", key, "Exporting", lambda: prepare().write())
+        self.jobs.start("write", key, "Exporting", lambda: prepare().write())

@@ -8,7 +8,7 @@ from ..study.suggest.report import Suggestions, details_of
 from ..study.suggest.suggest import suggest
 from ..study.tagging.propose import ProposedTags, propose_tags
 from ..study.tagging.store import accept_tags
-from ..workbench_state import adopting, proposing, tagging
+from ..workbench_state import adopting, tagging
 from .tab import Event, Tab
 
 
@@ -62,10 +62,9 @@ class FailuresTab(Tab):
         state = self.state
         cases, target, budget = state.cases, state.folder.labelled(event.arg), state.choices.budget
         self._searched, self._found = event.arg, None
-        self.jobs.drop("kind")
-        given = given_checks(state.folder, proposing.candidates(state))
+        given = given_checks(state.folder, adopting.proposed(state))
         title = f"Looking for checks on “{event.arg}”"
-        self.jobs.need(
+        self.jobs.start(
             "kind", event.arg, title, lambda: suggest(cases, target, budget, given=given)
         )
 
@@ -76,8 +75,7 @@ class FailuresTab(Tab):
 
     def on_group(self, event: Event) -> None:
         folder, model = self.state.folder, self.state.model.model()
-        self.jobs.drop("tags")
-        self.jobs.need(
+        self.jobs.start(
             "tags", model.model, "Grouping the notes", lambda: propose_tags(folder, model)
         )
 

@@ -14,7 +14,7 @@ from ..statistics.queue_risk import QueueRisk
 from ..statistics.scores import ScoreTable
 from ..statistics.stability import flip_rate
 from ..study.judging.run import calls_needed
-from ..workbench_state import judge_form, judge_runs
+from ..workbench_state import judge_form
 from ..workbench_state.jobs import Job
 from ..workbench_state.judge_figures import judge_figures
 from .tab import Event, Tab
@@ -124,7 +124,7 @@ class JudgesTab(Tab):
         return self._counted[1]
 
     def _draft(self, form: judge_form.JudgeForm) -> dict[str, Any]:
-        shown = {"kinds": list(judge_form.KINDS), "few": judge_runs.FEW, "fault": None}
+        shown = {"kinds": list(judge_form.KINDS), "few": judge_form.FEW, "fault": None}
         try:
             judge = form.judge()
         except LlmgateError as error:
@@ -170,12 +170,11 @@ class JudgesTab(Tab):
         if self.form:
             folder, judge, cases = self.state.folder, self.form.judge(), self.state.cases
             preferred = self._drafted_for
-            self.jobs.drop("try")
-            self.jobs.need(
+            self.jobs.start(
                 "try",
                 judge,
                 "Trying it",
-                lambda: judge_runs.try_on_a_few(folder, judge, cases, preferred),
+                lambda: judge_form.try_on_a_few(folder, judge, cases, preferred),
             )
 
     def on_close(self, event: Event) -> None:
@@ -202,7 +201,7 @@ class JudgesTab(Tab):
             "judging",
             judge.id,
             f"Running {judge.id}",
-            lambda: judge_runs.run(folder, judge, cases, repeats),
+            lambda: judge_form.run(folder, judge, cases, repeats),
         )
 
     def on_remove(self, event: Event) -> None:

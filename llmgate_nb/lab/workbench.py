@@ -12,7 +12,7 @@ from traitlets import Unicode
 from ..checks.base import Check
 from ..common.errors import LlmgateError, nearest
 from ..common.files import StrPath
-from ..statistics.outcomes import only_checks
+from ..gate.results import distinct_checks
 from ..statistics.prices import Prices, given_prices
 from ..study.export.on_failures import OnFailures
 from ..study.study import Study, folder_of
@@ -93,7 +93,7 @@ def workbench(
         _STATES[study] = WorkbenchState(folder_of(study))
     state = _STATES[study]
     if checks is not None:
-        state.offer(only_checks(checks))
+        state.offer(distinct_checks(checks))
     if prices is not None:
         state.prices = given_prices(prices)
     return Workbench(Screen(state, view, None if gate is None else str(gate)))

@@ -11,7 +11,7 @@ from ..checks.base import Check
 from ..checks.known_failures import covering, entry_for, read_known
 from ..common.errors import DetailedError, LlmgateError, details_of, nearest, some
 from ..common.files import naming, relative, write_atomically
-from ..gate.baseline.changes import baseline_changes
+from ..gate.baseline.compare import baseline_changes
 from ..gate.baseline.counts import CheckRecord, require_steady_scope
 from ..gate.baseline.file import Baseline, baseline_path, baseline_text, read_baseline
 from ..gate.check_result import Failure

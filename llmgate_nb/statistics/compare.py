@@ -54,8 +54,8 @@ class Comparison(Named[Difference]):
         first, second = run_checks(checks, before), run_checks(checks, after)
         for name in first:
             if first[name] and second[name]:
-                was = of_checks(name, {name: first[name]}, before)
-                self._add(was, of_checks(name, {name: second[name]}, after))
+                was, now = first.of_check(name), second.of_check(name)
+                self._add(of_checks(name, was), of_checks(name, now))
             else:
                 self._one_sided.append(name)
         # A label carries over to an unchanged output, and such pairs alone would only say "no change".

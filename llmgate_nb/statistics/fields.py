@@ -17,9 +17,8 @@ from ..checks.view import Unreadable
 from ..common.errors import LlmgateError, count, nearest
 from ..common.jsontext import Row, encode
 from ..common.table import Rows
-from ..gate.results import run_checks
+from ..gate.results import ready, run_checks
 from .intervals import Rate, clustered
-from .outcomes import ready
 from .result import EstimateTable
 
 FAULTS = ("missing", "extra", "wrong", "unreadable")

@@ -10,7 +10,7 @@ from msgspec import Struct
 from ..cases.case import Case
 from ..common.errors import LlmgateError, count, some
 from ..common.jsontext import Row, fingerprint
-from ..gate.results import Outcome
+from ..gate.results import Results
 from .intervals import TAIL, Estimate, bounded_mean
 from .measures import CHECKS, Measure, best_covered, of_checks
 from .paired import Change, is_complete, paired
@@ -57,13 +57,13 @@ class Measures(NamedTuple):
 def measures_for(
     cases: Sequence[Case],
     opinions: Sequence[Measure],
-    results: Mapping[str, list[Outcome]],
+    results: Results,
     target: Measure | Literal["checks"] | None,
 ) -> Measures:
     """`opinions` are the labels and the judges, and `results` those of the checks."""
-    checks = [of_checks(name, {name: results[name]}, cases) for name in results]
+    checks = [of_checks(name, results.of_check(name)) for name in results]
     if len(checks) > 1:
-        checks.insert(0, of_checks(CHECKS, results, cases))
+        checks.insert(0, of_checks(CHECKS, results))
     if target is None:
         target = best_covered(opinions, cases)
         if checks and target and 2 * target.covered(cases) < len(cases):

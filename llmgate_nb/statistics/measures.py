@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ..cases.case import Case
 from ..common.errors import LlmgateError
-from .outcomes import Outcome, refuse_errors
+from ..gate.results import Results
 from .paired import InputScore
 
 if TYPE_CHECKING:
@@ -58,16 +58,15 @@ def of_judge(table: "ScoreTable") -> Measure:
     return Measure(table.judge.id, "judge", scores, repeats=repeats)
 
 
-def of_checks(name: str, results: Mapping[str, list[Outcome]], cases: Iterable[Case]) -> Measure:
+def of_checks(name: str, results: Results) -> Measure:
     """An output passes if it passes every one of these checks that applies to it."""
     scores: dict[str, float] = {}
-    for check, applied in results.items():
-        refuse_errors(check, applied)
+    for check, applied in results.without_errors().items():
         if not applied:
             raise LlmgateError(f"the `when` of check `{check}` matches no case")
         for case, miss in applied:
             scores[case.id] = 0 if miss else scores.get(case.id, 1)
-    return Measure(name, "check", scores, {case.id for case in cases if case.id not in scores})
+    return Measure(name, "check", scores, {case.id for case in results.cases} - scores.keys())
 
 
 def best_covered(opinions: Sequence[Measure], cases: Sequence[Case]) -> Measure | None:

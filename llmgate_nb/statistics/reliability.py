@@ -139,7 +139,7 @@ class Reliability(EstimateTable):
 def _passed(cases: Sequence[Case], checks: Sequence[Check]) -> dict[str, bool]:
     """By id, for the cases that a check applies to, or else that have a label. A crash needs none."""
     if checks:
-        measure = of_checks(CHECKS, run_checks(checks, cases), cases)
+        measure = of_checks(CHECKS, run_checks(checks, cases))
     elif not (measure := of_labels(cases)).scores:
         raise LlmgateError(
             "no case has a label; label them, or give the checks that decide: study.reliability(checks)"

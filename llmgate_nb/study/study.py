@@ -13,13 +13,12 @@ from ..common.files import StrPath, read_text
 from ..common.model_settings import chat_model
 from ..common.progress_bar import bar_if_slow
 from ..common.table import Rows
-from ..gate.results import run_checks
+from ..gate.results import ready, run_checks
 from ..integrations.load import load
 from ..integrations.tables import plain
 from ..judges.base import Judge, with_verdicts
 from ..statistics.accuracy import Accuracy
 from ..statistics.agreement import Agreement, agreement, column_ratings
-from ..statistics.calibration import calibrate
 from ..statistics.compare import Comparison
 from ..statistics.evidence import Evidence, evaluate
 from ..statistics.failure_modes import FailureModes, of_check, of_judge
@@ -27,13 +26,12 @@ from ..statistics.failure_rate import FailureRate, failure_rate
 from ..statistics.fields import Fields
 from ..statistics.leaderboard import Leaderboard, measures_for
 from ..statistics.measures import CHECKS
-from ..statistics.outcomes import ready
 from ..statistics.prices import Prices
 from ..statistics.queue_risk import QueueRisk
 from ..statistics.reliability import Reliability
 from ..statistics.split import Split
 from ..statistics.stability import Stability, stability
-from ..statistics.tuning import Tuning
+from ..statistics.tuning import Tuning, calibrate
 from .backtest.swaps import Backtest, backtest
 from .export.on_failures import OnFailures
 from .export.plan import plan_export

@@ -1,11 +1,12 @@
-"""Add checks that were found elsewhere to the workbench's list."""
+"""Add checks that were proposed or found elsewhere to the workbench's list."""
 
 from itertools import count
 
 from msgspec.structs import replace
 
 from ..checks.base import Check, check_hash, check_keys
-from .choices import Pick, is_proposed
+from ..study.propose.report import Proposals
+from .choices import Pick, is_proposed, make_check
 from .state import WorkbenchState
 
 
@@ -49,3 +50,19 @@ def _free_id(state: WorkbenchState, wanted: str) -> str:
     while name in taken:
         name = f"{wanted}-{next(numbers)}"
     return name
+
+
+def keep_proposals(state: WorkbenchState, proposals: Proposals) -> None:
+    state.proposals = proposals
+    state.choose(proposed=[check_keys(check) for check in proposals])
+
+
+def proposed(state: WorkbenchState) -> list[Check]:
+    """For a search. All but those that the user has written too, which would be listed twice."""
+    written = {
+        check_hash(pick.check())
+        for pick in state.choices.picks
+        if not (pick.suggested_as or pick.is_adopted)
+    }
+    checks = map(make_check, state.choices.proposed)
+    return [check for check in checks if check_hash(check) not in written]

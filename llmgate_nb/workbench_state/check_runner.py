@@ -9,8 +9,7 @@ from ..checks.base import Check, check_hash
 from ..checks.python import Python
 from ..common import progress
 from ..common.errors import LlmgateError
-from ..gate.results import Engine, Outcome, Results
-from ..statistics.outcomes import ready
+from ..gate.results import Engine, Results, ready
 
 
 class CheckResults:
@@ -22,9 +21,6 @@ class CheckResults:
         self.applies, self.fails, self.errors = np.zeros((3, len(results.cases)), dtype=bool)
         self.applies[self.column.applied] = self.fails[list(self.misses)] = True
         self.errors[[n for n, miss in self.misses.items() if miss.kind == "error"]] = True
-
-    def outcomes(self, cases: Sequence[Case]) -> list[Outcome]:
-        return Results(cases, {"": self.column})[""]
 
 
 class CheckRunner:

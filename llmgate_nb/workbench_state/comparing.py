@@ -7,7 +7,7 @@ from ..cases.case import Case
 from ..cases.variants import VARIANT
 from ..common.errors import LlmgateError
 from ..common.jsontext import as_text
-from ..gate.results import Outcome
+from ..gate.results import Results
 from ..statistics.leaderboard import Leaderboard, measures_for
 from ..statistics.measures import Measure, of_judge, of_labels
 from ..statistics.paired import InputScore
@@ -77,7 +77,7 @@ def compare(
     cases: Sequence[Case],
     by: str,
     tables: Mapping[str, ScoreTable],
-    results: Mapping[str, list[Outcome]],
+    results: Results,
     target: str,
     prices: Prices,
 ) -> Compared:

@@ -63,10 +63,14 @@ class Jobs(dict[str, Job[Any]]):
 
     def need(self, slot: str, key: object, title: str, work: Callable[[], T]) -> Job[T]:
         if slot not in self or self[slot].key != key:
-            self.drop(slot)
-            self[slot] = Job(slot, key, title, work)
-            self[slot].collect(self.patience)
+            self.start(slot, key, title, work)
         return self[slot]
+
+    def start(self, slot: str, key: object, title: str, work: Callable[[], Any]) -> None:
+        """Afresh, whatever the slot held."""
+        self.drop(slot)
+        self[slot] = Job(slot, key, title, work)
+        self[slot].collect(self.patience)
 
     def drop(self, slot: str) -> None:
         if slot in self:

@@ -1,14 +1,19 @@
-"""A judge as the fields of a form, and back."""
+"""A judge as the fields of a form and back, and asking it: about a few cases, or about all."""
 
+from collections.abc import Collection, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import msgspec
 
+from ..cases.case import Case
 from ..common.errors import FieldError, LlmgateError
 from ..common.spec import fields, to_keys, type_name
-from ..judges.base import NamedJudge
+from ..judges.base import NamedJudge, lacks_columns
 from ..judges.python import External, Function
 from ..judges.registry import JUDGE_TYPES, judge_keys
+from ..statistics.scores import JudgedCase
+from ..study.judging.run import JudgeRun, judge_cases, try_judge
 from ..study.storage.folder import StudyFolder
 from .form_fields import Field, field_for, read_fields, typed_in
 
@@ -38,6 +43,7 @@ _RARE = {
 }
 _SHAPES = {"criteria": "prose", "template": "prose", "scale": "range"}
 _HIDDEN = ("examples",)  # An edit keeps them.
+FEW = 4
 
 
 def can_edit(judge: NamedJudge) -> bool:
@@ -105,3 +111,33 @@ def python(judge: NamedJudge) -> str:
     """The call that makes the same judge in a notebook."""
     keys = (f"    {key}={value!r}," for key, value in to_keys(judge).items() if key != "type")
     return "\n".join([f"lg.judges.{type(judge).__name__}(", *keys, ")"])
+
+
+def try_on_a_few(
+    folder: StudyFolder, judge: NamedJudge, cases: Sequence[Case], preferred: Collection[str] = ()
+) -> list[JudgedCase]:
+    """The judge does not join the study. Its answers are stored, so a later run has them."""
+    usable = [case for case in cases if not lacks_columns(judge, case)]
+    usable.sort(key=lambda case: case.id not in preferred)
+    few = _of_each_label(usable)[:FEW]
+    try_judge(folder.store, judge, few)
+    return folder.scores(judge, few).rows
+
+
+def _of_each_label(cases: Sequence[Case]) -> list[Case]:
+    """Good and bad cases by turns, and then those with no label."""
+    good, bad, others = ([c for c in cases if c.label == side] for side in ("pass", "fail", None))
+    return [case for pair in zip_longest(good, bad) for case in pair if case] + others
+
+
+def run(folder: StudyFolder, judge: NamedJudge, cases: Sequence[Case], repeats: int) -> JudgeRun:
+    return judge_cases(
+        folder.store,
+        [judge],
+        cases,
+        repeats=repeats,
+        concurrency=None,
+        max_calls=None,
+        prices={},
+        scheduler=None,
+    )[judge.id]

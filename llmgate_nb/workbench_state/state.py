@@ -5,16 +5,19 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from numpy.typing import NDArray
 
 from ..cases.case import Case
 from ..cases.inputs import input_keys
 from ..checks.base import Check
 from ..checks.python import forget_function
+from ..common.errors import LlmgateError
 from ..common.files import file_state
 from ..common.jsontext import fingerprint
+from ..common.model_settings import ChatModel, chat_model
 from ..judges.base import gives_verdicts
+from ..judges.chat import ChatJudge
 from ..statistics.intervals import Rate, clustered
 from ..statistics.prices import Prices
 from ..statistics.scores import Mask, ScoreTable
@@ -28,7 +31,6 @@ from . import choices
 from .check_runner import CheckResults, CheckRunner
 from .comparing import columns_to_compare
 from .jobs import Job
-from .model_choice import ModelChoice
 
 
 class WorkbenchState:
@@ -43,7 +45,7 @@ class WorkbenchState:
         self._file = folder.path / "workbench.json"
         self.given: Sequence[Check] = ()
         self.prices: Prices = {}
-        self.model = ModelChoice(folder)
+        self.model = _ModelChoice(folder)
         # The app's prompt and the checks from it last when a cell is run again.
         self.prompt = ""
         self.proposals: Proposals | None = None
@@ -200,3 +202,28 @@ class WorkbenchState:
 
 def _expected_differs(old: Sequence[Case], new: Sequence[Case]) -> Mask:
     return np.array([a.expected != b.expected for a, b in zip(old, new, strict=True)])
+
+
+class _ModelChoice:
+    """It starts with the settings of the study's first chat judge, if there is one."""
+
+    def __init__(self, folder: StudyFolder) -> None:
+        self._folder = folder
+        self._typed: dict[str, Any] = {}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        judges = [judge for judge in self._folder.judges().values() if isinstance(judge, ChatJudge)]
+        if not judges:
+            return self._typed
+        # A limit that suits a verdict would cut a longer reply off.
+        return asdict(chat_model(judges[0], max_tokens=None)) | self._typed
+
+    def take(self, name: str, value: str | bool) -> None:
+        self._typed[name] = value.strip() if isinstance(value, str) else value
+
+    def model(self) -> ChatModel:
+        given = {name: value for name, value in self.settings.items() if value != ""}
+        if "model" not in given:
+            raise LlmgateError("Fill in the model’s name, such as gpt-4.1-mini.")
+        return chat_model(given.pop("model"), **given)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from ..gate.results import Results
 from ..statistics.failure_modes import FailureModes, of_check, of_judge
 from ..study.storage.tags import Source, tag_name, tag_names
 from .check_runner import CheckResults
@@ -42,10 +43,7 @@ def restore(state: WorkbenchState, index: int, tags: Mapping[str, Source]) -> No
 def failure_modes(state: WorkbenchState, results: Mapping[str, CheckResults]) -> FailureModes:
     """By the ticked checks that have run without an error, and by all judges."""
     ticked = [pick.id for pick in state.choices.picks if pick.ticked and pick.id in results]
-    detectors = [
-        of_check(name, results[name].outcomes(state.cases))
-        for name in ticked
-        if not results[name].errors.any()
-    ]
+    usable = {name: results[name].column for name in ticked if not results[name].errors.any()}
+    detectors = [of_check(name, found) for name, found in Results(state.cases, usable).items()]
     detectors += map(of_judge, state.tables.values())
     return FailureModes(state.cases, state.tags, detectors)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import llmgate_nb as lg
-from llmgate_nb.statistics.outcomes import outcomes
+from llmgate_nb.gate.results import run_checks
 from llmgate_nb.study.suggest.candidates import candidates, columns
 from llmgate_nb.study.suggest.measurements import Measurements
 
@@ -56,5 +56,5 @@ def test_a_candidate_that_is_not_run_again_fails_what_its_check_fails(output):
     kinds = {type(candidate.check) for candidate in exact}
     assert {lg.checks.ContainsAny, lg.checks.Grounded, lg.checks.WordCount} <= kinds
     for candidate in exact:
-        real = outcomes([candidate.check], cases)[candidate.check.id]
+        real = run_checks([candidate.check], cases)[candidate.check.id]
         assert candidate.fails.tolist() == [miss is not None for _, miss in real], candidate.check

@@ -6,21 +6,27 @@ from statistics import fmean
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from ...cases.case import SAMPLE_OF, Case, sample_of
+from ...cases.variants import as_recorded, recorded_id
 from ...checks.base import Check
 from ...common import progress
 from ...common.errors import LlmgateError, count, nearest
 from ...common.jsontext import Row
 from ...common.table import Rows, Table
+from ...gate.baseline.file import Baseline
+from ...gate.counting import count_results
+from ...gate.results import Column, Results, run_checks
 from ...statistics.measures import Measure
 from ...statistics.paired import Pair, paired
 from ...statistics.split import Split, are_enough
-from ..export.on_failures import OnFailures, require_valid
-from .gates import Results, SwapGates
+from ..export.on_failures import OnFailures, TooFewPass, decide_on_failures, require_valid
 
 Quality = Literal["no worse", "unclear", "worse"]
 _QUALITIES: tuple[Quality, ...] = ("no worse", "unclear", "worse")
 _ROUNDING = 1e-9
+Inputs = tuple[str, ...]
 
 
 class Swap(NamedTuple):
@@ -132,7 +138,7 @@ def backtest(
     if not checks:
         raise LlmgateError("there are no checks to backtest")
     require_valid(on_failures, checks)
-    gates = SwapGates(split, checks, _choices(checks, on_failures), known or {})
+    gates = _SwapGates(split, checks, _choices(checks, on_failures), known)
     scores = split.scores(opinion, split.inputs) if opinion else {}
     pairs, swaps = list(permutations(split.cases, 2)), []
     for old, new in pairs:
@@ -186,3 +192,83 @@ def _record(answers: Sequence[tuple[Quality, bool | None]]) -> Record:
     )
     untested = sum(blocked is None for _, blocked in answers)
     return Record(harmless=harmless, unclear=unclear, regressions=regressions, untested=untested)
+
+
+class _Gate(NamedTuple):
+    checks: list[Check]
+    baseline: Baseline
+    green: set[str]  # The checks that hold on the variant that they were exported on.
+
+
+class _SwapGates:
+    """`refusals` says, by variant, why export would have refused a check there."""
+
+    def __init__(
+        self,
+        split: Split,
+        checks: Sequence[Check],
+        on_failures: OnFailures | Mapping[str, OnFailures],
+        known: Results | None,
+    ) -> None:
+        """`known` has the results of the checks that need not be run again."""
+        # A swap keeps only the inputs that both sides have, which may be fewer than `min_cases`.
+        self._checks = [replace(check, min_cases=1) for check in checks]
+        self._split, self._on_failures = split, on_failures
+        self._gates: dict[tuple[str, Inputs], _Gate] = {}
+        self.refusals: dict[str, str] = {}
+        recorded = {
+            case.id: _as_recording(case, name, number)
+            for inputs in split.cases.values()
+            for name, cases in inputs.items()
+            for number, case in enumerate(cases, 1)
+        }
+        self._positions = {name: n for n, name in enumerate(recorded)}
+        cases = [case for inputs in split.cases.values() for own in inputs.values() for case in own]
+        columns: dict[str, Column] = {}
+        if known:
+            at = {case.id: n for n, case in enumerate(known.cases)}
+            columns |= known.among([at[name] for name in recorded]).columns
+        columns |= run_checks([c for c in checks if c.id not in columns], cases).columns
+        Results(cases, columns).without_errors()
+        for check, column in columns.items():
+            if not column.applied:
+                raise LlmgateError(f"the `when` of check `{check}` matches no case")
+        self._all = Results(list(recorded.values()), columns)
+
+    def blocks(self, old: str, new: str, inputs: Inputs) -> dict[str, bool]:
+        """For each check that would be green on the old variant, whether it stops the new one."""
+        if (old, inputs) not in self._gates:
+            self._gates[old, inputs] = self._export(old, self._results(old, inputs))
+        gate = self._gates[old, inputs]
+        green = count_results(gate.checks, self._results(new, inputs), gate.baseline).green()
+        return {check.id: check.id not in green for check in gate.checks if check.id in gate.green}
+
+    def _results(self, variant: str, inputs: Inputs) -> Results:
+        ids = [case.id for name in inputs for case in self._split.cases[variant][name]]
+        return self._all.among([self._positions[name] for name in ids])
+
+    def _export(self, variant: str, results: Results) -> _Gate:
+        checks = [check for check in self._checks if results.columns[check.id].applied]
+        red = {check.id for check in checks} - count_results(checks, results).green()
+        final: list[Check] = []
+        while checks and not final:
+            try:
+                final = [
+                    d.check for d in decide_on_failures(checks, results, red, self._on_failures)
+                ]
+            except TooFewPass as error:  # A user would export the other checks.
+                self.refusals.setdefault(variant, str(error))
+                checks = [check for check in checks if check.id != error.check]
+            except LlmgateError as error:
+                self.refusals.setdefault(variant, str(error))
+                break
+        counted = count_results(final, results)
+        return _Gate(final, Baseline(counted.as_baseline()), counted.green())
+
+
+def _as_recording(case: Case, input_name: str, number: int) -> Case:
+    """Known failures and baselines go by ids, which two recordings of one app have in common."""
+    if recorded_id(case) != case.id:
+        return as_recorded(case)
+    extra = case.extra | {SAMPLE_OF: sample_of(case) or input_name}
+    return replace(case, id=f"{input_name}#{number}", group=input_name, extra=extra)

@@ -6,10 +6,10 @@ from ... import checks as kinds
 from ...cases.case import Case
 from ...checks.base import Check
 from ...common.errors import LlmgateError, count, some
+from ...gate.results import Results
 from ...statistics.measures import Measure
 from ...statistics.split import MODEL, Split, usual_split
 from ..export.on_failures import OnFailures
-from .gates import Results
 from .swaps import Backtest, backtest
 
 _OVERLAP = (kinds.Grounded, kinds.RougeN, kinds.Levenshtein)

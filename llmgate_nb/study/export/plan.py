@@ -11,6 +11,8 @@ from pathlib import Path
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from ...cases.case import Case, to_row
+from ...cases.columns import Columns
 from ...checks.arguments import with_file_read
 from ...checks.base import Check
 from ...checks.evaluate import try_examples
@@ -19,14 +21,19 @@ from ...common import modules, progress
 from ...common.errors import LlmgateError, count, some, stoppable
 from ...common.files import StrPath, read_text, relative, with_home, write_atomically
 from ...gate import file as gate_file
-from ...gate.baseline.counts import CheckRecord
-from ...gate.baseline.file import baseline_path, baseline_text
+from ...gate.baseline.compare import baseline_changes, drops, p_words, shared_inputs
+from ...gate.baseline.counts import CheckRecord, require_steady_scope
+from ...gate.baseline.exact import p_value
+from ...gate.baseline.file import accept_command, baseline_path, baseline_text, read_baseline
 from ...gate.counting import count_results
-from ...gate.results import Outcome, Results, run_checks
+from ...gate.false_alarms import risk_each
+from ...gate.regressions import EarlierCase, allows_for_chance, regressions
+from ...gate.results import Outcome, Results, distinct_checks, run_checks
 from ...gate.verdict import Verdict
 from ...judges.base import NamedJudge
 from ...judges.python import External, Function, is_importable
-from ...statistics.outcomes import only_checks
+from ...recording.recipe import read_recipe
+from ...recording.replay.calls_file import read_calls
 from ...statistics.scores import ScoreTable
 from ...statistics.stability import judge_stability
 from ..advisory import FORMAT as ADVISORY_FORMAT
@@ -42,7 +49,6 @@ from ..backtest.warnings import swap_warnings
 from ..storage.folder import StudyFolder
 from ..strength import DamageTrial, try_damage
 from . import repeatability
-from .baseline import replaced_counts, unaccepted_regressions
 from .case_file import CaseFile, choose_case_file, recipe_of, with_recipes_calls, write_copy
 from .examples import with_examples
 from .on_failures import Decision, OnFailures, decide_on_failures, require_valid
@@ -115,7 +121,7 @@ def plan_export(
     if old_text and old_text.strip() and not ("format" in old_text and "checks" in old_text):
         raise LlmgateError(f"{path} is no gate, and would be written over; name another file")
     name, corrected = gate_file.stem(path), folder.cases()
-    given = only_checks(offered)
+    given = distinct_checks(offered)
     if not given:
         raise LlmgateError("there are no checks to export; a gate that checks nothing cannot pass")
     require_valid(on_failures, given)
@@ -154,7 +160,7 @@ def plan_export(
     for check in final:
         try_examples(check)
     verdict, counts = _verdict(name, final, results)
-    replaced = replaced_counts(path, final, counts, source.cases)
+    replaced = _replaced_counts(path, final, counts, source.cases)
     baseline = baseline_text(counts) if counts else None
     progress.report(0.8)
     damage = try_damage(final, corrected)
@@ -178,7 +184,11 @@ def plan_export(
     if isinstance(on_failures, Mapping):
         on_failures = {name: how for name, how in on_failures.items() if name not in flipped}
     warnings = swap_warnings(corrected, kept, folder.opinion(None), on_failures)
-    remarks = [*source.notes, *replaced, *unaccepted_regressions(path, recipe, final, source.cases)]
+    remarks = [
+        *source.notes,
+        *replaced,
+        *_unaccepted_regressions(path, recipe, final, source.cases),
+    ]
     return ExportPlan(
         path,
         text,
@@ -248,3 +258,52 @@ def _advising(scores: ScoreTable) -> NamedJudge:
             judge.id, value=judge.value, version=judge.version, threshold=judge.threshold, why=why
         )
     return replace(judge, why=why)
+
+
+def _replaced_counts(
+    gate: Path, checks: Sequence[Check], counts: Mapping[str, CheckRecord], cases: Sequence[Case]
+) -> list[str]:
+    """Says what changes. Running an export cell again must not accept a regression, so that raises."""
+    if not counts:
+        return []
+    stored = read_baseline(gate)
+    lines: list[str] = []
+    for check in (check for check in checks if check.baseline):
+        require_steady_scope(check, cases)
+        old, new = stored.checks.get(check.id), counts[check.id]
+        if old is None:
+            continue
+        pairs = shared_inputs(old, new)
+        if old.hash == new.hash and (p := p_value(pairs.values())) <= risk_each(1):
+            raise LlmgateError(
+                f"no gate was written: under `{check.id}`, {count(len(drops(pairs)), 'input')} got "
+                f"worse than in {stored.name} ({p_words(p)}). Fix the app, or if that is intended, "
+                f"first run: {stored.accept} --check {shlex.quote(check.id)}"
+            )
+        lines += (f"Check {check.id}: {change.words}." for change in baseline_changes(old, new))
+    return lines
+
+
+def _unaccepted_regressions(
+    gate: Path, recording: str | None, checks: Sequence[Check], cases: Sequence[Case]
+) -> list[str]:
+    """A warning for each floor or baseline that will be red, since earlier code did better."""
+    recipe = read_recipe(Path(os.path.normpath(gate.parent / recording))) if recording else None
+    if not (recipe and recipe.calls.exists() and any(map(allows_for_chance, checks))):
+        return []
+    stored, columns = read_calls(recipe.calls), Columns({}, labels=False)
+    earlier = [
+        EarlierCase(
+            replace(columns.case(to_row(case) | each.answer, ""), traffic=case.traffic),
+            each.accepted,
+        )
+        for case in cases
+        if case.id in stored
+        for each in stored[case.id].earlier
+    ]
+    return [
+        f"Warning: the gate is red, as earlier code passed `{check}` on the same replies for "
+        f"{some(failure.case for failure in failures)}. If that is intended, run: "
+        f"{accept_command(gate)} --check {shlex.quote(check)}"
+        for check, failures in regressions(checks, cases, earlier).items()
+    ]

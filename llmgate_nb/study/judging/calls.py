@@ -1,19 +1,24 @@
 """Ask a judge many times at once, storing each answer as it comes."""
 
+import pickle
 import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain
+from pathlib import Path
+from uuid import uuid4
 
 from ...cases.case import Case
 from ...common.calling import CallersLoop
 from ...common.errors import LlmgateError
 from ...common.progress_bar import progress_bar
-from ...judges.base import Asker, Judgement, NamedJudge, Rejection
+from ...common.workers import workers
+from ...judges.base import Asker, Judgement, NamedJudge, Rejection, open_judge
+from ...judges.python import Function, function_of, with_function, with_function_from
 from ...statistics.scores import JudgementKey
 from ..storage.judgements import Batch, JudgementStore, RunWriter
 
@@ -23,6 +28,10 @@ _WORTH_SAVING = 0.001
 _MOST_PROBES, _FEWEST_PROBES = 8, 3
 # Calls in flight are paid for, so a stop waits for them. But the endpoint may hang.
 _GRACE_SECONDS = 5
+# On a worker: the judge that it has open, so that a model loads once.
+_OPEN: dict[str, tuple[Asker, ExitStack]] = {}
+_KEPT = 4
+_OPENING = threading.Lock()
 
 
 class Budget:
@@ -167,3 +176,38 @@ class _Run:
                 raise
             finally:
                 self._saving.release()
+
+
+@contextmanager
+def remote(judge: NamedJudge, scheduler: str, *, capped: bool) -> Iterator[tuple[Asker, int]]:
+    """The asker, and the cluster's threads. Workers cannot draw on a cap, so under one they do not retry."""
+    with workers(1, scheduler) as (executor, size):
+        import cloudpickle
+
+        parcel, run = cloudpickle.dumps((judge, None)), uuid4().hex
+        if isinstance(judge, Function):
+            with suppress(TypeError, pickle.PicklingError):  # Then the workers import it by name.
+                parcel = cloudpickle.dumps((judge, function_of(judge)))
+
+        def ask(case: Case, repeat: int, variant: str) -> Judgement:
+            return executor.submit(
+                _ask, run, parcel, capped, pickle.dumps((case, repeat, variant))
+            ).result()
+
+        yield ask, size
+
+
+def _ask(run: str, parcel: bytes, capped: bool, question: bytes) -> Judgement:
+    with _OPENING:
+        if run not in _OPEN:
+            judge, function = pickle.loads(parcel)
+            if function:
+                judge = with_function(judge, function)
+            elif isinstance(judge, Function):
+                judge = with_function_from(judge, Path())
+            stack = ExitStack()
+            _OPEN[run] = stack.enter_context(open_judge(judge, lambda: not capped)), stack
+            if len(_OPEN) > _KEPT:
+                _OPEN.pop(next(iter(_OPEN)))[1].close()
+        ask = _OPEN[run][0]
+    return ask(*pickle.loads(question))

@@ -32,8 +32,7 @@ from ...statistics.prices import Price, Prices, given_prices
 from ...statistics.result import ByJudge
 from ...statistics.scores import JudgementKey
 from ..storage.judgements import JudgementStore
-from .calls import Budget, call_all
-from .dask import remote
+from .calls import Budget, call_all, remote
 
 _STOPPED = "Stopped. The judgements so far are stored; run this again to go on from there."
 

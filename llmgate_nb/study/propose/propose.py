@@ -16,7 +16,7 @@ from ...common.language import sentences
 from ...common.model_settings import ChatModel
 from ...common.secrets import KINDS, Kind, find_secrets, mask
 from ...common.spec import fields
-from ...statistics.outcomes import outcomes, refuse_errors
+from ...gate.results import run_checks
 from ...statistics.target import Target
 from ..storage import origins
 from ..storage.folder import StudyFolder
@@ -96,8 +96,7 @@ class _Collector:
         _refuse_secrets(item, quote, source)
         if earlier := self.kept.get(check_hash(check)):
             raise LlmgateError(f"it repeats {earlier.check.id}")
-        results = outcomes([check], self._cases)[check.id]
-        refuse_errors(check.id, results)
+        results = run_checks([check], self._cases).without_errors()[check.id]
         self._ids[check.id] += 1
         number = self._ids[check.id]
         name = check.id if number == 1 else f"{check.id}-{number}"

@@ -7,7 +7,7 @@ from ...checks.base import Check, check_keys
 from ...common.errors import count
 from ...common.jsontext import Row
 from ...common.table import Rows
-from ...statistics.outcomes import Outcome
+from ...gate.results import Outcome
 from ...statistics.result import EstimateTable
 from ...statistics.target import Target
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from ...checks.base import Check
 from ...common.errors import some
-from ...gate.results import run_checks
+from ...gate.results import ready, run_checks
 from ...statistics.evidence import Trial
-from ...statistics.outcomes import ready
 from ...statistics.target import Marked
 from ..storage import origins
 from ..storage.folder import StudyFolder

@@ -1,3 +1,0 @@
-"""Where `file_state` was."""
-
-from ...common.files import file_state as file_state
