@@ -17,11 +17,9 @@ from ..review.review import Review, review
 
 
 def accept(options: Namespace) -> int:
-    lines = accept_failures(options.gate, options.check) or [
-        "There is nothing to accept or remove."
-    ]
+    lines = accept_failures(options.gate, options.check)
     verdict = run_gate(options.gate)
-    print("\n".join(map(one_line, lines)))
+    print("\n".join(map(one_line, lines)) or "There is nothing to accept or remove.")
     print("The gate is green." if verdict else f"\nThe gate is not green yet.\n{verdict}")
     return verdict.exit_code
 
@@ -68,12 +66,8 @@ def _reviews(gates: list[Path], base: str | None) -> Iterator[Review]:
     with checked_out(base) as (top, copy):
         for gate in gates:
             pattern = relative(gate, top)
-            names = {
-                relative(p, root)
-                for root in (top, copy)
-                for p in expanded(pattern, root)
-                if p.exists()
-            }
+            matches = ((path, root) for root in (top, copy) for path in expanded(pattern, root))
+            names = {relative(path, root) for path, root in matches if path.exists()}
             if not names or pattern.startswith("../"):
                 raise LlmgateError(f"{gate}: no such gate in this repository, now or at {base}")
             for name in sorted(names):

@@ -1,5 +1,6 @@
 """The one exception family, and the wording that its messages share."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -69,6 +70,10 @@ def details_of(error: BaseException) -> list[str]:
 def quoted(details: Iterable[str]) -> list[str]:
     """Each line starts with a bar, so that none can pass for a command to CI."""
     return [f"  | {one_line(line)}".rstrip() for line in details]
+
+
+def warn(text: str) -> None:
+    print(one_line(f"Warning: {text}"), file=sys.stderr)
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:

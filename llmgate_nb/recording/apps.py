@@ -4,7 +4,6 @@ import os
 import subprocess
 from collections.abc import Callable, Mapping
 from http.client import HTTPException
-from typing import Protocol
 from urllib.error import HTTPError, URLError
 from urllib.request import Request, urlopen
 
@@ -22,11 +21,13 @@ _MOST_LINES = 200  # Of what an app wrote to standard error before it failed.
 PRINTED_LINES = 15  # Of the same, if it went on or has a traceback of its own.
 
 
-class App(Protocol):
+class App:
     def start(self) -> Attempt | None:
         """Get ready for a case. None if there was nothing to do."""
+        return None
 
-    def ask(self, case: Case) -> Attempt: ...
+    def ask(self, case: Case) -> Attempt:
+        raise NotImplementedError
 
     def stop(self, *, gently: bool = False) -> None:
         """Any thread may call this, more than once. `gently` lets the app finish its own writes."""
@@ -36,14 +37,11 @@ class Unusable(LlmgateError):
     """No case can succeed, so the run stops. Any other error is a crash on one case."""
 
 
-class InProcess:
-    """An app that this process calls: an address or a prompt."""
+class InProcess(App):
+    """An app that this process calls: an address or a prompt. `stop` leaves a request to its thread."""
 
     def __init__(self, ask: Callable[[Case], Row]) -> None:
         self._ask = ask
-
-    def start(self) -> None:
-        return None
 
     def ask(self, case: Case) -> Attempt:
         try:
@@ -53,19 +51,13 @@ class InProcess:
         except Exception as error:
             return Attempt(problem=describe_crash(error))
 
-    def stop(self, *, gently: bool = False) -> None:
-        """A request that is under way is left to its thread."""
 
-
-class Command:
+class Command(App):
     """A new process for each case, one at a time."""
 
     def __init__(self, recipe: Recipe, environment: Mapping[str, str]) -> None:
         self._recipe, self._environment = recipe, environment
         self.process: Process | None = None
-
-    def start(self) -> None:
-        return None
 
     def ask(self, case: Case) -> Attempt:
         keys = self._recipe.keys

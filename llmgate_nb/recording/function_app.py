@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from ..cases.case import Case
 from ..common import modules
-from .apps import PRINTED_LINES, last_lines
+from .apps import PRINTED_LINES, App, last_lines
 from .processes import Process, end_group, start_group
 from .project_files import project_top
 from .recipe import Recipe
@@ -42,7 +42,7 @@ _TIME_TO_EXIT = 5
 _MOST_BYTES = 1 << 16  # Of what it printed on one case.
 
 
-class FunctionApp:
+class FunctionApp(App):
     """One process for many cases, since importing an SDK takes a second.
 
     Without `replay`, several threads may ask at once, and only an async function has a time limit.
@@ -104,9 +104,8 @@ class FunctionApp:
     def _begin(self, case: Case) -> _Wait:
         assert self._worker
         zone, chance, self.chance = self._environment.get("TZ"), self.chance, None
-        return self._worker.send(
-            Ask(next(self._numbers), replace(case, id=str(case.id)), zone, chance)
-        )
+        ask = Ask(next(self._numbers), replace(case, id=str(case.id)), zone, chance)
+        return self._worker.send(ask)
 
 
 class _Worker:

@@ -26,15 +26,11 @@ def search_path(recipe: Recipe, given: str) -> str:
     entries = [str(Path(entry).absolute()) for entry in given.split(os.pathsep) if entry]
     top = project_top(recipe)
     sources = [root for root in modules.roots(recipe.folder) if root.name == "src"]
-    roots = [
-        folder
-        for folder in project_folders(top)
-        if _NOT_THE_APP.isdisjoint(folder.relative_to(top).parts)
-    ]
+    roots = [folder for folder in project_folders(top) if _may_be_the_apps(folder, top)]
     packaged = [
         folder
         for folder in packaged_folders(top)
-        if _NOT_THE_APP.isdisjoint(folder.relative_to(top).parts)
+        if _may_be_the_apps(folder, top)
         if folder == top or not (folder / ".git").exists()  # A submodule is someone else's.
     ]
     # A command may have an environment of its own, so these come first whatever we have installed.
@@ -56,6 +52,10 @@ def search_path(recipe: Recipe, given: str) -> str:
     for folder in packaged:
         _require_a_current_copy(folder, taken)
     return os.pathsep.join([*dict.fromkeys(first), *entries])
+
+
+def _may_be_the_apps(folder: Path, top: Path) -> bool:
+    return _NOT_THE_APP.isdisjoint(folder.relative_to(top).parts)
 
 
 def _project_name(folder: Path) -> str:

@@ -1,7 +1,7 @@
 """What a `record` that has not ended has got so far, so that the next need not pay for it again."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock
@@ -52,12 +52,12 @@ class Journal:
                     head = file.read(line, _Head)
                 else:
                     entries.append(file.read(line, Entry))
-        self.was_fresh = head.is_fresh
+        self.is_fresh, self.was_fresh = is_fresh, head.is_fresh
         is_usable = (head.format, head.origin) == (_FORMAT, origin)
         if is_fresh and not (resumes_fresh and head.is_fresh):
             is_usable = False
         self.entries = entries if is_usable else []
-        self._write(self.entries)
+        write_atomically(path, as_lines([self._head, *self.entries]))
 
     def add(self, entry: Entry) -> None:
         with self._lock:
@@ -93,13 +93,10 @@ class Journal:
 
     def forget(self) -> None:
         self.entries = []
-        self._write([])
+        write_atomically(self._path, as_lines([self._head]))
 
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)
-
-    def _write(self, entries: Iterable[Entry]) -> None:
-        write_atomically(self._path, as_lines([self._head, *entries]))
 
 
 @contextmanager

@@ -3,21 +3,12 @@
 from typing import NamedTuple
 
 from ..cases.case import ROLES, Case, to_row
-from ..common.errors import LlmgateError, some
+from ..common.errors import LlmgateError
 from ..common.files import read_text
 from ..common.jsontext import as_text, fingerprint, parse
 from .recipe import Recipe
 from .rows import seen_by_app
-from .stamp import (
-    Stamp,
-    app_hash,
-    changed_files,
-    file_hash,
-    origins,
-    read_stamp,
-    record_command,
-    require_whole,
-)
+from .stamp import record_command, stamp_of_this_app
 
 _HIDDEN = [name for name, role in ROLES.items() if role.hidden_from_app]
 
@@ -40,7 +31,7 @@ def kept_rows(recipe: Recipe, cases: list[Case]) -> KeptRows:
     if not recipe.cases.exists():
         return NO_ROWS
     try:
-        stamp = _stamp_of_this_app(recipe)
+        stamp = stamp_of_this_app(recipe)
     except LlmgateError as error:
         raise LlmgateError(
             f"--missing cannot keep the old outputs: {error}. Run: {record_command(recipe)}"
@@ -58,28 +49,10 @@ def kept_rows(recipe: Recipe, cases: list[Case]) -> KeptRows:
 
 def can_keep_rows(recipe: Recipe) -> bool:
     try:
-        _stamp_of_this_app(recipe)
+        stamp_of_this_app(recipe)
     except LlmgateError:
         return False
     return True
-
-
-def _stamp_of_this_app(recipe: Recipe) -> Stamp:
-    """Raises unless the inputs are all that has changed since the recording was made."""
-    stamp = read_stamp(recipe)
-    require_whole(stamp, recipe)
-    if changes := changed_files(stamp.sources, origins(recipe).sources):
-        raise LlmgateError(some(changes))
-    if stamp.cases != file_hash(recipe.cases):
-        raise LlmgateError(f"{recipe.keys.cases} was changed")
-    if not stamp.asked:
-        raise LlmgateError(
-            f"{recipe.stamp.name} does not say what the app was asked, "
-            "because it is in format 1, or `record` did not make the recording"
-        )
-    if stamp.app != app_hash(recipe):
-        raise LlmgateError(f"{recipe.path.name} now calls the app in another way")
-    return stamp
 
 
 def _brought_up_to_date(line: str, case: Case) -> str:

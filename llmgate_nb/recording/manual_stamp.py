@@ -3,9 +3,6 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
-
-from msgspec.structs import replace
 
 from ..cases.case import QUESTION_ROLES, Case, RowNumber, fold, sample_of, with_ids
 from ..cases.read import read_cases
@@ -17,19 +14,7 @@ from .imports import Roots, imported_by
 from .project_files import ProjectFiles
 from .recipe import Recipe
 from .rows import MEASURED, sample_id
-from .stamp import (
-    Stamp,
-    app_hash,
-    file_hash,
-    located,
-    origins,
-    present_hashes,
-    read_stamp,
-    require_whole,
-    used_names,
-    with_used,
-    write_stamp,
-)
+from .stamp import Stamp, located, origins, present_hashes, used_names, with_used, write_by_hand
 
 
 def stamp_by_hand(recipe: Recipe, reason: str) -> None:
@@ -61,7 +46,7 @@ def stamp_by_hand(recipe: Recipe, reason: str) -> None:
     stamp = origins(recipe)
     if used_names(recipe):  # It raises for a damaged stamp, whose files would be lost unnoticed.
         stamp = _with_imports(stamp, recipe)
-    write_stamp(recipe, _with_questions(stamp, recipe), reason.strip())
+    write_by_hand(recipe, stamp, reason.strip())
 
 
 def _with_imports(stamp: Stamp, recipe: Recipe) -> Stamp:
@@ -72,16 +57,6 @@ def _with_imports(stamp: Stamp, recipe: Recipe) -> Stamp:
     imported = imported_by(files, Roots([found[0]] if found else []), ProjectFiles(recipe).behind)
     names = {relative(file, recipe.folder.resolve()) for file in imported}
     return with_used(stamp, present_hashes(recipe, names.union(stamp.used)))
-
-
-def _with_questions(stamp: Stamp, recipe: Recipe) -> Stamp:
-    """While the rows are those that `record` wrote, `record --missing` can go on from them."""
-    with suppress(LlmgateError):
-        old = read_stamp(recipe)
-        require_whole(old, recipe)
-        if old.asked and old.cases == file_hash(recipe.cases):
-            return replace(stamp, app=app_hash(recipe), asked=old.asked)
-    return stamp
 
 
 def _answers(recipe: Recipe) -> Iterator[tuple[Case, list[Case]]]:

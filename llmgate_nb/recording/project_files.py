@@ -103,10 +103,10 @@ def subfolders(folder: Path) -> list[Path]:
     return []
 
 
-def file_times(top: Path) -> set[tuple[Path, int]]:
-    """The files near the project's top that are not hidden, each with its time of modification."""
-    found = set()
-    for file in (file for folder in project_folders(top) for file in folder.glob("[!.]*")):
+def file_times(recipe: Recipe) -> set[tuple[Path, int]]:
+    """The files near the project's top, but hidden ones and tokenizers, with their times of modification."""
+    found, folders = set(), {*project_folders(project_top(recipe))} - {recipe.tokenizers.resolve()}
+    for file in (file for folder in folders for file in folder.glob("[!.]*")):
         with suppress(OSError):
             # Even a reader of a SQLite database makes these two.
             if file.is_file() and not file.name.endswith(("-shm", "-wal")):

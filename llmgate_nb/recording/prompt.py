@@ -1,11 +1,10 @@
 """The app as a prompt file and a model."""
 
-import sys
 from collections.abc import Sequence
 
 from ..cases.case import Case
 from ..cases.conversation import as_chat_list, chat_message, chat_reply
-from ..common.errors import one_line
+from ..common.errors import warn
 from ..common.files import read_text
 from ..common.jsontext import Row, as_text
 from ..common.slots import filled, slots_in
@@ -39,17 +38,14 @@ def prompted(recipe: Recipe, inputs: Sequence[Case]) -> InProcess:
         if "input" not in slots and case.input is not None:
             asked = as_chat_list(case.input) or [chat_message("user", as_text(case.input))]
             messages = [chat_message("system", prompt), *earlier, *asked]
+        tools = {"tools": case.tools} if case.tools else {}
         try:
-            reply = client.chat(
-                messages, ({"tools": case.tools} if case.tools else {}) | keys.options
-            )
+            reply = client.chat(messages, tools | keys.options)
         except EndpointUnusable as error:
             raise Unusable(str(error)) from None
         if prompt_was_cut(messages, reply.input_tokens):
-            warning = (
-                f"the server read only {reply.input_tokens:,} tokens of the prompt for {case.id}"
-            )
-            print(one_line(f"Warning: {warning}; {CUT_PROMPT_ADVICE}."), file=sys.stderr)
+            read = f"{reply.input_tokens:,} tokens of the prompt for {case.id}"
+            warn(f"the server read only {read}; {CUT_PROMPT_ADVICE}.")
         output = chat_reply(reply.text, reply.refusal, reply.calls)
         return {"output": output} | {key: getattr(reply, key) for key in REPLY_COLUMNS}
 

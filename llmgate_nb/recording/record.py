@@ -48,7 +48,7 @@ def make_recording(
     refuse_stray_inputs(recipe.input_files(), recipe.keys.columns)
     if recipe.keys.replay:  # A reply is matched by its request, so no edit outdates it.
         with journal_of(recipe, "replay", fresh=fresh) as journal:
-            return record_calls(recipe, cases, named, journal, concurrency, fresh=fresh)
+            return record_calls(recipe, cases, named, journal, concurrency)
     # The recipe counts by its keys, so that an edit of its variants costs no answer.
     origin = fingerprint([named.recipe, named.inputs, named.sources])
     with journal_of(recipe, origin, fresh=fresh) as journal:

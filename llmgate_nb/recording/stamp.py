@@ -41,9 +41,8 @@ _CONFLICT = re.compile(r"(?ms)^<{7}[^\n]*\n(.*?)(?:^\|{7}.*?)?^={7}\n(.*?)^>{7}[
 
 class Stamp(Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: int
-    recipe: (
-        str  # A hash of its keys but `variants`, so that a comment or another variant is no edit.
-    )
+    # A hash of its keys but `variants`, so that a comment or another variant is no edit.
+    recipe: str
     inputs: dict[str, str]
     sources: dict[str, str]
     used: list[str] = []  # The sources that a `function` app imported or opened.
@@ -159,6 +158,15 @@ def write_stamp(recipe: Recipe, made_from: Stamp, reason: str = "") -> None:
     write_atomically(recipe.stamp, msgspec.json.format(encode(stamp)).decode() + "\n")
 
 
+def write_by_hand(recipe: Recipe, made_from: Stamp, reason: str) -> None:
+    """While the rows are those that `record` wrote, `record --missing` can go on from them."""
+    with suppress(LlmgateError):
+        old = read_stamp(recipe)
+        if old.whole == _whole(old) and old.asked and old.cases == file_hash(recipe.cases):
+            made_from = replace(made_from, app=app_hash(recipe), asked=old.asked)
+    write_stamp(recipe, made_from, reason)
+
+
 def read_stamp(recipe: Recipe) -> Stamp:
     name = recipe.stamp.name
     if not recipe.stamp.exists():
@@ -181,12 +189,12 @@ def _parsed(text: str, recipe: Recipe) -> Stamp:
     return replace(stamp, whole=_whole(stamp) if stamps.is_whole(old) else "")
 
 
-def require_whole(stamp: Stamp, recipe: Recipe) -> None:
+def _require_whole(stamp: Stamp, recipe: Recipe) -> None:
     if stamp.whole != _whole(stamp):
         raise LlmgateError(f"{recipe.stamp.name} was merged from two recordings")
 
 
-def changed_files(before: dict[str, str], after: dict[str, str]) -> list[str]:
+def _changed_files(before: dict[str, str], after: dict[str, str]) -> list[str]:
     how = dict.fromkeys(before, "removed") | dict.fromkeys(after, "added")
     how |= dict.fromkeys(before.keys() & after.keys(), "changed")
     return [f"{name} was {how[name]}" for name in how if before.get(name) != after.get(name)]
@@ -214,17 +222,32 @@ def require_fresh(recipe: Recipe) -> Stamp:
             {recipe.path.name: s.recipe, **s.inputs, **s.sources, recipe.keys.cases: s.cases}
             for s in (then, now)
         )
-        if changes := changed_files(before, after):
-            if then.asked and (then.recipe, then.sources, then.cases) == (
-                now.recipe,
-                now.sources,
-                now.cases,
-            ):
+        if changes := _changed_files(before, after):
+            was, is_now = ((s.recipe, s.sources, s.cases) for s in (then, now))
+            if then.asked and was == is_now:  # Only the inputs have changed.
                 flag = " --missing"
             raise LlmgateError(some(changes))
-        require_whole(then, recipe)
+        _require_whole(then, recipe)
     except LlmgateError as error:
         raise LlmgateError(
             f"the recording is stale: {error}. Run: {record_command(recipe)}{flag}"
         ) from None
     return then
+
+
+def stamp_of_this_app(recipe: Recipe) -> Stamp:
+    """Raises unless the inputs are all that has changed since the recording was made."""
+    stamp = read_stamp(recipe)
+    _require_whole(stamp, recipe)
+    if changes := _changed_files(stamp.sources, origins(recipe).sources):
+        raise LlmgateError(some(changes))
+    if stamp.cases != file_hash(recipe.cases):
+        raise LlmgateError(f"{recipe.keys.cases} was changed")
+    if not stamp.asked:
+        raise LlmgateError(
+            f"{recipe.stamp.name} does not say what the app was asked, "
+            "because it is in format 1, or `record` did not make the recording"
+        )
+    if stamp.app != app_hash(recipe):
+        raise LlmgateError(f"{recipe.path.name} now calls the app in another way")
+    return stamp

@@ -44,11 +44,8 @@ def ask_each_turn(
             raise
         except LlmgateError as error:
             return replace(whole, answer=None, problem=f"in turn {number}, {error}")
-        messages = [
-            *messages,
-            chat_message("user", as_text(said)),
-            *answer_as_chat(answer["output"]),
-        ]
+        users = chat_message("user", as_text(said))
+        messages = [*messages, users, *answer_as_chat(answer["output"])]
         columns = _joined(columns, answer)
     return replace(whole, answer=columns | {"output": messages})
 

@@ -1,12 +1,11 @@
 """The project's files that a `function` app imports or opens while it is recorded."""
 
-import sys
 from collections.abc import Container, Iterable
 from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
-from ..common.errors import one_line, some
+from ..common.errors import some, warn
 from ..common.files import relative
 from .project_files import ProjectFiles
 from .recipe import Recipe
@@ -57,11 +56,10 @@ class UsedFiles:
         untracked = self._project.untracked if self._project else set()
         paths = untracked.intersection(self._sources())
         if names := sorted(relative(path) for path in paths if self._read[path].name not in but):
-            warning = (
-                f"Warning: the app read {some(names)}, which git does not track yet. "
+            warn(
+                f"the app read {some(names)}, which git does not track yet. "
                 "Commit each, or have git ignore it and record again."
             )
-            print(one_line(warning), file=sys.stderr)
 
     def _sources(self) -> list[Path]:
         changed = {

@@ -22,7 +22,7 @@ from ..gate.regressions import acceptance_of, regressions
 from ..gate.results import Results, run_checks
 from ..gate.verdict import Verdict
 from ..recording.recipe import read_recipe
-from ..recording.replay.recorded import accept_earlier
+from ..recording.replay.results import accept_earlier
 from .edit_known_failures import with_known_failures
 
 

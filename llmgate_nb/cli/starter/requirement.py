@@ -2,11 +2,10 @@
 
 import re
 import shlex
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from ...common.errors import LlmgateError, one_line
+from ...common.errors import LlmgateError, warn
 from ...common.files import relative
 
 _EXTRAS = r"(?:\[(?P<extras>[\w\s,.-]*)\])?"
@@ -66,10 +65,7 @@ def _from_top(text: str, top: Path) -> str:
     name = relative(path, top)
     is_outside = not path.resolve().is_relative_to(top.resolve())
     if is_outside or not path.exists():
-        warning = (
-            f"Warning: {text} is not in the repository, so CI must fetch it before it installs."
-        )
-        print(one_line(warning), file=sys.stderr)
+        warn(f"{text} is not in the repository, so CI must fetch it before it installs.")
     if is_outside and Path(text).is_absolute():
         return Path(text).as_posix()
     return name if name.partition("/")[0] in (".", "..") else f"./{name}"

@@ -1,7 +1,7 @@
 """A call: one request that the app made to a service or a function, and the reply that it got."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Annotated, Any, NamedTuple
 
@@ -37,6 +37,7 @@ class Incoming(NamedTuple):
     content: bytes
     port: int = 0  # The app's end of the connection.
     sender: int = 0
+    is_awaited: Callable[[], bool] = lambda: True  # False once the app has hung up.
 
 
 class Outgoing(NamedTuple):
@@ -86,7 +87,7 @@ class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
     overlaps: int = 0  # How many of the replies before it came while it was under way.
     usage: Usage | None = None
     origin: str = ""  # The server that answered, if a variable overrode the recipe's address.
-    sender: int = 0  # The task that sent it, if another sent an equal request. See senders.py.
+    sender: int = 0  # The task that sent it, if another sent an equal request. See worker/tasks.py.
     # An equal request with no other sender was waiting at the same time, so either could get either reply.
     raced: bool = False
     # The app hung up once it had another reply, as when a guardrail stops an agent.
@@ -111,9 +112,8 @@ class CaseCalls(Struct, frozen=True, omit_defaults=True):
     earlier: list[EarlierAnswer] = []
     zone: str = ""  # The time zone of the machine that ran it live, unless that was UTC.
     ids: dict[str, str] = {}  # Those that the app drew, and a replay draws again.
-    salt: str = (
-        ""  # From which a live run draws its ids. Only the journal has it, as it tells them all.
-    )
+    # From which a live run draws its ids. Only the journal has it, as it tells them all.
+    salt: str = ""
 
 
 class Missed(NamedTuple):

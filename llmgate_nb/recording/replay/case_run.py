@@ -14,21 +14,11 @@ from ...cases.case import Case
 from ...common.errors import LlmgateError
 from ...common.jsontext import Row, as_text, encode, parse
 from ..runner import Played, committed_text, played_from
-from ..worker.messages import (
-    Attempt,
-    Chance,
-    Drawn,
-)
-from .calls import (
-    STARTUP,
-    USER,
-    Call,
-    CaseCalls,
-    Incoming,
-    text_of_replies,
-)
-from .exchange import Exchange, Shared
+from ..worker.messages import Attempt, Chance, Drawn
+from .calls import STARTUP, USER, Call, CaseCalls, Incoming, text_of_replies
+from .exchange import Exchange
 from .matching import Ignoring
+from .old_objects import OldObjects
 from .pace import Pace
 
 if TYPE_CHECKING:
@@ -48,7 +38,7 @@ class CaseRun:
         self,
         case: Case,
         play: "Play",
-        shared: Shared,
+        old_objects: OldObjects,
         pace_for: Callable[..., Pace],
         was_stopped: Callable[[], bool],
     ) -> None:
@@ -62,15 +52,8 @@ class CaseRun:
         self.zone, began = stored.zone, stored.began or datetime.now(UTC)
         order = stored.calls if stored.began and not live else []
         self.pace = pace_for(began, order, is_live=bool(live))
-        secrets = play.secrets.except_in(partial(committed_text, case))
         self.exchange = Exchange(
-            case,
-            stored.calls,
-            shared,
-            secrets,
-            self.pace,
-            is_live=bool(live),
-            was_stopped=was_stopped,
+            case, stored.calls, play, live, old_objects, self.pace, was_stopped
         )
         # Each live process draws its own ids as it is imported, and none of those is stored.
         salt = "" if case.id == STARTUP else stored.salt
@@ -104,7 +87,7 @@ class CaseRun:
             self.exchange.forget_users_turn(number, history)
         incoming = Incoming("", USER, user.model, "", {}, asked)
         forward = partial(live.users_turn, goal, history) if live else None
-        outgoing = await self.exchange.answer(incoming, lambda: True, forward)
+        outgoing = await self.exchange.answer(incoming, forward)
         reply = parse(outgoing.content.decode())
         if "says" not in reply:
             raise LlmgateError(reply["error"]["message"])

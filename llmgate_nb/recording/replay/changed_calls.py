@@ -153,12 +153,8 @@ def _kind(request: Request) -> tuple[str, ...]:
         return (request.path,)
     if asks_for_writing(request):
         return ("a model",)
-    return (
-        request.service,
-        request.method,
-        request.operation,
-        re.sub(r"/[^/]*\d[^/]*", "/*", request.path),
-    )
+    path = re.sub(r"/[^/]*\d[^/]*", "/*", request.path)
+    return request.service, request.method, request.operation, path
 
 
 def _on(cases: Iterable[str]) -> str:

@@ -1,11 +1,13 @@
 """The requests of one case, and the replies that they get."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from http import HTTPStatus
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
@@ -14,6 +16,7 @@ from ...cases.case import Case
 from ...common.jsontext import Row, encode, fingerprint, leaves
 from ...common.secrets import Secrets, credentials_in
 from ...migrations import calls_1
+from ..runner import committed_text
 from .bodies import content_of
 from .calls import (
     SESSION,
@@ -30,20 +33,19 @@ from .calls import (
     is_model_call,
     is_read_only,
 )
-from .in_flight import InFlight, Sent
-from .matching import Ignoring, as_it_is, request_of
+from .matching import as_it_is, request_of
 from .old_objects import OldObjects, possible_ids
 from .pace import STEP, Pace
-from .senders import own_call, without_needless_senders
 
 if TYPE_CHECKING:
     from .live import Live
-
+    from .play import Play
 
 _MIXED_UP = (
     "{} has an id that the app drew anew, and an earlier run did the first steps with another id. "
     "It was stopped there. The next `record` runs this case from its start"
 )
+_SOON = 0.5  # Seconds.
 
 
 class Forwarded(NamedTuple):
@@ -53,17 +55,7 @@ class Forwarded(NamedTuple):
 
 
 # It sends a request to the real service, or runs the real function.
-Forward = Callable[[Incoming, Request, Secrets], Awaitable[Forwarded]]
-
-
-class Shared(NamedTuple):
-    """What the cases of one process of the app have in common."""
-
-    ignoring: Ignoring
-    embeddings: dict[bytes, Call]  # Any case may use these, and adds to them.
-    live: "Live | None"  # None in a replay of every case.
-    old_objects: OldObjects
-    is_gate: bool
+Forward = Callable[[Request, Secrets], Awaitable[Forwarded]]
 
 
 class _Failure(NamedTuple):
@@ -73,30 +65,30 @@ class _Failure(NamedTuple):
 
 
 class Exchange:
-    """Only the server's thread changes it. Unless `is_live`, no request goes any further."""
+    """Only the server's thread changes it. Without `live`, no request goes any further."""
 
     def __init__(
         self,
         case: Case,
         stored: Sequence[Call],
-        shared: Shared,
-        secrets: Secrets,
+        play: "Play",
+        live: "Live | None",
+        old_objects: OldObjects,
         pace: Pace,
-        *,
-        is_live: bool,
         was_stopped: Callable[[], bool],
     ) -> None:
-        self._was_stopped = was_stopped
-        self._case, self._shared, self._secrets, self._pace = case, shared, secrets, pace
-        self._live = shared.live if is_live else None
+        self._case, self._play, self._live, self._pace = case, play, live, pace
+        self._old_objects, self._was_stopped = old_objects, was_stopped
+        self._secrets = play.secrets.except_in(partial(committed_text, case))
+        self._key = play.ignoring.key
         self._stored: defaultdict[bytes, list[Call]] = defaultdict(list)
         for call in stored:
-            self._stored[shared.ignoring.key(call.request)].append(call)
+            self._stored[self._key(call.request)].append(call)
         self._contents = {id(call): content_of(call.reply) for call in stored}
         self._given: list[Call] = []
         self._missed: list[Missed] = []
         self._outdated: set[str] = set()
-        self._in_flight = InFlight()
+        self._in_flight = _InFlight()
         self._failures: dict[bytes, _Failure] = {}  # Those that no later attempt made good.
         self._failed: set[int] = set()  # The ids of all failed calls among those given.
         self._running_functions = 0
@@ -130,11 +122,10 @@ class Exchange:
         kept = [call for each in self._failures.values() for call in each.calls if with_failures]
         left_out = self._failed - set(map(id, kept))
         calls = [call for call in self._given if id(call) not in left_out]
-        calls, unused = without_needless_senders(calls, self._shared.ignoring.key), self.unused()
+        calls, unused = self._without_needless_senders(calls), self.unused()
         if self._is_mixed_up:  # The next run must make its own objects.
-            calls, unused = (
-                [c for c in each if is_read_only(c.request)] for each in (calls, unused)
-            )
+            calls = [call for call in calls if is_read_only(call.request)]
+            unused = [call for call in unused if is_read_only(call.request)]
         return Traffic(
             self._pace.began,
             calls=calls,
@@ -142,6 +133,17 @@ class Exchange:
             unused=unused,
             outdated=sorted(self._outdated),
         )
+
+    def _without_needless_senders(self, calls: list[Call]) -> list[Call]:
+        """A sender is stored only where it tells two equal requests apart."""
+        senders, key = defaultdict(set), self._key
+        if len({call.sender for call in calls}) > 1:
+            for call in calls:
+                senders[key(call.request)].add(call.sender)
+        return [
+            call if senders and len(senders[key(call.request)]) > 1 else replace(call, sender=0)
+            for call in calls
+        ]
 
     def failure(self) -> str:
         return next((each.problem for each in self._failures.values()), "")
@@ -163,22 +165,20 @@ class Exchange:
         are_models = all(each.calls and is_model_call(each.calls[0].request) for each in failures)
         return are_models and any(part in text for text in texts for part in asked)
 
-    async def answer(
-        self, incoming: Incoming, is_awaited: Callable[[], bool], forward: Forward | None = None
-    ) -> Outgoing:
+    async def answer(self, incoming: Incoming, forward: Forward | None = None) -> Outgoing:
         """`forward` is given for a function and for a user's turn. A service's is the live run's."""
         self._secrets.learn_from(sent := credentials_in(incoming.headers))
         (request, key), live, credentials = self._request_of(incoming), self._live, sorted(sent)
         if not self._outdated and (call := self._take(key, request, credentials, incoming.sender)):
-            return await self._give_stored(
-                key, call, request, credentials, incoming.sender, is_awaited
-            )
+            outgoing = await self._give_stored(call, incoming, request, credentials)
+            self._failures.pop(key, None)
+            return outgoing
         if live is None:
             lacking = {name for call in self._stored[key] for name in _required(call)}
             self._missed.append(Missed(request, sorted(lacking - {*credentials})))
             self._pace.give_up_order()
             return refusal("this request has no stored reply; run `llmgate-nb record`")
-        if origins := self._shared.old_objects.cases_behind(request, incoming.headers.values()):
+        if origins := self._old_objects.cases_behind(request, incoming.headers.values()):
             self._outdated |= {*origins, self._case.id}
         if self._outdated:
             return refusal("this case will be run afresh")
@@ -193,54 +193,44 @@ class Exchange:
             self._failures[key] = _Failure(_MIXED_UP.format(request), [], is_final=True)
         if self._is_mixed_up:
             return refusal("this case must be run afresh")
-        return await self._give_new(live, key, incoming, request, is_awaited, forward)
+        return await self._give_new(live, key, incoming, request, forward)
 
     def _request_of(self, incoming: Incoming) -> tuple[Request, bytes]:
         """Masking takes much of a gate's time, and a request that is stored as it is needs none."""
-        key_of = self._shared.ignoring.key
-        request = as_it_is(incoming) if self._shared.is_gate else None
-        if request and (key := key_of(request)) in self._stored:
+        request = as_it_is(incoming) if self._play.is_gate else None
+        if request and (key := self._key(request)) in self._stored:
             return request, key
         request = request_of(incoming, self._secrets)
-        return request, key_of(request)
+        return request, self._key(request)
 
     def _take(
         self, key: bytes, request: Request, credentials: list[str], sender: int
     ) -> Call | None:
-        shared = self._shared
+        ignoring, embeddings = self._play.ignoring, self._play.embeddings
         if calls := self._stored[key]:
-            place = own_call(calls, sender)
+            # Of equal requests, each task or thread of the app gets the reply to its own.
+            place = next((n for n, call in enumerate(calls) if call.sender == sender), 0)
             return calls.pop(place) if _required(calls[place]) <= {*credentials} else None
-        if key in shared.embeddings and builds_an_index(request, self._case):
-            return replace(
-                shared.embeddings[key], case=self._case.id, at=self._pace.time, overlaps=0
-            )
+        if key in embeddings and builds_an_index(request, self._case):
+            return replace(embeddings[key], case=self._case.id, at=self._pace.time, overlaps=0)
         for calls in self._stored.values():
-            is_old = bool(calls) and calls[0].at is None
-            if is_old and calls_1.is_same_request(
-                calls[0].request, request, shared.ignoring, self._secrets
-            ):
+            old = calls[0].request if calls and calls[0].at is None else None
+            if old and calls_1.is_same_request(old, request, ignoring, self._secrets):
                 return calls.pop(0)
         return None
 
     async def _give_stored(
-        self,
-        key: bytes,
-        call: Call,
-        request: Request,
-        credentials: list[str],
-        sender: int,
-        is_awaited: Callable[[], bool],
+        self, call: Call, incoming: Incoming, request: Request, credentials: list[str]
     ) -> Outgoing:
         replies_before = self._replies
         await self._pace.turn(call)
         content = self._contents.pop(id(call), None) or content_of(call.reply)
         outgoing = Outgoing(call.status, list(call.headers.items()), content)
-        if live := self._shared.live:
+        if live := self._play.live:
             if real := live.as_it_came(call):
                 outgoing = real
             else:
-                self._shared.old_objects.note(call)
+                self._old_objects.note(call)
         if self._live and not is_read_only(request) and request != call.request:
             self._unsent |= possible_ids(request) - possible_ids(call.request)
         overlaps = self._replies - replies_before
@@ -250,33 +240,26 @@ class Exchange:
             overlaps = min(overlaps, call.overlaps)
         if SESSION in call.credentials and "cookie" not in credentials:
             credentials = [*credentials, SESSION]
-        call = replace(call, credentials=credentials, overlaps=overlaps, sender=sender)
-        call = replace(call, cancelled=call.cancelled and not is_awaited())
+        call = replace(call, credentials=credentials, overlaps=overlaps, sender=incoming.sender)
+        call = replace(call, cancelled=call.cancelled and not incoming.is_awaited())
         self._note(replace(call, during_function=self.is_running_a_function))
-        self._failures.pop(key, None)
         return outgoing
 
     async def _give_new(
-        self,
-        live: "Live",
-        key: bytes,
-        incoming: Incoming,
-        request: Request,
-        is_awaited: Callable[[], bool],
-        forward: Forward | None,
+        self, live: "Live", key: bytes, incoming: Incoming, request: Request, given: Forward | None
     ) -> Outgoing:
-        sent, failed_before = Sent(is_awaited, incoming.sender), set(self._failures)
-        during_function, replies_before = not forward and self.is_running_a_function, self._replies
+        sent, failed_before = _Sent(incoming.is_awaited, incoming.sender), set(self._failures)
+        during_function, replies_before = not given and self.is_running_a_function, self._replies
+        forward = given or partial(live.forward, self._case.id, incoming)
         if twin := self._in_flight.add(key, sent, request):
             forwarded = await twin.reply
-        elif forward and request.is_function:
+        elif given and request.is_function:
             self._running_functions += 1
             live.note_function(self._case.id, request.path, has_ended=False)
-            forwarded = await forward(incoming, request, self._secrets)
+            forwarded = await forward(request, self._secrets)
             self._running_functions -= 1
         else:
-            forward = forward or partial(live.forward, self._case.id)
-            forwarded = await forward(incoming, request, self._secrets)
+            forwarded = await forward(request, self._secrets)
         sent.reply.set_result(forwarded)
         outgoing, call, problem = forwarded
         if request.is_function:  # It may have made an apology of its own service's failure.
@@ -294,7 +277,7 @@ class Exchange:
             if not problem:
                 live.keep(call, outgoing)
                 if is_embedding(request) and call.status == 200:
-                    self._shared.embeddings.setdefault(key, call)
+                    self._play.embeddings.setdefault(key, call)
         # Its result is safe by now.
         if request.is_function and outgoing.status != HTTPStatus.GATEWAY_TIMEOUT:
             live.note_function(self._case.id, request.path, has_ended=True)
@@ -304,8 +287,8 @@ class Exchange:
         if sent.retried:  # What counts is how the later attempt goes.
             return outgoing
         if problem:
-            self._note_failure(key, problem, call if is_awaited() else None, request)
-        elif call and (is_awaited() or sent.cancelled):
+            self._note_failure(key, problem, call if sent.is_awaited() else None, request)
+        elif call and (sent.is_awaited() or sent.cancelled):
             call = replace(call, raced=sent.raced, cancelled=sent.cancelled)
             self._note(replace(call, overlaps=self._replies - replies_before))
             self._failures.pop(key, None)
@@ -343,3 +326,59 @@ def refusal(message: str, status: int = 400) -> Outgoing:
     """SDKs show this message, and do not retry a 400."""
     content = encode({"error": {"message": f"llmgate-nb: {message}", "type": "llmgate_nb"}})
     return Outgoing(status, [("Content-Type", "application/json")], content)
+
+
+@dataclass(eq=False)
+class _Sent:
+    """A request that was forwarded, and whose reply the app has not got yet."""
+
+    is_awaited: Callable[[], bool]
+    sender: int
+    reply: asyncio.Future[Forwarded] = field(default_factory=asyncio.Future)
+    raced: bool = False  # The app was waiting for an equal request at the same time.
+    retried: bool = False  # The app gave up on it, and sent it again.
+    cancelled: bool = False  # The app gave up on it because of another reply.
+    _watched_until: float = 0
+
+    def watch(self) -> None:
+        """The app is about to get another reply. If it hangs up soon, that was why, and no time-out."""
+        if self.is_awaited():
+            loop = asyncio.get_running_loop()
+            self._watched_until = loop.time() + 2 * _SOON
+            loop.call_later(_SOON, self.look)
+
+    def look(self) -> None:
+        is_soon = asyncio.get_running_loop().time() < self._watched_until
+        self.cancelled |= is_soon and not self.is_awaited()
+
+
+class _InFlight:
+    """The requests of a live run that wait for their replies. Equal ones have the same key."""
+
+    def __init__(self) -> None:
+        self._by_key: defaultdict[bytes, list[_Sent]] = defaultdict(list)
+
+    def add(self, key: bytes, sent: _Sent, request: Request) -> _Sent | None:
+        """Returns an equal request whose reply this one is to share.
+
+        If no sender tells two apart, a replay may give either reply to either. So a look-up is
+        made only once. A model is asked each time, since its replies are meant to differ.
+        """
+        others = self._by_key[key]
+        if given_up := [other for other in others if not (other.is_awaited() or other.retried)]:
+            given_up[0].retried = True
+        twins = [other for other in others if other.is_awaited() and other.sender == sent.sender]
+        others.append(sent)
+        if twins and request.method in ("GET", "HEAD"):
+            return twins[0]
+        for twin in twins:
+            twin.raced = sent.raced = True
+        return None
+
+    def remove(self, key: bytes, sent: _Sent) -> None:
+        self._by_key[key].remove(sent)
+        sent.look()
+
+    def note_another_reply(self) -> None:
+        for sent in chain.from_iterable(self._by_key.values()):
+            sent.watch()

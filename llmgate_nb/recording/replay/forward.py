@@ -1,12 +1,8 @@
 """Send a new request on to the real service. Only recording imports this, and no gate."""
 
-import asyncio
 import re
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
 from http.cookiejar import DefaultCookiePolicy
-from threading import Thread
 from urllib.parse import unquote, urljoin, urlsplit
 
 import requests
@@ -95,24 +91,20 @@ class Forwarder:
         is_plain = self._real.get(service, service).startswith("http://")
         return is_plain or self._environment.has_a_key_for(service)
 
-    async def send(self, incoming: Incoming, request: Request, secrets: Secrets) -> Forwarded:
+    def send(self, incoming: Incoming, request: Request, secrets: Secrets) -> Forwarded:
         """Raises if no call can succeed."""
-        return await in_a_thread(lambda: self._send(incoming, request, secrets))
-
-    def _send(self, incoming: Incoming, request: Request, secrets: Secrets) -> Forwarded:
         service, start = incoming.service, time.perf_counter()
         url = self._url(incoming, request)
         host = f"{service} ({_host(url)})" if service in self._named else service
         proxy = users_proxy(url, self._variables)
         if _lacks_key(incoming) and url.startswith("https://"):
             raise _missing_key(service)
+        sent = {k: v for k, v in incoming.headers.items() if not _NOT_FORWARDED.fullmatch(k)}
         try:
             response = self._session.request(
                 incoming.method,
                 url,
-                headers={
-                    k: v for k, v in incoming.headers.items() if not _NOT_FORWARDED.fullmatch(k)
-                },
+                headers=sent,
                 data=incoming.content,
                 timeout=self._timeout,
                 allow_redirects=False,
@@ -177,9 +169,8 @@ class Forwarder:
         """A reply may name its own server. If a variable chose that, CI knows only the recipe's."""
         if not self._origin(service):
             return content
-        return content.replace(
-            f"{self._real[service]}/".encode(), f"{self._named[service]}/".encode()
-        )
+        real, named = f"{self._real[service]}/", f"{self._named[service]}/"
+        return content.replace(real.encode(), named.encode())
 
     def _headers(
         self, service: str, response: requests.Response, is_models: bool
@@ -211,21 +202,6 @@ def _cause(error: requests.ConnectionError, proxy: str | None) -> str:
         said = re.search(r"Tunnel connection failed: ([\w ]+)", str(error))
         return f"your proxy, {_host(proxy)}, {f'answered {said[1]}' if said else 'gave no answer'}"
     return type(error).__name__
-
-
-def in_a_thread(work: Callable[[], Forwarded]) -> asyncio.Future[Forwarded]:
-    """Unlike a pool's thread, a daemon does not keep the process alive while a provider hangs."""
-    done: Future[Forwarded] = Future()
-    done.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            done.set_result(work())
-        except Exception as error:
-            done.set_exception(error)
-
-    Thread(target=run, daemon=True).start()
-    return asyncio.wrap_future(done)
 
 
 def _host(url: str) -> str:

@@ -2,17 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ...common.errors import DetailedError, some
+from ...common.errors import DetailedError, LlmgateError, some
 from ...common.files import relative
 from ...common.secrets import mask
 from ..project_files import project_top
 from ..providers import TOKENIZER_HOST, is_telemetry
 from ..recipe import Recipe
-from ..runner import Played, when
+from ..runner import Played, behind_the_scenes, safe_error, when
 from ..stamp import record_command
 from ..worker.messages import VERBS, Effect
 
@@ -26,18 +26,36 @@ class RecipeLacks(DetailedError):
         self, error: DetailedError, keys: Mapping[str, Any], after: Iterable[str] = ()
     ) -> None:
         self._error, self._keys, self._after = error, keys, list(after)
-        lines = [f"  {key}: {as_yaml(value)}" for key, value in keys.items()]
-        # Masking would spoil a placeholder, and `env` has no secret.
-        lines = [
-            line if key == "env" else mask(line) for key, line in zip(keys, lines, strict=True)
-        ]
-        listed = ["Put this under `replay` in the recipe:", *lines] if lines else []
-        super().__init__(
-            mask(str(error)), [*map(mask, error.details), *listed, *map(mask, self._after)]
-        )
+        listed = ["Put this under `replay` in the recipe:"] if keys else []
+        for key, value in keys.items():
+            line = f"  {key}: {as_yaml(value)}"
+            # Masking would spoil a placeholder, and `env` has no secret.
+            listed.append(line if key == "env" else mask(line))
+        details = [*map(mask, error.details), *listed, *map(mask, self._after)]
+        super().__init__(mask(str(error)), details)
 
     def and_also(self, keys: Mapping[str, Any]) -> "RecipeLacks":
         return RecipeLacks(self._error, {**self._keys, **keys}, self._after)
+
+
+def require_calls(recipe: Recipe, run: Collection[Played], so: str = "") -> None:
+    """A run that stores nothing, or never calls a listed function, is not testing what it seems to."""
+    requests = [call.request for each in run for call in each.traffic.calls]
+    if all(request.is_users_turn for request in requests):
+        raise safe_error(
+            f"the app made no call to the recipe's `services`, `hosts` or `functions`{so}",
+            [
+                "It may be hiding an error, answering from a cache on disk, or calling its model",
+                "at another address with a client that follows no proxy.",
+                *next(filter(None, map(behind_the_scenes, run)), []),
+            ],
+        )
+    called = {request.path for request in requests if request.is_function}
+    if unused := [spec for spec in recipe.replay.functions if spec not in called]:
+        raise LlmgateError(
+            f"no case called {some(unused)}, of the recipe's `functions`{so}. "
+            "Correct the name, add an input that needs it, or take it off the list"
+        )
 
 
 def require_no_effects(recipe: Recipe, run: Iterable[Played]) -> None:

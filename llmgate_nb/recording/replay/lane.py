@@ -26,27 +26,11 @@ from ..rows import seen_by_app
 from ..runner import Played
 from ..turns import ask_each_turn
 from ..user_turns import plan_of
-from ..worker.messages import (
-    STOPPED,
-    Attempt,
-    Called,
-    Channel,
-    ReplayRules,
-    Reply,
-    Returned,
-    Run,
-)
+from ..worker.messages import STOPPED, Attempt, Called, Channel, ReplayRules, Reply, Returned, Run
 from .bodies import Body
-from .calls import (
-    FUNCTION,
-    STARTUP,
-    Call,
-    Incoming,
-    Outgoing,
-    Request,
-)
+from .calls import FUNCTION, STARTUP, Call, Incoming, Outgoing, Request
 from .case_run import CaseRun
-from .exchange import Exchange, Forwarded, Shared, refusal
+from .exchange import Exchange, Forwarded, refusal
 from .old_objects import OldObjects
 from .pace import Pace, SharedClock
 from .ports import Ports
@@ -62,7 +46,7 @@ class Lane:
     def __init__(self, play: "Play", server: Server, routes: Routes, order: Sequence[Case]) -> None:
         """Given the `order` of its cases, it has a `function` begin each while it sums up the last."""
         self._play, self._server, self._clock = play, server, SharedClock()
-        self._shared = Shared(play.ignoring, play.embeddings, play.live, OldObjects(), play.is_gate)
+        self._old_objects = OldObjects()  # Of the app's present process.
         self._tries: Counter[str] = Counter()
         self._drawn: set[str] = set()  # Every id that the app has drawn so far.
         self._ports, recipe = Ports(play, server, routes), play.recipe
@@ -77,7 +61,7 @@ class Lane:
             rules = ReplayRules(
                 ports=self._ports.numbers,
                 clock=self._clock.path,
-                senders=self._ports.senders.path,
+                senders=self._ports.senders_path,
                 stops=self._ports.stops_path,
                 functions=recipe.replay.functions,
                 allowed=play.allowed,
@@ -92,7 +76,7 @@ class Lane:
         app = self._app
         if isinstance(app, Command) or app.is_running or self._is_ahead:
             return None
-        self._shared = self._shared._replace(old_objects=OldObjects())
+        self._old_objects = OldObjects()
         for _ in range(1 + self._play.recipe.keys.retries):
             app.stop()
             self._begin(run := self._run_of(Case(id=STARTUP)))
@@ -104,7 +88,7 @@ class Lane:
     def play(self, case: Case) -> Played:
         app, recipe = self._app, self._play.recipe
         if isinstance(app, Command):  # Each case is a new process.
-            self._shared = self._shared._replace(old_objects=OldObjects())
+            self._old_objects = OldObjects()
         if not self._is_ahead:
             self._begin(self._run_of(case))
         run, self._is_ahead = self._run, False
@@ -122,7 +106,7 @@ class Lane:
 
     def close(self, *, gently: bool) -> None:
         self._stop_the_app(gently=gently)
-        for path in (self._clock.path, self._ports.senders.path, self._ports.stops_path):
+        for path in (self._clock.path, self._ports.senders_path, self._ports.stops_path):
             with suppress(OSError):
                 Path(path).unlink()
 
@@ -134,7 +118,7 @@ class Lane:
 
     def _run_of(self, case: Case) -> CaseRun:
         pace_for = partial(Pace, clock=self._clock, is_busy=self._is_busy)
-        return CaseRun(case, self._play, self._shared, pace_for, self._ports.was_stopped)
+        return CaseRun(case, self._play, self._old_objects, pace_for, self._ports.was_stopped)
 
     def _begin(self, run: CaseRun) -> None:
         """From here on, the app's clock, its draws and its requests are this run's."""
@@ -173,25 +157,19 @@ class Lane:
 
     def _on_call(self, called: Called, channel: Channel) -> None:
         """One of the recipe's `functions` is answered like a request."""
-        incoming = Incoming(
-            "", FUNCTION, called.function, "", {}, encode(called.arguments), sender=called.sender
-        )
+        arguments = encode(called.arguments)
+        incoming = Incoming("", FUNCTION, called.function, "", {}, arguments, sender=called.sender)
         run = partial(_run_function, called, channel, self._play.recipe.keys.timeout)
 
         async def answer(exchange: Exchange) -> None:
-            outgoing = await exchange.answer(incoming, lambda: True, run)
+            outgoing = await exchange.answer(incoming, run)
             channel.send(Reply(called.number, parse(outgoing.content.decode())))
 
         self._server.begin(answer(self._run.exchange))
 
 
 async def _run_function(
-    called: Called,
-    channel: Channel,
-    timeout: float,
-    _: Incoming,
-    request: Request,
-    secrets: Secrets,
+    called: Called, channel: Channel, timeout: float, request: Request, secrets: Secrets
 ) -> Forwarded:
     start, answer = time.perf_counter(), asyncio.wrap_future(channel.ask(Run(called.number)))
     await asyncio.wait([answer], timeout=timeout)

@@ -1,8 +1,11 @@
 """What the live runs of one `record` share: the way to the real services, and the replies so far."""
 
+import asyncio
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from datetime import UTC, datetime
 from secrets import token_hex
+from threading import Thread
 
 from msgspec.structs import replace
 
@@ -16,7 +19,7 @@ from ..turns import NextTurn
 from .bodies import Body
 from .calls import STARTUP, Call, CaseCalls, Incoming, Outgoing, Request, Traffic
 from .exchange import Forwarded, refusal
-from .forward import Forwarder, KeyMissing, in_a_thread
+from .forward import Forwarder, KeyMissing
 from .old_objects import builds_on_its_own_objects
 
 
@@ -102,7 +105,7 @@ class Live:
         self, case: str, incoming: Incoming, request: Request, secrets: Secrets
     ) -> Forwarded:
         try:
-            return await self._forwarder.send(incoming, request, secrets)
+            return await _in_a_thread(lambda: self._forwarder.send(incoming, request, secrets))
         except KeyMissing as error:
             who = "importing the app" if case == STARTUP else f"case {case}"
             stop = LlmgateError(f"{who} makes a new request, which needs a key: {error}")
@@ -112,7 +115,7 @@ class Live:
         return Forwarded(refusal(str(stop)), None, str(stop))
 
     async def users_turn(
-        self, goal: str, history: list[Row], _: Incoming, request: Request, secrets: Secrets
+        self, goal: str, history: list[Row], request: Request, secrets: Secrets
     ) -> Forwarded:
         """It takes none of the app's time, so its `ms` is 0."""
 
@@ -122,8 +125,23 @@ class Live:
             return Forwarded(Outgoing(200, [], encode(said)), call)
 
         try:
-            return await in_a_thread(ask)
+            return await _in_a_thread(ask)
         except LlmgateError as error:
             if isinstance(error, Unusable):
                 self.stop = self.stop or error
             return Forwarded(refusal(str(error)), None, str(error))
+
+
+def _in_a_thread(work: Callable[[], Forwarded]) -> asyncio.Future[Forwarded]:
+    """Unlike a pool's thread, a daemon does not keep the process alive while a provider hangs."""
+    done: Future[Forwarded] = Future()
+    done.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            done.set_result(work())
+        except Exception as error:
+            done.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(done)

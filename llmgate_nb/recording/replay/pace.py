@@ -12,7 +12,7 @@ from itertools import count
 from typing import NamedTuple
 
 from ..processes import CAN_TELL_IF_BUSY
-from ..worker.messages import new_file, shared_numbers
+from ..worker.messages import new_numbers
 from .calls import Call
 
 # Waits are counted in ticks and not in seconds, so that a busy machine stretches them too.
@@ -29,8 +29,7 @@ class SharedClock:
     """The parent's end of the app's clock. See worker/clock.py."""
 
     def __init__(self) -> None:
-        self.path = new_file(2)
-        self._shared = shared_numbers(self.path)
+        self.path, self._shared = new_numbers(2)
 
     def start_at(self, time: datetime) -> None:
         """Another try may start at the same time as the last, and must not go on from its sleeps."""

@@ -8,22 +8,22 @@ from ...cases.case import Case
 from ..environment import Environment
 from ..journal import Entry, Journal
 from ..model_as_user import ModelAsUser
-from ..project_files import file_times, project_top
+from ..project_files import file_times
 from ..recipe import Recipe
 from ..runner import Played, crash_error
 from ..summary import progress
 from ..worker.messages import Attempt
 from .calls import STARTUP, Call, CaseCalls, is_read_only
 from .forward import Forwarder
-from .lacking import RecipeLacks, require_no_effects
+from .lacking import RecipeLacks, require_calls, require_no_effects
 from .live import Live
 from .play import Play
-from .results import require_calls
 
 Run = dict[str, Played]  # By the case's id, with the start-up first.
 NOTHING_WRITTEN = "Nothing was written, and the replies are kept for the next try."
 ON_REPLAY = (
-    "That was on replay, where it has no keys. If it needs a variable, give one under `replay.env`."
+    "That was on replay, where it has no keys. If it needs a variable, give one under `replay.env`. "
+    f"{NOTHING_WRITTEN}"
 )
 
 
@@ -132,7 +132,7 @@ class Passes:
         for played in run.values():
             is_broken_import = played.case.id == STARTUP and played.attempt.problem
             if _is_fatal(played) or (is_broken_import and not played.traffic.missed):
-                raise RecipeLacks(crash_error(played, f"{ON_REPLAY} {NOTHING_WRITTEN}"), {})
+                raise RecipeLacks(crash_error(played, ON_REPLAY), {})
         return run
 
     def _require_no_effects(self, run: Run) -> None:
@@ -141,9 +141,7 @@ class Passes:
 
     def _file_times(self) -> set[tuple[Path, int]]:
         """By these we learn of a write that nothing could stop, if only afterwards."""
-        found = set() if self._recipe.replay.allow.files else file_times(project_top(self._recipe))
-        tokenizers = self._recipe.tokenizers.resolve()
-        return {(path, time) for path, time in found if path.parent != tokenizers}
+        return set() if self._recipe.replay.allow.files else file_times(self._recipe)
 
     def _is_to_be_asked_again(self, call: Call) -> bool:
         """Someone with no key can still record a change that needs none."""

@@ -16,17 +16,9 @@ from ..providers import TOKENIZER_HOST
 from ..recipe import Recipe
 from ..replay_keys import SERVICE_ADDRESS
 from ..runner import Played, Runner
-from ..worker.messages import (
-    Attempt,
-    EffectKind,
-)
+from ..worker.messages import Attempt, EffectKind
 from .bodies import content_of
-from .calls import (
-    STARTUP,
-    Call,
-    CaseCalls,
-    is_embedding,
-)
+from .calls import STARTUP, Call, CaseCalls, is_embedding
 from .lane import Lane
 from .matching import Ignoring
 from .ports import is_allowed_address
@@ -81,9 +73,8 @@ class Play:
             self.variables.setdefault("CREWAI_STORAGE_DIR", scratch)
             self.allowed["files"].append(str(Path(scratch).resolve()))
             order = cases if self.is_gate and lanes == 1 else ()
-            each = [
-                Lane(self, server, routes, order) for _ in range(max(min(lanes, len(cases)), 1))
-            ]
+            number = max(min(lanes, len(cases)), 1)
+            each = [Lane(self, server, routes, order) for _ in range(number)]
             runner = Runner(each, self.recipe.keys.retries, go_on, is_live=bool(self.live))
             return {STARTUP: Played(Case(id=STARTUP), Attempt())} | runner.run(cases)
 
@@ -92,11 +83,11 @@ def _allowed(recipe: Recipe, *, is_gate: bool) -> dict[EffectKind, list[str]]:
     """`record` may also download a tokenizer."""
     allow = recipe.replay.allow
     files = [recipe.folder / with_home(name) for name in allow.files]
+    if not is_gate:
+        files.append(recipe.tokenizers)
     return {
         "connections": allow.connections if is_gate else [*allow.connections, TOKENIZER_HOST],
-        "files": [
-            str(file.resolve()) for file in (files if is_gate else [*files, recipe.tokenizers])
-        ],
+        "files": [str(file.resolve()) for file in files],
         "programs": allow.programs,
     }
 

@@ -1,24 +1,14 @@
 """The ports of one lane, and what becomes of each connection and request that the app sends there."""
 
-from collections.abc import Callable
 from http import HTTPStatus
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from ..worker.messages import (
-    Effect,
-    is_allowed,
-    new_file,
-    shared_numbers,
-)
-from .calls import (
-    Incoming,
-    Outgoing,
-)
+from ..worker.messages import Effect, is_allowed, new_numbers
+from .calls import Incoming, Outgoing
 from .exchange import Exchange, refusal
 from .proxy import Proxy
 from .routes import Routes, address_of, as_to_a_host, origin_of
-from .senders import Senders
 from .server import HOST, Server
 
 if TYPE_CHECKING:
@@ -32,14 +22,15 @@ class Ports:
 
     def __init__(self, play: "Play", server: Server, routes: Routes) -> None:
         self._routes, self._allowed = routes, play.allowed["connections"]
-        self.senders, services = Senders(), play.recipe.replay.services
-        # A `function`'s process notes there that it has stopped an effect.
-        self.stops_path = new_file(1)
-        self._stops = shared_numbers(self.stops_path)
-        ports = {service: server.listen(service, self._answer) for service in services}
+        # A `function`'s process notes there which task has last sent through each of its ports,
+        # and that it has stopped an effect.
+        self.senders_path, self._senders = new_numbers(1 << 16)
+        self.stops_path, self._stops = new_numbers(1)
+        services = play.recipe.replay.services
+        ports = {service: server.run(server.listen(service, self._answer)) for service in services}
         own = {f"{HOST}:{port}" for port in ports.values()}
         proxy = Proxy(routes, own, self._may_pass, self._remark, play.users)
-        proxy_port = server.listen_as_proxy(proxy.take, self._answer_as_a_host)
+        proxy_port = server.run(server.listen_as_proxy(proxy.take, self._answer_as_a_host))
         self.numbers = [*ports.values(), proxy_port]
         # Each of our addresses, with the real one that it stands for.
         self._real = {f"http://{HOST}:{ports[name]}": origin_of(services[name]) for name in ports}
@@ -63,7 +54,7 @@ class Ports:
             content = content.replace(ours.encode(), real.encode())
         return content
 
-    async def _answer(self, incoming: Incoming, is_awaited: Callable[[], bool]) -> Outgoing:
+    async def _answer(self, incoming: Incoming) -> Outgoing:
         if self._routes.is_muted(incoming):
             return _MUTED
         if _listens_for_ever(incoming):
@@ -71,18 +62,16 @@ class Ports:
                 "a stream that never ends cannot be stored", HTTPStatus.METHOD_NOT_ALLOWED
             )
         content = self.with_real_addresses(incoming.content)
-        incoming = incoming._replace(content=content, sender=self.senders.take(incoming.port))
-        return await self._exchange.answer(incoming, is_awaited)
+        sender, self._senders[incoming.port] = self._senders[incoming.port], 0
+        return await self._exchange.answer(incoming._replace(content=content, sender=sender))
 
-    async def _answer_as_a_host(
-        self, incoming: Incoming, is_awaited: Callable[[], bool]
-    ) -> Outgoing:
+    async def _answer_as_a_host(self, incoming: Incoming) -> Outgoing:
         incoming = incoming._replace(service=origin_of(incoming.service))
         routed, address = self._routes.of(incoming), address_of(incoming.service)
         if self._routes.is_muted(incoming):
             return _MUTED
         if routed or self._exchange.is_running_a_function:
-            return await self._answer(routed or as_to_a_host(incoming), is_awaited)
+            return await self._answer(routed or as_to_a_host(incoming))
         self._refuse(address)
         return refusal(f"the recipe's `hosts` does not list {address}", HTTPStatus.FORBIDDEN)
 

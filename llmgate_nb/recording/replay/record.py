@@ -9,10 +9,9 @@ from ...cases.case import Case
 from ...common.errors import LlmgateError
 from ...common.files import write_atomically
 from ...common.jsontext import Row
-from ...common.secrets import Secrets
 from ..environment import Environment
 from ..journal import Journal
-from ..project_files import file_times, project_top
+from ..project_files import file_times
 from ..recipe import Recipe
 from ..rows import recorded_line
 from ..runner import Played, behind_the_scenes, safe_error
@@ -25,9 +24,8 @@ from .changed_calls import changed_arguments, lost_credentials, vanished_calls
 from .forward import Forwarder
 from .lacking import RecipeLacks
 from .passes import Passes, Run, calls_of
-from .recorded import earlier_answers, recorded_rows
 from .reproduce import Reproduction
-from .results import row_of
+from .results import earlier_answers, recorded_rows, row_of
 from .warnings import lacking_env, of_the_machine
 
 _KEPT_REPLIES = (
@@ -36,15 +34,9 @@ _KEPT_REPLIES = (
 
 
 def record_calls(
-    recipe: Recipe,
-    cases: list[Case],
-    made_from: Stamp,
-    journal: Journal,
-    concurrency: int,
-    *,
-    fresh: bool,
+    recipe: Recipe, cases: list[Case], made_from: Stamp, journal: Journal, concurrency: int
 ) -> Summary:
-    before, environment = _contents(recipe), Environment(recipe)
+    before, environment, fresh = _contents(recipe), Environment(recipe), journal.is_fresh
     committed, rows = _committed(recipe, fresh=fresh), _committed_rows(recipe)
     files_before = _files(recipe)
     if recipe.keys.command:
@@ -64,7 +56,11 @@ def record_calls(
         except RecipeLacks as error:
             raise error.and_also(lacking_env(recipe, environment, passes.attempts)) from None
     _refuse_if_all_calls_vanished(run, committed)
-    stored = _to_store(recipe, environment.secrets(), run, committed, rows)
+    stored, secrets = {}, environment.secrets()
+    for name, each in run.items():
+        versions = committed.get(name, [])
+        earlier = earlier_answers(each, versions, rows.get(name, []), recipe, secrets)
+        stored[name] = replace(calls_of(each), calls=_worth_keeping(each), earlier=earlier)
     played = [run[case.id] for case in cases]
     write_calls(recipe.calls, stored.values())
     lines = (recorded_line(row_of(each, recipe), recipe) for each in played)
@@ -76,9 +72,7 @@ def record_calls(
     old = {name: versions[0] for name, versions in committed.items()}
     seen = {id(c.reply) for versions in committed.values() for v in versions for c in v.calls}
     added = [call for call in calls if id(call.reply) not in seen]
-    made = {
-        path for path in _files(recipe) - files_before if path.parent != recipe.tokenizers.resolve()
-    }
+    made = _files(recipe) - files_before
     said = [
         *_stamp(recipe, made_from, kept_replies=len(added) < len(calls)),
         *masked_outputs(first[n] if first[n].is_masked else run[n] for n in run),
@@ -124,7 +118,7 @@ def fresh_rows_and_calls(
 def _committed(recipe: Recipe, *, fresh: bool) -> dict[str, list[CaseCalls]]:
     """--fresh is also the way out of a file that is damaged."""
     try:
-        return read_after_merge(recipe.calls) if recipe.calls.exists() else {}
+        return read_after_merge(recipe.calls)
     except LlmgateError:
         if fresh:
             return {}
@@ -152,21 +146,6 @@ def _committed_rows(recipe: Recipe) -> dict[str, list[Row]]:
     return rows
 
 
-def _to_store(
-    recipe: Recipe,
-    secrets: Secrets,
-    run: Run,
-    committed: dict[str, list[CaseCalls]],
-    rows: dict[str, list[Row]],
-) -> dict[str, CaseCalls]:
-    stored = {}
-    for name, played in run.items():
-        versions = committed.get(name, [])
-        earlier = earlier_answers(played, versions, rows.get(name, []), recipe, secrets)
-        stored[name] = replace(calls_of(played), calls=_worth_keeping(played), earlier=earlier)
-    return stored
-
-
 def _worth_keeping(played: Played) -> list[Call]:
     """A bug that crashed a case must not cost its later replies, or keep a refusal for ever."""
     if not played.attempt.problem:
@@ -176,7 +155,7 @@ def _worth_keeping(played: Played) -> list[Call]:
 
 
 def _files(recipe: Recipe) -> set[Path]:
-    return {path for path, _ in file_times(project_top(recipe))}
+    return {path for path, _ in file_times(recipe)}
 
 
 def _contents(recipe: Recipe) -> dict[Path, bytes]:

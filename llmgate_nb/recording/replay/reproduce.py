@@ -25,6 +25,7 @@ from .show_differences import from_nearest, shown
 
 _RUNS = ("first run", "second run")
 _STATE = "If it remembers something from case to case, record with --concurrency 1."
+_SHUFFLED = "The same things came in another order. Sort them, or shuffle with a fixed seed."
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*"
 # The first that fits is suggested, so the more exact ones come first.
@@ -91,22 +92,18 @@ class Reproduction:
         if again.traffic.missed:
             request, lacking = again.traffic.missed[0]
             if lacking:
-                problem = (
-                    f"{when(first)}, {request} had no credential in its header {some(lacking)}."
-                )
-                return RecipeLacks(safe_error(f"{problem} {ON_REPLAY} {NOTHING_WRITTEN}", []), {})
+                problem = f"{request} had no credential in its header {some(lacking)}"
+                return RecipeLacks(safe_error(f"{when(first)}, {problem}. {ON_REPLAY}", []), {})
             found = from_nearest(request, again.traffic.unused, self._requests)
             what = f"{request} was not the same" if found else f"it also sent {request}"
-            return self._not_repeatable(
-                first, what, found, self._requests.counted(request), "ignore"
-            )
+            counted = self._requests.counted(request)
+            return self._differing(first, what, found, counted, "ignore")
         if again.attempt.problem:
-            return RecipeLacks(crash_error(again, f"{ON_REPLAY} {NOTHING_WRITTEN}"), {})
+            return RecipeLacks(crash_error(again, ON_REPLAY), {})
         was, now = (self._outputs.masked(played.attempt.answer) for played in (first, again))
         if found := list(differences(was, now, exact=True)):
-            return self._not_repeatable(
-                first, "its output was not the same", found, now, "ignore_in_outputs"
-            )
+            what = "its output was not the same"
+            return self._differing(first, what, found, now, "ignore_in_outputs")
         has_own_stand_in = not (again.is_masked or is_stand_in(as_text(now)))
         if first.is_masked and has_own_stand_in:
             return LlmgateError(
@@ -123,51 +120,39 @@ class Reproduction:
         for played in self._first.values():
             for call in () if played.attempt.problem else played.traffic.calls:
                 if not call.during_function and key(call.request) not in made:
-                    raise safe_error(
-                        f"the app is not repeatable: run again {when(played)}, it did not send "
-                        f"{call.request}. {NOTHING_WRITTEN}",
-                        [
-                            "It seems to keep a cache on disk, and a gate would test that cache and not the code.",
-                            "Turn the cache off, as with a variable under `replay.env`.",
-                        ],
+                    raise _not_repeatable(
+                        f"run again {when(played)}, it did not send {call.request}",
+                        "It seems to keep a cache on disk, and a gate would test that cache and not the code.",
+                        "Turn the cache off, as with a variable under `replay.env`.",
                     )
 
     def _refuse_what_differs_elsewhere(self, played: Played) -> None:
         """A second run here cannot show the project's own path, or the date that a command sees."""
         replies = (text_of(call.reply) for call in played.traffic.calls)
         given = " ".join([as_text(to_row(played.case)), *replies])
+        requests = [self._requests.counted(call.request) for call in played.traffic.calls]
         sides = {
-            "ignore": (
-                "a request",
-                [self._requests.counted(call.request) for call in played.traffic.calls],
-            ),
+            "ignore": ("a request", requests),
             "ignore_in_outputs": ("its output", self._outputs.masked(played.attempt.answer)),
         }
         # A short path such as /app may well be part of an address.
         folder = str(self._top) if len(self._top.parts) > 2 else None
         for key, (where, value) in sides.items():
-            problem = f"the app is not repeatable: {when(played)}, {where} holds"
+            holds = f"{when(played)}, {where} holds"
             for text in dict.fromkeys(leaves(value)):
                 if folder and folder in text and folder not in given:
-                    raise safe_error(
-                        f"{problem} the path {folder}, which is different in CI. {NOTHING_WRITTEN}",
-                        ["Use a path that is relative to the project."],
-                    )
+                    why = f"{holds} the path {folder}, which is different in CI"
+                    raise _not_repeatable(why, "Use a path that is relative to the project.")
                 for spelling, pattern in _todays_dates(text) if self._recipe.keys.command else ():
                     if spelling not in given:
-                        said = (
-                            f"{problem} today's date, {spelling}, so the gate would fail tomorrow."
-                        )
-                        error = safe_error(f"{said} {NOTHING_WRITTEN}", [])
-                        raise self._with_patterns(error, key, [pattern])
+                        why = f"{holds} today's date, {spelling}, so the gate would fail tomorrow"
+                        raise self._with_patterns(_not_repeatable(why), key, [pattern])
 
-    def _not_repeatable(
+    def _differing(
         self, first: Played, what: str, found: list[Place], whole: object, key: str
     ) -> LlmgateError:
-        problem = (
-            f"the app is not repeatable: run again {when(first)} with the same replies, {what}."
-        )
-        error = safe_error(f"{problem} {NOTHING_WRITTEN}", shown(found, _RUNS))
+        why = f"run again {when(first)} with the same replies, {what}"
+        error = _not_repeatable(why, *shown(found, _RUNS))
         if any(call.raced for call in first.traffic.calls):
             advice = [
                 "It sends equal requests at the same time, and either may get either reply.",
@@ -176,21 +161,20 @@ class Reproduction:
         elif patterns := _patterns_for(found, whole):
             return self._with_patterns(error, key, patterns)
         elif found and _is_shuffled(found):
-            advice = [
-                "The same things came in another order. Sort them, or shuffle with a fixed seed."
-            ]
+            advice = [_SHUFFLED]
         else:
-            advice = [
-                f"Make that part the same each time, or name it under `replay.{key}`.",
-                _STATE,
-            ]
+            same = f"Make that part the same each time, or name it under `replay.{key}`."
+            advice = [same, _STATE]
         return RecipeLacks(error, {}, advice)
 
     def _with_patterns(self, error: DetailedError, key: str, patterns: list[str]) -> RecipeLacks:
         keys = {key: [*getattr(self._recipe.replay, key), *patterns]}
-        return RecipeLacks(
-            error, keys, [f"Do that only if the part under `{key}` does not matter."]
-        )
+        caution = f"Do that only if the part under `{key}` does not matter."
+        return RecipeLacks(error, keys, [caution])
+
+
+def _not_repeatable(why: str, *details: str) -> DetailedError:
+    return safe_error(f"the app is not repeatable: {why}. {NOTHING_WRITTEN}", details)
 
 
 def _patterns_for(found: Sequence[Place], whole: object) -> list[str]:

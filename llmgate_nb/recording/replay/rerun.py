@@ -1,6 +1,7 @@
 """What a gate does: run today's code against the stored replies, and compare with the recording."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -19,11 +20,10 @@ from ..stamp import record_command
 from ..worker.messages import VERBS
 from .calls import STARTUP, Call, CaseCalls, is_embedding
 from .calls_file import read_calls
-from .lacking import require_no_effects
+from .lacking import require_calls, require_no_effects
 from .matching import Ignoring
 from .play import Play
-from .recorded import earlier_answers, recorded_rows
-from .results import require_calls, row_of
+from .results import earlier_answers, recorded_rows, row_of
 from .show_differences import from_nearest, shown
 from .warnings import other_servers
 
@@ -56,11 +56,9 @@ def rerun(recipe: Recipe, jobs: int) -> Rerun:
     # A function always gets one process: in several, a bug in what its cases share could hide.
     if jobs > 1 and recipe.keys.command:
         # Commands may still share a file. So unless they give the recording exactly, one decides.
-        try:
+        with suppress(LlmgateError):
             if not (today := _rerun(recipe, cases, stored, recorded, jobs)).unrecorded:
                 return today
-        except LlmgateError:
-            pass
     return _rerun(recipe, cases, stored, recorded, 1)
 
 

@@ -1,14 +1,28 @@
-"""What a played case amounts to: a row of the recording, or an error for its author."""
+"""The rows of a recording with `replay`: today's, the committed ones, and those of earlier code."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
+
+from msgspec.structs import replace
 
 from ...cases.conversation import CACHE_COLUMNS, is_cut_off
-from ...common.errors import LlmgateError, some
+from ...common.errors import LlmgateError
+from ...common.json_lines import JsonLines
 from ...common.jsontext import Row
+from ...common.secrets import Secrets
 from ..recipe import Recipe
-from ..rows import answered, crashed
-from ..runner import Played, behind_the_scenes, safe_error
-from .calls import Call, builds_an_index, written_usage
+from ..rows import answered, apps_columns, crashed
+from ..runner import Played, committed_text
+from .calls import (
+    Call,
+    CaseCalls,
+    EarlierAnswer,
+    builds_an_index,
+    has_a_new_reply,
+    text_of_replies,
+    written_usage,
+)
+from .calls_file import read_calls, write_calls
 from .matching import Ignoring
 
 
@@ -58,23 +72,58 @@ def _usage(calls: Sequence[Call], ignoring: Ignoring) -> Row:
     return {name: cell for name, cell in columns.items() if cell is not None}
 
 
-def require_calls(recipe: Recipe, run: Collection[Played], so: str = "") -> None:
-    """A run that stores nothing, or never calls a listed function, is not testing what it seems to."""
-    requests = [
-        c.request for each in run for c in each.traffic.calls if not c.request.is_users_turn
-    ]
-    if not requests:
-        raise safe_error(
-            f"the app made no call to the recipe's `services`, `hosts` or `functions`{so}",
-            [
-                "It may be hiding an error, answering from a cache on disk, or calling its model",
-                "at another address with a client that follows no proxy.",
-                *next(filter(None, map(behind_the_scenes, run)), []),
-            ],
-        )
-    called = {request.path for request in requests if request.is_function}
-    if unused := [spec for spec in recipe.replay.functions if spec not in called]:
-        raise LlmgateError(
-            f"no case called {some(unused)}, of the recipe's `functions`{so}. "
-            "Correct the name, add an input that needs it, or take it off the list"
-        )
+def recorded_rows(recipe: Recipe, *, after_merge: bool = False) -> list[Row]:
+    """With `after_merge`, it passes over the lines that are no rows."""
+    file, rows = JsonLines(recipe.cases, "a row of a recording", 1, recipe.cases.name), []
+    for line in file.lines(both_sides=after_merge):
+        try:
+            rows.append(file.read(line, Row))
+        except LlmgateError:
+            if not after_merge:
+                raise
+    return rows
+
+
+def earlier_answers(
+    played: Played,
+    stored: Sequence[CaseCalls],
+    rows: Sequence[Row],
+    recipe: Recipe,
+    secrets: Secrets,
+) -> list[EarlierAnswer]:
+    """The other answers that the app has given to this case, since a model last had a say in it.
+
+    `stored` and `rows` are what is committed of the case. A merge conflict may have two of each.
+    """
+    today = row_of(played, recipe)
+    in_outputs = Ignoring(recipe.replay.ignore_in_outputs)
+    answer = in_outputs.masked(played.attempt.answer or {})
+    if all(row == today for row in rows) and not any(each.earlier for each in stored):
+        return []
+    is_same = [not has_a_new_reply(each.calls, played.traffic.calls) for each in stored]
+    found = [earlier for each in compress(stored, is_same) for earlier in each.earlier]
+    if len(rows) == len(stored):  # Each side of a conflict has its own replies.
+        rows = list(compress(rows, is_same))
+    masking = secrets.except_in(
+        lambda: committed_text(played.case) + text_of_replies(played.traffic.calls)
+    )
+    for row in rows if any(is_same) else ():
+        if row.get("output") is not None:
+            found.append(EarlierAnswer(masking.data(apps_columns(row, today, answer))))
+    kept, seen = [], [apps_columns(today, today, answer)]
+    for earlier in found:
+        if (older := in_outputs.masked(earlier.answer)) not in seen:
+            kept.append(replace(earlier, answer=older))
+            seen.append(older)
+    return kept
+
+
+def accept_earlier(recipe: Recipe, accepted: Mapping[str, Iterable[str]]) -> None:
+    """`accepted` has, by case, the hashes of the checks that the case may now fail."""
+
+    def with_marks(case: CaseCalls) -> CaseCalls:
+        marks = accepted.get(case.case, ())
+        earlier = [replace(e, accepted=sorted({*e.accepted, *marks})) for e in case.earlier]
+        return replace(case, earlier=earlier)
+
+    write_calls(recipe.calls, map(with_marks, read_calls(recipe.calls).values()))

@@ -7,7 +7,7 @@ import socket
 import ssl
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from dataclasses import dataclass
 from http import HTTPStatus
 from threading import Thread
 from typing import Any, TypeVar
@@ -28,12 +28,10 @@ from ...common.errors import LlmgateError
 from .calls import Incoming, Outgoing
 
 HOST = "127.0.0.1"
-# It gets the request, and a function that tells whether the app is still waiting for the reply.
-Answer = Callable[[Incoming, Callable[[], bool]], Awaitable[Outgoing]]
+Answer = Callable[[Incoming], Awaitable[Outgoing]]
 # It has the server read the requests of a connection, after a TLS handshake if it gets a context.
 Serve = Callable[[socket.socket, ssl.SSLContext | None], Awaitable[None]]
 Take = Callable[[socket.socket, Serve], Coroutine[Any, Any, None]]
-_Accept = Callable[[Incoming, HTTPConnection, bool], None]
 _Result = TypeVar("_Result")
 _THREAD = "llmgate-nb server"
 _WHOLE_ADDRESS = re.compile(r"(https?://[^/?]+)(.*)")  # As a request to a proxy has it.
@@ -51,36 +49,26 @@ class Server:
         self._taking: set[asyncio.Task[None]] = set()
         self._closing: list[Callable[[], None]] = []
 
-    def listen(self, service: str, answer: Answer) -> int:
-        """Open a free port for a service."""
-        return self.run(self._listen(service, answer))
-
-    def listen_as_proxy(self, take: Take, answer: Answer) -> int:
-        """`take` gets each connection first. A request's service is the origin that it names."""
-        return self.run(self._listen_as_proxy(take, answer))
-
     def run(self, work: Coroutine[Any, Any, _Result]) -> _Result:
-        """In the server's thread, and wait for it."""
+        """In the server's thread, and wait for it. Each `async` method here must run there."""
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     def begin(self, answering: Coroutine[Any, Any, None]) -> None:
         """Answer a request that came in another way than through a port."""
-        self._loop.call_soon_threadsafe(self._begin, answering)
+        self._loop.call_soon_threadsafe(_start, self._answering, answering)
 
     def settle(self, first: Coroutine[Any, Any, None] | None = None) -> None:
         """Wait until every request so far is answered, even one that the app has given up on."""
         if first or self._answering:
             self.run(self._settle(first))
 
-    def close(self) -> None:
-        """It does not wait for a reply that is still to come."""
-        self.run(self._close())
-
-    async def _listen(self, service: str, answer: Answer) -> int:
+    async def listen(self, service: str, answer: Answer) -> int:
+        """Open a free port for a service."""
         self._http_server(service, answer).add_socket(listening := _free_port())
         return int(listening.getsockname()[1])
 
-    async def _listen_as_proxy(self, take: Take, answer: Answer) -> int:
+    async def listen_as_proxy(self, take: Take, answer: Answer) -> int:
+        """`take` gets each connection first. A request's service is the origin that it names."""
         plain, secure = (self._http_server(scheme, answer) for scheme in ("http://", "https://"))
 
         async def serve(client: socket.socket, context: ssl.SSLContext | None) -> None:
@@ -102,36 +90,26 @@ class Server:
                 await take(client, serve)
 
         def accept(client: socket.socket, _: object) -> None:
-            self._taking.add(task := asyncio.create_task(taken(client)))
-            task.add_done_callback(self._taking.discard)
+            _start(self._taking, taken(client))
 
         self._closing += [add_accept_handler(listening := _free_port(), accept), listening.close]
         return int(listening.getsockname()[1])
 
     def _http_server(self, service: str, answer: Answer) -> HTTPServer:
-        port = _Port(service, partial(self._accept, answer))
+        port = _Port(service, answer, self._answering)
         server = HTTPServer(port, decompress_request=True, max_header_size=_MOST_HEADER_BYTES)
-        server.conn_params.header_timeout = (
-            None  # An app may keep a connection for as long as it likes.
-        )
+        # An app may keep a connection for as long as it likes.
+        server.conn_params.header_timeout = None
         self._listening.append(server)
         return server
-
-    def _accept(
-        self, answer: Answer, incoming: Incoming, connection: HTTPConnection, is_last: bool
-    ) -> None:
-        self._begin(_reply(answer, incoming, connection, is_last))
-
-    def _begin(self, answering: Coroutine[Any, Any, None]) -> None:
-        self._answering.add(task := asyncio.create_task(answering))
-        task.add_done_callback(self._answering.discard)
 
     async def _settle(self, first: Coroutine[Any, Any, None] | None) -> None:
         if first:
             await first
         await asyncio.gather(*self._answering)
 
-    async def _close(self) -> None:
+    async def close(self) -> None:
+        """It does not wait for a reply that is still to come."""
         for server in self._listening:
             server.stop()
         for close in self._closing:
@@ -141,6 +119,11 @@ class Server:
         await asyncio.gather(*tasks, return_exceptions=True)
         for server in self._listening:
             await server.close_all_connections()
+
+
+def _start(running: set[asyncio.Task[None]], work: Coroutine[Any, Any, None]) -> None:
+    running.add(task := asyncio.create_task(work))
+    task.add_done_callback(running.discard)
 
 
 def _free_port() -> socket.socket:
@@ -161,32 +144,34 @@ def serving() -> Iterator[Server]:
     try:
         yield server
     finally:
-        server.close()
+        server.run(server.close())
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
         loop.close()
 
 
+@dataclass
 class _Port(HTTPServerConnectionDelegate):
-    def __init__(self, service: str, accept: _Accept) -> None:
-        self._service, self._accept = service, accept
+    service: str
+    answer: Answer
+    answering: set[asyncio.Task[None]]
 
     def start_request(self, server_conn: object, request_conn: HTTPConnection) -> "_Reader":
-        return _Reader(self._service, self._accept, request_conn)
+        return _Reader(self, request_conn)
 
 
 class _Reader(HTTPMessageDelegate):
     """Tornado's own reader parses forms and queries, and would refuse some before we saw them."""
 
-    def __init__(self, service: str, accept: _Accept, connection: HTTPConnection) -> None:
-        self._service, self._accept, self._connection = service, accept, connection
+    def __init__(self, port: _Port, connection: HTTPConnection) -> None:
+        self._port, self._connection = port, connection
         self._chunks: list[bytes] = []
 
     def headers_received(
         self, start_line: RequestStartLine | ResponseStartLine, headers: HTTPHeaders
     ) -> None:
         assert isinstance(start_line, RequestStartLine)
-        service, target = self._service, start_line.path
+        service, target = self._port.service, start_line.path
         named = {name.lower(): value for name, value in headers.items()}
         if whole := _WHOLE_ADDRESS.match(target):
             service, target = whole[1], whole[2] or "/"
@@ -202,26 +187,21 @@ class _Reader(HTTPMessageDelegate):
         self._chunks.append(chunk)
 
     def finish(self) -> None:
-        incoming = self._head._replace(content=b"".join(self._chunks))
-        self._accept(incoming, self._connection, self._is_last)
+        _start(self._port.answering, self._reply())
 
-
-async def _reply(
-    answer: Answer, incoming: Incoming, connection: HTTPConnection, is_last: bool
-) -> None:
-    hung_up = asyncio.Event()
-    connection.set_close_callback(hung_up.set)  # type: ignore[attr-defined]
-    status, given, content = await answer(incoming, lambda: not hung_up.is_set())
-    # No Date header is sent, as some SDKs put the headers in the object that an app returns.
-    sent = HTTPHeaders({"Connection": "close"} if is_last else {})
-    for name, value in given:
-        sent.add(name, value)
-    if (
-        status not in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED)
-        and "Content-Length" not in sent
-    ):
-        sent["Content-Length"] = str(len(content))
-    start = ResponseStartLine("HTTP/1.1", status, _PHRASES.get(status, "Unknown"))
-    with suppress(StreamClosedError):
-        connection.write_headers(start, sent, b"" if incoming.method == "HEAD" else content)
-        connection.finish()
+    async def _reply(self) -> None:
+        connection, hung_up, body = self._connection, asyncio.Event(), b"".join(self._chunks)
+        connection.set_close_callback(hung_up.set)  # type: ignore[attr-defined]
+        incoming = self._head._replace(content=body, is_awaited=lambda: not hung_up.is_set())
+        status, given, content = await self._port.answer(incoming)
+        # No Date header is sent, as some SDKs put the headers in the object that an app returns.
+        sent = HTTPHeaders({"Connection": "close"} if self._is_last else {})
+        for name, value in given:
+            sent.add(name, value)
+        has_a_body = status not in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED)
+        if has_a_body and "Content-Length" not in sent:
+            sent["Content-Length"] = str(len(content))
+        start = ResponseStartLine("HTTP/1.1", status, _PHRASES.get(status, "Unknown"))
+        with suppress(StreamClosedError):
+            connection.write_headers(start, sent, b"" if incoming.method == "HEAD" else content)
+            connection.finish()

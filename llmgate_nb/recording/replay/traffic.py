@@ -119,30 +119,21 @@ def calls_in(path: Path) -> CallsOf:
         text = read_text(path, path.name)
 
     @cache
-    def stored() -> CallsOf | str:
+    def stored() -> dict[str, CaseCalls] | str:
         from .calls_file import read_calls  # Most gates never need it.
 
         try:
-            return _calls_among(read_calls(path, text), path)
+            return read_calls(path, text)
         except LlmgateError as error:
             return str(error)
 
     def calls_of(name: str) -> Sequence[Call]:
-        if isinstance(found := stored(), str):
-            raise LlmgateError(found)
-        return found(name)
-
-    return calls_of
-
-
-def _calls_among(cases: Mapping[str, CaseCalls], path: Path) -> CallsOf:
-    is_format_1 = bool(cases) and not any(each.began for each in cases.values())
-
-    def calls_of(name: str) -> Sequence[Call]:
+        if isinstance(cases := stored(), str):
+            raise LlmgateError(cases)
         if name in cases:
             return cases[name].calls
-        if is_format_1:  # It has no line for a case that made no call.
-            return []
+        if cases and not any(each.began for each in cases.values()):
+            return []  # Format 1 has no line for a case that made no call.
         raise LlmgateError(f"{path.name} has none for this case")
 
     return calls_of

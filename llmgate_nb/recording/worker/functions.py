@@ -81,7 +81,7 @@ class Functions:
             if is_inside_a_function():
                 return function(*given, **named)
             number = next(self._numbers)
-            told = self._called(number, spec, function, given, named).result()
+            told = self._called(number, spec, _bound(function, given, named)).result()
             if not isinstance(told, Run):
                 return self._replayed(spec, told)
             with self._running(number, spec) as run:
@@ -94,7 +94,7 @@ class Functions:
             if is_inside_a_function():
                 return await function(*given, **named)
             number = next(self._numbers)
-            answer = self._called(number, spec, function, given, named)
+            answer = self._called(number, spec, _bound(function, given, named))
             try:
                 told = await asyncio.shield(asyncio.wrap_future(answer))
             except asyncio.CancelledError:
@@ -112,18 +112,11 @@ class Functions:
         self._wrappers[wrapper] = spec
         return wrapper
 
-    def _called(
-        self,
-        number: int,
-        spec: str,
-        function: Callable[..., Any],
-        given: tuple[Any, ...],
-        named: dict[str, Any],
-    ) -> Future[Message | None]:
+    def _called(self, number: int, spec: str, bound: dict[str, Any]) -> Future[Message | None]:
         if os.getpid() != self._process:
             raise RuntimeError(f"llmgate-nb: {spec} cannot be recorded in a child process")
         arguments = {}
-        for name, value in _bound(function, given, named).items():
+        for name, value in bound.items():
             try:
                 if name != "self":
                     arguments[name] = compared(value, self._project)

@@ -202,12 +202,12 @@ def is_allowed(names: Iterable[str], port: int | str | None, allowed: list[str])
     return any(fnmatchcase(spelling, entry) for spelling in spellings for entry in allowed)
 
 
-def new_file(count: int) -> str:
-    """With that many zeros. The caller removes it."""
+def new_numbers(count: int) -> tuple[str, memoryview]:
+    """A file with that many zeros, and its numbers. The caller removes it."""
     descriptor, path = mkstemp(prefix="llmgate-shared-")
     os.truncate(descriptor, 8 * count)
     os.close(descriptor)
-    return path
+    return path, shared_numbers(path)
 
 
 def shared_numbers(path: str) -> memoryview:

@@ -1,6 +1,5 @@
 """What the app reads from its machine: files, environment variables and the order of a folder."""
 
-import inspect
 import os
 import sys
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from .audit import listen
-from .callers import is_library, is_ours
+from .callers import frames, is_library, is_ours, module_of
 from .messages import Access, Opened
 
 
@@ -99,10 +98,7 @@ def _access(flags: int) -> Access:
 
 def _is_loading_dotenv() -> bool:
     """`load_dotenv` looks up each name in its file, whether or not the app wants it."""
-    frame = inspect.currentframe()
-    while frame and not str(frame.f_globals.get("__name__")).startswith("dotenv."):
-        frame = frame.f_back
-    return frame is not None
+    return any(module_of(frame).startswith("dotenv.") for frame in frames())
 
 
 def _settings_fields() -> Iterator[str]:

@@ -111,10 +111,8 @@ class _Authorizer:
             is_write = action in self._changing and name != "sqlite_master"
         # An R-Tree prepares the statements for its own tables even if it is only read.
         table, _, part = name.rpartition("_")
-        if (
-            part in ("node", "rowid", "parent")
-            and {f"{table}_node", f"{table}_rowid"} <= self._existing
-        ):
+        is_rtree = {f"{table}_node", f"{table}_rowid"} <= self._existing
+        if is_rtree and part in ("node", "rowid", "parent"):
             is_write = False
         if action == sqlite.SQLITE_ALTER_TABLE:
             schema = name

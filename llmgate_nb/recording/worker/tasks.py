@@ -27,14 +27,8 @@ class _Task(NamedTuple):
     number: int = 0  # 0 for the case's own code.
 
 
-class _Case:
-    """What is counted anew for each case."""
-
-    def __init__(self) -> None:
-        self.counters: dict[object, Iterator[int]] = {}
-
-
-_case = _Case()
+# What is counted anew for each case. Each has a new one, which also tells whose a task is.
+_counters: dict[object, Iterator[int]] = {}
 _in_context: ContextVar[_Task | None] = ContextVar("task", default=None)
 # LangChain gives a pool's work the context of its caller, so a thread's own mark comes first.
 _in_thread = threading.local()
@@ -42,18 +36,18 @@ _have_sent: set[tuple[str, str]] = set()
 
 
 def begin_a_case() -> None:
-    global _case
-    _case = _Case()
+    global _counters
+    _counters = {}
 
 
 def current_task() -> int:
     task = getattr(_in_thread, "task", None) or _in_context.get()
-    return int(task.number) if task and task.case is _case else 0
+    return int(task.number) if task and task.case is _counters else 0
 
 
 def next_number(*key: object) -> int:
     """From 1 for each key, in this case."""
-    return next(_case.counters.setdefault(key, count(1)))
+    return next(_counters.setdefault(key, count(1)))
 
 
 def follow_tasks() -> None:
@@ -117,7 +111,7 @@ def _started(work: object) -> _Task:
     """
     name = "" if _is_apps_doing() else getattr(work, "__qualname__", "work")
     parent = current_task()
-    return _Task(_case, crc32(f"{parent} {name} {next_number(parent, name)}".encode()) or 1)
+    return _Task(_counters, crc32(f"{parent} {name} {next_number(parent, name)}".encode()) or 1)
 
 
 def _is_apps_doing() -> bool:
