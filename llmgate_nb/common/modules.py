@@ -86,8 +86,7 @@ def load(spec: str, folder: Path) -> Any:
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        absent = isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(
-            f"{error.name}."
-        )
+        lacking = error.name if isinstance(error, ModuleNotFoundError) else None
+        absent = lacking and f"{module}.".startswith(f"{lacking}.")
         cause = f"there is no such module {WHERE}" if absent else f"{type(error).__name__}: {error}"
         raise LlmgateError(f"{spec} cannot be imported: {cause}") from None

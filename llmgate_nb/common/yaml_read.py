@@ -111,12 +111,10 @@ def _convert(node: Node, kind: types.Type, key: str) -> Any:
         case types.ListType() | types.VarTupleType():
             raise node.error(f"`{key}` must be a list, such as [a, b]")
         case types.DictType() if isinstance(value, dict):
+            known = kind.key_type.values if isinstance(kind.key_type, types.LiteralType) else None
             for name, child in value.items():
-                if (
-                    isinstance(kind.key_type, types.LiteralType)
-                    and name not in kind.key_type.values
-                ):
-                    advice = nearest(name, map(str, kind.key_type.values))
+                if known and name not in known:
+                    advice = nearest(name, map(str, known))
                     raise child.error(f"unknown key `{name}` under `{key}`; {advice}")
             if isinstance(kind.value_type, types.AnyType):
                 return node.json()

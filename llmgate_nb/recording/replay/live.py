@@ -14,7 +14,7 @@ from ...common.jsontext import Row, encode, fingerprint
 from ...common.secrets import Secrets
 from ..apps import Unusable
 from ..environment import local_zone
-from ..journal import Entry
+from ..journal import Entry, Journal
 from ..turns import NextTurn
 from .bodies import Body
 from .calls import STARTUP, Call, CaseCalls, Incoming, Outgoing, Request, Traffic
@@ -29,22 +29,19 @@ class Live:
     `cases` are those that run live now. `stop` is set once no call can succeed.
     """
 
-    def __init__(
-        self,
-        forwarder: Forwarder,
-        user: NextTurn,
-        secrets: Secrets,
-        stored: Mapping[str, list[Call]],
-        keep: Callable[[Entry], None],
-    ) -> None:
-        """A function's result among `stored` stands for its run, so it must be of an unfinished one."""
-        self._forwarder, self._keep, self.secrets = forwarder, keep, secrets
-        self._user, self._calls = user, dict(stored)
+    def __init__(self, forwarder: Forwarder, user: NextTurn, secrets: Secrets) -> None:
+        self._forwarder, self._user, self.secrets = forwarder, user, secrets
+        self.add_to_journal: Callable[[Entry], None] = lambda entry: None  # The nightly has none.
+        self._calls: dict[str, list[Call]] = {}
         self._starts: dict[str, CaseCalls] = {}
         # By the id of the stored reply, which is the same in each copy of its call.
         self._new: dict[int, tuple[Call, Outgoing]] = {}
         self.cases: set[str] = set()
         self.stop: LlmgateError | None = None
+
+    def resume(self, stored: Mapping[str, list[Call]], journal: Journal) -> None:
+        """A function's result among `stored` stands for its run, so it must be of an unfinished one."""
+        self._calls, self.add_to_journal = dict(stored), journal.add
 
     def new_calls(self) -> list[Call]:
         return [call for call, _ in self._new.values()]
@@ -85,16 +82,16 @@ class Live:
     def keep(self, call: Call, outgoing: Outgoing) -> None:
         """Before the app gets it, so that a run that is killed loses none."""
         self._new[id(call.reply)] = call, outgoing
-        self._keep(Entry(unfinished=replace(self.start_of(call.case), calls=[call])))
+        self.add_to_journal(Entry(unfinished=replace(self.start_of(call.case), calls=[call])))
 
     def run_afresh(self, case: str) -> None:
-        self._keep(Entry(afresh=case))
+        self.add_to_journal(Entry(afresh=case))
 
     def note_function(self, case: str, function: str, *, has_ended: bool) -> None:
         """If the run is stopped while it runs, the next one knows that it may have had its effect."""
         name = f"{function} on case {case}"
         if case != STARTUP:
-            self._keep(Entry(ended=name) if has_ended else Entry(running=name))
+            self.add_to_journal(Entry(ended=name) if has_ended else Entry(running=name))
 
     def as_it_came(self, call: Call) -> Outgoing | None:
         """A reply of this run, with its tokens and cookies. None for an older one."""

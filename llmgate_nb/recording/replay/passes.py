@@ -1,7 +1,7 @@
 """How `record` comes by each case's calls: it replays what is stored, and runs live what misses."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ...cases.case import Case
@@ -46,9 +46,8 @@ class Passes:
         self.changed_on_replay: set[Path] = set()
         self.attempts: list[Attempt] = []  # Of every pass so far.
         self._has_replayed: set[str] = set()
-        self._add: Callable[[Entry], None] = lambda entry: None
-        self._user = ModelAsUser(recipe, environment.users).next_turn
-        self._live = Live(forwarder, self._user, environment.secrets(), {}, self._add)
+        user = ModelAsUser(recipe, environment.users).next_turn
+        self._live = Live(forwarder, user, environment.secrets())
 
     def new_calls(self) -> list[Call]:
         return self._live.new_calls()
@@ -83,8 +82,7 @@ class Passes:
                 resumed.append((left if left.began else versions[-1], _has_acted(done)))
         if STARTUP not in committed and not self._stored[STARTUP]:  # Format 1 has no line for it.
             self._stored[STARTUP] = [CaseCalls(STARTUP)]
-        self._add = journal.add
-        self._live = Live(self._forwarder, self._user, self._live.secrets, reusable, journal.add)
+        self._live.resume(reusable, journal)
         for earlier, at_its_time in resumed:
             self._live.go_on_from(earlier, at_its_time=at_its_time)
 
@@ -210,7 +208,7 @@ class Passes:
                 advance(played)
                 is_live = played.case.id in (*live.cases, STARTUP)
                 if is_live and not (played.attempt.problem or played.traffic.outdated):
-                    self._add(Entry(finished=calls_of(played)))
+                    live.add_to_journal(Entry(finished=calls_of(played)))
                 is_over = stops_if_fatal and _is_fatal(played)
                 return not (live.stop or is_over or STARTUP in played.traffic.outdated)
 

@@ -56,7 +56,7 @@ class Play:
         self.secrets = live.secrets if live else environment.secrets()
         self.ignoring = Ignoring(recipe.replay.ignore)
         calls = live.all_calls() if live else (c for each in stored.values() for c in each.calls)
-        self.embeddings = _embeddings(calls, self.ignoring)
+        self.embeddings = _embeddings(calls, self.ignoring)  # Any case may use them, and add more.
 
     def run(
         self, cases: Sequence[Case], lanes: int, go_on: Callable[[Played], bool]

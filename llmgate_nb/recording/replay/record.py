@@ -9,6 +9,7 @@ from ...cases.case import Case
 from ...common.errors import LlmgateError
 from ...common.files import write_atomically
 from ...common.jsontext import Row
+from ...common.secrets import Secrets
 from ..environment import Environment
 from ..journal import Journal
 from ..project_files import file_times
@@ -31,6 +32,9 @@ from .warnings import lacking_env, of_the_machine
 _KEPT_REPLIES = (
     "a source changed, but the replies are from before that; `record --fresh` renews them"
 )
+
+
+_Versions = dict[str, list[CaseCalls]]  # By case. A merge conflict may have two of each.
 
 
 def record_calls(
@@ -56,11 +60,7 @@ def record_calls(
         except RecipeLacks as error:
             raise error.and_also(lacking_env(recipe, environment, passes.attempts)) from None
     _refuse_if_all_calls_vanished(run, committed)
-    stored, secrets = {}, environment.secrets()
-    for name, each in run.items():
-        versions = committed.get(name, [])
-        earlier = earlier_answers(each, versions, rows.get(name, []), recipe, secrets)
-        stored[name] = replace(calls_of(each), calls=_worth_keeping(each), earlier=earlier)
+    stored = _to_store(recipe, environment.secrets(), run, committed, rows)
     played = [run[case.id] for case in cases]
     write_calls(recipe.calls, stored.values())
     lines = (recorded_line(row_of(each, recipe), recipe) for each in played)
@@ -115,7 +115,7 @@ def fresh_rows_and_calls(
     return [row_of(run[case.id], recipe) for case in cases]
 
 
-def _committed(recipe: Recipe, *, fresh: bool) -> dict[str, list[CaseCalls]]:
+def _committed(recipe: Recipe, *, fresh: bool) -> _Versions:
     """--fresh is also the way out of a file that is damaged."""
     try:
         return read_after_merge(recipe.calls)
@@ -125,7 +125,7 @@ def _committed(recipe: Recipe, *, fresh: bool) -> dict[str, list[CaseCalls]]:
         raise
 
 
-def _refuse_if_all_calls_vanished(run: Run, committed: dict[str, list[CaseCalls]]) -> None:
+def _refuse_if_all_calls_vanished(run: Run, committed: _Versions) -> None:
     """The app may still make its calls at import, and hide an error on every case."""
     names = run.keys() - {STARTUP}
     had_calls = any(version.calls for name in names for version in committed.get(name, ()))
@@ -144,6 +144,17 @@ def _committed_rows(recipe: Recipe) -> dict[str, list[Row]]:
         for row in recorded_rows(recipe, after_merge=True):
             rows.setdefault(str(row.get("id")), []).append(row)
     return rows
+
+
+def _to_store(
+    recipe: Recipe, secrets: Secrets, run: Run, committed: _Versions, rows: dict[str, list[Row]]
+) -> dict[str, CaseCalls]:
+    stored = {}
+    for name, played in run.items():
+        versions = committed.get(name, [])
+        earlier = earlier_answers(played, versions, rows.get(name, []), recipe, secrets)
+        stored[name] = replace(calls_of(played), calls=_worth_keeping(played), earlier=earlier)
+    return stored
 
 
 def _worth_keeping(played: Played) -> list[Call]:

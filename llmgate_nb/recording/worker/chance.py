@@ -84,9 +84,8 @@ class _Drawing:
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         is_seeded = any(value is not None for value in (*arguments, *keywords.values()))
-        return self._draws.method_for(self._real, caller().f_code, is_seeded)(
-            *arguments, **keywords
-        )
+        method = self._draws.method_for(self._real, caller().f_code, is_seeded)
+        return method(*arguments, **keywords)
 
 
 def _place(code: CodeType) -> str:
