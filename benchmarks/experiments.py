@@ -72,7 +72,7 @@ def equal_variants(folder: str) -> bool:
             f'{variants} equal variants, {inputs} inputs, beta{shape}: "worse" in {wrong} of {TRIALS}'
         )
         worst = max(worst, wrong)
-    return worst <= 0.05 * TRIALS
+    return worst <= 0.05 * TRIALS + 2 * (0.05 * 0.95 * TRIALS) ** 0.5  # Two standard errors.
 
 
 if __name__ == "__main__":
