@@ -1,4 +1,4 @@
-"""Which cases are the same input: by `sample_of`, else by `group`, else by equal input and passages.
+"""Which cases are the same input: by `group`, else by `sample_of`, else by equal input and passages.
 
 The outputs of one input pass and fail together, so every interval and every comparison counts it once.
 """
@@ -9,7 +9,11 @@ from itertools import chain
 
 from ..common.jsontext import fingerprint
 from .case import Case, RowNumber, sample_of
-from .variants import recorded_id
+from .variants import recorded_id, variant_of
+
+# An input that no column names is taken for a fixed instruction or a stock phrase, and not for
+# one input's samples, if it is asked more than this often and by this share of the cases.
+_MOST_SAMPLES, _STOCK_SHARE = 20, 0.05
 
 
 def given_name(case: Case) -> str | None:
@@ -24,14 +28,18 @@ def input_name(case: Case) -> str:
 def input_keys(*recordings: Sequence[Case]) -> list[str]:
     """For each case of each recording in turn, a key that the cases of one input share.
 
-    A case with no name, no input and no passages stands alone. So do cases that all ask the very
-    same, since that is a fixed instruction, and what they are about is in some other column.
+    The inputs of one `group` may fail together too, so they share a key. A case with no name, no
+    input and no passages stands alone. So do cases with a fixed instruction, since what they are
+    about is in some other column.
     """
     cases = list(chain(*recordings))
-    names = [given_name(case) for case in cases]
+    names = [case.group or sample_of(case) for case in cases]
     asked = [None if name else _asked(case) for case, name in zip(cases, names, strict=True)]
     if not any(names) and len(set(asked)) == 1:
         asked = [None] * len(cases)
+    elif len(recordings) == 1 or len({recorded_id(case) for case in cases}) < len(cases):
+        fixed = _fixed_instructions(recordings, asked)  # Between recordings, ids then pair these.
+        asked = [None if question in fixed else question for question in asked]
     are_several = len(recordings) > 1 or any(recorded_id(case) != case.id for case in cases)
     by_the_app = _with_own_passages(recordings, asked) if len(recordings) > 1 else {}
     marks = []
@@ -59,6 +67,21 @@ def _asked(case: Case) -> str | None:
     if case.input in (None, "") and not case.contexts:
         return None
     return fingerprint([case.input, case.contexts])
+
+
+def _fixed_instructions(
+    recordings: Sequence[Sequence[Case]], asked: Sequence[str | None]
+) -> set[str | None]:
+    questions, counts = iter(asked), defaultdict[object, Counter[str | None]](Counter)
+    for number, cases in enumerate(recordings):
+        for case, question in zip(cases, questions, strict=False):
+            counts[number, variant_of(case)][question] += 1
+    return {
+        question
+        for own in counts.values()
+        for question, times in own.items()
+        if times > _MOST_SAMPLES and times >= _STOCK_SHARE * own.total()
+    }
 
 
 def _with_own_passages(

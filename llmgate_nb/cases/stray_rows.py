@@ -13,7 +13,7 @@ from .rows import FENCE, READERS, delimited, naming_rows
 _FIGURE = re.compile(r"[-\d\s.,%$€£¥]*|=.*")
 _TOTAL = re.compile(
     r"(?i)(?:(?:grand |sub-?)?totals?|sum|average|mean|count|gesamt|summe|totale|totaal|合計|合计|总计)"
-    r":?(?: \d+)?(?: rows?| cases?| inputs?)?:?"
+    r":?(?: \d+)?(?: rows?| cases?| inputs?| questions?| \([\w ]+\))?:?"
 )
 _UNIT = (  # Not compiled here, as a gate has no use for it.
     r"(?i)[-–%#$€£¥]+|\([^\d()]{1,20}\)|\[[^\d\[\]]{1,20}\]"
@@ -49,7 +49,10 @@ def refuse_stray_inputs(files: Mapping[str, Path], mapped: Mapping[str, str]) ->
 
 def _stray(rows: Mapping[int, list[str]]) -> Iterator[tuple[int, str]]:
     first, last = min(rows, default=0), max(rows, default=0)
+    numbers = {int(cells[0]) for cells in rows.values() if cells[0].isdecimal()}
     for line, cells in rows.items():
+        if cells[1:] and cells[0].isdecimal() and numbers & {int(cells[0]) - 1, int(cells[0]) + 1}:
+            continue  # It has its place among the numbered rows.
         if line == first != last and _is_units(cells, list(rows.values())[1:]):
             yield line, "a row of units"
         # "Mean" and "Count" are also ordinary words.
@@ -72,6 +75,8 @@ def _is_units(cells: list[str], others: list[list[str]]) -> bool:
         below = [text for row in others for text in row[column : column + 1] if text]
         is_short_word = len(cell) <= 12 and not _FIGURE.fullmatch(cell)
         is_above_figures = bool(below) and all(map(_FIGURE.fullmatch, below))
-        return bool(re.fullmatch(_UNIT, cell)) or (is_short_word and is_above_figures)
+        return bool(re.fullmatch(_UNIT, cell)) or (
+            len(cells) > 1 and is_short_word and is_above_figures
+        )
 
     return any(cells) and all(is_unit(n, cell) for n, cell in enumerate(cells) if cell)

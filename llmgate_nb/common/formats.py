@@ -20,7 +20,7 @@ def require_known_format(found: int, newest: int, where: object) -> None:
 
 def merge_conflict(text: str) -> str | None:
     """A plainer cause than the parser's, if a text that is not JSON has git's marks in it."""
-    marked = re.search("(?m)^(?:<{7}|={7}|>{7})", text)
+    marked = re.search("(?m)^(?:<{7}|[|]{7}|={7}|>{7})", text)
     return "a merge conflict is unresolved" if marked else None
 
 

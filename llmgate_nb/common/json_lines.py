@@ -15,8 +15,14 @@ from .formats import require_known_format
 from .jsontext import encode
 
 T = TypeVar("T")
-# What git writes in a merge conflict, and whose lines follow. None is the common ancestor's.
-_SIDES = {"<<<<<<<": "ours", "|||||||": None, "=======": "theirs", ">>>>>>>": ""}
+# For each of git's marks: whose lines follow it, and whose may come before it. None is the ancestor's.
+_MARKS: dict[str, tuple[str | None, tuple[str | None, ...]]] = {
+    "<<<<<<<": ("ours", ("",)),
+    "|||||||": (None, ("ours",)),
+    "=======": ("theirs", ("ours", None)),
+    ">>>>>>>": ("", ("theirs",)),
+}
+_STRAY_MARK = "a mark that is left of a merge conflict"
 
 
 class Head(msgspec.Struct):
@@ -53,13 +59,19 @@ class JsonLines:
             text: The file's content, if that was read earlier.
         """
         side: str | None = ""
+        last_mark = 0
         for number, line in enumerate((text or self._text(is_growing)).split("\n"), 1):
-            if line[:7] in _SIDES:
+            if line[:7] in _MARKS:
+                after, before = _MARKS[line[:7]]
                 if not both_sides:
                     raise MergeConflict(f"{self._place(number)}: a merge conflict is unresolved")
-                side = _SIDES[line[:7]]
+                if side not in before:
+                    raise self.damaged(number, _STRAY_MARK)
+                side, last_mark = after, number
             elif side is not None and line.strip():
                 yield Line(number, line, side)
+        if side != "":
+            raise self.damaged(last_mark, _STRAY_MARK)
 
     def below_head(self, lines: Iterable[Line]) -> Iterator[Line]:
         """Without the line for the format, which must come first. Each side of a conflict may have one."""

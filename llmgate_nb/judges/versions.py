@@ -107,9 +107,11 @@ class _Reader:
         shared = {name: call.__globals__[name] for name in names & call.__globals__.keys()}
         for name, value in sorted((shared | given).items()):
             inner = inspect.unwrap(value) if inspect.isroutine(value) else value
-            is_helper = isinstance(inner, FunctionType) and inner.__module__ == call.__module__
-            if is_helper:
-                parts += [] if inner in self._seen else [self.function(value)]
+            if isinstance(inner, FunctionType) and inner.__module__ == call.__module__:  # A helper.
+                if inner not in self._seen:
+                    parts.append(self.function(value))
+                elif name in given and name != inner.__name__:  # Which of those already read it is.
+                    parts.append([name, inner.__qualname__, _compiled(inner.__code__)])
                 continue
             try:
                 if name in given:
@@ -175,6 +177,8 @@ class _Reader:
         def inner(part: Any) -> Any:
             return self.value(part, (*within, id(value)))
 
+        if not self._tool and isinstance(value, tuple | list | dict) and (code := _code_of(value)):
+            return [inner(code), inner(dict(value) if isinstance(value, dict) else list(value))]
         if isinstance(value, Mapping):
             return {str(k): inner(item) for k, item in value.items() if self._counts(str(k))}
         if isinstance(value, list | tuple):
@@ -208,6 +212,8 @@ class _Reader:
             return kind.__name__
         if _is_client(value):
             return [kind.__name__, str(value.base_url), _of_a_client(value, repr)]
+        if _is_own(kind) and (state := _set_while_in_use(kind)):
+            raise Unseen(f"a {_name(kind)}, whose `{min(state)}` changes as it is used")
         parts = None
         if _is_own(kind) or _is_data(value):
             with suppress(Exception):  # This is how pickle takes an object apart, if it can.
@@ -255,8 +261,36 @@ def _constant(value: Any, otherwise: Callable[[Any], Any], depth: int = 0) -> An
             str(_constant(item, otherwise, depth + 1))
             for item in (value.items() if isinstance(value, dict) else value)
         ]
-        return fingerprint(sorted(items) if isinstance(value, set | frozenset) else items)
+        items = sorted(items) if isinstance(value, set | frozenset) else items
+        return fingerprint([*items, *map(otherwise, _code_of(value))])
     return repr((value.pattern, value.flags)) if isinstance(value, re.Pattern) else otherwise(value)
+
+
+def _code_of(container: Any) -> list[Any]:
+    """What a container does beside holding its items: a default, or the methods of the user's class."""
+    default = getattr(container, "default_factory", None)
+    kinds = filter(_is_own, type(container).__mro__)
+    methods = [each for kind in kinds for _, each in _members(kind) if inspect.isfunction(each)]
+    written = [each for each in methods if _is_own(each) and _text(each.__code__)]
+    return [default, *written] if default else written
+
+
+def _set_while_in_use(kind: type) -> set[str]:
+    """The attributes that its methods set after it is made, such as a rate limiter's last time."""
+    methods = (
+        member
+        for base in filter(_is_own, kind.__mro__)
+        for name, member in _members(base)
+        if inspect.isfunction(member) and not name.endswith(("init__", "setstate__"))
+    )
+    return {
+        node.attr
+        for method in methods
+        if (definition := _definition(_text(method.__code__), method.__code__))
+        for node in ast.walk(definition)
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+        if ast.unparse(node.value) in method.__code__.co_varnames[:1]
+    }
 
 
 def _members(kind: type) -> Iterator[tuple[str, Any]]:

@@ -14,7 +14,9 @@ from ..checks.python import Python
 from ..common.jsontext import fingerprint
 from ..gate.results import Outcome, run_checks
 from ..gate.scope import cell_text
-from ..judges.base import judge_key, lacks_columns, needed_columns, seen_by
+from ..judges.base import NamedJudge, edited, judge_key, lacks_columns, needed_columns, seen_by
+from ..judges.python import Function
+from ..migrations.versions import without_libraries
 from ..statistics.claims import Unsupported, unsupported
 from ..statistics.intervals import Rate, clustered
 from ..statistics.paired import FEW_UNMEASURED
@@ -115,11 +117,11 @@ class Findings:
         """`checked` are the cases whose results on the checks are kept in history."""
         series: dict[tuple[PointKind, str], tuple[object, Sequence[str]]] = {}
         for scores in self.judged.scores:
-            keys = [judge_key(scores.judge), scores.judge.threshold, repeats, source]
+            keys = [_series_key(scores.judge), scores.judge.threshold, repeats, source]
             series["judge", scores.judge.id] = keys, [case.id for case in scores.cases]
         for scores in self.judged.frozen:
             seen = sorted(fingerprint(seen_by(scores.judge, case)) for case in scores.cases)
-            keys = [judge_key(scores.judge), scores.judge.threshold, seen]
+            keys = [_series_key(scores.judge), scores.judge.threshold, seen]
             series["frozen", scores.judge.id] = keys, [case.id for case in scores.cases]
         for check in self.checks:
             module = [code.get(check.value)] if isinstance(check, Python) else []
@@ -221,3 +223,9 @@ def _coverage(kind: PointKind, scores: ScoreTable, lacked: float) -> Coverage:
         columns = " and ".join(f"`{column}`" for column in needed_columns(scores.judge))
         unanswered |= dict.fromkeys(lacking, f"the judge needs {columns}")
     return Coverage(kind, scores.judge.id, verdicts, unanswered, inputs_by_id(scores.cases))
+
+
+def _series_key(judge: NamedJudge) -> str:
+    """A series goes on as long as a function's own code and values are the same."""
+    own = without_libraries(judge.version) if isinstance(judge, Function) else None
+    return judge_key(edited(judge, version=own) if own else judge)

@@ -5,8 +5,10 @@ from math import comb
 from numbers import Integral
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ..cases.case import Case
-from ..cases.inputs import by_input, input_name
+from ..cases.inputs import by_input, given_name, input_name
 from ..checks.base import Check
 from ..common.errors import LlmgateError, count, some
 from ..common.jsontext import Row
@@ -46,7 +48,8 @@ class Reliability(EstimateTable):
         passed = _passed(cases, checks)
         self._check_ids = [check.id for check in checks]
         self._left_out = len(cases) - len(passed)
-        [inputs] = by_input([case for case in cases if case.id in passed])
+        # It is about the tries of one input, so here a `group` gives way to `sample_of`.
+        [inputs] = by_input([replace(c, group=given_name(c)) for c in cases if c.id in passed])
         self._inputs = [
             Samples(own, [case.id for case in own if not passed[case.id]])
             for own in inputs.values()

@@ -4,7 +4,9 @@ import importlib
 import re
 import runpy
 import sys
+from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -275,3 +277,55 @@ def test_a_judge_from_a_file_has_the_version_of_todays_code(project):
     write("scoring.py", "def f(case): return 22")
     project()
     assert with_function_from(exported, Path()).version != exported.version
+
+
+class AtMost(NamedTuple):
+    size: int
+
+    def holds(self, case):
+        return len(case.output) <= self.size
+
+
+class AtLeast(NamedTuple):
+    size: int
+
+    def holds(self, case):
+        return len(case.output) >= self.size
+
+
+def strict(case):
+    return 0
+
+
+def lax(case):
+    return 1
+
+
+def capturing(first, second=None, third=None):
+    return lg.judges.function(lambda case: [first, second, third], id="f")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ([AtMost(3)], [AtLeast(3)]),
+        ([[AtMost(3)]], [[AtLeast(3)]]),
+        ([defaultdict(int)], [defaultdict(list)]),
+        ([strict, lax, lax], [strict, lax, strict]),
+    ],
+)
+def test_captured_things_that_differ_only_in_their_code_give_other_versions(one, other):
+    assert capturing(*one).version != capturing(*other).version
+    assert capturing(*one).version == capturing(*one).version
+
+
+def test_an_object_that_changes_as_it_is_used_needs_a_version():
+    class Limiter:
+        def __init__(self):
+            self.last = 0
+
+        def wait(self):
+            self.last += 1
+
+    with pytest.raises(lg.LlmgateError, match=r"`last` changes as it is used.*version='1'"):
+        capturing(Limiter())

@@ -116,3 +116,13 @@ def test_a_label_on_messages_as_pandas_text_holds_for_the_messages():
     [case] = study.cases
     assert (case.input, case.label, case.expected) == (chat, "fail", "Sorry.")
     assert [mode.tag for mode in study.failure_modes()] == ["curt"]
+
+
+@pytest.mark.parametrize("mark", ["<<<<<<< HEAD", "||||||| base", "=======", ">>>>>>> other"])
+def test_a_mark_that_is_left_of_a_conflict_hides_no_label(mark):
+    study = lg.Study("study", ROWS)
+    study.label("a", "fail")
+    path = Path("study/labels.jsonl")
+    path.write_text(f"{mark}\n{path.read_text()}")
+    with pytest.raises(lg.LlmgateError, match=r"labels.jsonl:1: .*left of a merge conflict"):
+        study.labels()

@@ -9,7 +9,7 @@ import llmgate_nb as lg
 
 GOOD = lg.checks.Contains(id="good", value="good")
 NAMINGS = {
-    "sample_of": lambda n: {"sample_of": f"q{n}", "group": "all of them"},
+    "sample_of": lambda n: {"sample_of": f"q{n}"},
     "group": lambda n: {"group": f"q{n}"},
     "input": lambda n: {"input": f"Question {n}"},
     "passages": lambda n: {"input": "Summarise.", "contexts": [f"Text {n}"]},
@@ -128,3 +128,33 @@ def test_the_leaderboard_counts_equal_inputs_once():
     board = lg.Study("study", rows).leaderboard()
     assert board["b"].ruling == "not clearly worse"
     assert "on 10 inputs" in repr(board)
+
+
+def test_samples_do_not_split_a_group_that_fails_as_one():
+    rows = [
+        {"id": f"d{d}q{q}#{k}", "group": f"d{d}", "sample_of": f"d{d}q{q}", "expected": "good"}
+        | {"output": "good" if d < 16 else "bad", "label": d < 16}
+        for d in range(20)
+        for q in range(5)
+        for k in range(2)
+    ]
+    study = lg.Study("study", rows)
+    assert tuple(binomtest(16, 20).proportion_ci()) == ends(study.accuracy().overall)
+    assert study.reliability().pass_all(2).total == 100
+
+
+@pytest.mark.parametrize(
+    "input_of",
+    [lambda n: "hi" if n % 4 == 0 else f"q{n}", lambda n: f"Task {n % 2}", lambda n: str(n == 0)],
+)
+def test_a_stock_phrase_or_a_fixed_instruction_is_not_one_input(input_of):
+    def rows(good):
+        return [
+            {"id": f"c{n}", "input": input_of(n), "output": "good" if n < good else "bad"}
+            | {"expected": "good", "document": f"Text {n}"}
+            for n in range(400)
+        ]
+
+    overall = lg.Study("study", rows(380)).accuracy().overall
+    assert tuple(binomtest(380, 400).proportion_ci()) == ends(overall)
+    assert compared(rows(380), rows(340)).ruling == "worse"
