@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from ..cases.case import ROLES, Case, to_row
 from ..common.errors import LlmgateError
-from ..common.files import read_text
-from ..common.jsontext import as_text, fingerprint, parse
+from ..common.json_lines import JsonLines
+from ..common.jsontext import Row, as_text, fingerprint, parse
 from .recipe import Recipe
 from .rows import seen_by_app
 from .stamp import record_command, stamp_of_this_app
@@ -37,11 +37,11 @@ def kept_rows(recipe: Recipe, cases: list[Case]) -> KeptRows:
             f"--missing cannot keep the old outputs: {error}. Run: {record_command(recipe)}"
         ) from None
     unedited = {case.id: case for case in cases if stamp.asked.get(case.id) == question_hash(case)}
-    lines = {}
-    for line in filter(None, read_text(recipe.cases, recipe.keys.cases).split("\n")):
-        row = parse(line)
+    file, lines = JsonLines(recipe.cases, "a row of a recording", 1, recipe.keys.cases), {}
+    for line in file.lines(both_sides=False):
+        row = file.read(line, Row)
         if row["id"] in unedited and row["output"] is not None:
-            lines[row["id"]] = _brought_up_to_date(line, unedited[row["id"]])
+            lines[row["id"]] = _brought_up_to_date(line.text, unedited[row["id"]])
     if not lines:
         return NO_ROWS
     return KeptRows(lines, {name: stamp.sources[name] for name in stamp.used}, stamp.reason)

@@ -29,6 +29,7 @@ def record(endpoint, capsys, monkeypatch):
         (f"{TABLE}Total,,17\n", 'in.csv:4: "Total, 17" looks like a row of totals'),
         (f"{TABLE},Average,8.5\n", "in.csv:4: "),
         (TABLE.replace("\nb", "\nSubtotal,,5\nb"), "in.csv:3: "),
+        (f"{TABLE}TOTAL (all),,17\n", "in.csv:4: "),
         ("input\nWhere is it?\nTotal: 1\n", "in.csv:3: "),
         (TABLE.replace("\na", "\n,,zł\na"), 'in.csv:2: "zł" looks like a row of units'),
         (TABLE.replace("\na", "\n-,(text),USD\na"), "in.csv:2: "),
@@ -47,6 +48,8 @@ def test_it_is_named_before_any_call(record, table, problem):
     [
         (TABLE, ["Where is it?", "Total"]),
         (NUMBERED, ["Mean", "Where is it?"]),
+        ("id,input\n1,house\n2,total\n", ["house", "total"]),
+        ("input\nhello\n12\n", ["hello", "12"]),
         ("input\nHi\nThanks\n", ["Hi", "Thanks"]),
         ("id,input\nq1,(silence)\nq2,-\n", ["(silence)", "-"]),
         (f"Here you are:\n\n```csv\n{NUMBERED}```\n\n", ["Mean", "Where is it?"]),
